@@ -1,18 +1,19 @@
 """The commands. Each imports the library only when it runs, so that `rl --help` is instant."""
 
 import sys
-from collections.abc import Generator
-from contextlib import contextmanager
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ..core.errors import size_text
+from . import compare, export, resume, sweep
+from .options import Checkpoint, ConfigArgument, Debug, Json, Overrides, Stored, WhichPolicy
 from .output import Output, command, reserving_stdout
 from .reports import report_evaluation, report_training
+from .watching import watching
 
 app = typer.Typer(
     help="Train, resume and evaluate DQN variants from a YAML file.",
@@ -22,29 +23,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-ConfigArgument = Annotated[str, typer.Argument(metavar="CONFIG", help="A YAML file, or a preset's name.")]
-Overrides = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="KEY=VALUE", help="Dotted keys with YAML values, as agent.lr=3e-4."),
-]
-Json = Annotated[bool, typer.Option("--json", help="Write one JSON object to stdout, and nothing else.")]
-Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
-
-
-class Checkpoint(StrEnum):
-    best = "best"
-    last = "last"
-
 
 class Side(StrEnum):
     human = "human"
     agent = "agent"
 
 
-Stored = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder or a policy file.")]
-WhichPolicy = Annotated[
-    Checkpoint, typer.Option(case_sensitive=False, help="Which of a run folder's policies.")
-]
 Depth = Annotated[
     int, typer.Option(metavar="N", help="Connect Four: plies to search ahead. 0 is the network alone.")
 ]
@@ -82,40 +66,9 @@ def train(
     with command(json, debug) as output:
         from .. import training
 
-        with _watching(output) as hooks:
+        with watching(output) as hooks:
             result = training.train(config, overrides or [], out, **hooks)
         report_training(output, result)
-
-
-@app.command()
-def resume(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
-    overrides: Annotated[
-        list[str] | None, typer.Argument(metavar="KEY=VALUE", help="train.steps=N extends the run.")
-    ] = None,
-    json: Json = False,
-    debug: Debug = False,
-) -> None:
-    """Continue a run exactly where its last checkpoint stands."""
-    with command(json, debug) as output:
-        from .. import training
-
-        with _watching(output) as hooks:
-            result = training.resume(run, overrides or [], **hooks)
-        report_training(output, result)
-
-
-@contextmanager
-def _watching(output: Output) -> Generator[dict[str, Any]]:
-    """The arguments through which training shows its progress and hears of Ctrl-C."""
-    from .progress import progress_display
-    from .signals import stop_on_signal
-
-    def report_leaving(message: str) -> None:
-        output.result({"error": message, "exit_code": 130})
-
-    with progress_display() as on_progress, stop_on_signal(report_leaving) as stop:
-        yield {"on_progress": on_progress, "stop": stop}
 
 
 @app.command("eval")
@@ -219,6 +172,10 @@ def presets(
         else:
             text = preset_text(name)
             output.result({"name": name, "yaml": text}, text.rstrip())
+
+
+for module in (resume, sweep, compare, export):
+    app.add_typer(module.app)
 
 
 def main() -> None:

@@ -1,0 +1,5 @@
+"""`rl compare`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`rl export`."""
+
+import typer
+
+app = typer.Typer()

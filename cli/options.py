@@ -1,0 +1,26 @@
+"""Arguments and flags that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ConfigArgument = Annotated[str, typer.Argument(metavar="CONFIG", help="A YAML file, or a preset's name.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="KEY=VALUE", help="Dotted keys with YAML values, as agent.lr=3e-4."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Write one JSON object to stdout, and nothing else.")]
+Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
+
+
+class Checkpoint(StrEnum):
+    best = "best"
+    last = "last"
+
+
+Stored = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder or a policy file.")]
+WhichPolicy = Annotated[
+    Checkpoint, typer.Option(case_sensitive=False, help="Which of a run folder's policies.")
+]

@@ -1,0 +1,5 @@
+"""`rl sweep`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,20 @@
+"""What a command that trains gives to the library."""
+
+from collections.abc import Generator
+from contextlib import contextmanager
+from typing import Any
+
+from .output import Output
+
+
+@contextmanager
+def watching(output: Output) -> Generator[dict[str, Any]]:
+    """The arguments through which training shows its progress and hears of Ctrl-C."""
+    from .progress import progress_display
+    from .signals import stop_on_signal
+
+    def report_leaving(message: str) -> None:
+        output.result({"error": message, "exit_code": 130})
+
+    with progress_display() as on_progress, stop_on_signal(report_leaving) as stop:
+        yield {"on_progress": on_progress, "stop": stop}
