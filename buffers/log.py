@@ -18,10 +18,17 @@ class Log:
     """
 
     def __init__(
-        self, spaces: Spaces, size: int, envs: int, n_step: int, gamma: float, action_dtype: DTypeLike
+        self,
+        spaces: Spaces,
+        size: int,
+        envs: int,
+        n_step: int,
+        gamma: float,
+        action_dtype: DTypeLike,
+        reward_dtype: DTypeLike = np.float32,
     ) -> None:
         self._spaces, self._n_step, self._gamma = spaces, n_step, float(gamma)
-        self.action_dtype = np.dtype(action_dtype)
+        self.action_dtype, self._reward_dtype = np.dtype(action_dtype), np.dtype(reward_dtype)
         self._rows = np.zeros(size, row_dtype(action_dtype))
         self._observations = np.zeros((size, *spaces.shape), spaces.dtype)
         self._masks = np.zeros((size, spaces.actions), bool) if spaces.masked else None
@@ -120,7 +127,7 @@ class Log:
             self._frames = np.empty((2, count, history), np.int64)
             self._stack_slots = self._frames[:, :, 0] if history == 1 else self._frames
         ids, actions = np.empty(count, np.int64), np.empty(count, self.action_dtype)
-        rewards, discounts = np.empty(count, np.float32), np.empty(count, np.float32)
+        rewards, discounts = np.empty(count, self._reward_dtype), np.empty(count, np.float32)
         age, weight = kernels.gather(
             self._rows, self.written, slots, ids, actions, rewards, discounts, self._frames, weights
         )

@@ -36,6 +36,7 @@ class Replay:
         history: Observations in a stack. Above 1, sampled observations are [batch, history, *shape].
         envs: Environments that take turns to write.
         masks: The number of actions, to store a mask of the legal ones with each observation.
+        reward_dtype: Of a batch's rewards, float32 or float64. They are stored as float64.
         replies: Add to each batch the action that followed. It needs an `n_step` of 2 or more.
         seed: For sampling.
     """
@@ -54,6 +55,7 @@ class Replay:
         envs: int = 1,
         masks: int | None = None,
         action_dtype: DTypeLike = np.int64,
+        reward_dtype: DTypeLike = np.float32,
         replies: bool = False,
         seed: int | np.random.Generator | None = None,
     ) -> None:
@@ -63,6 +65,8 @@ class Replay:
         gamma = checked(DqnAgent, gamma=gamma).gamma
         self._dtype = numeric("dtype", dtype)
         action_dtype = numeric("action_dtype", action_dtype, refused=("float16",))  # numba has no float16.
+        if np.dtype(reward_dtype) not in (np.float32, np.float64):
+            raise ValueError(f"reward_dtype: must be float32 or float64, not {np.dtype(reward_dtype)}.")
         needed = smallest_capacity(sizes.envs, buffer.n_step, history)
         if buffer.capacity is not None and buffer.capacity < needed:
             raise ValueError(f"capacity: must be at least {needed} for these envs, n_step and history.")
@@ -81,7 +85,7 @@ class Replay:
             tuple(sizes.shape), self._dtype.name, sizes.masks or 0, bool(sizes.masks), history
         )
         size = self.capacity or max(_FIRST_SIZE, needed)
-        self._log = Log(self._spaces, size, sizes.envs, buffer.n_step, gamma, action_dtype)
+        self._log = Log(self._spaces, size, sizes.envs, buffer.n_step, gamma, action_dtype, reward_dtype)
         self._layout = sizes.model_dump() | {
             "dtype": self._dtype.name,
             "capacity": self.capacity,
