@@ -23,18 +23,21 @@ class Adam:
         self._sizes = [parameter.numel() for parameter in self.parameters]
         self._is_joined = sum(self._sizes) < _LARGE
         self._vectors = self._as_vectors([parameter.detach() for parameter in self.parameters])
-        for parameter, view in zip(self.parameters, self._named(self._vectors).values(), strict=True):
+        for parameter, view in zip(self.parameters, self.named(self._vectors).values(), strict=True):
             parameter.data = view
-        self._first = [torch.zeros_like(vector) for vector in self._vectors]
-        self._second = [torch.zeros_like(vector) for vector in self._vectors]
+        self._first, self._second = self.zeros(), self.zeros()
         self._step = torch.zeros((), device=self.parameters[0].device)
         self._updates = 0
+
+    def zeros(self) -> list[Tensor]:
+        """A number for each parameter, in the layout that `step_flat` takes."""
+        return [torch.zeros_like(vector) for vector in self._vectors]
 
     def _as_vectors(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         flat = [tensor.ravel() for tensor in tensors]  # Contiguous, since the kernel ignores strides.
         return [torch.cat(flat)] if self._is_joined else flat
 
-    def _named(self, vectors: list[Tensor]) -> dict[str, Tensor]:
+    def named(self, vectors: list[Tensor]) -> dict[str, Tensor]:
         """Views in the parameters' shapes."""
         parts = vectors[0].split(self._sizes) if self._is_joined else vectors
         return {
@@ -44,16 +47,18 @@ class Adam:
 
     def step(self, gradients: Sequence[Tensor], lr: float) -> Tensor:
         """Returns the gradient's norm before clipping. Call it under `no_grad`."""
-        gradients = self._as_vectors(gradients)
+        return self.step_flat(self._as_vectors(gradients), lr)
+
+    def step_flat(self, gradients: list[Tensor], lr: float) -> Tensor:
         squares = [part.dot(part) for part in gradients]
         norm = (squares[0] if self._is_joined else torch.stack(squares).sum()).sqrt()
         # On a GPU, reading the norm would wait for the device, which costs more than scaling by 1.
         if self._clip is not None and not (norm.is_cpu and norm.item() + 1e-6 <= self._clip):
-            gradients = torch._foreach_mul(gradients, (self._clip / (norm + 1e-6)).clamp(max=1.0))  # pyright: ignore[reportPrivateImportUsage]
+            gradients = list(torch._foreach_mul(gradients, (self._clip / (norm + 1e-6)).clamp(max=1.0)))  # pyright: ignore[reportPrivateImportUsage]
         self._updates += 1
         torch._fused_adam_(  # pyright: ignore[reportPrivateImportUsage]
             self._vectors,
-            list(gradients),
+            gradients,
             self._first,
             self._second,
             [],
@@ -69,7 +74,7 @@ class Adam:
         return norm
 
     def _moments(self) -> dict[str, dict[str, Tensor]]:
-        return {"first": self._named(self._first), "second": self._named(self._second)}
+        return {"first": self.named(self._first), "second": self.named(self._second)}
 
     def state(self) -> State:
         moments = self._moments().items()

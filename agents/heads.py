@@ -33,9 +33,21 @@ class Head(ABC):
         following = (policy.unsqueeze(2) * next_outputs).sum(1)
         return torch.addcmul(rewards.unsqueeze(1), discounts.unsqueeze(1), following)
 
+    def target_with_mean(
+        self, mean: Tensor, next_outputs: Tensor, policy: Tensor, rewards: Tensor, discounts: Tensor
+    ) -> Tensor:
+        """`target`, where the Q value [batch] that it stands for is already known."""
+        return self.target(next_outputs, policy, rewards, discounts)
+
     @abstractmethod
     def loss(self, taken: Tensor, target: Tensor, fractions: Tensor | None) -> tuple[Tensor, Tensor]:
         """Each transition's loss and its error for priorities, both [batch], from two [batch, atoms]."""
+
+    def slopes(self, taken: Tensor, target: Tensor, fractions: Tensor | None) -> Tensor:
+        """The gradient of each transition's loss in `taken`. A head that knows it can spare autograd."""
+        with torch.inference_mode(False), torch.enable_grad():
+            taken = taken.clone().requires_grad_()
+            return torch.autograd.grad(self.loss(taken, target.clone(), fractions)[0].sum(), taken)[0]
 
     def statistics(self, expected: Tensor) -> list[Tensor]:
         """What the head adds to an update's statistics, given the targets' means [batch]."""
@@ -49,10 +61,18 @@ class Scalar(Head):
     def mean(self, outputs: Tensor) -> Tensor:
         return outputs.squeeze(-1)
 
+    def target_with_mean(
+        self, mean: Tensor, next_outputs: Tensor, policy: Tensor, rewards: Tensor, discounts: Tensor
+    ) -> Tensor:
+        return mean.unsqueeze(1)
+
     def loss(self, taken: Tensor, target: Tensor, fractions: Tensor | None) -> tuple[Tensor, Tensor]:
         q, y = taken.squeeze(1), target.squeeze(1)
         loss = F.huber_loss(q, y, reduction="none") if self._huber else 0.5 * (q - y).square()
         return loss, (q.detach() - y).abs()
+
+    def slopes(self, taken: Tensor, target: Tensor, fractions: Tensor | None) -> Tensor:
+        return (taken - target).clamp_(-1.0, 1.0) if self._huber else taken - target
 
 
 class C51(Head):
@@ -87,6 +107,9 @@ class C51(Head):
         loss = (torch.xlogy(target, target) - target * taken.log_softmax(1)).sum(1)
         return loss, loss.detach().clamp(min=0)
 
+    def slopes(self, taken: Tensor, target: Tensor, fractions: Tensor | None) -> Tensor:
+        return taken.softmax(1).sub_(target)
+
     def statistics(self, expected: Tensor) -> list[Tensor]:
         outside = (expected < self._low - self._gap / 2) | (expected > self._high + self._gap / 2)
         return [outside.float().mean()]
@@ -114,6 +137,13 @@ class Quantile(Head):
 
     def loss(self, taken: Tensor, target: Tensor, fractions: Tensor | None) -> tuple[Tensor, Tensor]:
         return quantile_loss(taken, target, self._midpoints, self._kappa)
+
+    def slopes(self, taken: Tensor, target: Tensor, fractions: Tensor | None) -> Tensor:
+        """An estimate is pulled down by the targets below it, and up by those above."""
+        misses = taken.unsqueeze(2) - target.unsqueeze(1)
+        pulls = misses.div_(self._kappa).clamp_(-1.0, 1.0) if self._kappa else misses.sign_()
+        down, up = pulls.relu().mean(2), pulls.clamp_(max=0.0).mean(2)
+        return torch.lerp(down, up, self._midpoints)
 
 
 class Iqn(Head):

@@ -16,11 +16,17 @@ def tensor(array: np.ndarray, device: torch.device) -> Tensor:
     return torch.from_numpy(array).to(device, copy=True)
 
 
+def noise_factors(rng: np.random.Generator, count: int) -> np.ndarray:
+    """f(x) = sign(x) sqrt(|x|) of standard normal numbers."""
+    normal = rng.standard_normal(count, np.float32)
+    return np.copysign(np.sqrt(np.abs(normal)), normal)
+
+
 class Dense(nn.Module):
     """A linear map, then layer norm and a ReLU as the `Layer` says.
 
     With `noise_scale`, it is the factorised noisy layer of Fortunato et al. 2018, "Noisy Networks for
-    Exploration": weight + weight_sigma * outer(f(noise out), f(noise in)), with f(x) = sign(x) sqrt(|x|).
+    Exploration": weight + weight_sigma * outer(f(noise out), f(noise in)), with the f of `noise_factors`.
     """
 
     def __init__(self, layer: Layer, weights: Weights, noise_scale: float = 0.0) -> None:
@@ -48,8 +54,7 @@ class Dense(nn.Module):
                 return self.forward(x.float(), noise)
         y = F.linear(x, *self._affine)
         if self.noisy and noise is not None:
-            normal = noise.standard_normal(layer.inputs + layer.outputs, np.float32)
-            factors = tensor(np.copysign(np.sqrt(np.abs(normal)), normal), x.device)
+            factors = tensor(noise_factors(noise, layer.inputs + layer.outputs), x.device)
             into, out_of = factors[: layer.inputs], factors[layer.inputs :]
             y = torch.addcmul(y, F.linear(x * into, self.weight_sigma, self.bias_sigma), out_of)
         if layer.norm:

@@ -33,11 +33,11 @@ class QNetwork(nn.Module):
         self.embedding = nn.ModuleList(Dense(layer, weights) for layer in embedding)
         # A module's call and attribute look-up take as long as a small layer's arithmetic.
         self._chains = [[layer.forward for layer in chain] for chain in (self.trunk, self.action, self.value)]
-        self.device, self._autocasts = torch.device("cpu"), False
+        self.device, self.autocasts = torch.device("cpu"), False
 
     def place(self, device: torch.device, bfloat16: bool) -> "QNetwork":
         """`bfloat16` concerns the hidden layers in an update. Weights and `q_values` stay in float32."""
-        self.device, self._autocasts = device, bfloat16
+        self.device, self.autocasts = device, bfloat16
         return self.to(device)
 
     def inputs(self, stacks: np.ndarray) -> Tensor:
@@ -50,7 +50,7 @@ class QNetwork(nn.Module):
         self, x: Tensor, fractions: Tensor | None = None, noise: np.random.Generator | None = None
     ) -> Tensor:
         """From `inputs` to [batch, actions, atoms], which for IQN are at `fractions` [batch, atoms]."""
-        if self._autocasts and not torch.is_inference_mode_enabled():  # For acting, casting would cost more.
+        if self.autocasts and not torch.is_inference_mode_enabled():  # For acting, casting would cost more.
             with torch.autocast(self.device.type, torch.bfloat16):
                 return self._outputs(x, fractions, noise)
         return self._outputs(x, fractions, noise)

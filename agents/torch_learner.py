@@ -1,6 +1,6 @@
 """The reference learner: any network, head and backup, on any device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
@@ -11,9 +11,9 @@ from ..core.schema import DqnAgent
 from ..core.seeds import generator
 from ..core.types import Batch, State, Weights
 from .adam import Adam
+from .backprop import Backprop
 from .backups import Backup, Transitions
 from .encoders import CustomEncoder, seeded_torch
-from .heads import Scalar
 from .networks import QNetwork
 
 
@@ -26,58 +26,77 @@ class TorchLearner:
         self._rng = generator(seed, "learner")
         trained = {name: value for name, value in self.online.named_parameters() if value.requires_grad}
         self._adam = Adam(dict(trained), agent.adam_eps, agent.grad_clip)
-        self._gradients: Sequence[Tensor] = ()
         self._pairs = list(zip(self.target.parameters(), self.online.parameters(), strict=True))
+        self._is_custom = isinstance(self.online.encoder, CustomEncoder)
         self.sync_target(1.0)
+        self._online, self._target = self.online, self.target
+        """What runs the networks' passes."""
+        self._gradients: dict[str, Tensor] = {}
+        if Backprop.supports(self.online):
+            self._online, self._target = Backprop(self.online), Backprop(self.target)
+            self._flat_gradients = self._adam.zeros()
+            self._gradients = self._adam.named(self._flat_gradients)
         # glibc hands blocks back to the system unless it has seen a larger one freed (up to 32 MiB). Without
         # this one, every update would fault its activations' pages in again.
         np.empty(31 * 2**20, np.uint8)
 
     def acting_values(self, stacks: np.ndarray) -> np.ndarray:
-        with self._own_randomness():
-            return self.online.q_values(stacks, self._rng)
+        with self._own_randomness(), torch.inference_mode():
+            return self._online.values(self.online.inputs(stacks), self._rng).cpu().numpy()
 
     def update(self, batch: Batch, lr: float) -> tuple[np.ndarray, np.ndarray]:
-        head, rng, size = self._head, self._rng, len(batch.actions)
-        with self._own_randomness(), torch.enable_grad():
+        head, size, by_hand = self._head, len(batch.actions), isinstance(self._online, Backprop)
+        with self._own_randomness(), torch.inference_mode() if by_hand else torch.no_grad():
             transitions = self._on_device(batch)
-            with torch.no_grad():
-                target, expected = self._target(transitions)
-            fractions = head.fractions(size, rng)
-            outputs = self.online.forward(transitions.observations, fractions, rng)
-            index = transitions.actions.view(size, 1, 1).expand(size, 1, outputs.shape[2])
-            taken = outputs.gather(1, index).squeeze(1)
-            losses, errors = head.loss(taken, target, fractions)
-            # Given a vector and its weights instead, `grad` would import sympy and check shapes with it.
-            loss = losses.dot(transitions.weights / size)
-            self._gradients = torch.autograd.grad(loss, self._adam.parameters, materialize_grads=True)
-        with torch.no_grad():
-            norm = self._adam.step(self._gradients, lr)
+            target, expected = self._backed_up(transitions)
+            taken, loss, errors, norm = self._descend(transitions, target, lr)
             q = head.mean(taken)
-            sums = [q.sum().item(), q.dist(expected, 1).item()]
-            extras = [value.item() for value in (norm, *head.statistics(expected))]
-        return errors.cpu().numpy(), np.array([loss.item(), *(total / size for total in sums), *extras])
+            scalars = torch.stack([loss, q.sum(), q.dist(expected, 1), norm, *head.statistics(expected)])
+            report = torch.cat([errors, scalars]).cpu().numpy()  # Each transfer would wait for a GPU.
+        statistics = report[size:].astype(np.float64)
+        statistics[1:3] /= size
+        return report[:size], statistics
 
-    def _target(self, batch: Transitions) -> tuple[Tensor, Tensor]:
+    def _backed_up(self, batch: Transitions) -> tuple[Tensor, Tensor]:
         """The head's target [batch, atoms], and the Q value [batch] that it stands for."""
         head, rng = self._head, self._rng
-        outputs = self.target.forward(
+        outputs = self._target.forward(
             batch.next_observations, head.fractions(batch.actions.shape[0], rng), rng
         )
         values = head.mean(outputs)
         if self._double:
-            chooser = self.online.values(batch.next_observations, rng)
+            chooser = self._online.values(batch.next_observations, rng)
         elif head.embedding:  # Choosing by the very samples that are backed up would bias them upwards.
-            chooser = self.target.values(batch.next_observations, rng)
+            chooser = self._target.values(batch.next_observations, rng)
         else:
             chooser = values
         policy, rewards = self._backup(
-            batch, chooser, lambda observations: self.target.values(observations, rng)
+            batch, chooser, lambda observations: self._target.values(observations, rng)
         )
         expected = torch.addcmul(rewards, batch.discounts, (policy * values).sum(1))
-        if isinstance(head, Scalar):  # It is its own mean.
-            return expected.unsqueeze(1), expected
-        return head.target(outputs, policy, rewards, batch.discounts), expected
+        return head.target_with_mean(expected, outputs, policy, rewards, batch.discounts), expected
+
+    def _descend(
+        self, batch: Transitions, target: Tensor, lr: float
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Take the step. Returns the taken actions' outputs, the loss, the errors and the gradient's norm."""
+        head, network, adam, size = self._head, self._online, self._adam, batch.actions.shape[0]
+        fractions, weights = head.fractions(size, self._rng), batch.weights / size
+        with torch.set_grad_enabled(not isinstance(network, Backprop)):
+            outputs = network.forward(batch.observations, fractions, self._rng)
+            index = batch.actions.view(size, 1, 1).expand(size, 1, outputs.shape[2])
+            taken = outputs.gather(1, index).squeeze(1)
+            losses, errors = head.loss(taken, target, fractions)
+            loss = losses.dot(weights)
+        if isinstance(network, Backprop):
+            network.backward(
+                index, head.slopes(taken, target, fractions) * weights.unsqueeze(1), self._gradients
+            )
+            return taken, loss, errors, adam.step_flat(self._flat_gradients, lr)
+        # Given a vector and its weights instead, `grad` would import sympy and check shapes with it.
+        gradients = torch.autograd.grad(loss, adam.parameters, materialize_grads=True)
+        self._gradients = dict(zip(adam.names, gradients, strict=True))
+        return taken, loss, errors, adam.step(gradients, lr)
 
     def _on_device(self, batch: Batch) -> Transitions:
         is_cpu = self.online.device.type == "cpu"
@@ -102,20 +121,17 @@ class TorchLearner:
         )
 
     def _own_randomness(self) -> AbstractContextManager[None]:
-        is_custom = isinstance(self.online.encoder, CustomEncoder)
-        return seeded_torch(self._rng, self.online.device) if is_custom else nullcontext()
+        return seeded_torch(self._rng, self.online.device) if self._is_custom else nullcontext()
 
     def gradients(self) -> Weights:
         """Of the last update, before clipping."""
-        return {
-            name: value.cpu().numpy() for name, value in zip(self._adam.names, self._gradients, strict=True)
-        }
+        return {name: value.cpu().numpy().copy() for name, value in self._gradients.items()}
 
     def sync_target(self, tau: float) -> None:
         with torch.no_grad():
             for target, online in self._pairs:
                 target.copy_(online) if tau == 1 else target.lerp_(online, tau)
-            if isinstance(self.online.encoder, CustomEncoder):  # Statistics are averages already: copy them.
+            if self._is_custom:  # Statistics are averages already: copy them.
                 for target, online in zip(self.target.buffers(), self.online.buffers(), strict=True):
                     target.copy_(online)
 
