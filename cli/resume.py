@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from ..core.errors import InputError
 from .options import Debug, Json
 from .output import command
 from .reports import report_training
+from .sweep import ClusterAddress, Jobs, report_sweep
 from .watching import watching
 
 app = typer.Typer()
@@ -15,17 +17,32 @@ app = typer.Typer()
 
 @app.command()
 def resume(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a run or of a sweep.")],
     overrides: Annotated[
-        list[str] | None, typer.Argument(metavar="KEY=VALUE", help="train.steps=N extends the run.")
+        list[str] | None,
+        typer.Argument(metavar="KEY=VALUE", help="train.steps=N extends the run, or all of a sweep's."),
     ] = None,
+    jobs: Jobs = None,
+    cluster: ClusterAddress = None,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
-    """Continue a run exactly where its last checkpoint stands."""
+    """Continue a run exactly where its last checkpoint stands, or finish what is left of a sweep."""
+    failed = []
     with command(json, debug) as output:
-        from .. import training
+        from .. import experiments, training
+        from .sweep_progress import watching_sweep
 
-        with watching(output) as hooks:
-            result = training.resume(run, overrides or [], **hooks)
-        report_training(output, result)
+        if experiments.is_sweep(run):
+            with watching_sweep(output) as hooks:
+                swept = experiments.resume_sweep(run, overrides or [], jobs=jobs, cluster=cluster, **hooks)
+            report_sweep(output, swept, debug)
+            failed = swept.failed
+        elif jobs is not None or cluster is not None:
+            raise InputError(f"--jobs and --cluster are for sweeps, and {run} holds none.")
+        else:
+            with watching(output) as hooks:
+                result = training.resume(run, overrides or [], **hooks)
+            report_training(output, result)
+    if failed:
+        raise typer.Exit(1)

@@ -1,0 +1,34 @@
+"""A sweep's jobs on this machine."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from threading import Event
+
+from .job import Job, Message, Report
+from .workers import POLL_SECONDS, Workers
+
+
+def run_locally(jobs: Sequence[Job], at_once: int, report: Report, stop: Event) -> None:
+    """`report` is called in this thread. However this ends, the runs in progress first save a checkpoint."""
+    workers, leaving = Workers(), Event()
+    inbox: SimpleQueue[tuple[str, Message]] = SimpleQueue()
+
+    def post(name: str, message: Message) -> None:
+        inbox.put((name, message))
+
+    def attend(job: Job) -> None:
+        post(job.name, workers.run(job, post, lambda: stop.is_set() or leaving.is_set()))
+
+    threads = ThreadPoolExecutor(at_once)
+    try:
+        for future in [threads.submit(attend, job) for job in jobs]:
+            while not (future.done() and inbox.empty()):
+                with suppress(Empty):
+                    report(*inbox.get(timeout=POLL_SECONDS))
+            future.result()
+    finally:
+        leaving.set()
+        threads.shutdown(cancel_futures=True)
+        workers.close_idle()
