@@ -13,7 +13,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import NamedTemporaryFile
 from threading import Event, Timer
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
 from ..core.errors import InputError, RunError, clipped
@@ -109,7 +109,7 @@ def _check_storage(client: Client, out: Path) -> None:
         except OSError as error:
             raise InputError(f"cannot write in {folder}: {error.strerror}.") from error
         try:
-            answers = client.run(_shares, token.name, on_error="return")
+            answers: Any = client.run(_shares, token.name, on_error="return")
         except ImportError as error:
             answers = {"the workers": error}
     for worker, answer in answers.items():
@@ -126,11 +126,11 @@ def _shares(token: str) -> bool:
     return Path(token).exists() and access(Path(token).parent, W_OK)
 
 
-def _outcome(job: Job, future: Future) -> Any:
+def _outcome(job: Job, future: Future) -> Outcome:
     if future.cancelled():
         raise _lost_scheduler()
     try:
-        return future.result()
+        return cast(Outcome, future.result())
     except KilledWorker:
         cause = "its Dask workers kept dying before it reached another checkpoint."
     except Exception as error:

@@ -11,8 +11,8 @@ from pathlib import Path
 from threading import Event
 from typing import Literal
 
-from ..core import yaml_text
 from ..core.errors import InputError, Interrupted, RunError
+from ..core.loader import stored_sources
 from ..core.types import State
 from ..training import Progress, resume, storage
 from ..training.rivals import with_copies
@@ -43,11 +43,10 @@ class Job:
         """With `backend` and `goal` in place of the setup. Empty if it is missing or damaged."""
         try:
             record = storage.read_json(self.folder.path / RECORD, "run")
-            config = yaml_text.parse(record.pop("setup")["config"], RECORD)
+            config = stored_sources(record.pop("setup")["config"], RECORD).validate()
         except InputError:
             return {}
-        backend, train = config["agent"]["backend"], config["train"]
-        goal = [train["steps"], train["stop_at"]]
+        backend, goal = config.agent.backend, [config.train.steps, config.train.stop_at]
         return record | {"backend": None if backend == "auto" else backend, "goal": goal}
 
 
