@@ -102,10 +102,16 @@ def _normalise_backward(
 
 
 @kernel
-def forward(
-    params: np.ndarray, layers: np.ndarray, heads: np.ndarray, x: np.ndarray, scale: float, work: np.ndarray
-) -> np.ndarray:
-    """Q [batch, actions] of x [batch, inputs].
+def forward_into(
+    params: np.ndarray,
+    layers: np.ndarray,
+    heads: np.ndarray,
+    x: np.ndarray,
+    scale: float,
+    work: np.ndarray,
+    q: np.ndarray,
+) -> None:
+    """Write Q [batch, actions] of x [batch, inputs]. Returning an array to Python would cost more.
 
     `heads` holds the number of actions, the row of their outputs, and the row of the value (0 if none).
     """
@@ -126,7 +132,6 @@ def forward(
                 value = y[j, b] + offset
                 y[j, b] = floor if value < floor else value  # In this order, a NaN passes.
     actions, action_row, value_row = heads[0], heads[1], heads[2]
-    q = np.empty((batch, actions), np.float32)
     for b in range(batch):
         baseline = _ZERO
         if value_row:
@@ -135,6 +140,14 @@ def forward(
             baseline = work[value_row, b] - baseline / np.float32(actions)
         for a in range(actions):
             q[b, a] = work[action_row + a, b] + baseline
+
+
+@kernel
+def forward(
+    params: np.ndarray, layers: np.ndarray, heads: np.ndarray, x: np.ndarray, scale: float, work: np.ndarray
+) -> np.ndarray:
+    q = np.empty((x.shape[0], heads[0]), np.float32)
+    forward_into(params, layers, heads, x, scale, work, q)
     return q
 
 

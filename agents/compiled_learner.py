@@ -17,7 +17,7 @@ class CompiledNetwork:
     """Holds its parameters in `vectors[0]`. The other vectors are room for a learner."""
 
     def __init__(self, agent: DqnAgent, spaces: Spaces, seed: int, vectors: int = 1) -> None:
-        self.inputs, self.scale = math.prod(spaces.stack), spaces.scale
+        self.inputs, self.scale, self._actions = math.prod(spaces.stack), spaces.scale, spaces.actions
         self._layout = dense_layout(agent, self.inputs, spaces.actions)
         self.layers, self.heads, self.rows = _tables(self._layout, self.inputs)
         self.vectors = np.zeros((vectors, self._layout.size), np.float32)
@@ -27,14 +27,17 @@ class CompiledNetwork:
 
     def flat(self, stacks: np.ndarray) -> np.ndarray:
         """[batch, inputs], in the one array type that the kernels are compiled for."""
-        return np.ascontiguousarray(stacks, np.float32).reshape(len(stacks), self.inputs)
+        stacks, shape = np.ascontiguousarray(stacks, np.float32), (len(stacks), self.inputs)
+        return stacks if stacks.shape == shape else stacks.reshape(shape)
 
     def q_values(self, stacks: np.ndarray) -> np.ndarray:
         if self._work.shape[1] != len(stacks):
             self._work = np.empty((self.rows, len(stacks)), np.float32)
-        return kernels.forward(
-            self._params, self.layers, self.heads, self.flat(stacks), self.scale, self._work
+        q = np.empty((len(stacks), self._actions), np.float32)
+        kernels.forward_into(
+            self._params, self.layers, self.heads, self.flat(stacks), self.scale, self._work, q
         )
+        return q
 
     def named(self, vector: np.ndarray) -> Weights:
         """Views of a flat vector, by parameter name."""

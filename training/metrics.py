@@ -13,6 +13,8 @@ from . import events, storage
 SECONDS = "time/seconds"
 """In each line: the time since the run began, less the time when it was not running."""
 
+_to_json = json.JSONEncoder(default=float).encode  # A sampler may give NumPy's numbers.
+
 
 class MetricsLog:
     """A checkpoint holds the lines so far, and opening the log writes both files from those.
@@ -34,12 +36,14 @@ class MetricsLog:
 
     def write(self, step: int, seconds: float, metrics: Metrics) -> None:
         record = {"step": step, SECONDS: round(seconds, 3), **metrics}
-        line = json.dumps(record, default=float).encode() + b"\n"  # A sampler may give NumPy's numbers.
+        line = _to_json(record).encode() + b"\n"
         self._lines += line
         for path, file, data in zip(self._paths, self._files, (line, self._event(record)), strict=True):
-            with storage.writing(path):
+            try:
                 while data:  # A full disk takes part of it first, and only then fails.
                     data = data[file.write(data) :]
+            except OSError as error:
+                raise storage.write_error(path, error) from error
 
     def _event(self, record: State) -> bytes:
         metrics = {tag: value for tag, value in record.items() if tag not in ("step", SECONDS)}

@@ -25,15 +25,17 @@ class WriteError(RunError):
     """The disk failed and not the training, so the run can be resumed."""
 
 
+def write_error(path: Path, error: Exception) -> WriteError:
+    cause = getattr(error, "strerror", None) or error
+    return WriteError(f"cannot write {path}: {cause}. Free some disk space, or check the permissions.")
+
+
 @contextmanager
 def writing(path: Path) -> Generator[None]:
     try:
         yield
     except (OSError, SafetensorError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise WriteError(
-            f"cannot write {path}: {cause}. Free some disk space, or check the permissions."
-        ) from error
+        raise write_error(path, error) from error
 
 
 @contextmanager
