@@ -1,137 +1,75 @@
-"""Steps per second beside Stable-Baselines3, on the same work and in the same run.
+"""Steps per second beside Stable-Baselines3 and Tianshou, on the same work and in the same run.
 
-cartpole: a 64x64 network, batch 64, one update a step, one thread.
-pong: the Nature network, batch 32, an update every 4 steps, two threads.
-Start-up is left out on both sides. Our time includes logging and checkpoints; the peer's has neither.
+The contestants take turns, and a ratio is of two runs in the same turn. Start-up is left out on both sides.
+Our time includes logging and checkpoints; the peers' has neither.
 """
 
 import argparse
-import json
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
-from time import perf_counter
-from typing import Any, NamedTuple
 
-import ale_py  # noqa: F401 (registers the games, for the peer)
-import torch
-from stable_baselines3 import DQN
-from stable_baselines3.common.env_util import make_atari_env
-from stable_baselines3.common.vec_env import VecFrameStack
+import numpy as np
+import speed_ours
+from speed_peers import PEERS
+from speed_works import WORKS, Timing, Work
 
-from rlrun.training import train
 from rlrun.training.hardware import has_bfloat16
 
-WARMUP, TARGET_EVERY, CAPACITY, LR = 100, 200, 10_000, 1e-4
+Turn = tuple[Timing, dict[str, tuple[Timing, np.ndarray]]]
+"""The peer's run, and each of ours by its override."""
 
 
-class Work(NamedTuple):
-    steps: int
-    batch_size: int
-    every: int
-    threads: int
-    peer_policy: str
-    peer_env: Callable[[], Any]
-    env: dict[str, Any]
-    network: dict[str, Any]
-    variants: dict[str, str]
-    """Our rows of the table, each with its override."""
+def take_turn(work: Work, seed: int) -> Turn:
+    overrides = [override for override in work.targets if "bfloat16" not in override or has_bfloat16("cpu")]
+    peer = PEERS[work.peer](work, seed)
+    ours = {override: speed_ours.run(work, seed, override) for override in overrides}
+    for timing, _ in ours.values():
+        if (timing.updates, timing.parameters) != (peer.updates, peer.parameters):
+            raise SystemExit(f"The work differs: rlrun has {timing}, and {work.peer} {peer}.")
+    return peer, ours
 
 
-WORKS = {
-    "cartpole": Work(
-        steps=10_000,
-        batch_size=64,
-        every=1,
-        threads=1,
-        peer_policy="MlpPolicy",
-        peer_env=lambda: "CartPole-v1",
-        env={"id": "CartPole-v1"},
-        network={"hidden": [64, 64]},
-        variants={name: f"agent.backend={name}" for name in ("torch", "compiled")},
-    ),
-    "pong": Work(
-        steps=2_000,
-        batch_size=32,
-        every=4,
-        threads=2,
-        peer_policy="CnnPolicy",
-        peer_env=lambda: VecFrameStack(make_atari_env("PongNoFrameskip-v4"), 4),
-        env={"kind": "atari", "id": "PongNoFrameskip-v4"},
-        network={"kind": "nature"},
-        variants={
-            name: f"train.precision={name}" for name in ("float32", "bfloat16")[: 1 + has_bfloat16("cpu")]
-        },
-    ),
-}
+def spread(values: list[float], style: str) -> str:
+    return f"{median(values):>7{style}} {f'({min(values):{style}} to {max(values):{style}})':20}"
 
 
-def peer(work: Work, seed: int) -> float:
-    torch.set_num_threads(work.threads)
-    model = DQN(
-        work.peer_policy,
-        work.peer_env(),
-        learning_rate=LR,
-        buffer_size=CAPACITY,
-        learning_starts=WARMUP,
-        batch_size=work.batch_size,
-        train_freq=work.every,
-        gradient_steps=1,
-        target_update_interval=TARGET_EVERY,
-        exploration_fraction=0.1,
-        exploration_final_eps=0.05,
-        device="cpu",
-        seed=seed,
-    )
-    began = perf_counter()
-    model.learn(work.steps)
-    return work.steps / (perf_counter() - began)
+def report(work: Work, turns: list[Turn]) -> None:
+    parts = "".join(f"  {part}" for part in speed_ours.PARTS)
+    print(f"\n{work.title}; {work.steps:,} steps")
+    print(f"  {'':18}{'steps/s (range)':28}{'  ratio (range)':28}target{parts}")
+    print(f"  {work.peer:18}{spread([work.steps / peer.seconds for peer, _ in turns], ',.0f')}".rstrip())
+    for override, target in work.targets.items():
+        name = f"rlrun, {override.partition('=')[2]}"
+        if override not in turns[0][1]:
+            print(f"  {name:18}left out: this CPU has no bfloat16")
+            continue
+        seconds = [ours[override][0].seconds for _, ours in turns]
+        speeds = [work.steps / own for own in seconds]
+        ratios = [peer.seconds / own for (peer, _), own in zip(turns, seconds, strict=True)]
+        spent = np.sum([ours[override][1] for _, ours in turns], 0)
+        shares = "".join(
+            f"  {share:{len(part)}.0%}"
+            for part, share in zip(speed_ours.PARTS, spent / spent.sum(), strict=True)
+        )
+        print(f"  {name:18}{spread(speeds, ',.0f')}{spread(ratios, '.2f')}{target:6g}{shares}", flush=True)
 
 
-def ours(override: str, work: Work, seed: int) -> float:
-    config = {
-        "seed": seed,
-        "env": work.env,
-        "buffer": {"capacity": CAPACITY, "n_step": 1},
-        "agent": {
-            "network": work.network,
-            "double": False,
-            "lr": LR,
-            "epsilon": {"start": 1.0, "end": 0.05, "steps": work.steps // 10},
-            "target": {"every": TARGET_EVERY},
-        },
-        "train": {"warmup": WARMUP, "device": "cpu"}
-        | {key: getattr(work, key) for key in ("steps", "batch_size", "every", "threads")},
-        "eval": {"every": None, "episodes": 1, "max_steps": 1},
-    }
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "speed.yaml")
-        path.write_text(json.dumps(config))
-        result = train(path, [override], Path(folder, "run"))
-    assert result.updates == (work.steps - WARMUP) // work.every
-    return work.steps / result.train_seconds
+def measure(work: Work, repeats: int) -> None:
+    take_turn(work.shortened(), 0)  # Untimed: both sides compile kernels and load code on first use.
+    # Taking turns spreads a noisy machine's slow spells over all of them.
+    report(work, [take_turn(work, seed) for seed in range(repeats)])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("work", nargs="?", choices=WORKS, default="cartpole")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("work", nargs="?", choices=WORKS, help="default: all of them")
+    parser.add_argument("--repeats", type=int, default=3, help="turns; their median is printed (default: 3)")
     options = parser.parse_args()
-    work = WORKS[options.work]
-    runners = {"Stable-Baselines3": peer} | {
-        f"rlrun, {name}": partial(ours, override) for name, override in work.variants.items()
-    }
-    # Taking turns spreads a noisy machine's slow spells over all of them.
-    rounds = [[run(work, seed) for run in runners.values()] for seed in range(options.repeats)]
-    print(f"{'':18} {'steps/s':>8} {'ratio':>6}  range of the ratio")
-    for index, name in enumerate(runners):
-        ratios = [speeds[index] / speeds[0] for speeds in rounds]
-        speed = median(speeds[index] for speeds in rounds)
-        print(f"{name:18} {speed:8,.0f} {median(ratios):6.2f}  {min(ratios):.2f} to {max(ratios):.2f}")
+    if options.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    for name in [options.work] if options.work else WORKS:
+        measure(WORKS[name], options.repeats)
 
 
 if __name__ == "__main__":

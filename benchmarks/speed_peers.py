@@ -1,0 +1,105 @@
+"""The peers of `speed.py`, each used as its own examples do, with no logging and no evaluation.
+
+Each imports its library itself, so that one work needs only its own peer installed.
+"""
+
+from functools import partial
+from time import perf_counter
+
+import gymnasium as gym
+import torch
+from speed_works import SB3, TIANSHOU, Timing, Work
+
+
+def _trained_parameters(network: torch.nn.Module) -> int:
+    return sum(parameter.numel() for parameter in network.parameters() if parameter.requires_grad)
+
+
+def stable_baselines3(work: Work, seed: int) -> Timing:
+    from stable_baselines3 import DQN
+    from stable_baselines3.common.env_util import make_atari_env
+    from stable_baselines3.common.vec_env import VecFrameStack
+
+    torch.set_num_threads(work.threads)
+    if work.hidden is None:
+        policy, env, network = "CnnPolicy", VecFrameStack(make_atari_env(f"ale_py:{work.env}"), 4), {}
+    else:
+        policy, env, network = "MlpPolicy", work.env, {"net_arch": list(work.hidden)}
+    model = DQN(
+        policy,
+        env,
+        learning_rate=work.lr,
+        buffer_size=work.capacity,
+        learning_starts=work.warmup,
+        batch_size=work.batch_size,
+        train_freq=work.every,
+        gradient_steps=work.updates,
+        target_update_interval=work.target_every,
+        exploration_fraction=work.exploring_share,
+        exploration_final_eps=work.last_epsilon,
+        policy_kwargs=network,
+        device="cpu",
+        seed=seed,
+    )
+    began = perf_counter()
+    model.learn(work.steps)
+    return Timing(perf_counter() - began, model._n_updates, _trained_parameters(model.q_net))
+
+
+def tianshou(work: Work, seed: int) -> Timing:
+    from tianshou.algorithm import RainbowDQN
+    from tianshou.algorithm.modelfree.c51 import C51Policy
+    from tianshou.algorithm.optim import AdamOptimizerFactory
+    from tianshou.data import Collector, PrioritizedVectorReplayBuffer
+    from tianshou.env import DummyVectorEnv
+    from tianshou.trainer import OffPolicyTrainerParams
+    from tianshou.utils.net.common import Net
+    from tianshou.utils.net.discrete import NoisyLinear
+
+    assert work.rainbow and work.hidden
+    rainbow, task = work.rainbow, gym.make(work.env)
+    torch.set_num_threads(work.threads)
+    torch.manual_seed(seed)
+    envs = DummyVectorEnv([partial(gym.make, work.env)] * work.envs)
+    envs.seed(seed * work.envs)
+    stream = {
+        "hidden_sizes": work.hidden[-1:],
+        "norm_layer": torch.nn.LayerNorm,
+        "linear_layer": partial(NoisyLinear, noisy_std=rainbow.noise_scale),
+    }
+    network = Net(
+        state_shape=task.observation_space.shape,
+        action_shape=task.action_space.n,
+        hidden_sizes=work.hidden[:-1],
+        norm_layer=torch.nn.LayerNorm,
+        softmax=True,
+        num_atoms=rainbow.atoms,
+        dueling_param=(stream, stream),
+    )
+    algorithm = RainbowDQN(
+        policy=C51Policy(
+            network, task.action_space, num_atoms=rainbow.atoms, v_min=rainbow.v_min, v_max=rainbow.v_max
+        ),
+        optim=AdamOptimizerFactory(lr=work.lr),
+        n_step_return_horizon=rainbow.n_step,
+        target_update_freq=work.target_every // work.every * work.updates,
+    )
+    buffer = PrioritizedVectorReplayBuffer(work.capacity, work.envs, alpha=rainbow.alpha, beta=rainbow.beta)
+    collector = Collector(algorithm, envs, buffer)
+    params = OffPolicyTrainerParams(
+        training_collector=collector,
+        max_epochs=1,
+        epoch_num_steps=work.steps - work.warmup,
+        collection_step_num_env_steps=work.every,
+        update_step_num_gradient_steps_per_sample=work.updates / work.every,
+        batch_size=work.batch_size,
+        verbose=False,
+        show_progress=False,
+    )
+    began = perf_counter()
+    collector.collect(n_step=work.warmup, reset_before_collect=True)
+    algorithm.run_training(params)
+    return Timing(perf_counter() - began, algorithm._iter, _trained_parameters(network))
+
+
+PEERS = {SB3: stable_baselines3, TIANSHOU: tianshou}

@@ -1,0 +1,97 @@
+"""The work that `speed.py` times. Every contestant is set up from the same record."""
+
+from typing import NamedTuple
+
+SB3, TIANSHOU = "Stable-Baselines3", "Tianshou"
+
+
+class Rainbow(NamedTuple):
+    """Double, dueling, noisy, C51, prioritized and n-step, with the values of the `rainbow` preset."""
+
+    n_step: int = 5
+    atoms: int = 51
+    v_min: float = 0.0
+    v_max: float = 100.0
+    noise_scale: float = 0.5
+    alpha: float = 0.5
+    beta: float = 0.4
+
+
+class Work(NamedTuple):
+    title: str
+    peer: str
+    targets: dict[str, float]
+    """Our rows of the table: the override that makes each, and the ratio that it aims at."""
+    steps: int
+    env: str = "CartPole-v1"
+    envs: int = 1
+    hidden: tuple[int, ...] | None = (64, 64)
+    """`None` is the Nature network, on an Atari game."""
+    rainbow: Rainbow | None = None
+    batch_size: int = 64
+    every: int = 1
+    updates: int = 1
+    warmup: int = 100
+    target_every: int = 200
+    capacity: int = 10_000
+    lr: float = 1e-4
+    exploring_share: float = 0.1
+    last_epsilon: float = 0.05
+    threads: int = 1
+
+    def shortened(self) -> "Work":
+        """Just long enough to run each kind of step."""
+        return self._replace(steps=(self.warmup // self.every + 2) * self.every)
+
+
+class Timing(NamedTuple):
+    seconds: float
+    updates: int
+    parameters: int
+    """Of the online network. With `updates`, it shows that two contestants did the same work."""
+
+
+WORKS = {
+    "cartpole": Work(
+        "CartPole, 64x64, batch 64, one update a step, one thread",
+        SB3,
+        {"agent.backend=compiled": 18, "agent.backend=torch": 2.5},
+        steps=20_000,
+    ),
+    "zoo": Work(
+        "CartPole, RL Zoo recipe: 256x256, batch 64, 128 updates each 256 steps, one thread",
+        SB3,
+        {"agent.backend=compiled": 3},
+        steps=10_240,
+        hidden=(256, 256),
+        every=256,
+        updates=128,
+        warmup=1_000,
+        target_every=10,
+        capacity=100_000,
+        lr=2.3e-3,
+        exploring_share=0.16,
+        last_epsilon=0.04,
+    ),
+    "pong": Work(
+        "Pong, Nature network, batch 32, an update each 4 steps, two threads",
+        SB3,
+        {"train.precision=float32": 1.7, "train.precision=bfloat16": 2.4},
+        steps=3_000,
+        env="PongNoFrameskip-v4",
+        hidden=None,
+        batch_size=32,
+        every=4,
+        threads=2,
+    ),
+    "rainbow": Work(
+        "CartPole, Rainbow, 64x64, batch 64, 4 environments, an update each 4 steps, one thread",
+        TIANSHOU,
+        {"agent.backend=torch": 2},
+        steps=8_000,
+        envs=4,
+        rainbow=Rainbow(),
+        every=4,
+        lr=1e-3,
+    ),
+}
