@@ -1,0 +1,61 @@
+"""How often the 95% interval of `rl compare` covers the true IQM, and how often it calls equals different."""
+
+import argparse
+from collections.abc import Callable
+
+import numpy as np
+
+from rlrun.experiments.statistics import CONFIDENCE, iqm, iqm_interval, rank_test
+
+Draw = Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]
+
+DISTRIBUTIONS: dict[str, Draw] = {
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "log-normal": lambda rng, shape: rng.lognormal(size=shape),
+    "3 in 10 fail": lambda rng, shape: rng.normal(4.0 * (rng.random(shape) > 0.3), 0.4),
+    "half hit a cap": lambda rng, shape: np.minimum(rng.normal(size=shape), 0),
+}
+SEEDS = (3, 5, 10)
+TASKS = (1, 5)
+AT_ONCE = 100
+
+
+def studies(draw: Draw, tasks: int, shape: tuple[int, ...], rng: np.random.Generator) -> list[np.ndarray]:
+    """Each task has a level and a spread of its own."""
+    return [0.5 * task + (1 + 0.25 * task) * draw(rng, shape) for task in range(tasks)]
+
+
+def coverage(draw: Draw, tasks: int, seeds: int, repeats: int, resamples: int) -> float:
+    rng = np.random.default_rng(0)
+    truth, covered = iqm(studies(draw, tasks, (1_000_000,), rng)), []
+    for batch in range(repeats // AT_ONCE):
+        low, high = iqm_interval(studies(draw, tasks, (AT_ONCE, seeds), rng), resamples, batch)
+        covered.append((low <= truth) & (truth <= high))
+    return float(np.mean(covered))
+
+
+def false_alarms(draw: Draw, tasks: int, seeds: int, repeats: int) -> float:
+    """The share of verdicts `better` or `worse` between two groups of one distribution."""
+    scores = np.stack(studies(draw, tasks, (repeats, 2, seeds), np.random.default_rng(0)), 2)
+    return float(np.mean([rank_test(list(own), list(other)) < 1 - CONFIDENCE for own, other in scores]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=2_000, help="simulated studies for each figure")
+    parser.add_argument("--resamples", type=int, default=1_000)
+    options = parser.parse_args()
+    titles = [
+        *(f"Covers, {seeds} seeds" for seeds in SEEDS),
+        *(f"False verdicts, {n} seeds" for n in SEEDS[1:]),
+    ]
+    print("| Scores | Tasks |", " | ".join(titles), "|\n" + "|---" * (2 + len(titles)) + "|")
+    for tasks in TASKS:
+        for name, draw in DISTRIBUTIONS.items():
+            shares = [coverage(draw, tasks, seeds, options.repeats, options.resamples) for seeds in SEEDS]
+            shares += [false_alarms(draw, tasks, seeds, options.repeats) for seeds in SEEDS[1:]]
+            print(f"| {name} | {tasks} |", " | ".join(f"{share:.1%}" for share in shares), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

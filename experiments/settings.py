@@ -1,0 +1,102 @@
+"""What makes two runs repeats of one experiment: their settings, as text under dotted keys."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from hashlib import sha256
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from ..core.loader import flatten
+from ..core.schema import Config
+from ..core.user_code import StoredFolder
+from ..core.yaml_text import scalar
+from ..training.rivals import rivals
+
+Settings = dict[str, str]
+
+SCHEDULE = "schedule"
+"""The value of `agent.lr` or `agent.epsilon` where it is no constant. It acts as a section's `kind` does."""
+UNSET = "(unset)"
+PER_ENVIRONMENT = "(per environment)"
+
+_INCIDENTAL = {
+    "seed",
+    "train.log_every",
+    "train.log_episodes",
+    "train.checkpoint_every",
+    "train.keep_checkpoints",
+    "train.device",
+    "train.threads",
+    "eval.count",
+}
+"""They change how a run is watched, or at most how it rounds."""
+_OPEN_MAPPING = re.compile(r".*\.kwargs\.|env\.(space|objective)\.")
+"""In these, a key may simply be left out."""
+_LONGEST_VALUE = 48
+
+
+def settings_of(config: Config, code: dict[str, StoredFolder], run: Path) -> Settings:
+    """A user's code and an opponent's policy count by their content, since their names say nothing of it."""
+    values = flatten(config.model_dump())
+    unused = {key for key, value in values.items() if key.endswith(".kwargs") and value == {}}
+    unused |= {"env.id"}  # It is the task's, and a game has several spellings.
+    unused |= set() if values.get("agent.noisy") else {"agent.noise_scale"}
+    unused |= {"eval.every"} if config.train.stop_at is None else set()
+    values |= {key: SCHEDULE for key in ("agent.lr", "agent.epsilon") if f"{key}.start" in values}
+    for key, name in rivals(config).items():
+        values[f"env.{key}"] = (
+            f"policy:{_digest((run / name).read_bytes())}" if (run / name).is_file() else name
+        )
+    settings = {key: _text(value) for key, value in values.items() if key not in _INCIDENTAL | unused}
+    for label, folder in code.items():
+        for name, text in folder["files"].items():
+            settings[f"{label}/{name}"] = _digest(text.encode(errors="surrogateescape"))
+    return settings
+
+
+def _text(value: Any) -> str:
+    """As an override would give it. A long value is cut short, and stays distinct through its digest."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return repr(value)
+    is_plain = isinstance(value, str) and value.isprintable() and type(scalar(value)) is str
+    text = value if is_plain else json.dumps(value, separators=(",", ":"))
+    return (
+        text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 11]}...{_digest(text.encode())}"
+    )
+
+
+def _digest(data: bytes) -> str:
+    return sha256(data).hexdigest()[:8]
+
+
+def aligned(settings: Sequence[Settings], tasks: Sequence[object]) -> list[Settings]:
+    """Each run's settings, in a form that is equal for one method on different tasks.
+
+    Afterwards a key is absent only where the run has another kind of section.
+    """
+    optional = [key for key in dict.fromkeys(chain.from_iterable(settings)) if _OPEN_MAPPING.match(key)]
+    settings = [each | {key: UNSET for key in optional if key not in each} for each in settings]
+    seen: dict[str, dict[object, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for each, task in zip(settings, tasks, strict=True):
+        for key, value in each.items():
+            seen[key][task].add(value)
+    tuned = {key: _tuned_values(list(by_task.values())) for key, by_task in seen.items()}
+    return [
+        {key: PER_ENVIRONMENT if value in tuned[key] else value for key, value in each.items()}
+        for each in settings
+    ]
+
+
+def _tuned_values(by_task: list[set[str]]) -> set[str]:
+    """The values of one key that come with the task, as its preset's do: each task has just one of its own.
+
+    Beside values that all tasks try, only a number can be such a one. A choice is a different method.
+    """
+    shared = set.intersection(*by_task)
+    own = set.union(*by_task) - shared
+    if any(len(values - shared) != 1 for values in by_task):
+        return set()
+    return own if not shared or all(type(scalar(value)) in (int, float) for value in own) else set()

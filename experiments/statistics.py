@@ -1,0 +1,111 @@
+"""The statistics of Agarwal et al. 2021, "Deep Reinforcement Learning at the Edge of the Statistical
+Precipice". Scores come as one array for each task, with an entry for each run.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+CONFIDENCE = 0.95
+RESAMPLES = 10_000
+_VALUES_AT_ONCE = 1_000_000
+
+Tasks = Sequence[np.ndarray]
+
+
+class Estimate(NamedTuple):
+    """A value and its interval, of which there is none if no task has a second run."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+
+def iqm(tasks: Tasks) -> np.ndarray:
+    """The interquartile mean: [..., runs] for each task, to [...].
+
+    Of n scores it drops the n // 4 lowest and highest. Each task weighs the same, so where their numbers
+    of runs differ, it drops that share of the weight.
+    """
+    counts, scores = [task.shape[-1] for task in tasks], np.concatenate(tasks, -1)
+    total, cut = sum(counts), sum(counts) // 4
+    if min(counts) == max(counts):
+        return np.sort(scores)[..., cut : total - cut].mean(-1)
+    order = scores.argsort()
+    weights = np.repeat([total / len(counts) / count for count in counts], counts)
+    kept = np.diff(weights[order].cumsum(-1).clip(cut, total - cut), prepend=cut)
+    return (np.take_along_axis(scores, order, -1) * kept).sum(-1) / kept.sum(-1)
+
+
+def iqm_interval(tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> np.ndarray:
+    """The stratified percentile bootstrap: [..., runs] for each task, to [2, ...].
+
+    Runs are drawn within their task. They are sorted first, so that their order does not move the result.
+    """
+    rng, tasks = np.random.default_rng(seed), [np.sort(task) for task in tasks]
+    at_once = max(1, _VALUES_AT_ONCE // sum(task.size for task in tasks))
+    found = []
+    for done in range(0, resamples, at_once):
+        size = min(at_once, resamples - done)
+        drawn = [task[..., rng.integers(task.shape[-1], size=(size, task.shape[-1]))] for task in tasks]
+        found.append(iqm(drawn))
+    return _percentiles(np.concatenate(found, -1))
+
+
+def estimate_iqm(tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> Estimate:
+    if not _has_repeats(tasks):
+        return Estimate(float(iqm(tasks)), None, None)
+    return Estimate(float(iqm(tasks)), *iqm_interval(tasks, resamples, seed).tolist())
+
+
+def estimate_improvement(tasks: Tasks, others: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> Estimate:
+    """The probability that a run of `tasks` scores above a run of `others` on the same, random, task.
+
+    A tie counts half, as in the Mann-Whitney U. The two sides are resampled independently.
+    """
+    wins = [_wins(np.sort(own), np.sort(other)) for own, other in zip(tasks, others, strict=True)]
+    value = float(np.mean([table.mean() for table in wins]))
+    if not (_has_repeats(tasks) and _has_repeats(others)):
+        return Estimate(value, None, None)
+    rng, found = np.random.default_rng(seed), np.zeros(resamples)
+    for table in wins:
+        own, other = (_times_drawn(runs, resamples, rng) for runs in table.shape)
+        found += (own @ table * other).sum(1) / table.size
+    return Estimate(value, *_percentiles(found / len(wins)).tolist())
+
+
+def rank_test(tasks: Tasks, others: Tasks) -> float:
+    """The two-sided p-value for a probability of improvement of one half.
+
+    It is the Mann-Whitney test within each task, by the normal approximation, corrected for ties and for
+    continuity. With few runs it keeps to its error rate, which the bootstrap's interval does not.
+    """
+    lead = variance = 0.0
+    for own, other in zip(tasks, others, strict=True):
+        pairs, total = len(own) * len(other), len(own) + len(other)
+        ties = np.unique(np.concatenate([own, other]), return_counts=True)[1]
+        lead += _wins(own, other).mean() - 0.5
+        variance += (total + 1 - (ties**3 - ties).sum() / total / (total - 1)) / 12 / pairs
+    half_step = 0.5 / min(len(own) * len(other) for own, other in zip(tasks, others, strict=True))
+    return math.erfc(max(0, abs(lead) - half_step) / math.sqrt(2 * variance)) if variance > 0 else 1.0
+
+
+def _wins(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """[own runs, other runs]"""
+    return (own[:, None] > other) + 0.5 * (own[:, None] == other)
+
+
+def _times_drawn(runs: int, resamples: int, rng: np.random.Generator) -> np.ndarray:
+    """[resamples, runs]"""
+    drawn = rng.integers(runs, size=(resamples, runs)) + runs * np.arange(resamples)[:, None]
+    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+
+
+def _has_repeats(tasks: Tasks) -> bool:
+    return any(len(task) > 1 for task in tasks)
+
+
+def _percentiles(resampled: np.ndarray) -> np.ndarray:
+    return np.quantile(resampled, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=-1)

@@ -1,0 +1,43 @@
+"""Run folders with chosen scores, written without training."""
+
+import json
+from itertools import count
+
+from rlrun.core.loader import config_text, load_config
+from rlrun.training import storage
+
+_numbers = count()
+
+
+def fake_run(root, returns, *overrides, seed=0, preset="cartpole", status="finished", every=100, code=None):
+    """`returns` are its evaluations, each `every` steps and 2 seconds apart. A number is a single one."""
+    returns = returns if isinstance(returns, list) else [returns]
+    config, path = load_config(preset, [*overrides, f"seed={seed}"]), root / f"run-{next(_numbers):05d}"
+    pick = min if getattr(config.env, "direction", None) == "minimize" else max
+    record = {
+        "status": status,
+        "steps": every * len(returns),
+        "eval_return": returns[-1] if returns else None,
+        "best_return": pick((value for value in returns if value is not None), default=None),
+        "setup": {"config": config_text(config), "code": code or {}},
+    }
+    path.mkdir(parents=True)
+    (path / "run.json").write_text(json.dumps(storage._sealed("run", record, {})))  # No wait for the disk.
+    (path / "config.yaml").write_text(record["setup"]["config"])
+    lines = [
+        {"step": every * number, "time/seconds": 2.0 * number, tag: value if tag == "eval/return" else 9e9}
+        for number, value in enumerate(returns, 1)
+        for tag in ("episode/return", "eval/return")
+    ]
+    (path / "metrics.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return path
+
+
+def fake_group(root, scores, *overrides, **options):
+    return [fake_run(root, score, *overrides, seed=seed, **options) for seed, score in enumerate(scores)]
+
+
+def search_config(folder, direction):
+    path = folder / f"{direction}.yaml"
+    path.write_text(f"env: {{kind: search, objective: {{builtin: branin}}, direction: {direction}}}")
+    return path
