@@ -6,13 +6,14 @@ so runs that shared one would change each other's results, and a crash in one wo
 
 import logging
 from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from os import W_OK, access
 from os.path import isdir
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import NamedTemporaryFile
 from threading import Event, Timer
+from time import sleep
 from typing import Any, cast
 from uuid import uuid4
 
@@ -40,7 +41,8 @@ class Cluster:
     @contextmanager
     def connected(cls, address: str, out: Path, stop: Event) -> Generator["Cluster"]:
         """Once there are workers, and they can write where the sweep's folder is or will be."""
-        with closing(_connect(address)) as client:
+        client = _connect(address)
+        try:
             if not client.nthreads():
                 log.warning("The scheduler at %s has no workers yet. Waiting for one.", address)
             while not client.nthreads():
@@ -48,6 +50,10 @@ class Cluster:
                     raise KeyboardInterrupt
             _check_storage(client, out.absolute())
             yield cls(client)
+        finally:
+            while client.status == "connecting":  # It soon gives up. Closing it now would log a traceback.
+                sleep(POLL_SECONDS)
+            client.close()
 
     def run(self, jobs: Sequence[Job], report: Report, stop: Event) -> None:
         """As `run_locally`."""
@@ -82,7 +88,7 @@ class Cluster:
                 else:
                     report(name, outcome)
         finally:
-            for _, future, _ in pending.values():
+            for _, future, _ in reversed(pending.values()):  # Those that wait go first, or they would start.
                 future.release()  # A task saves a checkpoint once nobody wants its result.
             for job, _, _ in pending.values():
                 wait_for_lock(job.folder, Event())
