@@ -5,11 +5,25 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..core.jit import kernel
 from ..core.schema import ImageNetwork
 from ..core.types import Spaces
 from .encoders import Encoder
 from .images import convolutions, input_image
 from .layout import NORM_EPS, fan_in_uniform
+
+_FRAMES = 4
+"""The usual stack of grey frames. `_interleave` vectorises only because their number is fixed."""
+
+
+@kernel
+def _interleave(planes: np.ndarray, scale: float, out: np.ndarray) -> None:
+    """Bytes [batch, _FRAMES, pixels] to scaled floats [batch, pixels * _FRAMES], in one pass."""
+    factor = np.float32(scale)
+    for b in range(planes.shape[0]):
+        for pixel in range(planes.shape[2]):
+            for frame in range(_FRAMES):
+                out[b, _FRAMES * pixel + frame] = np.float32(planes[b, frame, pixel]) * factor
 
 
 class ConvEncoder(Encoder):
@@ -28,12 +42,16 @@ class ConvEncoder(Encoder):
 
     def prepare(self, stacks: Tensor, scale: float) -> Tensor:
         """[batch, *stack] to [batch, height, width, channels]. Joining planes is faster than permuting."""
-        batch, (_, height, width, channels_last) = stacks.shape[0], self._image
+        batch, (channels, height, width, channels_last) = stacks.shape[0], self._image
         if channels_last:
             pixels = torch.cat(stacks.reshape(batch, self._history, height, width, -1).unbind(1), -1)
+            x = super().prepare(pixels, scale)
+        elif channels == _FRAMES and stacks.dtype == torch.uint8 and stacks.is_cpu:
+            x = torch.empty(batch, height, width, channels, dtype=torch.float32)
+            planes = stacks.contiguous().numpy().reshape(batch, channels, height * width)
+            _interleave(planes, scale, x.numpy().reshape(batch, self._image.size))
         else:
-            pixels = torch.stack(stacks.reshape(batch, -1, height, width).unbind(1), -1)
-        x = super().prepare(pixels, scale)
+            x = super().prepare(torch.stack(stacks.reshape(batch, -1, height, width).unbind(1), -1), scale)
         return F.layer_norm(x, x.shape[1:], eps=NORM_EPS) if self._standardize else x
 
     def forward(self, x: Tensor) -> Tensor:

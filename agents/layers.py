@@ -38,6 +38,7 @@ class Dense(nn.Module):
         self.layer, self.noisy = layer, noise_scale > 0
         self.weight, self.bias = parameter("weight"), parameter("bias")
         self._affine = self.weight, self.bias  # A module's own look-up is slow.
+        self._rounded: tuple[object, Tensor] = None, torch.empty(0)
         if layer.norm:
             self.gain, self.shift = parameter("gain"), parameter("shift")
         if self.noisy:
@@ -48,11 +49,13 @@ class Dense(nn.Module):
     def forward(self, x: Tensor, noise: np.random.Generator | None = None) -> Tensor:
         """[..., inputs] to [..., outputs]. One draw of noise serves the whole batch; `None` turns it off."""
         layer = self.layer
-        if not layer.hidden and torch.is_autocast_enabled(x.device.type):
+        autocasts = torch.is_autocast_enabled(x.device.type)
+        if autocasts and not layer.hidden:
             # bfloat16 has under three digits, and the actions' values often differ by less.
             with torch.autocast(x.device.type, enabled=False):
                 return self.forward(x.float(), noise)
-        y = F.linear(x, *self._affine)
+        weight, bias = self._affine
+        y = F.linear(x, self._frozen_weight(x) if autocasts and not weight.requires_grad else weight, bias)
         if self.noisy and noise is not None:
             factors = tensor(noise_factors(noise, layer.inputs + layer.outputs), x.device)
             into, out_of = factors[: layer.inputs], factors[layer.inputs :]
@@ -60,3 +63,11 @@ class Dense(nn.Module):
         if layer.norm:
             y = F.layer_norm(y, (layer.outputs,), self.gain, self.shift, NORM_EPS)
         return y.relu_() if layer.hidden else y
+
+    def _frozen_weight(self, x: Tensor) -> Tensor:
+        """As autocast would round it. A target network's changes seldom, so it is rounded once for each."""
+        dtype = torch.get_autocast_dtype(x.device.type)
+        key = self.weight._version, x.device, dtype  # Every change in place counts the version up.
+        if self._rounded[0] != key:
+            self._rounded = key, self.weight.to(dtype)
+        return self._rounded[1]

@@ -17,6 +17,15 @@ from .encoders import CustomEncoder, seeded_torch
 from .networks import QNetwork
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands memory back to the system unless it has seen a larger block freed (up to 32 MiB).
+
+    Without this one, a small conv network faults its activations' pages in again at every update: over a
+    thousand for the `pong` preset, which is a fifth of the update's time.
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
 class TorchLearner:
     def __init__(
         self, agent: DqnAgent, make_network: Callable[[], QNetwork], backup: Backup, seed: int
@@ -36,9 +45,7 @@ class TorchLearner:
             self._online, self._target = Backprop(self.online), Backprop(self.target)
             self._flat_gradients = self._adam.zeros()
             self._gradients = self._adam.named(self._flat_gradients)
-        # glibc hands blocks back to the system unless it has seen a larger one freed (up to 32 MiB). Without
-        # this one, every update would fault its activations' pages in again.
-        np.empty(31 * 2**20, np.uint8)
+        _keep_freed_memory()
 
     def acting_values(self, stacks: np.ndarray) -> np.ndarray:
         with self._own_randomness(), torch.inference_mode():
@@ -93,6 +100,7 @@ class TorchLearner:
                 index, head.slopes(taken, target, fractions) * weights.unsqueeze(1), self._gradients
             )
             return taken, loss, errors, adam.step_flat(self._flat_gradients, lr)
+        self._gradients = {}  # Freed first, the last update's memory serves again.
         # Given a vector and its weights instead, `grad` would import sympy and check shapes with it.
         gradients = torch.autograd.grad(loss, adam.parameters, materialize_grads=True)
         self._gradients = dict(zip(adam.names, gradients, strict=True))

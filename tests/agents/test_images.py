@@ -5,10 +5,20 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from agent_kit import HEADS, config_and_code, differ, make_learner, own_network, random_batch
+from agent_kit import (
+    HEADS,
+    assert_same,
+    config_and_code,
+    differ,
+    make_learner,
+    own_network,
+    random_batch,
+    scramble,
+)
 from torch import nn
 
 from rlrun.agents.augmentation import RandomShift
+from rlrun.agents.layers import Dense
 from rlrun.core.errors import ConfigError
 from rlrun.core.rules import replace
 from rlrun.core.types import Spaces
@@ -148,3 +158,34 @@ def test_bfloat16_gives_nearly_the_gradient_of_float32_and_the_same_policy(head,
         gradients.append(np.concatenate([part.ravel() for part in learner.gradients().values()]))
     np.testing.assert_array_equal(*values)
     assert 0 < np.linalg.norm(gradients[1] - gradients[0]) < 0.2 * np.linalg.norm(gradients[0])
+
+
+@pytest.mark.parametrize(("shape", "history"), [((9, 7), 4), ((2, 9, 7), 2), ((4, 9, 7), 1)])
+def test_four_planes_of_bytes_are_prepared_as_plain_torch_would(shape, history):
+    spaces = Spaces(shape, "uint8", 3, history=history, scale=1 / 255)
+    stacks = random_batch(np.random.default_rng(0), spaces, 6).observations[::2]
+    expected = torch.tensor(stacks).view(3, 4, 9, 7).permute(0, 2, 3, 1).float() * spaces.scale
+    assert torch.equal(make_learner(spaces, network={"kind": "conv"}).online.inputs(stacks), expected)
+
+
+def test_the_targets_rounded_weights_follow_every_change(monkeypatch):
+    config, code = config_and_code(network={"kind": "conv", "hidden": [8, 8]})
+
+    def weights():
+        learner = build_learner(replace(config, "train.precision", "bfloat16"), code, SMALL)
+        batch, first = random_batch(np.random.default_rng(0), SMALL), learner.state()
+        changes = [
+            lambda: None,
+            lambda: scramble(learner),
+            lambda: learner.sync_target(0.5),
+            lambda: learner.load_state(learner.state() | {"target": first["target"]}),
+        ]
+        for change in changes:
+            change()
+            learner.update(batch, 1e-2)
+            learner.update(batch, 1e-2)
+        return learner.online.weights()
+
+    kept = weights()
+    monkeypatch.setattr(Dense, "_frozen_weight", lambda dense, x: dense.weight)
+    assert_same(kept, weights())
