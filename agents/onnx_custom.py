@@ -41,7 +41,7 @@ def traced(module: nn.Module, stack: tuple[int, ...]) -> onnx.ModelProto:
         raise ConfigError(
             "agent.network.kind",
             f"torch cannot write this module as ONNX: {clipped(cause)}\nIt must keep to torch's operators, "
-            "and not branch on its input's values or on the batch's size. --debug shows torch's whole report.",
+            "and not branch on its input's values or on the batch's size. --debug shows torch's report.",
         ) from error
     assert program is not None
     return program.model_proto

@@ -8,11 +8,10 @@ import numpy as np
 from .groups import Group
 from .results import Run
 from .scoring import Scoring
-from .statistics import iqm, iqm_interval
+from .statistics import FEWER_RESAMPLES, iqm, iqm_interval
 from .tasks import Task
 
 _MOST_POINTS = 100
-_RESAMPLES = 2_000
 
 
 class Curve(NamedTuple):
@@ -53,4 +52,4 @@ def _held(runs: Sequence[Run], times: Sequence[np.ndarray], points: np.ndarray) 
 
 
 def _curve(x: np.ndarray, tasks: Sequence[np.ndarray]) -> Curve:
-    return Curve(x, iqm(tasks), iqm_interval(tasks, _RESAMPLES))
+    return Curve(x, iqm(tasks), iqm_interval(tasks, FEWER_RESAMPLES))

@@ -28,6 +28,7 @@ _DASHES = ("-", "--", "-.")
 _WIDTH = 6.5
 """Inches: the text of a page."""
 _LEGEND_CHARACTERS = 100
+_SHARE = "Share of training"
 _STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -85,9 +86,7 @@ def _panels(groups: Sequence[Group], scoring: Scoring) -> list[_Panel]:
     if len(scoring.shared) > 1:
         lengths = {task: max(1, *(run.steps for run in runs if run.task == task)) for task in tasks}
         curves = {index: aggregate_curve(group, scoring, lengths) for index, group in enumerate(groups)}
-        panels.append(
-            _Panel(f"{len(scoring.shared)} environments", "Share of training", "Normalised score", curves)
-        )
+        panels.append(_Panel(f"{len(scoring.shared)} environments", _SHARE, "Normalised score", curves))
     for task in tasks:
         curves = {
             index: task_curve(group.runs[task]) for index, group in enumerate(groups) if task in group.runs
@@ -107,8 +106,8 @@ def _draw_panel(axes: Axes, panel: _Panel) -> None:
         every = max(1, len(curve.x) // 8)
         layer = 3 if index == 0 else 2
         axes.plot(curve.x, curve.iqm, markevery=(index % every, every), zorder=layer, **style)
-    axes.set(title=panel.title, xlabel=panel.x_label, ylabel=f"{panel.y_label} (IQM, 95% CI)", xlim=0)
-    is_share = panel.x_label.startswith("Share")
+    axes.set(title=panel.title, xlabel=panel.x_label, ylabel=f"{panel.y_label}\n(IQM, 95% interval)", xlim=0)
+    is_share = panel.x_label == _SHARE
     axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10], integer=not is_share))
     axes.xaxis.set_major_formatter(PercentFormatter(1) if is_share else EngFormatter(sep=""))
     axes.grid(alpha=0.25, linewidth=0.5)

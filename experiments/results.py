@@ -85,26 +85,28 @@ def _walk(top: Path, warn: Warn) -> Iterator[Path]:
         if is_new and is_run:
             yield Path(folder)
         elif is_new and MANIFEST in files:
-            _report_unstarted(Path(folder), warn)
+            places = {name: place for place, name in enumerate(_planned(Path(folder), warn))}
+            inner.sort(key=lambda name: places.get(name, len(places)))
 
 
-def _report_unstarted(sweep: Path, warn: Warn) -> None:
+def _planned(sweep: Path, warn: Warn) -> list[str]:
+    """A sweep's folders in the order in which its values were given, so that the first is the baseline."""
     try:
         manifest = SweepFolder(sweep).read()
     except InputError:
-        return  # Its runs are whole without it.
+        return []  # Its runs are whole without it.
     planned, started = len(manifest.points) * len(manifest.seeds), len(list(sweep.glob(f"*/*/{RECORD}")))
-    if started < planned:
-        warn(
-            f"The sweep {sweep} lacks {planned - started:,} of its {planned:,} runs. `rl resume` starts them."
-        )
+    if missing := max(0, planned - started):
+        warn(f"The sweep {sweep} lacks {missing:,} of its {planned:,} runs. `rl resume` starts them.")
+    return [point.name for point in manifest.points]
 
 
 def read_run(path: Path) -> Run:
     """The run as it stood at its newest checkpoint."""
     record = storage.read_json(path / RECORD, "run")
     first_line, _, rest = record["setup"]["config"].partition("\n")
-    config, last = _unseeded_config(rest), record.get("eval_return")
+    config = _unseeded_config(rest)
+    last = record["eval_return"] if record["steps"] else None  # A search's burn-in is not its own result.
     evaluations = _evaluations(path / _METRICS, record["steps"])
     if last is not None and last not in evaluations[2]:
         raise DamagedFileError(f"{path / _METRICS} lacks the run's last evaluation.")

@@ -59,8 +59,8 @@ def settings_of(config: Config, code: dict[str, StoredFolder], run: Path) -> Set
 
 def _text(value: Any) -> str:
     """As an override would give it. A long value is cut short, and stays distinct through its digest."""
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return repr(value)
+    if value is None or isinstance(value, int | float):
+        return "null" if value is None else repr(value).lower()
     is_plain = isinstance(value, str) and value.isprintable() and type(scalar(value)) is str
     text = value if is_plain else json.dumps(value, separators=(",", ":"))
     return (

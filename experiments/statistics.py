@@ -10,6 +10,8 @@ import numpy as np
 
 CONFIDENCE = 0.95
 RESAMPLES = 10_000
+FEWER_RESAMPLES = 2_000
+"""For intervals of which there are many: one for each pair of groups, or for each point of a curve."""
 _VALUES_AT_ONCE = 1_000_000
 
 Tasks = Sequence[np.ndarray]
@@ -60,7 +62,9 @@ def estimate_iqm(tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> Est
     return Estimate(float(iqm(tasks)), *iqm_interval(tasks, resamples, seed).tolist())
 
 
-def estimate_improvement(tasks: Tasks, others: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> Estimate:
+def estimate_improvement(
+    tasks: Tasks, others: Tasks, resamples: int = FEWER_RESAMPLES, seed: int = 0
+) -> Estimate:
     """The probability that a run of `tasks` scores above a run of `others` on the same, random, task.
 
     A tie counts half, as in the Mann-Whitney U. The two sides are resampled independently.

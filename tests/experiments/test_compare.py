@@ -4,11 +4,11 @@ from dataclasses import astuple
 
 import pytest
 from compare_kit import fake_group, fake_run, search_config
-from run_kit import flip_bit, logged_points, record
+from run_kit import flip_bit, logged_points, record, write_config
 
 from rlrun.core.errors import InputError
+from rlrun.experiments import sweep
 from rlrun.experiments.comparison import compare
-from rlrun.experiments.sweep_folder import Manifest, Point, SweepFolder
 
 DUELING = "agent.dueling=true"
 
@@ -93,10 +93,13 @@ def test_unfinished_and_failed_runs_count_and_are_named(tmp_path):
     assert warned(found, "different lengths: 100 to 300 steps")
 
 
-def test_the_runs_that_a_sweep_has_yet_to_start_are_counted(tmp_path):
-    SweepFolder(tmp_path).write(Manifest([Point("a", {}, {}, {}, 0)], [0, 1, 2], {}))
-    fake_run(tmp_path / "a", 1)
-    assert warned(compare(tmp_path), "lacks 2 of its 3 runs")
+def test_a_sweeps_first_value_is_the_baseline_and_its_missing_runs_are_counted(tmp_path):
+    overrides = ["buffer.kind=uniform,prioritized", "train.steps=50"]
+    sweep(write_config(tmp_path), overrides, seeds=2, jobs=1, out=(out := tmp_path / "out"))
+    assert not warned(compare(out), "lacks")
+    shutil.rmtree(out / "buffer.kind=uniform/seed=1")
+    found = compare(out)
+    assert (found.baseline, warned(found, "lacks 1 of its 4 runs")) == ("buffer.kind=uniform", True)
 
 
 DAMAGE = {
