@@ -1,5 +1,6 @@
 """`export_policy`: an ONNX file that has been checked against the policy."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,6 +44,7 @@ def export_policy(run: str | Path, path: str | Path, checkpoint: str = "best") -
     """Write a run folder's `best` or `last` policy, or a policy file, as one self-contained ONNX file."""
     path = Path(path)
     check_output(path, "export", [".onnx"])
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or onnxruntime would report its use to its makers.
     with needs_extra("onnx", "export", "writing ONNX"):
         import onnx  # noqa: F401
         import onnxruntime

@@ -1,4 +1,5 @@
 import json
+import os
 
 from compare_kit import search_config
 from run_kit import contents, record, rl
@@ -26,6 +27,12 @@ def test_the_default_is_the_best_policy(finished, tmp_path):
     last = as_json(finished, tmp_path / "a.onnx", "--checkpoint", "last")
     assert (best["policy"][-16:], best["step"]) == ("best.safetensors", record(finished)["best_step"])
     assert (last["policy"][-16:], last["bytes"]) == ("last.safetensors", (tmp_path / "a.onnx").stat().st_size)
+
+
+def test_onnxruntimes_usage_reports_are_turned_off(finished, tmp_path, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    as_json(finished, tmp_path / "a.onnx")
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 
 def test_bad_input_writes_nothing(finished, tmp_path):

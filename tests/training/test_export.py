@@ -5,7 +5,6 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from connect4_kit import DRAW, game, random_games
 from run_kit import write_config
@@ -98,6 +97,12 @@ def policy_file(tmp_path):
     return write
 
 
+def session(model):
+    import onnxruntime  # Only after an export, which turns its usage reports off.
+
+    return onnxruntime.InferenceSession(model)
+
+
 def leaf(observation, name):
     for key in name.split(".")[1:]:
         observation = observation[int(key) if key.isdigit() else key]
@@ -121,7 +126,7 @@ def assert_same_values(source, observations=None):
         name: np.array([leaf(each, name) for each in observations], form.partition("[")[0])[rows]
         for name, form in done.inputs.items()
     }
-    (found,) = onnxruntime.InferenceSession(done.path.read_bytes()).run(["q_values"], batch)
+    (found,) = session(done.path.read_bytes()).run(["q_values"], batch)
     assert np.ptp(expected, axis=0).max() > 1e-3, "the values ignore the observation, and so prove little"
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-5 * max(1, np.abs(expected).max()))
     return done
@@ -195,7 +200,7 @@ def test_trained_by_the_compiled_learner_or_in_bfloat16(unbroken, tmp_path, monk
     run = unbroken(*overrides)
     done = export_policy(run, tmp_path / "a.onnx", "last")
     observation = gym.make("CartPole-v1").reset(seed=0)[0]
-    (found,) = onnxruntime.InferenceSession(done.path).run(None, {"observation": observation[None]})
+    (found,) = session(done.path).run(None, {"observation": observation[None]})
     assert found[0] == pytest.approx(load_policy(run, "last").q_values(observation), abs=1e-5)
 
 
