@@ -62,7 +62,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Step:
-    steps: int
+    share: float
+    """Of the run that is done. Not a count, since a search reports trials and records steps."""
 
 
 @dataclass(frozen=True)

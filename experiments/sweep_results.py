@@ -108,7 +108,7 @@ class Scoreboard:
             pass  # On a cluster, an outcome may overtake a step.
         elif isinstance(message, Step):
             self._running.add(name)
-            self._move(name, message.steps)
+            self._move(name, round(message.share * self._entries[name].total_steps))
         else:
             self._running.discard(name)
             self._move(name, message.record.get("steps", 0))

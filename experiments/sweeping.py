@@ -103,9 +103,11 @@ def _with_overrides(before: Manifest, overrides: Sequence[str], folder: Path) ->
     """Refuses whatever any one run would refuse, so that the runs never come apart."""
     given = {key: value for layer in override_layers(overrides) for key, value in flatten(layer.tree).items()}
     changes = {key: yaml_text.dump(value, inline=True).strip() for key, value in given.items()}
+    keys = flatten(before.config(before.points[0]).model_dump())
+    changeable = [key for key in CHANGEABLE if key in keys]
     for key in changes:
-        if key not in CHANGEABLE:
-            problem = f"cannot change when a sweep resumes. These can: {', '.join(CHANGEABLE)}."
+        if key not in changeable:
+            problem = f"cannot change when a sweep resumes. These can: {', '.join(changeable)}."
             raise ConfigError(key, problem, COMMAND_LINE)
         if key in before.points[0].values:
             problem = "is varied by this sweep, so it cannot have one value. Resume the runs one by one."
@@ -116,7 +118,8 @@ def _with_overrides(before: Manifest, overrides: Sequence[str], folder: Path) ->
         for job in _jobs(folder, after, point) if steps != before.config(point).train.steps else ():
             if (reached := job.read_record().get("steps", 0)) > steps:
                 problem = f"{job.name} is already at step {reached:,}. Give more."
-                raise ConfigError("train.steps", problem, COMMAND_LINE)
+                key = "env.trials" if "env.trials" in changes else "train.steps"
+                raise ConfigError(key, problem, COMMAND_LINE)
     return after
 
 
@@ -160,7 +163,9 @@ def _finish(
 
     runs = f"{len(left):,} of {len(entries):,} runs" if done else f"{len(left):,} run{'s' * (len(left) > 1)}"
     if not left:
-        log.warning("%s has already finished. To extend its runs, add train.steps=N.", folder)
+        log.warning(
+            "%s has already finished. To extend it, add train.steps=N, or env.trials=N for searches.", folder
+        )
     elif cluster:
         log.info("Training %s into %s, on the cluster.", runs, folder)
         cluster.run(left, board.report, stop)

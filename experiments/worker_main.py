@@ -40,7 +40,7 @@ class _Replies(logging.Handler):
     def on_progress(self, progress: Progress) -> None:
         if monotonic() - self._reported_at > _REPORT_SECONDS:
             self._reported_at = monotonic()
-            self.send(Step(progress.steps))
+            self.send(Step(progress.steps / progress.total_steps))
 
 
 def serve(orders: int, answers: int) -> None:

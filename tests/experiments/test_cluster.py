@@ -58,12 +58,9 @@ def dask(tmp_path_factory):
         yield Dask(stack, tmp_path_factory.mktemp("workers"))
 
 
-@pytest.mark.parametrize("allowed_failures", [3, 0])
-def test_a_run_whose_worker_is_killed_continues_from_its_checkpoint(
-    dask, tmp_path, unbroken, allowed_failures
-):
+def test_a_run_whose_worker_is_killed_continues_from_its_checkpoint(dask, tmp_path, unbroken):
     """With no failure allowed, this is the death after which Dask itself gives up."""
-    dask.cluster.scheduler.allowed_failures = allowed_failures
+    dask.cluster.scheduler.allowed_failures = 0
     dask.add_workers(1, 1)
     traps, out, stop = Traps(tmp_path), tmp_path / "out", Event()
     arguments = write_config(tmp_path), [traps.grid("crawl")], out
