@@ -2,6 +2,7 @@
 
 import logging
 import math
+from operator import add
 
 import numpy as np
 
@@ -32,8 +33,8 @@ class Dqn:
         self._config, self._actions, self._learner = config, spaces.actions, learner
         self._rng = generator(seed, "exploration")
         self._augment = augment
-        self._sums, self._updates = np.zeros(len(UPDATE_STATISTICS) - (not self._has_support)), 0
-        """Of the updates since the last `metrics`."""
+        self._sums, self._updates = [0.0] * (len(UPDATE_STATISTICS) - (not self._has_support)), 0
+        """Of the updates since the last `metrics`. Python adds so few numbers sooner than NumPy does."""
         self._warned, self._settled = False, 0
 
     @property
@@ -62,13 +63,14 @@ class Dqn:
         if self._augment:
             batch = self._augment(batch, self._rng)
         errors, statistics = self._learner.update(batch, value_at(self._config.lr, step))
-        if not math.isfinite(sum(statistics.tolist())):
+        values = statistics.tolist()
+        if not math.isfinite(sum(values)):
             culprit = "loss" if not math.isfinite(statistics[0]) else "gradient"
             raise RunError(
                 f"the {culprit} is non-finite (NaN or infinity), so training has diverged. "
                 "Lower agent.lr, or scale the observations and rewards down."
             )
-        self._sums += statistics
+        self._sums = list(map(add, self._sums, values))
         self._updates += 1
         if tau := self._config.target.tau:
             self._learner.sync_target(tau)
@@ -98,23 +100,23 @@ class Dqn:
             "train/lr": value_at(self._config.lr, step),
         }
         if self._updates:
-            means = (self._sums / self._updates).tolist()
+            means = [total / self._updates for total in self._sums]
             metrics |= {f"train/{name}": mean for name, mean in zip(UPDATE_STATISTICS, means, strict=False)}
         if (share := metrics.get("train/outside_support")) and self._settled >= _SETTLING_UPDATES:
             self._warn_of_support(f"{share:.2%} of the targets in training have a mean")
         self._settled += self._updates
-        self._sums[:], self._updates = 0, 0
+        self._sums, self._updates = [0.0] * len(self._sums), 0
         return metrics
 
     def state(self) -> State:
         return {
             "learner": self._learner.state(),
             "rng": self._rng.bit_generator.state,
-            "sums": self._sums,
+            "sums": np.array(self._sums),
             "updates": self._updates,
         }
 
     def load_state(self, state: State) -> None:
         self._learner.load_state(state["learner"])
         self._rng.bit_generator.state = state["rng"]
-        self._sums[:], self._updates = state["sums"], state["updates"]
+        self._sums, self._updates = state["sums"].tolist(), state["updates"]

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+INT64, FLOAT32 = np.dtype(np.int64), np.dtype(np.float32)
+"""For the calls of every step. Given `np.int64` instead, NumPy would look its dtype up each time."""
+
 
 def resized(array: np.ndarray, size: int) -> np.ndarray:
     """A copy, cut short or padded with zeros. The padding costs no memory until it is written."""

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from ..core.types import Batch, Spaces, State, Step
 from . import rows as kernels
-from .arrays import resized
+from .arrays import FLOAT32, INT64, resized
 from .rows import row_dtype
 
 
@@ -126,8 +126,8 @@ class Log:
         if self._frames.shape[1] != count:
             self._frames = np.empty((2, count, history), np.int64)
             self._stack_slots = self._frames[:, :, 0] if history == 1 else self._frames
-        ids, actions = np.empty(count, np.int64), np.empty(count, self.action_dtype)
-        rewards, discounts = np.empty(count, self._reward_dtype), np.empty(count, np.float32)
+        ids, actions = np.empty(count, INT64), np.empty(count, self.action_dtype)
+        rewards, discounts = np.empty(count, self._reward_dtype), np.empty(count, FLOAT32)
         age, weight = kernels.gather(
             self._rows, self.written, slots, ids, actions, rewards, discounts, self._frames, weights
         )

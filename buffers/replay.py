@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from ..core.rules import smallest_capacity
 from ..core.schema import DqnAgent, GymEnv, UniformBuffer
 from ..core.types import Batch, Metrics, Spaces, State, Step
-from .arrays import exactly
+from .arrays import FLOAT32, INT64, exactly
 from .log import Log
 from .sampler import Clock, Sampler
 from .settings import Dimensions, checked, numeric
@@ -179,7 +179,7 @@ class Replay:
             raise ValueError(f"cannot sample {batch_size} of {self._transitions} complete transitions.")
         count = batch_size if self._replacement else min(batch_size, self._transitions)
         slots, weights = self.sampler.draw(count, self._replacement, self._rng, self._clock)
-        slots, weights = np.asarray(slots, np.int64), np.asarray(weights, np.float32)
+        slots, weights = np.asarray(slots, INT64), np.asarray(weights, FLOAT32)
         if slots.ndim != 1 or slots.shape != weights.shape:
             raise ValueError(
                 f"the sampler drew slots of shape {slots.shape}, but weights of {weights.shape}."

@@ -7,7 +7,7 @@ slot `id % len(rows)`. A link to an id below the oldest one kept is a link to an
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.jit import kernel
+from ..core.jit import lean_kernel
 
 NONE = -1
 """In place of an id: no such row."""
@@ -36,7 +36,7 @@ def row_dtype(action_dtype: DTypeLike) -> np.dtype:
     )
 
 
-@kernel
+@lean_kernel
 def _claim(
     rows: np.ndarray, row_id: int, previous: int, history: int, expired: np.ndarray, count: int
 ) -> int:
@@ -59,7 +59,7 @@ def _claim(
     return count
 
 
-@kernel
+@lean_kernel
 def _has_history(rows: np.ndarray, row_id: int, history: int, oldest: int) -> bool:
     """Whether the rest of a row's stack is still in the log."""
     for _ in range(history - 1):
@@ -69,13 +69,13 @@ def _has_history(rows: np.ndarray, row_id: int, history: int, oldest: int) -> bo
     return True
 
 
-@kernel
+@lean_kernel
 def begin(rows: np.ndarray, row_id: int, history: int, expired: np.ndarray) -> int:
     """Add an episode's first row. Returns how many slots it wrote to `expired`."""
     return _claim(rows, row_id, NONE, history, expired, 0)
 
 
-@kernel
+@lean_kernel
 def append(
     rows: np.ndarray,
     first_id: int,
@@ -128,7 +128,7 @@ def append(
     return lost, gained, ended
 
 
-@kernel
+@lean_kernel
 def truncate(
     rows: np.ndarray, last: int, oldest: int, n_step: int, history: int, completed: np.ndarray
 ) -> int:
@@ -146,7 +146,7 @@ def truncate(
     return gained
 
 
-@kernel
+@lean_kernel
 def episode_slots(rows: np.ndarray, last: int, oldest: int, slots: np.ndarray) -> int:
     """Write the slots of an episode's transitions, last first, and return how many there are."""
     count = 0
@@ -159,7 +159,7 @@ def episode_slots(rows: np.ndarray, last: int, oldest: int, slots: np.ndarray) -
     return count
 
 
-@kernel
+@lean_kernel
 def gather(
     rows: np.ndarray,
     written: int,
@@ -197,7 +197,7 @@ def gather(
     return ages, weight
 
 
-@kernel
+@lean_kernel
 def locate(
     rows: np.ndarray, written: int, ids: np.ndarray, errors: np.ndarray, slots: np.ndarray, kept: np.ndarray
 ) -> int:

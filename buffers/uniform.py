@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..core.jit import kernel
+from ..core.jit import lean_kernel
 from ..core.types import State
-from .arrays import resized
+from .arrays import FLOAT32, INT64, resized
 from .sampler import Clock, Sampler
 
 
-@kernel
+@lean_kernel
 def _add(members: np.ndarray, places: np.ndarray, count: int, slots: np.ndarray) -> int:
     for slot in slots:
         members[count], places[slot] = slot, count
@@ -16,13 +16,13 @@ def _add(members: np.ndarray, places: np.ndarray, count: int, slots: np.ndarray)
     return count
 
 
-@kernel
+@lean_kernel
 def _swap(members: np.ndarray, places: np.ndarray, first: int, second: int) -> None:
     members[first], members[second] = members[second], members[first]
     places[members[first]], places[members[second]] = first, second
 
 
-@kernel
+@lean_kernel
 def _set_aside(members: np.ndarray, places: np.ndarray, count: int, slots: np.ndarray) -> int:
     """Move `slots` to the end of `members[:count]`, and return how many are left before them."""
     for slot in slots:
@@ -31,7 +31,7 @@ def _set_aside(members: np.ndarray, places: np.ndarray, count: int, slots: np.nd
     return count
 
 
-@kernel
+@lean_kernel
 def _draw(
     members: np.ndarray,
     places: np.ndarray,
@@ -73,7 +73,7 @@ class Uniform(Sampler):
     def draw(
         self, count: int, replacement: bool, rng: np.random.Generator, clock: Clock
     ) -> tuple[np.ndarray, np.ndarray]:
-        slots, weights = np.empty(count, np.int64), np.empty(count, np.float32)
+        slots, weights = np.empty(count, INT64), np.empty(count, FLOAT32)
         _draw(self._members, self._places, self._count, replacement, rng.random(count), slots, weights)
         return slots, weights
 

@@ -155,7 +155,9 @@ class GymEnvs:
 
     def _act(self, env: int, action: int) -> bool:
         observation, reward, terminated, truncated, info = self._envs[env].step(action + self._first_action)
-        reward, ended = _finite_reward(reward), bool(terminated or truncated)
+        if type(reward) is not float or not abs(reward) <= _FLOAT32_MAX:
+            reward = _finite_reward(reward)
+        ended = bool(terminated or truncated)
         self._observe(env, observation, info, ended)
         step = self._step
         step.rewards[env], step.discounts[env], step.ends[env] = reward, 0.0 if terminated else 1.0, ended

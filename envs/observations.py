@@ -59,7 +59,7 @@ class Part:
             raise ValueError(f"the observation{self._where} has shape {value.shape}, not {shape}")
         if self.sizes and self.starts:
             return self._one_hot(value.ravel().tolist(), self.sizes, self.starts)
-        if self.centre or value.dtype != dtype:
+        if self.centre or (value.dtype is not dtype and value.dtype != dtype):
             value = self._converted(value, dtype)
         return value if shape else value.reshape(1)
 
