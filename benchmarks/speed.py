@@ -13,6 +13,7 @@ from speed_peers import PEERS
 from speed_works import WORKS, Timing, Work
 
 from rlrun.training.hardware import has_bfloat16
+from rlrun.training.stopwatch import PARTS
 
 Turn = tuple[Timing, dict[str, tuple[Timing, np.ndarray]]]
 """The peer's run, and each of ours by its override."""
@@ -33,7 +34,7 @@ def spread(values: list[float], style: str) -> str:
 
 
 def report(work: Work, turns: list[Turn]) -> None:
-    parts = "".join(f"  {part}" for part in speed_ours.PARTS)
+    parts = "".join(f"  {part}" for part in PARTS)
     print(f"\n{work.title}; {work.steps:,} steps")
     print(f"  {'':18}{'steps/s (range)':28}{'  ratio (range)':28}target{parts}")
     print(f"  {work.peer:18}{spread([work.steps / peer.seconds for peer, _ in turns], ',.0f')}".rstrip())
@@ -47,8 +48,7 @@ def report(work: Work, turns: list[Turn]) -> None:
         ratios = [peer.seconds / own for (peer, _), own in zip(turns, seconds, strict=True)]
         spent = np.sum([ours[override][1] for _, ours in turns], 0)
         shares = "".join(
-            f"  {share:{len(part)}.0%}"
-            for part, share in zip(speed_ours.PARTS, spent / spent.sum(), strict=True)
+            f"  {share:{len(part)}.0%}" for part, share in zip(PARTS, spent / spent.sum(), strict=True)
         )
         print(f"  {name:18}{spread(speeds, ',.0f')}{spread(ratios, '.2f')}{target:6g}{shares}", flush=True)
 

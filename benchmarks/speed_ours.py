@@ -9,8 +9,7 @@ import numpy as np
 from speed_works import Timing, Work
 
 from rlrun.training import load_policy, train
-
-PARTS = ("environment", "acting", "sampling", "update", "logging")
+from rlrun.training.stopwatch import PARTS
 
 
 def config_of(work: Work, seed: int) -> dict[str, Any]:
@@ -66,7 +65,7 @@ def _part_seconds(run_dir: Path) -> np.ndarray:
     seconds, logged_at = np.zeros(len(PARTS)), 0
     for point in map(json.loads, (run_dir / "metrics.jsonl").read_text().splitlines()):
         if speed := point.get("time/steps_per_second"):
-            shares = np.array([point.get(f"time/{part}", np.nan) for part in PARTS])
+            shares = np.array([point[f"time/{part}"] for part in PARTS])
             seconds += shares * (point["step"] - logged_at) / speed
             logged_at = point["step"]
     return seconds

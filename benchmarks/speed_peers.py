@@ -1,4 +1,4 @@
-"""The peers of `speed.py`, each used as its own examples do, with no logging and no evaluation.
+"""The peers of `speed.py`, with no logging and no evaluation.
 
 Each imports its library itself, so that one work needs only its own peer installed.
 """
@@ -47,14 +47,15 @@ def stable_baselines3(work: Work, seed: int) -> Timing:
 
 
 def tianshou(work: Work, seed: int) -> Timing:
+    """Its collector and its update in a plain loop. Its trainer would scan the whole buffer at each step."""
     from tianshou.algorithm import RainbowDQN
     from tianshou.algorithm.modelfree.c51 import C51Policy
     from tianshou.algorithm.optim import AdamOptimizerFactory
     from tianshou.data import Collector, PrioritizedVectorReplayBuffer
     from tianshou.env import DummyVectorEnv
-    from tianshou.trainer import OffPolicyTrainerParams
     from tianshou.utils.net.common import Net
     from tianshou.utils.net.discrete import NoisyLinear
+    from tianshou.utils.torch_utils import policy_within_training_step
 
     assert work.rainbow and work.hidden
     rainbow, task = work.rainbow, gym.make(work.env)
@@ -86,19 +87,13 @@ def tianshou(work: Work, seed: int) -> Timing:
     )
     buffer = PrioritizedVectorReplayBuffer(work.capacity, work.envs, alpha=rainbow.alpha, beta=rainbow.beta)
     collector = Collector(algorithm, envs, buffer)
-    params = OffPolicyTrainerParams(
-        training_collector=collector,
-        max_epochs=1,
-        epoch_num_steps=work.steps - work.warmup,
-        collection_step_num_env_steps=work.every,
-        update_step_num_gradient_steps_per_sample=work.updates / work.every,
-        batch_size=work.batch_size,
-        verbose=False,
-        show_progress=False,
-    )
     began = perf_counter()
-    collector.collect(n_step=work.warmup, reset_before_collect=True)
-    algorithm.run_training(params)
+    with policy_within_training_step(algorithm.policy):
+        collector.collect(n_step=work.warmup, reset_before_collect=True)
+        while collector.collect_step < work.steps:
+            collector.collect(n_step=work.every)
+            for _ in range(work.updates):
+                algorithm.update(buffer, work.batch_size)
     return Timing(perf_counter() - began, algorithm._iter, _trained_parameters(network))
 
 
