@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..core.types import Weights
+from . import onednn
 from .layout import NORM_EPS, Layer
 
 
@@ -38,6 +39,7 @@ class Dense(nn.Module):
         self.layer, self.noisy = layer, noise_scale > 0
         self.weight, self.bias = parameter("weight"), parameter("bias")
         self._affine = self.weight, self.bias  # A module's own look-up is slow.
+        self._linear = onednn.linear if self.weight.numel() >= onednn.LARGE else F.linear
         self._rounded: tuple[object, Tensor] = None, torch.empty(0)
         if layer.norm:
             self.gain, self.shift = parameter("gain"), parameter("shift")
@@ -55,11 +57,13 @@ class Dense(nn.Module):
             with torch.autocast(x.device.type, enabled=False):
                 return self.forward(x.float(), noise)
         weight, bias = self._affine
-        y = F.linear(x, self._frozen_weight(x) if autocasts and not weight.requires_grad else weight, bias)
+        y = self._linear(
+            x, self._frozen_weight(x) if autocasts and not weight.requires_grad else weight, bias
+        )
         if self.noisy and noise is not None:
             factors = tensor(noise_factors(noise, layer.inputs + layer.outputs), x.device)
             into, out_of = factors[: layer.inputs], factors[layer.inputs :]
-            y = torch.addcmul(y, F.linear(x * into, self.weight_sigma, self.bias_sigma), out_of)
+            y = torch.addcmul(y, self._linear(x * into, self.weight_sigma, self.bias_sigma), out_of)
         if layer.norm:
             y = F.layer_norm(y, (layer.outputs,), self.gain, self.shift, NORM_EPS)
         return y.relu_() if layer.hidden else y

@@ -10,6 +10,7 @@ from torch import Tensor
 from ..core.schema import DqnAgent
 from ..core.seeds import generator
 from ..core.types import Batch, State, Weights
+from . import onednn
 from .adam import Adam
 from .backprop import Backprop
 from .backups import Backup, Transitions
@@ -48,12 +49,12 @@ class TorchLearner:
         _keep_freed_memory()
 
     def acting_values(self, stacks: np.ndarray) -> np.ndarray:
-        with self._own_randomness(), torch.inference_mode():
+        with self._own_randomness(), onednn.allowed(), torch.inference_mode():
             return self._online.values(self.online.inputs(stacks), self._rng).cpu().numpy()
 
     def update(self, batch: Batch, lr: float) -> tuple[np.ndarray, np.ndarray]:
         head, size, by_hand = self._head, len(batch.actions), isinstance(self._online, Backprop)
-        with self._own_randomness(), torch.inference_mode() if by_hand else torch.no_grad():
+        with self._own_randomness(), onednn.allowed(), torch.inference_mode() if by_hand else torch.no_grad():
             transitions = self._on_device(batch)
             target, expected = self._backed_up(transitions)
             taken, loss, errors, norm = self._descend(transitions, target, lr)
