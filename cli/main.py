@@ -75,7 +75,9 @@ def train(
 def evaluate(
     run: Stored,
     checkpoint: WhichPolicy = Checkpoint.best,
-    episodes: Annotated[int, typer.Option(metavar="N", help="How many episodes to play.")] = 100,
+    episodes: Annotated[
+        int | None, typer.Option(metavar="N", help="How many to play: 100, or for a search 1 trial.")
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="S", help="Chooses the episodes.")] = 0,
     video: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Film the first episode, as .mp4, .webm or .gif.")
@@ -99,9 +101,10 @@ def evaluate(
     """Score a policy on episodes that did not select it."""
     with command(json, debug) as output:
         from ..training import load_player, load_policy
-        from ..training.policy import check_episodes
+        from ..training.policy_file import check_episodes
 
-        check_episodes(episodes)
+        if episodes is not None:
+            check_episodes(episodes)
         accuracy = None
         if opponent is not None or opening is not None or depth or positions:
             policy = load_player(run, checkpoint.value, depth, opponent, opening)
@@ -110,7 +113,8 @@ def evaluate(
             policy = load_policy(run, checkpoint.value)
         if video:
             policy.record(video, seed)
-        report_evaluation(output, policy, policy.evaluate(episodes, seed), accuracy, seed, depth, video)
+        scores = policy.evaluate(seed=seed) if episodes is None else policy.evaluate(episodes, seed)
+        report_evaluation(output, policy, scores, accuracy, seed, depth, video)
 
 
 @app.command()
@@ -143,11 +147,12 @@ def check(
         from .. import training
 
         found = training.check(config, overrides or [])
+        actions = f"{found.actions or 'a value in [0, 1]'}{', with masks' * found.masked}"
         parts = ", ".join(f"{part} {size_text(size)}" for part, size in found.memory.items())
         output.result(
             {name: value for name, value in asdict(found).items() if name != "yaml"},
             found.yaml,
-            f"# Input: {found.observation}. Actions: {found.actions}{', with masks' * found.masked}.",
+            f"# Input: {found.observation}. Actions: {actions}.",
             f"# Learner: {found.backend} ({found.backend_reason}), {found.parameters:,} parameters.",
             f"# Memory: {size_text(found.memory_bytes)} ({parts}).",
         )

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from time import monotonic
 
-from ..training import Progress
+from ..training import Progress, SearchProgress
 from .output import notify
 
 _LINE_SECONDS = 10.0
@@ -23,12 +23,16 @@ class _Status:
         self._marks.append((monotonic(), progress.steps))
         (then, before), (now, steps) = self._marks[0], self._marks[-1]
         returns = {"return": progress.recent_return, "eval": progress.eval_return}
+        count, unit = f"{steps:,}/{progress.total_steps:,}", "steps"
+        if isinstance(progress, SearchProgress):
+            returns, unit = {"best": progress.eval_return}, None
+            count = f"{progress.trials:,}/{progress.total_trials:,}"
         parts = [f"{name} {value:.4g}" for name, value in returns.items() if value is not None]
         if steps > before and now > then:
             speed = (steps - before) / (now - then)
             left = timedelta(seconds=min(round(max(progress.total_steps - steps, 0) / speed), 10**9))
-            parts += [f"{speed:,.0f} steps/s", f"{left} left"]
-        return "  ".join([f"{steps:,}/{progress.total_steps:,}", *parts])
+            parts += [f"{speed:,.0f} {unit}/s", f"{left} left"] if unit else [f"{left} left"]
+        return "  ".join([count, *parts])
 
 
 @contextmanager
@@ -47,7 +51,7 @@ def _lines(status: _Status) -> Generator[Callable[[Progress], None]]:
         text, tenth = status(progress), 10 * progress.steps // progress.total_steps
         if tenth > printed_tenth or monotonic() - printed_at > _LINE_SECONDS:
             printed_at, printed_tenth = monotonic(), tenth
-            notify(f"step {text}")
+            notify(f"{'trial' if isinstance(progress, SearchProgress) else 'step'} {text}")
 
     yield show
 

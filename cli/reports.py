@@ -7,10 +7,14 @@ from typing import TYPE_CHECKING
 from .output import Output, shell_line
 
 if TYPE_CHECKING:
-    from ..training import Accuracy, Evaluation, Policy, TrainResult
+    from ..training import Accuracy, Evaluation, Policy, SearchPolicy, SearchResult, TrainResult
 
 
 def report_training(output: Output, result: "TrainResult") -> None:
+    from ..training import SearchResult
+
+    if isinstance(result, SearchResult):
+        return _report_search(output, result)
     output.result(
         asdict(result),
         f"Trained {result.steps:,} steps and {result.updates:,} updates in {result.train_seconds:.1f} s.",
@@ -21,9 +25,31 @@ def report_training(output: Output, result: "TrainResult") -> None:
     )
 
 
+def _report_search(output: Output, result: "SearchResult") -> None:
+    from ..envs.search.table import TRIALS
+    from ..training.search.logbook import BEST_CONFIG
+
+    run, failed = result.run_dir, f", of which {result.failed_trials:,} failed," * bool(result.failed_trials)
+    lines = [
+        f"Ran {result.trials:,} trials{failed} in {result.train_seconds:.1f} s. They are in {run / TRIALS}.",
+        f"Best score {result.best_score:.6g}, with:",
+        *_parameter_lines(result.best_params),
+        f"Score it again:  {shell_line('rl', 'eval', run)}",
+    ]
+    if (run / BEST_CONFIG).exists():
+        lines.append(f"Train with it:   {shell_line('rl', 'train', run / BEST_CONFIG)}")
+    output.result(asdict(result), *lines)
+
+
+def _parameter_lines(params: dict[str, object]) -> list[str]:
+    from ..core.yaml_text import dump
+
+    return [f"  {line}" for line in dump(params).splitlines()]
+
+
 def report_evaluation(
     output: Output,
-    policy: "Policy",
+    policy: "Policy | SearchPolicy",
     scores: "Evaluation",
     accuracy: "Accuracy | None",
     seed: int,
@@ -39,6 +65,10 @@ def report_evaluation(
         f"Mean return {scores.mean_return:.6g}{error} over {count:,} episode{'s' * (count > 1)}; "
         f"lowest {min(scores.returns):.6g}, highest {max(scores.returns):.6g}.",
     ]
+    if params := getattr(policy, "best_params", None):
+        data["best_params"] = params
+        lines[1] = lines[1].replace("Mean return", "Score").replace("episode", "trial")
+        lines += [f"In the search it scored {summary['best_score']:.6g}, with:", *_parameter_lines(params)]
     if "human_normalized" in summary:
         lines.append(f"Human-normalised score {summary['human_normalized']:.1%}.")
     if opponent := getattr(policy.config.env, "eval_opponent", None):

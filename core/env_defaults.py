@@ -34,6 +34,11 @@ ENV_DEFAULTS: dict[str, Tree] = {
         },
         "eval": {"every": 250_000, "episodes": 200, "count": 200},
     },
+    "search": {
+        "buffer": {"kind": "elite", "capacity": None},
+        "agent": {"kind": "continuous"},
+        "train": {"warmup": 0, "updates": 20},
+    },
 }
 
 

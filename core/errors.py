@@ -47,6 +47,14 @@ class Interrupted(RlrunError):
         return f"stopped at step {self.steps:,}, with a checkpoint saved"
 
 
+class StopRequested(Exception):
+    """Unwinds the training loop, from a point where its state is whole."""
+
+
+class CutOff(StopRequested):
+    """The same from within a step, as when a trial is ended early. There is no whole state to save."""
+
+
 def nearest(word: str, options: Iterable[str]) -> str | None:
     """The option that `word` is most likely a misspelling of."""
     by_lower = {option.lower(): option for option in options}

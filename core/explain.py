@@ -15,6 +15,11 @@ _EXPECTED = {
     "list_type": "a list in square brackets",
     "string_type": "text",
 }
+_EXAMPLES = {
+    "env": "env: {id: CartPole-v1}",
+    "env.id": "env: {id: CartPole-v1}",
+    "env.objective": "objective: {python: objective.py:score}",
+}
 _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 _COMMA_HINT = "Inside braces a comma starts a new key, so write numbers like 0.5 or 10_000."
 
@@ -40,8 +45,8 @@ def _problem(details: ErrorDetails) -> str:
         section = ".".join(part for part in location[:-1] if isinstance(part, str))
         return f"unknown key. {_remedy(section, str(location[-1]))}"
     if kind == "missing":
-        example = ", as in `env: {id: CartPole-v1}`" if location in (("env",), ("env", "id")) else ""
-        return f"is missing. Add it{example}."
+        example = _EXAMPLES.get(".".join(map(str, location)))
+        return f"is missing. Add it, as in `{example}`." if example else "is missing. Add it."
     if kind == "list_type" and isinstance(given, dict):
         return f"must be {_EXPECTED[kind]}, not {shown(given)}. Give the whole list: its items have no keys."
     if kind in _EXPECTED:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -72,7 +72,7 @@ def lower(value: Any) -> Any:
 
 
 def _unambiguous(value: Any) -> Any:
-    """Keyword arguments go to code whose types are unknown, so `no` could be text or false."""
+    """Keyword arguments and choices go to code whose types are unknown, so `no` could be text or false."""
     if isinstance(value, Switch):
         raise ValueError(f'{value} is ambiguous here. Write {str(value.on).lower()}, or "{value}" for text.')
     if isinstance(value, float) and math.isnan(value):
@@ -98,16 +98,23 @@ Whole = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_whole)]
 Flag = Annotated[bool, BeforeValidator(_flag)]
 NullIsEmpty = BeforeValidator(lambda value: [] if value is None else value)
-Kwargs = Annotated[
-    dict[str, Annotated[Any, AfterValidator(_unambiguous)]],
-    BeforeValidator(lambda value: {} if value is None else value),
-]
+Unambiguous = Annotated[Any, AfterValidator(_unambiguous)]
+Kwargs = Annotated[dict[str, Unambiguous], BeforeValidator(lambda value: {} if value is None else value)]
 
 
 class Section(BaseModel):
     """A mapping in a config file. The docstring of each field is its documentation."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+
+S = TypeVar("S", bound=Section)
+
+
+def replace(section: S, key: str, value: Any) -> S:
+    """A copy of `section` with another value under a dotted key."""
+    name, _, rest = key.partition(".")
+    return section.model_copy(update={name: replace(getattr(section, name), rest, value) if rest else value})
 
 
 def kind_of(model: type[Section]) -> str | None:

@@ -14,15 +14,26 @@ from .env_defaults import env_defaults
 from .errors import ConfigError, InputError, clipped, did_you_mean
 from .explain import explain
 from .fields import is_user_code, shown, split_code
-from .merge import Tree, merge
+from .merge import Tree, WholeConfig, merge
 from .presets import preset_paths
 from .rules import complete
 from .schema import Config
+from .search_rules import IMPLIED
+from .search_schema import SearchEnv, burn_in_entries
 
 MAX_EXTENDS = 16
 MAX_PATH = 4096
 COMMAND_LINE = "command line"
-_CODE_KEYS = ("env.id", "env.wrappers", "env.wrappers.name", "buffer.kind", "agent.network.kind")
+_CODE_KEYS = (
+    "env.id",
+    "env.wrappers",
+    "env.wrappers.name",
+    "env.objective.python",
+    "buffer.kind",
+    "agent.network.kind",
+)
+_USERS_OWN = ("kwargs", "space")
+"""Mappings whose keys, and their order, are the user's."""
 
 
 class Layer(NamedTuple):
@@ -39,7 +50,7 @@ class Sources:
     layers: list[Layer]
 
     def validate(self) -> Config:
-        given = self._merged({})
+        given = self.given()
         with self.blame():
             try:
                 return complete(
@@ -47,6 +58,10 @@ class Sources:
                 )
             except ValidationError as error:
                 raise explain(error) from error
+
+    def given(self) -> Tree:
+        """All that the layers say, without any default."""
+        return self._merged({})
 
     def _merged(self, tree: Tree) -> Tree:
         for layer in self.layers:
@@ -94,15 +109,22 @@ def stored_sources(text: str, source: str, overrides: Sequence[str] = ()) -> Sou
 
 def config_text(config: Config) -> str:
     """Every key, one a line, as text that loads to an equal config."""
-    return "\n".join(
-        yaml_text.dump({name: value}) for name, value in _kind_first(config.model_dump()).items()
-    )
+    tree = _kind_first(config.model_dump())
+    if isinstance(config.env, SearchEnv):  # Or they would contradict an override of what implies them.
+        for section, name in (key.split(".") for key in IMPLIED):
+            del tree[section][name]
+        del tree["eval"]
+    return tree_text(tree)
+
+
+def tree_text(tree: Tree) -> str:
+    return "\n".join(yaml_text.dump({name: value}) for name, value in tree.items())
 
 
 def _kind_first(tree: Tree) -> Tree:
     """A section inherits its shared keys, which puts them before the `kind` that explains them."""
     return {
-        name: _kind_first(value) if isinstance(value, dict) and name != "kwargs" else value
+        name: _kind_first(value) if isinstance(value, dict) and name not in _USERS_OWN else value
         for name, value in sorted(tree.items(), key=lambda item: item[0] != "kind")
     }
 
@@ -163,20 +185,24 @@ def _file_layers(path: Path, chain: list[Path]) -> list[Layer]:
         raise ConfigError("extends", f"the files form a cycle: {cycle}. Remove one link.", str(chain[-1]))
     if len(chain) > MAX_EXTENDS:
         raise ConfigError("extends", f"more than {MAX_EXTENDS} files deep. Merge some.", str(chain[0]))
-    tree = _as_tree(yaml_text.read(path), str(path))
+    return _layers(str(path), _as_tree(yaml_text.read(path), str(path)), path.parent, [*chain, path])
+
+
+def _layers(source: str, tree: Tree, folder: Path, chain: list[Path], key: str = "extends") -> list[Layer]:
+    """Of a tree and all that it extends. `chain` holds the files that led to it, its own last."""
     parent = tree.pop("extends", None)
-    layer = _anchored(str(path), tree, path.parent)
+    layer = _anchored(source, tree, folder, chain)
     if parent is None:
         return [layer]
     if not isinstance(parent, str):
-        raise ConfigError("extends", f"must name one preset or file, not {shown(parent)}.", str(path))
-    parent_path = _locate(parent, path.parent, but=path)
+        raise ConfigError(key, f"must name one preset or file, not {shown(parent)}.", source)
+    parent_path = _locate(parent, folder, but=chain[-1] if chain else None)
     if parent_path is None:
-        raise ConfigError("extends", _not_found(parent, path.parent), str(path))
-    return [*_file_layers(parent_path, [*chain, path]), layer]
+        raise ConfigError(key, _not_found(parent, folder), source)
+    return [*_file_layers(parent_path, chain), layer]
 
 
-def _anchored(source: str, tree: Tree, folder: Path) -> Layer:
+def _anchored(source: str, tree: Tree, folder: Path, chain: list[Path]) -> Layer:
     """Make a layer's paths absolute: they are relative to the file that gives them."""
 
     def absolute(key: str, name: str) -> str:
@@ -195,10 +221,23 @@ def _anchored(source: str, tree: Tree, folder: Path) -> Layer:
     agent = tree.get("agent")
     if isinstance(agent, dict) and isinstance(agent.get("init_from"), str):
         agent["init_from"] = absolute("agent.init_from", agent["init_from"])
-    env = tree.get("env")
+    if not isinstance(env := tree.get("env"), dict):
+        return Layer(source, tree)
     for key in opponents.KEYS:
-        if isinstance(env, dict) and isinstance(env.get(key), str) and opponents.is_path(env[key]):
+        if isinstance(env.get(key), str) and opponents.is_path(env[key]):
             env[key] = absolute(f"env.{key}", env[key])
+    if "burn_in" in env:
+        env["burn_in"] = burn_in_entries(env["burn_in"])
+        for entry in env["burn_in"]:
+            if isinstance(entry, dict) and isinstance(entry.get("file"), str):
+                entry["file"] = absolute("env.burn_in", entry["file"])
+    if isinstance(objective := env.get("objective"), dict):
+        if isinstance(place := objective.get("folder", "." if "command" in objective else None), str):
+            objective["folder"] = realpath(absolute("env.objective.folder", place))
+        if isinstance(tuned := objective.get("config"), str | dict):
+            tuned = {"extends": tuned} if isinstance(tuned, str) else tuned
+            *bases, own = _layers(source, tuned, folder, chain, "env.objective.config")
+            objective["config"] = WholeConfig(Sources("", [*bases, own]).given()) if bases else own.tree
     return Layer(source, tree)
 
 
@@ -210,16 +249,19 @@ def override_layers(overrides: Sequence[str]) -> list[Layer]:
     tree: Tree = {}
     for override in overrides:
         parts, value = _override(override)
-        nested = {parts[-1]: value}
-        for part in reversed(parts[:-1]):
-            nested = {part: nested}
+        nested = nest(parts, value)
         tree = merge(tree, nested, [])
-        if parts[-1] == "kwargs" and value is None:
+        if parts[-1] in _USERS_OWN and value is None:
             # A layer of its own, or a later `kwargs.name=1` would bring the inherited ones back.
             cleared = merge(cleared, nested, [])
     if "extends" in tree:
         raise ConfigError("extends", "works in a file only. Give that config as CONFIG.", COMMAND_LINE)
-    return [_anchored(COMMAND_LINE, layer, Path()) for layer in (cleared, tree) if layer]
+    return [_anchored(COMMAND_LINE, layer, Path(), []) for layer in (cleared, tree) if layer]
+
+
+def nest(parts: list[str], value: Any) -> Tree:
+    """The tree that holds `value` under a dotted key's parts."""
+    return {parts[0]: nest(parts[1:], value) if parts[1:] else value}
 
 
 def _override(override: str) -> tuple[list[str], Any]:

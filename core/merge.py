@@ -3,9 +3,16 @@
 from typing import Any
 
 from .fields import Section, kind_of, lower, section_for, sections_in
-from .schema import Target
+from .schema import Config, Target
+from .search_schema import Objective, Parameter, SearchEnv
 
 Tree = dict[Any, Any]
+
+_EXTENT = {"low", "high", "choices"}
+
+
+class WholeConfig(Tree):
+    """A config that is the value of a key. It replaces an inherited one, where a mapping would merge."""
 
 
 def merge(base: Tree, layer: Tree, sections: list[type[Section]]) -> Tree:
@@ -14,11 +21,15 @@ def merge(base: Tree, layer: Tree, sections: list[type[Section]]) -> Tree:
     fields = section.model_fields if section else {}
     merged = _inherited(base, layer, sections, section)
     for key, value in layer.items():
-        inner = sections_in(fields[key].annotation) if key in fields else []
+        inner: list[type[Section]] = sections_in(fields[key].annotation) if key in fields else []
         if value is None and inner and fields[key].description is None:
             value = {}  # A heading whose keys are all commented out.
+        if section is Objective and key == "config":
+            inner = [Config]
+        if section is Parameter:  # Between `space` and a parameter's keys lie the parts of its name.
+            inner = sections if isinstance(value, dict) else []
         if isinstance(value, dict):
-            below = merged.get(key)
+            below = None if isinstance(value, WholeConfig) else merged.get(key)
             value = merge(below if isinstance(below, dict) else {}, value, inner)
         merged[key] = value
     return merged
@@ -27,6 +38,12 @@ def merge(base: Tree, layer: Tree, sections: list[type[Section]]) -> Tree:
 def _inherited(base: Tree, layer: Tree, sections: list[type[Section]], section: type[Section] | None) -> Tree:
     if section is Target and any(value is not None for value in layer.values()):
         return {}  # Its two keys are alternatives.
+    if section is Objective and (named := layer.keys() & Objective.SOURCES) and not named & base.keys():
+        return {}
+    if section is Parameter and ("choices" in base) != ("choices" in layer) and layer.keys() & _EXTENT:
+        return {}  # A range replaces choices, and choices a range.
+    if section is SearchEnv and _leaves_builtin(base, layer):
+        base = {key: value for key, value in base.items() if key != "burn_in"}  # Its scores are of that one.
     former = section_for(sections, base) if section else None
     if section is None or former is None:
         return dict(base)
@@ -37,3 +54,9 @@ def _inherited(base: Tree, layer: Tree, sections: list[type[Section]], section: 
     # Keyword arguments are never shared: they belong to the code that the former kind named.
     dropped = former.model_fields.keys() - (section.model_fields.keys() - {"kwargs"})
     return {key: value for key, value in base.items() if key not in dropped}
+
+
+def _leaves_builtin(base: Tree, layer: Tree) -> bool:
+    before, after = base.get("objective"), layer.get("objective")
+    name = before.get("builtin") if isinstance(before, dict) else None
+    return name is not None and after not in (None, {}, name, {"builtin": name})

@@ -52,6 +52,25 @@ class Envs(Protocol):
     def close(self) -> None: ...
 
 
+class Landscape(Protocol):
+    """What a search's agent may know of the search. A point is [parameters], each in [0, 1]."""
+
+    categories: list[int]
+    """For each parameter, how many unordered choices share [0, 1] evenly. 0 is a range."""
+
+    def snap(self, points: np.ndarray) -> np.ndarray:
+        """Move [count, parameters] so that points which mean the same trial are equal."""
+        ...
+
+    def tried(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every trial so far: its point, and its reward."""
+        ...
+
+    def commit(self, point: list[float]) -> list[float]:
+        """Announce the next trial, and get the point to play. One that is paid for already keeps its own."""
+        ...
+
+
 class QFunction(Protocol):
     """A network, as much of it as a policy needs."""
 

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Collection
-from typing import Any, TypeVar
 
 from . import opponents
 from .errors import ConfigError
-from .fields import Section
+from .fields import replace
 from .schedule import Schedule, peak
 from .schema import (
     AtariEnv,
@@ -22,14 +21,8 @@ from .schema import (
     MlpNetwork,
     SoftBackup,
 )
-
-S = TypeVar("S", bound=Section)
-
-
-def replace(section: S, key: str, value: Any) -> S:
-    """A copy of `section` with another value under a dotted key."""
-    name, _, rest = key.partition(".")
-    return section.model_copy(update={name: replace(getattr(section, name), rest, value) if rest else value})
+from .search_rules import complete_search
+from .search_schema import SearchEnv
 
 
 def complete(config: Config, given: Collection[str]) -> Config:
@@ -37,7 +30,16 @@ def complete(config: Config, given: Collection[str]) -> Config:
 
     `given` holds the dotted keys that the user wrote.
     """
-    agent = config.agent
+    if isinstance(config.env, SearchEnv) or not isinstance(config.agent, DqnAgent):
+        config = complete_search(config, given)
+    else:
+        config = _complete_control(config, given)
+    _check_buffer(config)
+    return config
+
+
+def _complete_control(config: Config, given: Collection[str]) -> Config:
+    agent = config.dqn
     if agent.noisy and not any(key.startswith("agent.epsilon") for key in given):
         config = replace(config, "agent.epsilon", 0.0)
     if isinstance(env := config.env, AtariEnv):
@@ -55,9 +57,8 @@ def complete(config: Config, given: Collection[str]) -> Config:
             config = replace(config, f"agent.{key}.steps", config.train.steps)
     if isinstance(agent.head, C51Head):
         config = replace(config, "agent.head", _with_support(agent.head, config))
-    _check_agent(config.agent)
+    _check_agent(config.dqn)
     _check_game(config)
-    _check_buffer(config)
     return config
 
 
@@ -76,7 +77,7 @@ def folded_steps(config: Config) -> int:
 
 
 def _with_support(head: C51Head, config: Config) -> C51Head:
-    gamma = 0 if isinstance(config.env, Connect4Env) else config.agent.gamma  # A game pays only once.
+    gamma = 0 if isinstance(config.env, Connect4Env) else config.dqn.gamma  # A game pays only once.
     if gamma == 1 and None in (head.v_min, head.v_max):
         raise ConfigError("agent.head", "with gamma 1, returns have no natural bound. Give v_min and v_max.")
     bound = round(1 / (1 - gamma), 6) if gamma < 1 else 0
@@ -100,7 +101,7 @@ def _check_agent(agent: DqnAgent) -> None:
 
 
 def _check_game(config: Config) -> None:
-    env, agent = config.env, config.agent
+    env, agent = config.env, config.dqn
     if isinstance(agent.network, LinesNetwork) and not isinstance(env, Connect4Env):
         raise ConfigError("agent.network.kind", "lines reads a Connect Four board. Use mlp or conv.")
     if not isinstance(env, Connect4Env):

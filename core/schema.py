@@ -24,6 +24,7 @@ from .fields import (
     shown,
 )
 from .schedule import Schedule, Scheduled
+from .search_schema import ContinuousAgent, SearchEnv
 
 
 class Wrapper(Section):
@@ -334,7 +335,7 @@ class Target(Section):
         return value
 
 
-EnvConfig = GymEnv | AtariEnv | Connect4Env
+EnvConfig = GymEnv | AtariEnv | Connect4Env | SearchEnv
 NetworkConfig = (
     MlpNetwork
     | ConvNetwork
@@ -394,7 +395,7 @@ class MinimaxAgent(DqnAgent):
     """For Connect Four: Q-learning over pairs of a move and its reply."""
 
 
-AgentConfig = DqnAgent | MinimaxAgent
+AgentConfig = DqnAgent | MinimaxAgent | ContinuousAgent
 
 
 def _threads(value: Any) -> Any:
@@ -461,3 +462,15 @@ class Config(Section):
     agent: Annotated[AgentConfig, by_kind(AgentConfig)] = Field(default_factory=DqnAgent)
     train: Train = Field(default_factory=Train)
     eval: Eval = Field(default_factory=Eval)
+
+    @property
+    def dqn(self) -> DqnAgent:
+        """The agent, for code that no search reaches."""
+        assert isinstance(self.agent, DqnAgent)
+        return self.agent
+
+    @property
+    def search(self) -> SearchEnv:
+        """The environment, for code that only a search reaches."""
+        assert isinstance(self.env, SearchEnv)
+        return self.env

@@ -23,6 +23,7 @@ class Spaces:
     """One observation, as it is stored."""
     dtype: str
     actions: int
+    """How many there are, or 0 where an action is a value in [0, 1]."""
     masked: bool = False
     """Whether observations come with a mask of legal actions."""
     history: int = 1
@@ -34,11 +35,15 @@ class Spaces:
         """One input of the network. It has a leading history axis only if there is history."""
         return self.shape if self.history == 1 else (self.history, *self.shape)
 
+    @property
+    def action_dtype(self) -> str:
+        return "int64" if self.actions else "float64"
+
 
 class Episode(NamedTuple):
     env: int
     score: float
-    """The undiscounted return."""
+    """The undiscounted return, or NaN if it has none, as a failed trial."""
     length: int
 
 

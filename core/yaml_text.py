@@ -25,6 +25,8 @@ _HEX = re.compile(r"0x[0-9a-fA-F]{1,80}")
 _FLOAT = re.compile(r"[-+]?(\d(_?\d)*(\.(\d(_?\d)*)?)?|\.\d+)([eE][-+]?\d+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|nan)", re.IGNORECASE)
 _FLOAT_TAG, _INT_TAG = "tag:yaml.org,2002:float", "tag:yaml.org,2002:int"
+_AS_TYPED = "env.objective.command"
+"""A program's arguments are text: 3.10 must not become 3.1."""
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, or an alias contains itself. Flatten it."
 _TOO_MANY = f"holds more than {MAX_VALUES:,} values once its aliases are expanded. Make it smaller."
 _TOO_LONG = f"larger than the limit of {size_text(MAX_BYTES)} once its aliases are expanded. Make it smaller."
@@ -123,7 +125,10 @@ class _Builder:
         if isinstance(node, yaml.ScalarNode):
             return self._scalar(node, key)
         if isinstance(node, yaml.SequenceNode):
-            return [self.value(item, key, depth + 1) for item in node.value]
+            items = [(item, self.value(item, key, depth + 1)) for item in node.value]
+            return [
+                item.value if key == _AS_TYPED and item.id == "scalar" else value for item, value in items
+            ]
         return self._mapping(node, key, depth)
 
     def _beyond_limit(self, key: str, problem: str) -> ConfigError:
@@ -181,7 +186,7 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_text(self, text: str) -> yaml.Node:
         is_plain = type(scalar(text)) is str and text.isprintable()
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if is_plain else '"')
+        return self.represent_scalar("tag:yaml.org,2002:str", str(text), style=None if is_plain else '"')
 
     def represent_items(self, items: list[Any]) -> yaml.Node:
         is_flat = not any(isinstance(item, dict | list) for item in items)
@@ -189,6 +194,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(Switch, _Dumper.represent_text)
 _Dumper.add_representer(list, _Dumper.represent_items)
 
 

@@ -7,7 +7,9 @@ from .loop import Progress
 from .plan import Check, check
 from .policy import Policy, evaluate, load_policy
 from .resuming import resume
-from .session import TrainResult, train
+from .search.policy import SearchPolicy
+from .search.run import SearchProgress
+from .session import SearchResult, TrainResult, train
 
 __all__ = [
     "Accuracy",
@@ -16,6 +18,9 @@ __all__ = [
     "Player",
     "Policy",
     "Progress",
+    "SearchPolicy",
+    "SearchProgress",
+    "SearchResult",
     "TrainResult",
     "check",
     "evaluate",

@@ -24,6 +24,7 @@ from ..envs.connect4.rules import alpha_beta, legal
 from ..envs.gym_envs import Interface
 from ..envs.gym_make import make_env
 from ..envs.observations import MASK_KEY
+from ..envs.search import episodes
 
 if TYPE_CHECKING:
     from ..agents.networks import QNetwork
@@ -39,6 +40,8 @@ def probe_env(env: schema.EnvConfig, code: UserCode) -> Interface:
             return atari.probe(env)
         case schema.Connect4Env():
             return games.probe(env)
+        case schema.SearchEnv():
+            return episodes.probe(env)
 
 
 def build_envs(
@@ -55,8 +58,10 @@ def build_envs(
         case schema.Connect4Env():
             opening = (0, env.opening) if training else (env.eval_opening, env.eval_opening)
             opponent = build_opponent(env, "opponent" if training else "eval_opponent")
-            reply_discount = config.agent.gamma if env.opponent == opponents.SELF else 1.0
+            reply_discount = config.dqn.gamma if env.opponent == opponents.SELF else 1.0
             return games.Connect4Envs(interface.spaces, count, opening, opponent, reply_discount)
+        case schema.SearchEnv():
+            raise ValueError("a search needs its run's record of trials: see `search.run.search_loop`.")
 
 
 def build_opponent(env: schema.Connect4Env, key: str) -> views.Player | None:
@@ -104,10 +109,12 @@ def build_replay(config: Config, code: UserCode, spaces: Spaces) -> Replay:
         sampler=build_sampler(config.buffer, code),
         replacement=config.buffer.replacement,
         n_step=folded_steps(config),
-        gamma=config.agent.gamma,
+        gamma=config.agent.gamma or 0.0,
         history=spaces.history,
         envs=config.env.count,
         masks=spaces.actions if spaces.masked else None,
+        action_dtype=spaces.action_dtype,
+        reward_dtype="float32" if spaces.actions else "float64",  # A search's scores may have any offset.
         replies=isinstance(config.agent, schema.MinimaxAgent),
         seed=generator(config.seed, "replay"),
     )
@@ -168,7 +175,7 @@ def build_q_function(agent: DqnAgent, code: UserCode, spaces: Spaces) -> QFuncti
 
 
 def build_learner(config: Config, code: UserCode, spaces: Spaces) -> Learner:
-    agent, seed = config.agent, config.seed
+    agent, seed = config.dqn, config.seed
     if agent.backend == "compiled":
         return CompiledLearner(agent, spaces, seed)
 
@@ -191,7 +198,7 @@ def build_learner(config: Config, code: UserCode, spaces: Spaces) -> Learner:
 def build_augmentation(config: Config, spaces: Spaces) -> Augmentation | None:
     if isinstance(config.env, schema.Connect4Env) and config.env.mirror:
         return mirror
-    return RandomShift(config.agent, spaces) if config.agent.random_shift else None
+    return RandomShift(config.dqn, spaces) if config.dqn.random_shift else None
 
 
 def build_agent(config: Config, code: UserCode, spaces: Spaces, weights: Weights | None = None) -> Agent:
@@ -199,4 +206,4 @@ def build_agent(config: Config, code: UserCode, spaces: Spaces, weights: Weights
     if weights is not None:
         learner.online.load_weights(weights)
         learner.sync_target(1.0)
-    return Dqn(config.agent, spaces, learner, config.seed, build_augmentation(config, spaces))
+    return Dqn(config.dqn, spaces, learner, config.seed, build_augmentation(config, spaces))

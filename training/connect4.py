@@ -15,7 +15,8 @@ from ..envs.connect4.game import Game
 from ..envs.connect4.lookahead import MAX_DEPTH, look_ahead
 from ..envs.connect4.positions import read_positions
 from .evaluation import Evaluation
-from .policy import Policy, StoredPolicy, read_policy
+from .policy import Policy
+from .policy_file import StoredPolicy, read_policy
 
 log = logging.getLogger(__name__)
 

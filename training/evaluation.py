@@ -61,6 +61,13 @@ class Evaluation:
         """What the best policy is chosen by."""
         return self.summary.get("merit", self.mean_return)
 
+    def beats(self, merit: float | None) -> bool:
+        """A tie goes to the later policy: on a task with a top score, it had longer to become reliable."""
+        return merit is None or self.merit >= merit
+
+    def reaches(self, goal: float) -> bool:
+        return self.mean_return >= goal
+
     def discounted_range(self) -> tuple[float, float]:
         return min(each.lowest for each in self.episodes), max(each.highest for each in self.episodes)
 
@@ -101,7 +108,7 @@ class Evaluator:
     """Plays the same episodes each time that it is called, several side by side."""
 
     def __init__(self, envs: Envs, config: Config, episodes: int, seed: int, purpose: Purpose) -> None:
-        self._envs, self._gamma, self._max_steps = envs, config.agent.gamma, config.eval.max_steps
+        self._envs, self._gamma, self._max_steps = envs, config.dqn.gamma, config.eval.max_steps
         self._epsilon = config.eval.epsilon
         self._seeds = [episode_seed(seed, purpose, 0, number) for number in range(episodes)]
         self._history = History(envs.spaces, len(envs.observations))

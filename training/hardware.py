@@ -5,12 +5,14 @@ import os
 import threading
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from typing import NamedTuple
 
 import psutil
 import scipy.linalg  # noqa: F401 (loads the BLAS of the compiled learner, so that its threads can be limited)
 from threadpoolctl import threadpool_limits
 
+from ..agents.continuous import input_count
 from ..agents.images import convolutions, looks_like_image
 from ..agents.layout import action_outputs, dense_layout
 from ..buffers import Replay, Sampler
@@ -19,6 +21,7 @@ from ..core.errors import ConfigError, size_text
 from ..core.rules import replace
 from ..core.schema import Config
 from ..core.types import Spaces
+from ..envs.search.space import Space
 from .build import why_not_compiled
 
 LARGE = 12_000_000
@@ -37,6 +40,10 @@ class Cost(NamedTuple):
 
 def network_cost(config: Config, spaces: Spaces) -> Cost:
     agent, features = config.agent, math.prod(spaces.stack)
+    if isinstance(agent, schema.ContinuousAgent):
+        widths = [input_count(Space(config.search.space).categories), *agent.hidden, 1]
+        size = agent.ensemble * sum((inputs + 1) * outputs for inputs, outputs in pairwise(widths))
+        return Cost(size, size, agent.ensemble * sum(widths))
     parameters, multiply_adds, activations = 0, 0, features
     if isinstance(agent.network, schema.ImageNetwork):
         for layer in convolutions(agent.network, spaces):
@@ -75,6 +82,13 @@ def memory_needed(config: Config, spaces: Spaces, sampler: Sampler) -> dict[str,
 def resolve(config: Config, spaces: Spaces) -> tuple[Config, str]:
     """Replace each `auto`, and refuse what this machine cannot run. Also says why that learner."""
     backend, device, threads = config.agent.backend, config.train.device, config.train.threads
+    if isinstance(config.agent, schema.ContinuousAgent):  # Its threads are for the configs that it trains.
+        settled = {
+            "device": "cpu",
+            "precision": "float32",
+            "threads": _cores() if threads == "auto" else threads,
+        }
+        return replace(config, "train", config.train.model_copy(update=settled)), "a search has no other"
     large = network_cost(config, spaces).multiply_adds * config.train.batch_size > LARGE
     large |= isinstance(config.agent.network, schema.CustomNetwork) and looks_like_image(spaces)
     if device == "auto":

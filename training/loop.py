@@ -13,17 +13,20 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..buffers import Replay
+from ..core.errors import CutOff, StopRequested
 from ..core.history import History
 from ..core.protocols import Agent, Envs
 from ..core.schedule import periods_crossed
 from ..core.schema import Config
 from ..core.seeds import Purpose, episode_seed
 from ..core.types import Episode, Metrics, State, Weights
-from .evaluation import Evaluator
+from .evaluation import Values
+from .stopwatch import ACTING, ENVIRONMENT, LOGGING, SAMPLING, UPDATE, Stopwatch
 
 log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = 0.1
+_MOST_FIRST_ROUNDS = 10
 
 
 class Progress(NamedTuple):
@@ -76,14 +79,32 @@ class Recorder(Protocol):
     def save_checkpoint(self, loop: "Loop") -> None: ...
 
 
-class StopRequested(Exception):
-    """Raised at a point where the loop's state is whole."""
+class Verdict(Protocol):
+    """How well a run does at present."""
+
+    @property
+    def mean_return(self) -> float | None: ...
+
+    @property
+    def merit(self) -> float: ...
+
+    def beats(self, merit: float | None) -> bool:
+        """Whether to keep this policy as the best, in place of one with that merit."""
+        ...
+
+    def reaches(self, goal: float) -> bool: ...
+
+    def discounted_range(self) -> tuple[float, float]: ...
+
+    def metrics(self) -> Metrics: ...
+
+
+Judge = Callable[[Values, Callable[[], None]], Verdict]
+"""Evaluates a policy. It calls its second argument now and then, which may raise to abandon it."""
 
 
 class Loop:
-    def __init__(
-        self, config: Config, envs: Envs, replay: Replay, agent: Agent, evaluator: Evaluator
-    ) -> None:
+    def __init__(self, config: Config, envs: Envs, replay: Replay, agent: Agent, evaluator: Judge) -> None:
         self.agent, self.tally = agent, Tally()
         self._config, self._envs, self._replay, self._evaluator = config, envs, replay, evaluator
         self._history = History(envs.spaces, config.env.count)
@@ -92,16 +113,19 @@ class Loop:
         self._unlogged: list[tuple[float, float]] = []
         """The score and length of each episode since the last point."""
         self._recent: deque[float] = deque(maxlen=20)
-        self._origin = 0.0
+        self._origin, self._watch = 0.0, Stopwatch()
 
     def start(self) -> None:
         for env in range(self._config.env.count):
             self._start_episode(env)
+        # A buffer that comes filled is owed the updates of its steps.
+        self._learn(min(len(self._replay) // self._config.train.every, _MOST_FIRST_ROUNDS))
 
     def run(self, recorder: Recorder, stop: Event, on_progress: Callable[[Progress], None]) -> None:
         """Train to the end, or until `stop` is set, which saves a checkpoint and raises `StopRequested`."""
         tally, next_report = self.tally, 0.0
         self._origin = perf_counter() - tally.seconds
+        self._watch = Stopwatch()
 
         def attend() -> None:
             nonlocal next_report
@@ -119,6 +143,8 @@ class Loop:
                     attend()
                     self._step(recorder)
                 self._do_chores(recorder, attend)
+        except CutOff:
+            raise
         except StopRequested:
             self._checkpoint(recorder)
             raise
@@ -126,22 +152,34 @@ class Loop:
 
     def _step(self, recorder: Recorder) -> None:
         tally, train = self.tally, self._config.train
-        envs, replay, agent = self._envs, self._replay, self.agent
+        envs, replay, agent, lap = self._envs, self._replay, self.agent, self._watch.lap
         before = tally.steps
         actions = agent.act(self._history.stacks, envs.masks, before)
+        lap(ACTING)
         tally.steps = steps = before + len(actions)
         step, episodes = envs.step(actions)
-        replay.extend(actions, step)
         self._history.push(step.observations)
+        lap(ENVIRONMENT)
+        replay.extend(actions, step)
+        lap(SAMPLING)
         for episode in episodes:
             self._end_episode(episode, before, recorder)
 
         if steps > train.warmup and len(replay):
-            for _ in range(train.updates * periods_crossed(train.every, max(before, train.warmup), steps)):
-                batch = replay.sample(train.batch_size)
-                replay.update(batch.ids, agent.learn(batch, steps))
-                tally.updates += 1
+            self._learn(periods_crossed(train.every, max(before, train.warmup), steps))
         agent.advance(before, steps)
+        lap(UPDATE)
+
+    def _learn(self, rounds: int) -> None:
+        tally, train, replay, lap = self.tally, self._config.train, self._replay, self._watch.lap
+        for _ in range(rounds * train.updates):
+            batch = replay.sample(train.batch_size)
+            lap(SAMPLING)
+            errors = self.agent.learn(batch, tally.steps)
+            lap(UPDATE)
+            replay.update(batch.ids, errors)
+            lap(SAMPLING)
+            tally.updates += 1
 
     def _start_episode(self, env: int) -> None:
         envs, number = self._envs, self._episodes[env]
@@ -153,12 +191,15 @@ class Loop:
         )
 
     def _end_episode(self, episode: Episode, before: int, recorder: Recorder) -> None:
-        self._unlogged.append((episode.score, episode.length))
-        if self._config.train.log_episodes:
+        if not math.isnan(episode.score):
+            self._unlogged.append((episode.score, episode.length))
+            self._recent.append(episode.score)
+        if self._config.train.log_episodes and self._unlogged:
             # Each environment's step has a number of its own, so two episodes never share a point.
             recorder.log(before + episode.env + 1, self._seconds(), self._episode_metrics())
-        self._recent.append(episode.score)
+        self._watch.lap(LOGGING)
         self._start_episode(episode.env)
+        self._watch.lap(ENVIRONMENT)
 
     def _episode_metrics(self) -> Metrics:
         if not self._unlogged:
@@ -193,6 +234,7 @@ class Loop:
             owed = True
         if tally.saved_at < 0 or is_due(train.checkpoint_every, tally.saved_at) or (owed and self._at_end()):
             self._checkpoint(recorder)
+        self._watch.lap(LOGGING)
 
     def _evaluate(self, recorder: Recorder, attend: Callable[[], None]) -> None:
         tally, began = self.tally, self._seconds()
@@ -200,19 +242,16 @@ class Loop:
             evaluation = self._evaluator(self.agent.q_function.q_values, attend)
         finally:
             tally.eval_seconds += self._seconds() - began
+            self._watch.skip()
         tally.evaluated_at, tally.eval_return = tally.steps, evaluation.mean_return
         recorder.log(tally.steps, tally.seconds, evaluation.metrics())
         self.agent.check_returns(*evaluation.discounted_range())
-        # A tie goes to the later policy: on a task with a top score, it has had longer to become reliable.
-        if tally.best_merit is None or evaluation.merit >= tally.best_merit:
-            tally.best_merit, tally.best_return, tally.best_step = (
-                evaluation.merit,
-                tally.eval_return,
-                tally.steps,
-            )
+        if evaluation.beats(tally.best_merit):
+            tally.best_merit, tally.best_return = evaluation.merit, tally.eval_return
+            tally.best_step = tally.steps
             recorder.save_best(self.agent.q_function.weights(), tally.steps)
         stop_at = self._config.train.stop_at
-        tally.reached_goal = tally.eval_return >= (math.inf if stop_at is None else stop_at)
+        tally.reached_goal = stop_at is not None and evaluation.reaches(stop_at)
 
     def _log(self, recorder: Recorder) -> None:
         tally, now = self.tally, self._seconds()
@@ -224,6 +263,7 @@ class Loop:
             **self._episode_metrics(),
             "time/steps_per_second": speed,
             "time/checkpoint_share": tally.checkpoint_seconds / now,
+            **self._watch.shares(),
         }
         recorder.log(tally.steps, now, metrics)
 

@@ -10,14 +10,15 @@ from ..agents.images import looks_like_image
 from ..core.errors import ConfigError, InputError
 from ..core.loader import Sources, config_text, load_sources, map_code
 from ..core.rules import replace
-from ..core.schema import Config, ConvNetwork
+from ..core.schema import Config, ConvNetwork, NetworkConfig, SearchEnv
 from ..core.types import Weights
 from ..core.user_code import UserCode
 from . import hardware
 from .build import build_augmentation, build_q_function, build_sampler, probe_env
 from .connect4 import load_opponent
-from .policy import read_policy
+from .policy_file import read_policy
 from .rivals import rivals
+from .search.run import prepared
 from .setup import Setup
 
 log = logging.getLogger(__name__)
@@ -38,25 +39,37 @@ def make_plan(sources: Sources) -> Plan:
     with sources.blame():
         config = Config.model_validate(map_code(given.model_dump(), code.adopt))
         interface = probe_env(config.env, code)
-        spaces, network = interface.spaces, given.agent.network
-        if "kind" not in network.model_fields_set and looks_like_image(spaces):
-            config = replace(config, "agent.network", ConvNetwork(**network.model_dump(exclude_unset=True)))
-        build_augmentation(config, spaces)  # Only so that it can refuse.
-        rival_files = {key: load_opponent(f"env.{key}", name).path for key, name in rivals(config).items()}
         if config.train.warmup >= config.train.steps:
             log.warning("train.warmup is not below train.steps, so this run will make no update.")
-        memory = hardware.memory_needed(config, spaces, build_sampler(config.buffer, code))
-        config, reason = hardware.resolve(config, spaces)
-        weights = build_q_function(config.agent, code, spaces).weights()
-        parameters = sum(array.size for array in weights.values())
-        return Plan(
-            Setup(config, code, interface),
-            reason,
-            memory,
-            parameters,
-            first_weights(config, weights),
-            rival_files,
+        setup = Setup(config, code, interface)
+        return (
+            _search_plan(setup)
+            if isinstance(config.env, SearchEnv)
+            else _control_plan(setup, given.dqn.network)
         )
+
+
+def _control_plan(setup: Setup, network: NetworkConfig) -> Plan:
+    """`network` is as the user gave it."""
+    config, code, spaces = setup.config, setup.code, setup.interface.spaces
+    if "kind" not in network.model_fields_set and looks_like_image(spaces):
+        config = replace(config, "agent.network", ConvNetwork(**network.model_dump(exclude_unset=True)))
+    build_augmentation(config, spaces)  # Only so that it can refuse.
+    rival_files = {key: load_opponent(f"env.{key}", name).path for key, name in rivals(config).items()}
+    memory = hardware.memory_needed(config, spaces, build_sampler(config.buffer, code))
+    config, reason = hardware.resolve(config, spaces)
+    weights = build_q_function(config.dqn, code, spaces).weights()
+    parameters = sum(array.size for array in weights.values())
+    setup = Setup(config, code, setup.interface)
+    return Plan(setup, reason, memory, parameters, first_weights(config, weights), rival_files)
+
+
+def _search_plan(setup: Setup) -> Plan:
+    code, spaces = setup.code, setup.interface.spaces
+    memory = hardware.memory_needed(setup.config, spaces, build_sampler(setup.config.buffer, code))
+    config, reason = hardware.resolve(setup.config, spaces)
+    parameters = hardware.network_cost(config, spaces).parameters
+    return Plan(prepared(Setup(config, code, setup.interface)), reason, memory, parameters, None, {})
 
 
 def first_weights(config: Config, own: Weights) -> Weights | None:
@@ -68,10 +81,12 @@ def first_weights(config: Config, own: Weights) -> Weights | None:
         stored = read_policy(source, "best")
     except InputError as error:
         raise ConfigError("agent.init_from", str(error)) from error
+    if isinstance(stored.setup.config.env, SearchEnv):
+        raise ConfigError("agent.init_from", f"{source} is a search. Train its best_config.yaml instead.")
     remedy = "Give this run the same network and head, for instance by extending that run's config.yaml."
     heads = [
         agent.head.model_dump(include={"kind", "v_min", "v_max"})
-        for agent in (stored.setup.config.agent, config.agent)
+        for agent in (stored.setup.config.dqn, config.dqn)
     ]
     if heads[0] != heads[1]:
         raise ConfigError("agent.init_from", f"{source} has the head {heads[0]}, not {heads[1]}. {remedy}")
@@ -102,7 +117,7 @@ class Check:
 
 def check(config: str | Path, overrides: Sequence[str] = ()) -> Check:
     """Validate a config as `train` would, and say what it resolves to. Nothing is written."""
-    plan = make_plan(load_sources(config, overrides))
+    plan = make_plan(sources := load_sources(config, overrides))
     setup, spaces = plan.setup, plan.setup.interface.spaces
 
     def original(_key: str, reference: str) -> str:
@@ -110,6 +125,8 @@ def check(config: str | Path, overrides: Sequence[str] = ()) -> Check:
         return str(Path(setup.code.stored[folder]["origin"], name))
 
     resolved = Config.model_validate(map_code(setup.config.model_dump(), original))
+    if setup.files:
+        resolved = replace(resolved, "env.burn_in", sources.validate().search.burn_in)
     return Check(
         config=resolved.model_dump(),
         yaml=config_text(resolved),

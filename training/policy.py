@@ -1,77 +1,46 @@
-"""Policy files: writing one, acting with one, and scoring one."""
+"""Acting with a stored policy, and scoring it."""
 
 from collections.abc import Generator
 from contextlib import AbstractContextManager, closing, contextmanager
-from os.path import isdir, isfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..agents.exploration import greedy
-from ..core.errors import DamagedFileError, InputError
+from ..core.errors import InputError
 from ..core.history import History
 from ..core.protocols import Envs
+from ..core.search_schema import SearchEnv
 from ..core.seeds import Purpose
 from ..core.types import Weights
-from . import storage
 from .build import build_envs, build_q_function, mask_reader, why_not_compiled
 from .evaluation import Evaluation, Evaluator
 from .hardware import limit_threads
+from .policy_file import (
+    CHECKPOINTS,
+    MAX_EPISODES,
+    StoredPolicy,
+    check_episodes,
+    policy_path,
+    read_policy,
+    write_policy,
+)
 from .rivals import located
-from .run_folder import RunFolder
-from .setup import Setup
+from .search.policy import SearchPolicy
 
-CHECKPOINTS = ("best", "last")
-MAX_EPISODES = 1_000_000
-
-
-class StoredPolicy(NamedTuple):
-    setup: Setup
-    weights: Weights
-    step: int
-    path: Path
-
-
-def policy_path(run: Path, checkpoint: str) -> Path:
-    return run / "checkpoints" / f"{checkpoint}.safetensors"
-
-
-def write_policy(path: Path, setup: Setup, weights: Weights, step: int) -> None:
-    storage.write_tensors(path, "policy", {"setup": setup.describe(), "step": step, "weights": weights})
-
-
-def read_policy(source: str | Path, checkpoint: str) -> StoredPolicy:
-    """`source` is a policy file, or a run folder from which to take `checkpoint`."""
-    if checkpoint not in CHECKPOINTS:
-        raise InputError(f"the checkpoint must be best or last, not {checkpoint!r}.")
-    is_run = isdir(source)  # noqa: PTH112 (never raises)
-    path = policy_path(Path(source), checkpoint) if is_run else Path(source)
-    if not isfile(path) and not (is_run and path.parent.is_dir()):  # noqa: PTH113
-        if is_run and RunFolder(Path(source)).is_run():
-            raise InputError(
-                f"{source} has no checkpoint yet. Let it train, or continue it with `rl resume`."
-            )
-        found = "holds no checkpoints" if is_run else "does not exist"
-        raise InputError(f"{source} {found}. Give a run folder that `rl train` made, or a policy file.")
-    try:
-        stored = storage.read_tensors(path, "policy")
-    except DamagedFileError as error:
-        if not is_run:
-            raise
-        other = CHECKPOINTS[checkpoint == "best"]
-        hint = " A run has none before its first evaluation." if other == "last" and not path.exists() else ""
-        raise DamagedFileError(
-            f"{error}{hint} Use the {other} checkpoint, or let `rl resume` write it."
-        ) from error
-    return StoredPolicy(
-        Setup.from_description(stored["setup"], str(path)), stored["weights"], stored["step"], path
-    )
-
-
-def check_episodes(episodes: int) -> None:
-    if not 1 <= episodes <= MAX_EPISODES:
-        raise InputError(f"episodes must be between 1 and {MAX_EPISODES:,}, not {episodes}.")
+__all__ = [
+    "CHECKPOINTS",
+    "MAX_EPISODES",
+    "Policy",
+    "StoredPolicy",
+    "check_episodes",
+    "evaluate",
+    "load_policy",
+    "policy_path",
+    "read_policy",
+    "write_policy",
+]
 
 
 class Policy:
@@ -79,8 +48,12 @@ class Policy:
 
     def __init__(self, stored: StoredPolicy) -> None:
         self.config, self.step, self.path = stored.setup.config, stored.step, stored.path
+        if isinstance(self.config.env, SearchEnv):
+            raise InputError(
+                f"{self.path} is of {self.config.env.id}, and this needs a policy with discrete actions."
+            )
         self._setup, self._interface = stored.setup, stored.setup.interface
-        self._network = build_q_function(self.config.agent, stored.setup.code, self._interface.spaces)
+        self._network = build_q_function(self.config.dqn, stored.setup.code, self._interface.spaces)
         self._network.load_weights(stored.weights)
         self._read_mask = mask_reader(self.config.env, self._interface)
         self._history: History | None = None
@@ -135,7 +108,7 @@ class Policy:
             yield envs
 
     def _one_thread(self) -> AbstractContextManager[None]:
-        return limit_threads(1, with_torch=why_not_compiled(self.config.agent) is not None)
+        return limit_threads(1, with_torch=why_not_compiled(self.config.dqn) is not None)
 
     def _values(self, stacks: np.ndarray) -> np.ndarray:
         return self._network.q_values(stacks)
@@ -152,10 +125,15 @@ class Policy:
         return history
 
 
-def load_policy(run: str | Path, checkpoint: str = "best") -> Policy:
+def load_policy(run: str | Path, checkpoint: str = "best") -> Policy | SearchPolicy:
     """Open a run folder's `best` or `last` policy, or a policy file. A user's own network runs its code."""
-    return Policy(read_policy(run, checkpoint))
+    stored = read_policy(run, checkpoint)
+    return SearchPolicy(stored) if isinstance(stored.setup.config.env, SearchEnv) else Policy(stored)
 
 
-def evaluate(run: str | Path, checkpoint: str = "best", episodes: int = 100, seed: int = 0) -> Evaluation:
-    return load_policy(run, checkpoint).evaluate(episodes, seed)
+def evaluate(
+    run: str | Path, checkpoint: str = "best", episodes: int | None = None, seed: int = 0
+) -> Evaluation:
+    """The default is 100 episodes, or one more trial of a search's best parameters."""
+    policy = load_policy(run, checkpoint)
+    return policy.evaluate(seed=seed) if episodes is None else policy.evaluate(episodes, seed)

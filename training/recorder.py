@@ -1,12 +1,14 @@
 """Writes a loop's results into its run folder."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..core.errors import RunError
 from ..core.types import State, Weights
 from .loop import Loop, Tally
 from .metrics import MetricsLog
-from .policy import policy_path, write_policy
+from .policy_file import policy_path, write_policy
 from .run_folder import RunFolder, platform_record
 from .setup import Setup
 from .storage import writing
@@ -16,10 +18,13 @@ class FolderRecorder:
     """A state holds everything, and every other file can be written again from it.
 
     Opening the recorder with a state does that, so the folder is as it was at that checkpoint.
+    `findings` gives what the record and the policies say besides, which is a search's best trial.
     """
 
-    def __init__(self, folder: RunFolder, setup: Setup, state: State | None) -> None:
-        self._folder, self._setup = folder, setup
+    def __init__(
+        self, folder: RunFolder, setup: Setup, state: State | None, findings: Callable[[], State] = dict
+    ) -> None:
+        self._folder, self._setup, self.findings = folder, setup, findings
         self._metrics = MetricsLog(folder.path, setup.config, state and state["metrics"])
         self.log = self._metrics.write
         self._best: State | None = None
@@ -57,10 +62,11 @@ class FolderRecorder:
         self.set_status("running")
 
     def set_status(self, status: str, error: str | None = None) -> None:
-        self._folder.write_record(self._setup, status, self.saved | ({"error": error} if error else {}))
+        progress = self.saved | self.findings() | ({"error": error} if error else {})
+        self._folder.write_record(self._setup, status, progress)
 
     def _save_policy(self, name: str, weights: Weights, step: int) -> None:
-        write_policy(policy_path(self._folder.path, name), self._setup, weights, step)
+        write_policy(policy_path(self._folder.path, name), self._setup, weights, step, self.findings())
 
     def close(self) -> None:
         self._metrics.close()

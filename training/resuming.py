@@ -12,15 +12,15 @@ from threading import Event
 from ..core import rules
 from ..core.errors import ConfigError, DamagedFileError, InputError
 from ..core.loader import flatten, override_layers
-from ..core.schema import Config
+from ..core.schema import Config, SearchEnv
+from ..core.search_rules import IMPLIED
 from ..core.types import State
 from . import hardware
 from .build import build_q_function, build_sampler
 from .loop import Tally
 from .plan import first_weights
-from .recorder import FolderRecorder
 from .run_folder import RECORD, RunFolder, platform_record
-from .session import OnProgress, TrainResult, result_of, run_session
+from .session import OnProgress, TrainResult, open_recorder, result_of, run_session
 from .setup import Setup
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,10 @@ CHANGEABLE = (
     "train.precision",
     "eval.every",
     "eval.count",
+    "env.trials",
+    "env.give_up_after",
+    "env.objective.timeout",
+    "env.objective.folder",
 )
 """No part of the stored state depends on these."""
 
@@ -65,14 +69,14 @@ def resume(
 
         if tally.is_finished(setup.config.train.steps):
             # Of the overrides, only one that cuts the run short to where it stands still means anything.
-            ended = replace(
-                before, config=rules.replace(before.config, "train.steps", setup.config.train.steps)
-            )
+            length = _length_key(before.config)
+            config = rules.replace(before.config, length, flatten(setup.config.model_dump())[length])
+            ended = replace(before, config=config)
             folder.write_sources(ended, replaces=stored["config"])
-            with closing(FolderRecorder(folder, ended, state)) as recorder:
+            with closing(open_recorder(folder, ended, state)[0]) as recorder:
                 recorder.set_status("finished")
             folder.prune(tally.steps, before.config.train.keep_checkpoints)
-            how = "train.steps=N" if tally.steps >= setup.config.train.steps else ""
+            how = f"{length}=N" if tally.steps >= setup.config.train.steps else ""
             how = f"train.stop_at=null {how}".strip() if tally.reached_goal else how
             log.warning(
                 "%s has already finished, at step %s. To extend it, add %s.", run, f"{tally.steps:,}", how
@@ -84,13 +88,17 @@ def resume(
         if state:
             _warn_if_inexact(state["platform"], saved, config)
             state["loop"]["tally"] |= {"saved_at": tally.saved_at, "reached_goal": tally.reached_goal}
-        else:
+        elif config.agent.init_from:
             weights = first_weights(
-                config, build_q_function(config.agent, setup.code, setup.interface.spaces).weights()
+                config, build_q_function(config.dqn, setup.code, setup.interface.spaces).weights()
             )
         folder.write_sources(setup, replaces=stored["config"])
         log.info("Resuming %s from step %s.", run, f"{tally.steps:,}")
         return run_session(folder, setup, state, weights, on_progress, stop)
+
+
+def _length_key(config: Config) -> str:
+    return "env.trials" if isinstance(config.env, SearchEnv) else "train.steps"
 
 
 def _stored_setup(folder: RunFolder, record: State | None, state: State | None) -> State:
@@ -113,11 +121,14 @@ def _with_overrides(before: Setup, stored: State, overrides: Sequence[str]) -> S
     changed = [key for key in old | new if key not in CHANGEABLE and old.get(key) != new.get(key)]
     if changed:
         given = [key for layer in override_layers(overrides) for key in flatten(layer.tree)]
+        implied, remedy = (), "To go on from the weights alone, start a new run with agent.init_from."
+        if isinstance(before.config.env, SearchEnv):
+            implied, remedy = IMPLIED, "To keep the trials alone, start a new search with env.burn_in=RUN."
+        changeable = ", ".join(key for key in CHANGEABLE if key in old and key not in implied)
         raise ConfigError(
             next((key for key in given if key in changed), changed[0]),
             "cannot change on resume, because the stored state depends on it. "
-            f"These can: {', '.join(CHANGEABLE)}. "
-            "To go on from the weights alone, start a new run with agent.init_from.",
+            f"These can: {changeable}. {remedy}",
             "command line",
         )
     return setup
@@ -126,7 +137,7 @@ def _with_overrides(before: Setup, stored: State, overrides: Sequence[str]) -> S
 def _apply_changes(tally: Tally, before: Config, after: Config) -> None:
     if after.train.steps != before.train.steps and after.train.steps < tally.steps:
         raise ConfigError(
-            "train.steps", f"the run is already at step {tally.steps:,}. Give more.", "command line"
+            _length_key(after), f"the run is already at step {tally.steps:,}. Give more.", "command line"
         )
     if (after.train.steps, after.train.stop_at) != (before.train.steps, before.train.stop_at):
         tally.reached_goal = False

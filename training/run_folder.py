@@ -141,7 +141,7 @@ class RunFolder:
             return None
 
     def write_sources(self, setup: Setup, replaces: str = "") -> None:
-        """Write `config.yaml` and the user's code. A file that someone has changed is set aside, not lost."""
+        """Write `config.yaml` and what it refers to. A file that someone changed is set aside, not lost."""
         with storage.writing(Path("a temporary folder")), TemporaryDirectory() as scratch:
             setup.code.write(Path(scratch))
             files = {
@@ -149,7 +149,10 @@ class RunFolder:
                 for path in Path(scratch).rglob("*")
                 if path.is_file()
             }
-        for name, data in {Path("config.yaml"): setup.describe()["config"].encode(), **files}.items():
+        texts = {"config.yaml": setup.describe()["config"], **setup.files}
+        for name, data in (
+            {Path(Path(name).name): text.encode() for name, text in texts.items()} | files
+        ).items():
             path = self.path / name
             found = path.read_bytes() if path.is_file() else None
             if found == data:

@@ -7,18 +7,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 
-from ..core.errors import Interrupted, RunError
-from ..core.loader import load_sources
+from ..core.errors import Interrupted, RunError, StopRequested
+from ..core.loader import Sources, load_sources
+from ..core.search_schema import SearchEnv
 from ..core.seeds import Purpose
 from ..core.types import State, Weights
 from .build import build_agent, build_envs, build_replay
 from .evaluation import Evaluator
 from .hardware import limit_threads
-from .loop import Loop, Progress, StopRequested, Tally
+from .loop import Loop, Progress, Tally
 from .plan import make_plan
 from .recorder import FolderRecorder
 from .rivals import located, with_copies
 from .run_folder import RunFolder
+from .search.logbook import Logbook
+from .search.run import in_trials, search_loop
 from .setup import Setup
 from .storage import WriteError
 from .warm_up import warm_up
@@ -43,6 +46,17 @@ class TrainResult:
     best_step: int | None
 
 
+@dataclass(frozen=True)
+class SearchResult(TrainResult):
+    """Both returns are the best score."""
+
+    best_score: float
+    best_params: State
+    trials: int
+    """Without those burned in."""
+    failed_trials: int
+
+
 def train(
     config: str | Path,
     overrides: Sequence[str] = (),
@@ -56,7 +70,19 @@ def train(
     The run goes into `out`, which must be new or empty, or else into a new folder under `runs/`.
     Setting `stop` makes it save a checkpoint and raise `Interrupted`.
     """
-    sources = load_sources(config, overrides)
+    return train_sources(
+        load_sources(config, overrides), out, on_progress=on_progress, stop=stop, announce=True
+    )
+
+
+def train_sources(
+    sources: Sources,
+    out: str | Path | None,
+    *,
+    on_progress: OnProgress | None = None,
+    stop: Event | None = None,
+    announce: bool = False,
+) -> TrainResult:
     plan = make_plan(sources)
     folder = RunFolder.create(out, sources.name)
     if not folder.has_lock_file():  # Taking the lock would write one into a folder that is not ours.
@@ -66,12 +92,9 @@ def train(
         setup = with_copies(plan.setup, plan.rival_files, folder.path)
         folder.write_record(setup, "running", {"steps": 0})
         folder.write_sources(setup)
-        log.info(
-            "Training %s into %s, with the %s learner.",
-            sources.name,
-            folder.path,
-            setup.config.agent.backend,
-        )
+        if announce:
+            backend = setup.config.agent.backend
+            log.info("Training %s into %s, with the %s learner.", sources.name, folder.path, backend)
         return run_session(folder, setup, None, plan.first_weights, on_progress, stop)
 
 
@@ -84,19 +107,31 @@ def run_session(
     stop: Event | None,
 ) -> TrainResult:
     """Train in a locked folder, from `state` or else from the start."""
-    with closing(FolderRecorder(folder, setup, state)) as recorder:
-        tally = Tally(steps=recorder.saved["steps"])
-        with (
-            _recording_outcome(folder, recorder, lambda: tally.steps),
-            _built(setup, folder.path, first_weights) as loop,
-        ):
-            if state:
-                loop.load_state(state.pop("loop"))  # Popped, so that the buffer is not held twice.
-            else:
-                loop.start()
-            tally = loop.tally
-            loop.run(recorder, stop or Event(), on_progress or (lambda progress: None))
+    stop, on_progress = stop or Event(), on_progress or (lambda progress: None)
+    recorder, logbook = open_recorder(folder, setup, state)
+    if logbook:
+        built, on_progress = search_loop(setup, logbook, stop), in_trials(on_progress, setup.config.search)
+    else:
+        built = _built(setup, folder.path, first_weights)
+    tally = Tally(steps=recorder.saved["steps"])
+    with closing(recorder), _recording_outcome(folder, recorder, lambda: tally.steps), built as loop:
+        if state:
+            loop.load_state(state.pop("loop"))  # Popped, so that the buffer is not held twice.
+        else:
+            loop.start()
+        tally = loop.tally
+        loop.run(recorder, stop, on_progress)
     return result_of(folder, setup, recorder)
+
+
+def open_recorder(
+    folder: RunFolder, setup: Setup, state: State | None
+) -> tuple[FolderRecorder, Logbook | None]:
+    """Write the folder's files as they were at `state`. A search also has a logbook, which may be ahead."""
+    if not isinstance(env := setup.config.env, SearchEnv):
+        return FolderRecorder(folder, setup, state), None
+    logbook = Logbook(folder.path, env, state and state["loop"]["envs"])
+    return FolderRecorder(folder, setup, state, logbook.findings), logbook
 
 
 @contextmanager
@@ -119,7 +154,8 @@ def _built(setup: Setup, run: Path, first_weights: Weights | None) -> Generator[
 
 
 def result_of(folder: RunFolder, setup: Setup, recorder: FolderRecorder) -> TrainResult:
-    return TrainResult(folder.path, setup.config.agent.backend, **recorder.saved)
+    kind = SearchResult if isinstance(setup.config.env, SearchEnv) else TrainResult
+    return kind(folder.path, setup.config.agent.backend, **recorder.saved, **recorder.findings())
 
 
 @contextmanager
@@ -131,7 +167,7 @@ def _recording_outcome(
         yield
     except StopRequested:
         recorder.set_status("interrupted")
-        raise Interrupted(folder.path, step()) from None
+        raise Interrupted(folder.path, recorder.saved["steps"]) from None
     except BaseException as error:
         with suppress(RunError):  # The disk may be what failed.
             recorder.set_status(

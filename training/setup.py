@@ -1,7 +1,7 @@
 """All that defines a run. Every stored file carries it, so that each opens without the others."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from ..core.errors import ConfigError
 from ..core.loader import config_text, stored_sources
@@ -19,6 +19,8 @@ class Setup:
     """Resolved: no `auto` is left for the backend, the device, the threads or the precision."""
     code: UserCode
     interface: Interface
+    files: dict[str, str] = field(default_factory=dict)
+    """Other text that the config refers to, by its name in the run's folder."""
 
     def describe(self) -> State:
         return {
@@ -27,6 +29,7 @@ class Setup:
             "spaces": asdict(self.interface.spaces),
             "encoder": self.interface.encoder.describe(),
             "first_action": self.interface.first_action,
+            **({"files": self.files} if self.files else {}),
         }
 
     @classmethod
@@ -34,7 +37,7 @@ class Setup:
         spaces = Spaces(**stored["spaces"] | {"shape": tuple(stored["spaces"]["shape"])})
         interface = Interface(spaces, Encoder.from_description(stored["encoder"]), stored["first_action"])
         config = stored_sources(stored["config"], source, overrides).validate()
-        return cls(config, UserCode(stored["code"]), interface)
+        return cls(config, UserCode(stored["code"]), interface, stored.get("files", {}))
 
     def check_environment(self) -> None:
         """For a stored run: refuse an environment that is no longer the one it was trained on."""

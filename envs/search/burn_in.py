@@ -1,0 +1,72 @@
+"""Trials that the user already has: from the config, from CSV files, and from earlier searches."""
+
+import logging
+from collections.abc import Iterator
+from os.path import isdir
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import ConfigError, InputError
+from ...core.fields import shown
+from ...core.search_schema import SearchEnv
+from ...core.yaml_text import scalar
+from .episodes import MAX_SCORE, Trial
+from .space import Params, Space
+from .table import TRIALS, read_table
+
+log = logging.getLogger(__name__)
+
+_MOST_NOTICES = 20
+
+
+def read_burn_in(config: SearchEnv, folder: Path = Path()) -> list[Trial]:
+    """A row that cannot be used is reported and skipped. A source of nothing but such rows is refused.
+
+    Relative paths start from `folder`.
+    """
+    space, trials = Space(config.space), []
+    listed = [
+        (f"item {number}", entry.params, entry.score)
+        for number, entry in enumerate(config.burn_in, 1)
+        if entry.params is not None
+    ]
+    if listed:
+        trials += _usable("env.burn_in", iter(listed), space)
+    for entry in config.burn_in:
+        if entry.file is not None:
+            path = folder / entry.file
+            path = path / TRIALS if isdir(path) else path  # noqa: PTH112 (never raises)
+            try:
+                trials += _usable(str(path), read_table(path, space, entry.column), space)
+            except ConfigError:
+                raise
+            except InputError as error:
+                raise ConfigError("env.burn_in", str(error)) from error
+    return trials
+
+
+def _usable(source: str, rows: Iterator[tuple[str, Params, Any]], space: Space) -> list[Trial]:
+    trials, skipped = [], []
+    for place, params, score in rows:
+        try:
+            trials.append(Trial(*space.encode(params), _score(score)))
+        except ValueError as error:
+            skipped.append((place, str(error)))
+    if not trials:
+        cause = ". In {}, {}".format(*skipped[0]) if skipped else ""
+        remedy = "Make it fit env.space, or set env.burn_in to null."
+        raise ConfigError("env.burn_in", f"{source} holds no trial that can be used{cause}. {remedy}")
+    for place, cause in skipped[:_MOST_NOTICES]:
+        log.warning("%s, %s is skipped: %s.", source, place, cause)
+    if rest := [place.partition(" ")[2] for place, _ in skipped[_MOST_NOTICES:]]:
+        log.warning("%s: so are numbers %s.", source, ", ".join(rest))
+    return trials
+
+
+def _score(given: Any) -> float:
+    score = scalar(given.strip()) if isinstance(given, str) else given
+    if score is None:
+        raise ValueError("it has no score")
+    if isinstance(score, bool) or not isinstance(score, int | float) or not abs(score) < MAX_SCORE:
+        raise ValueError(f"its score {shown(given)} is not a finite number")
+    return float(score)

@@ -1,0 +1,104 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from run_kit import RL, rl
+from search_kit import calls, search, table, write_search
+
+from rlrun.core.errors import ConfigError, RunError
+from rlrun.training import resume, train
+
+NASTY = ["a b; echo x", "=1+1", "{n}", "$HOME `id` *", "'-x", '", é\n']
+
+
+def program(folder, body, **keys):
+    """An objective that logs its arguments, in the folder that it runs in."""
+    folder.mkdir(exist_ok=True)
+    (folder / "program.py").write_text(
+        "import json, os, subprocess, sys, time\n"
+        f"with open('calls', 'a') as file: print(json.dumps(sys.argv[1:]), file=file)\n{body}"
+    )
+    return {"command": [sys.executable, "-S", "program.py", "{c}", "--n={n}"], **keys}
+
+
+def space(choices):
+    return {"c": {"choices": choices}, "n": {"choices": [3]}}
+
+
+def test_a_choice_is_one_argument_stays_text_and_comes_back_as_burn_in(tmp_path):
+    objective = program(tmp_path, "print('epoch 1: 9'); print('loss:', len(sys.argv[1]), end='\\r\\n\\n')")
+    config = write_search(tmp_path, objective=objective, space=space(NASTY), trials=6)
+    done = rl("train", config, "--out", tmp_path / "run", "--json")
+    assert sorted(calls(tmp_path)) == sorted([choice, "--n=3"] for choice in NASTY)
+    assert "trial 6/6  best 3" in done.stderr
+    result = json.loads(done.stdout)
+    assert (result["best_score"], result["steps"]) == (3, 12)
+    assert "'=1+1" in [row["c"] for row in table(tmp_path / "run")]
+
+    again = search(tmp_path / "again", "return 9", space=space(NASTY), trials=1, burn_in="../run/trials.csv")
+    assert [row["c"] for row in table(again.run_dir)[:6]] == [row["c"] for row in table(tmp_path / "run")]
+    scored = json.loads(rl("eval", tmp_path / "run", "--json").stdout)
+    assert (scored["returns"], scored["best_params"]) == ([3], result["best_params"])
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_each_way_that_a_command_fails_is_kept(tmp_path):
+    body = """
+match sys.argv[1]:
+    case "exit": print(1); sys.exit("out of memory")
+    case "signal": os.kill(os.getpid(), 9)
+    case "words": print(1); print("all done")
+    case "nan": print("nan")
+    case "ok": print("x" * 10**6); print(-1e-3)
+    case "hang":
+        child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(600)"])
+        with open("child", "w") as file: file.write(str(child.pid))
+        time.sleep(600)
+"""
+    errors = {
+        "exit": "exited with code 1: out of memory",
+        "signal": "ended by signal 9",
+        "words": "its last line is all done",
+        "nan": "the score is nan",
+        "silent": "it printed nothing",
+        "hang": "timed out after 2 s",
+        "ok": "",
+    }
+    objective = program(tmp_path, body, timeout=2)
+    result = search(tmp_path, objective=objective, space=space([*errors]), trials=7, give_up_after=7)
+    assert (result.best_score, result.failed_trials) == (-1e-3, 6)
+    assert all(errors[row["c"]] in row["error"] for row in table(result.run_dir))
+    assert is_gone(int((tmp_path / "child").read_text()))
+
+
+@pytest.mark.parametrize("whole_group", [True, False])
+def test_ctrl_c_ends_a_command_without_failing_its_trial(tmp_path, whole_group):
+    os.mkfifo(tmp_path / "started")
+    body = "if len(open('calls').readlines()) == 2: open('started', 'w').close(); time.sleep(600)\nprint(1)"
+    config = write_search(tmp_path, objective=program(tmp_path, body), space=space([1, 2, 3]), trials=3)
+    with subprocess.Popen(
+        [*RL, "train", config, "--out", tmp_path / "run"], start_new_session=True
+    ) as process:
+        (tmp_path / "started").read_text()
+        (os.killpg if whole_group else os.kill)(process.pid, signal.SIGINT)
+    assert process.returncode == 130
+    assert resume(tmp_path / "run").failed_trials == 0
+    assert len(calls(tmp_path)) == 4 and calls(tmp_path)[1] == calls(tmp_path)[2]
+
+
+def test_a_missing_program_is_refused_and_a_short_search_of_failures_fails(tmp_path):
+    config = write_search(tmp_path, objective={"command": ["./absent", "{x}", "{y}"]})
+    with pytest.raises(ConfigError, match="not a program"):
+        train(config, out=tmp_path / "run")
+    with pytest.raises(RunError, match="first 2 trials all failed"):
+        search(tmp_path, "return 'high'", trials=2)

@@ -1,0 +1,1 @@
+"""What a hyperparameter search adds to a run: its objective, its record of trials, and its results."""
