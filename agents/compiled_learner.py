@@ -8,7 +8,7 @@ from ..core.schema import DqnAgent, ScalarHead
 from ..core.seeds import generator
 from ..core.types import Batch, Spaces, State, Weights
 from . import compiled_kernels as kernels
-from .layout import Layout, dense_layout, initial_weights
+from .layout import Layout, dense_layout, initial_weights, named_views
 
 _ALL_LEGAL = np.zeros((0, 0), bool)
 
@@ -41,9 +41,7 @@ class CompiledNetwork:
 
     def named(self, vector: np.ndarray) -> Weights:
         """Views of a flat vector, by parameter name."""
-        shapes = self._layout.shapes()
-        parts = np.split(vector, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
-        return {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
+        return named_views(vector, self._layout.shapes())
 
     def weights(self) -> Weights:
         return self.named(self._params.copy())

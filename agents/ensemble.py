@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..core.types import State, Weights
-from .layout import ADAM_BETAS, fan_in_uniform
+from .layout import ADAM_BETAS, fan_in_uniform, named_views
 
 _ADAM_EPS = 1e-8
 
@@ -29,14 +29,8 @@ class Ensemble:
         self._updates = 0
         self.load_weights(first)
 
-    def _named(self, vector: np.ndarray) -> Weights:
-        parts = np.split(vector, np.cumsum([math.prod(shape) for shape in self._shapes.values()])[:-1])
-        return {
-            name: part.reshape(shape) for (name, shape), part in zip(self._shapes.items(), parts, strict=True)
-        }
-
     def _by_layer(self, vector: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        views = list(self._named(vector).values())
+        views = list(named_views(vector, self._shapes).values())
         return list(zip(views[::2], views[1::2], strict=True))
 
     def _forward(self, x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
@@ -76,10 +70,10 @@ class Ensemble:
         parameters -= lr / (1 - beta1**self._updates) * first / (deviation + _ADAM_EPS)
 
     def weights(self) -> Weights:
-        return self._named(self._vectors[0].copy())
+        return named_views(self._vectors[0].copy(), self._shapes)
 
     def load_weights(self, weights: Weights) -> None:
-        for name, view in self._named(self._vectors[0]).items():
+        for name, view in named_views(self._vectors[0], self._shapes).items():
             view[...] = weights[name]
 
     def state(self) -> State:

@@ -74,6 +74,12 @@ def dense_layout(agent: DqnAgent, features: int, actions: int, atoms: int = 1) -
     return Layout(trunk, chain("action", fork, rest, actions * atoms), value)
 
 
+def named_views(vector: np.ndarray, shapes: dict[str, tuple[int, ...]]) -> Weights:
+    """The parameters that lie end to end in a flat vector."""
+    parts = np.split(vector, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
+    return {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
+
+
 def fan_in_uniform(shape: tuple[int, ...], fan_in: int, rng: np.random.Generator) -> np.ndarray:
     """Uniform within 1 / sqrt(fan_in) of 0, which is torch's default for weights and biases."""
     return (rng.uniform(-1, 1, shape) / math.sqrt(fan_in)).astype(np.float32)

@@ -9,10 +9,7 @@ import typer
 from .options import Checkpoint, Debug, Json
 from .output import command
 
-app = typer.Typer()
 
-
-@app.command()
 def compare(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR", help="Runs, or folders that hold runs.")],
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the table, as .csv.")] = None,

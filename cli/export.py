@@ -10,10 +10,7 @@ from ..core.errors import size_text
 from .options import Checkpoint, Debug, Json, Stored, WhichPolicy
 from .output import command
 
-app = typer.Typer()
 
-
-@app.command()
 def export(
     run: Stored,
     file: Annotated[Path, typer.Argument(metavar="FILE.onnx", help="The file to write.")],
@@ -23,7 +20,7 @@ def export(
 ) -> None:
     """Write a policy as ONNX, from the observation to the Q values."""
     with command(json, debug) as output:
-        from ..training.export import export_policy
+        from ..training import export_policy
 
         done = export_policy(run, file, checkpoint.value)
         output.result(

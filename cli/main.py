@@ -3,20 +3,24 @@
 import sys
 from dataclasses import asdict
 from enum import StrEnum
+from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..core.errors import size_text
-from . import compare, export, resume, sweep
-from .options import Checkpoint, ConfigArgument, Debug, Json, Overrides, Stored, WhichPolicy
+from .compare import compare
+from .export import export
+from .options import Checkpoint, ConfigArgument, Debug, Json, Out, Overrides, Stored, WhichPolicy
 from .output import Output, command, reserving_stdout
 from .reports import report_evaluation, report_training
+from .resume import resume
+from .sweep import sweep
 from .watching import watching
 
 app = typer.Typer(
-    help="Train, resume and evaluate DQN variants from a YAML file.",
+    help="Train, evaluate and compare DQN variants from a YAML file.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -51,14 +55,10 @@ def _options(
     pass
 
 
-@app.command()
 def train(
     config: ConfigArgument,
     overrides: Overrides = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="A new or empty folder. The default is a new one under runs/."),
-    ] = None,
+    out: Out = None,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
@@ -71,7 +71,6 @@ def train(
         report_training(output, result)
 
 
-@app.command("eval")
 def evaluate(
     run: Stored,
     checkpoint: WhichPolicy = Checkpoint.best,
@@ -117,7 +116,6 @@ def evaluate(
         report_evaluation(output, policy, scores, accuracy, seed, depth, video)
 
 
-@app.command()
 def play(
     run: Stored,
     first: Annotated[
@@ -138,7 +136,6 @@ def play(
         output.result(game, f"Result: {game['result']}. Moves: {game['moves'] or 'none'}.")
 
 
-@app.command()
 def check(
     config: ConfigArgument, overrides: Overrides = None, json: Json = False, debug: Debug = False
 ) -> None:
@@ -158,7 +155,6 @@ def check(
         )
 
 
-@app.command()
 def presets(
     name: Annotated[str | None, typer.Argument(metavar="NAME", help="The preset to print.")] = None,
     json: Json = False,
@@ -179,8 +175,17 @@ def presets(
             output.result({"name": name, "yaml": text}, text.rstrip())
 
 
-for module in (resume, sweep, compare, export):
-    app.add_typer(module.app)
+def schema(json: Json = False, debug: Debug = False) -> None:
+    """Print the JSON Schema of a config, for an editor to check and complete keys with."""
+    with command(json, debug) as output:
+        from ..core.json_schema import json_schema
+
+        found = json_schema()
+        output.result(found, dumps(found, indent=2))
+
+
+for function in (train, evaluate, resume, sweep, compare, export, play, check, presets, schema):
+    app.command("eval" if function is evaluate else None)(function)
 
 
 def main() -> None:

@@ -12,10 +12,7 @@ from .reports import report_training
 from .sweep import ClusterAddress, Jobs, report_sweep
 from .watching import watching
 
-app = typer.Typer()
 
-
-@app.command()
 def resume(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a run or of a sweep.")],
     overrides: Annotated[
@@ -31,10 +28,9 @@ def resume(
     failed = []
     with command(json, debug) as output:
         from .. import experiments, training
-        from .sweep_progress import watching_sweep
 
         if experiments.is_sweep(run):
-            with watching_sweep(output) as hooks:
+            with watching(output, is_sweep=True) as hooks:
                 swept = experiments.resume_sweep(run, overrides or [], jobs=jobs, cluster=cluster, **hooks)
             report_sweep(output, swept, debug)
             failed = swept.failed

@@ -1,18 +1,17 @@
 """`rl sweep`, and the flags and the report that it shares with `rl resume`."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import ConfigArgument, Debug, Json
+from .options import ConfigArgument, Debug, Json, Out
 from .output import Output, command, notify, shell_line
+from .watching import watching
 
 if TYPE_CHECKING:
     from ..experiments import SweepResult
 
-app = typer.Typer()
 
 Jobs = Annotated[
     int | None,
@@ -23,7 +22,6 @@ ClusterAddress = Annotated[
 ]
 
 
-@app.command()
 def sweep(
     config: ConfigArgument,
     grid: Annotated[
@@ -39,19 +37,15 @@ def sweep(
     ] = False,
     jobs: Jobs = None,
     cluster: ClusterAddress = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="A new or empty folder. The default is a new one under runs/."),
-    ] = None,
+    out: Out = None,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
     """Train a grid of overrides over seeds, in parallel."""
     with command(json, debug) as output:
         from .. import experiments
-        from .sweep_progress import watching_sweep
 
-        with watching_sweep(output) as hooks:
+        with watching(output, is_sweep=True) as hooks:
             result = experiments.sweep(
                 config, grid or [], out, seeds=seeds, ablate=ablate, jobs=jobs, cluster=cluster, **hooks
             )

@@ -8,13 +8,15 @@ from .output import Output
 
 
 @contextmanager
-def watching(output: Output) -> Generator[dict[str, Any]]:
+def watching(output: Output, is_sweep: bool = False) -> Generator[dict[str, Any]]:
     """The arguments through which training shows its progress and hears of Ctrl-C."""
     from .progress import progress_display
     from .signals import stop_on_signal
+    from .status import RunStatus, SweepStatus
 
     def report_leaving(message: str) -> None:
         output.result({"error": message, "exit_code": 130})
 
-    with progress_display() as on_progress, stop_on_signal(report_leaving) as stop:
+    describe = SweepStatus() if is_sweep else RunStatus()
+    with progress_display(describe) as on_progress, stop_on_signal(report_leaving) as stop:
         yield {"on_progress": on_progress, "stop": stop}

@@ -16,8 +16,8 @@ INTRO = """\
 # Config reference
 
 Every key, with its default. [config.md](config.md) explains files, overrides and how values are read.
-`python docs/make_reference.py` generates this page from `core/schema.py`.
-The kinds `atari` and `connect4` change some defaults of the other sections, which `rl check` shows.
+`python docs/make_reference.py` generates this page from the schema.
+The kinds `atari`, `connect4` and `search` change some defaults of the other sections, which `rl check` shows.
 """
 
 

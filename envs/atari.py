@@ -3,7 +3,6 @@
 The emulator is driven directly, so the config's keys are the only source of frame skip and sticky actions.
 """
 
-import re
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
@@ -15,7 +14,7 @@ from ..core.errors import ConfigError, clipped, did_you_mean
 from ..core.extras import needs_extra
 from ..core.schema import AtariEnv
 from ..core.types import Metrics, Spaces
-from .atari_scores import human_normalized
+from .atari_scores import game_name, human_normalized
 from .gym_envs import GymEnvs, Interface
 from .observations import Encoder
 
@@ -30,7 +29,7 @@ _TWO_PLAYER = {"combat", "joust", "maze_craze", "warlords"}
 def rom_name(env_id: str) -> str:
     """`road_runner` for RoadRunner, ALE/RoadRunner-v5, RoadRunnerNoFrameskip-v4 and so on."""
     games = {rom.title().replace("_", ""): rom for rom in roms.get_all_rom_ids() if rom not in _TWO_PLAYER}
-    name = re.sub(r"(?i)^(ale_py:)?(ALE/)?|(NoFrameskip|Deterministic)?(-v[045])?$|[_ ]", "", env_id)
+    name = game_name(env_id)
     rom = next((rom for game, rom in games.items() if game.lower() == name.lower()), None)
     if rom is None:
         hint = did_you_mean(name, games) or " Name one as in Pong or ALE/Pong-v5."

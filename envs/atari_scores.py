@@ -3,6 +3,8 @@
 They were measured with up to 30 no-op starts and a limit of 108,000 frames.
 """
 
+import re
+
 RANDOM_AND_HUMAN = {
     "alien": (227.8, 7127.7),
     "amidar": (5.8, 1719.5),
@@ -62,6 +64,11 @@ RANDOM_AND_HUMAN = {
     "yars_revenge": (3092.9, 54576.9),
     "zaxxon": (32.5, 9173.3),
 }
+
+
+def game_name(env_id: str) -> str:
+    """RoadRunner for ALE/RoadRunner-v5, RoadRunnerNoFrameskip-v4 and so on. It needs no emulator."""
+    return re.sub(r"(?i)^(ale_py:)?(ALE/)?|(NoFrameskip|Deterministic)?(-v[045])?$|[_ ]", "", env_id)
 
 
 def human_normalized(rom: str, score: float) -> float | None:

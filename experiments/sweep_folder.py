@@ -65,11 +65,7 @@ class SweepFolder:
                 f"{out} holds a sweep, and is never overwritten. "
                 "Choose another --out, or continue it with `rl resume`."
             )
-        folder = RunFolder.create(out, f"{name}-sweep")
-        if not folder.has_lock_file():  # Taking the lock would write one into a folder that is not ours.
-            folder.refuse_if_used()
-        with folder.locked():
-            folder.refuse_if_used()
+        with RunFolder.claimed(out, f"{name}-sweep") as folder:
             yield cls(folder.path)
 
     def copy_in(self, files: dict[str, Path]) -> None:

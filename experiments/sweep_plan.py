@@ -14,8 +14,8 @@ from ..core import rules
 from ..core.errors import ConfigError, InputError, clipped
 from ..core.loader import COMMAND_LINE, Sources, config_text, load_sources, override_layers
 from ..core.schema import Config
-from ..training import hardware
 from ..training.plan import Plan, make_plan
+from ..training.threads import cores
 from .grid import Grid, Values, as_overrides
 from .sweep_folder import Manifest, Point, copy_name
 
@@ -61,7 +61,7 @@ def plan_sweep(config: str | Path, grid: Grid, jobs: int | None, on_cluster: boo
         asked = [config.train.threads for config in given.values()]
         memory = max(sum(plan.memory.values()) for plan in plans.values())
         jobs = min(jobs or _jobs_that_fit(asked, memory), len(plans) * len(seeds))
-        share = max(hardware._cores() // jobs, 1)
+        share = max(cores() // jobs, 1)
     files = {file: copy_name(file) for plan in plans.values() for file in plan.rival_files.values()}
     points = [_point(name, grid.points[name], given[name], plans[name], share, files) for name in plans]
     return SweepPlan(base.name, Manifest(points, seeds, {}), {name: file for file, name in files.items()})
@@ -79,9 +79,7 @@ def job_count(manifest: Manifest, wanted: int | None, runs: int) -> int:
 
 def _jobs_that_fit(threads: Sequence[int | str], memory_bytes: int) -> int:
     most = max(1 if count == "auto" else int(count) for count in threads)
-    return max(
-        min(hardware._cores() // most, psutil.virtual_memory().total // (memory_bytes + _PROCESS_BYTES)), 1
-    )
+    return max(min(cores() // most, psutil.virtual_memory().total // (memory_bytes + _PROCESS_BYTES)), 1)
 
 
 def _point(name: str, values: Values, given: Config, plan: Plan, share: int, files: dict[Path, str]) -> Point:

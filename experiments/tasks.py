@@ -1,7 +1,6 @@
 """What a run was scored on, and how scores on different environments are brought to one scale."""
 
 import math
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,13 +10,12 @@ import numpy as np
 from ..core.errors import InputError, clipped, did_you_mean
 from ..core.schema import AtariEnv, Config
 from ..core.search_schema import SearchEnv
-from ..envs.atari_scores import RANDOM_AND_HUMAN
+from ..envs.atari_scores import RANDOM_AND_HUMAN, game_name
 
 References = Mapping[str, tuple[float, float]]
 """By environment: the scores that become 0 and 1."""
 
 _GAMES = {rom.replace("_", ""): rom for rom in RANDOM_AND_HUMAN}
-_AROUND_A_GAME = re.compile(r"(?i)^(ale_py:)?(ALE/)?|(NoFrameskip|Deterministic)?(-v[045])?$|[_ ]")
 
 
 class Task(NamedTuple):
@@ -35,7 +33,7 @@ def task_of(config: Config) -> Task:
         return Task(name, -1 if env.direction == "minimize" else 1, is_search=True)
     if not isinstance(env, AtariEnv):
         return Task(env.id)
-    game = _AROUND_A_GAME.sub("", env.id).lower()  # Without the emulator, which need not be installed.
+    game = game_name(env.id).lower()
     rom = _GAMES.get(game, game)
     return Task(rom.title().replace("_", ""), random_and_human=RANDOM_AND_HUMAN.get(rom))
 

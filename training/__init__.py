@@ -3,6 +3,7 @@
 from ..core.presets import preset_text, presets
 from .connect4 import Accuracy, Player, load_player
 from .evaluation import Evaluation
+from .export import Exported, export_policy
 from .loop import Progress
 from .plan import Check, check
 from .policy import Policy, evaluate, load_policy
@@ -15,6 +16,7 @@ __all__ = [
     "Accuracy",
     "Check",
     "Evaluation",
+    "Exported",
     "Player",
     "Policy",
     "Progress",
@@ -24,6 +26,7 @@ __all__ = [
     "TrainResult",
     "check",
     "evaluate",
+    "export_policy",
     "load_player",
     "load_policy",
     "preset_text",

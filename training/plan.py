@@ -13,7 +13,7 @@ from ..core.rules import replace
 from ..core.schema import Config, ConvNetwork, NetworkConfig, SearchEnv
 from ..core.types import Weights
 from ..core.user_code import UserCode
-from . import hardware
+from . import cost, hardware
 from .build import build_augmentation, build_q_function, build_sampler, probe_env
 from .connect4 import load_opponent
 from .policy_file import read_policy
@@ -56,7 +56,7 @@ def _control_plan(setup: Setup, network: NetworkConfig) -> Plan:
         config = replace(config, "agent.network", ConvNetwork(**network.model_dump(exclude_unset=True)))
     build_augmentation(config, spaces)  # Only so that it can refuse.
     rival_files = {key: load_opponent(f"env.{key}", name).path for key, name in rivals(config).items()}
-    memory = hardware.memory_needed(config, spaces, build_sampler(config.buffer, code))
+    memory = cost.memory_needed(config, spaces, build_sampler(config.buffer, code))
     config, reason = hardware.resolve(config, spaces)
     weights = build_q_function(config.dqn, code, spaces).weights()
     parameters = sum(array.size for array in weights.values())
@@ -66,9 +66,9 @@ def _control_plan(setup: Setup, network: NetworkConfig) -> Plan:
 
 def _search_plan(setup: Setup) -> Plan:
     code, spaces = setup.code, setup.interface.spaces
-    memory = hardware.memory_needed(setup.config, spaces, build_sampler(setup.config.buffer, code))
+    memory = cost.memory_needed(setup.config, spaces, build_sampler(setup.config.buffer, code))
     config, reason = hardware.resolve(setup.config, spaces)
-    parameters = hardware.network_cost(config, spaces).parameters
+    parameters = cost.network_cost(config, spaces).parameters
     return Plan(prepared(Setup(config, code, setup.interface)), reason, memory, parameters, None, {})
 
 

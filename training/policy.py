@@ -16,7 +16,6 @@ from ..core.seeds import Purpose
 from ..core.types import Weights
 from .build import build_envs, build_q_function, mask_reader, why_not_compiled
 from .evaluation import Evaluation, Evaluator
-from .hardware import limit_threads
 from .policy_file import (
     CHECKPOINTS,
     MAX_EPISODES,
@@ -28,6 +27,7 @@ from .policy_file import (
 )
 from .rivals import located
 from .search.policy import SearchPolicy
+from .threads import limit_threads
 
 __all__ = [
     "CHECKPOINTS",

@@ -15,7 +15,7 @@ from ..core.loader import flatten, override_layers
 from ..core.schema import Config, SearchEnv
 from ..core.search_rules import IMPLIED
 from ..core.types import State
-from . import hardware
+from . import cost, hardware
 from .build import build_q_function, build_sampler
 from .loop import Tally
 from .plan import first_weights
@@ -148,7 +148,7 @@ def _apply_changes(tally: Tally, before: Config, after: Config) -> None:
 def _fit_to_machine(setup: Setup) -> Setup:
     setup.check_environment()
     spaces = setup.interface.spaces
-    hardware.memory_needed(setup.config, spaces, build_sampler(setup.config.buffer, setup.code))
+    cost.memory_needed(setup.config, spaces, build_sampler(setup.config.buffer, setup.code))
     return replace(setup, config=hardware.resolve(setup.config, spaces)[0])
 
 

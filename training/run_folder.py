@@ -77,7 +77,7 @@ class RunFolder:
 
     @classmethod
     def create(cls, out: str | Path | None, name: str) -> "RunFolder":
-        """`out`, or else a new folder under `runs/`. Call `refuse_if_used` once it is locked."""
+        """`out`, or else a new folder under `runs/`."""
         path = Path(out) if out is not None else Path("runs", f"{name}-{datetime.now():%Y%m%d-%H%M%S}")
         try:
             if out is not None:
@@ -96,6 +96,17 @@ class RunFolder:
             raise InputError(
                 f"cannot create the folder {path}: {cause}. Choose another with --out."
             ) from error
+
+    @classmethod
+    @contextmanager
+    def claimed(cls, out: str | Path | None, name: str) -> Generator["RunFolder"]:
+        """As `create`, but locked, and known to be new or empty."""
+        folder = cls.create(out, name)
+        if not folder.has_lock_file():  # Taking the lock would write one into a folder that is not ours.
+            folder.refuse_if_used()
+        with folder.locked():
+            folder.refuse_if_used()
+            yield folder
 
     def refuse_if_used(self) -> None:
         """A start that was killed before it wrote its record leaves nothing worth keeping."""
@@ -149,7 +160,7 @@ class RunFolder:
                 for path in Path(scratch).rglob("*")
                 if path.is_file()
             }
-        texts = {"config.yaml": setup.describe()["config"], **setup.files}
+        texts = {"config.yaml": setup.config_text, **setup.files}
         for name, data in (
             {Path(Path(name).name): text.encode() for name, text in texts.items()} | files
         ).items():

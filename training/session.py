@@ -14,7 +14,6 @@ from ..core.seeds import Purpose
 from ..core.types import State, Weights
 from .build import build_agent, build_envs, build_replay
 from .evaluation import Evaluator
-from .hardware import limit_threads
 from .loop import Loop, Progress, Tally
 from .plan import make_plan
 from .recorder import FolderRecorder
@@ -24,6 +23,7 @@ from .search.logbook import Logbook
 from .search.run import in_trials, search_loop
 from .setup import Setup
 from .storage import WriteError
+from .threads import limit_threads
 from .warm_up import warm_up
 
 log = logging.getLogger(__name__)
@@ -84,11 +84,7 @@ def train_sources(
     announce: bool = False,
 ) -> TrainResult:
     plan = make_plan(sources)
-    folder = RunFolder.create(out, sources.name)
-    if not folder.has_lock_file():  # Taking the lock would write one into a folder that is not ours.
-        folder.refuse_if_used()
-    with folder.locked():
-        folder.refuse_if_used()
+    with RunFolder.claimed(out, sources.name) as folder:
         setup = with_copies(plan.setup, plan.rival_files, folder.path)
         folder.write_record(setup, "running", {"steps": 0})
         folder.write_sources(setup)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 
 from ..core.errors import ConfigError
 from ..core.loader import config_text, stored_sources
@@ -22,9 +23,13 @@ class Setup:
     files: dict[str, str] = field(default_factory=dict)
     """Other text that the config refers to, by its name in the run's folder."""
 
+    @cached_property
+    def config_text(self) -> str:
+        return config_text(self.config)
+
     def describe(self) -> State:
         return {
-            "config": config_text(self.config),
+            "config": self.config_text,
             "code": self.code.stored,
             "spaces": asdict(self.interface.spaces),
             "encoder": self.interface.encoder.describe(),

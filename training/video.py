@@ -1,6 +1,5 @@
 """Pictures to a video file, one at a time, so that a long episode needs no memory."""
 
-import os
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -8,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.errors import InputError
 from ..core.extras import needs_extra
 from . import storage
+from .outputs import check_output
 
 with needs_extra("video", "--video", "recording"):
     import av
@@ -26,15 +25,7 @@ _FORMATS = {
 @contextmanager
 def video_writer(path: Path) -> Generator[Callable[[np.ndarray, float], None]]:
     """Yields a function of a picture and the frame rate. The file appears only once it is whole."""
-    if path.suffix.lower() not in _FORMATS or path.is_dir():
-        raise InputError(f"--video: {path} must be a file that ends in {', '.join(_FORMATS)}.")
-    if (
-        not os.access(
-            folder := next(parent for parent in path.absolute().parents if parent.exists()), os.W_OK
-        )
-        or not folder.is_dir()
-    ):
-        raise InputError(f"--video: {folder} is no folder that you can write in.")
+    check_output(path, "--video", list(_FORMATS))
     container_name, codec, pixels = _FORMATS[path.suffix.lower()]
     with (
         storage.replacing(path) as partial,

@@ -42,9 +42,8 @@ class Command:
     def __call__(self, params: Params) -> float:
         """Raises `RunError` if the trial fails."""
         texts = {f"{{{name}}}": value_text(value) for name, value in params.items()}
-        placeholder = re.compile(
-            "|".join(map(re.escape, texts))
-        )  # In one pass, so that no value is read again.
+        # In one pass, so that no value is read again.
+        placeholder = re.compile("|".join(map(re.escape, texts)))
         program, *arguments = (placeholder.sub(lambda match: texts[match[0]], word) for word in self._words)
         # Files, because a pipe would fill the memory, and stay open in whatever the program leaves running.
         with TemporaryFile() as stdout, TemporaryFile() as stderr:

@@ -23,7 +23,7 @@ from rlrun.core.errors import ConfigError
 from rlrun.core.rules import replace
 from rlrun.core.types import Spaces
 from rlrun.training.build import build_agent, build_learner
-from rlrun.training.hardware import network_cost
+from rlrun.training.cost import network_cost
 
 ATARI = Spaces((84, 84), "uint8", 6, history=4, scale=1 / 255)
 SMALL = Spaces((9, 8), "uint8", 3, history=2, scale=1 / 255)

@@ -35,18 +35,14 @@ def test_the_example_finds_the_shortest_path_and_no_sampler_imports_torch():
     assert returns[0] < -13 == returns[-1]
 
 
-def run_block(index, folder):
-    path = folder / "block.py"
-    path.write_text(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)[index], encoding="utf-8")
-    return runpy.run_path(str(path))
-
-
 def test_the_manuals_loop_runs(tmp_path):
-    assert run_block(0, tmp_path)["batch"].observations.shape == (64, 4)
+    path = tmp_path / "block.py"
+    path.write_text(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)[0], encoding="utf-8")
+    assert runpy.run_path(str(path))["batch"].observations.shape == (64, 4)
 
 
-def test_the_manuals_sampler_works(tmp_path):
-    recent = run_block(1, tmp_path)["Recent"]
+def test_the_example_sampler_works():
+    recent = runpy.run_path(str(ROOT / "examples/own_sampler/recent.py"))["Recent"]
     twin = Twin(0, recent(window=100), capacity=20, envs=2, n_step=2)
     for _ in range(40):
         twin.extend()

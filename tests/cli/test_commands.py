@@ -187,3 +187,8 @@ def test_a_compiled_run_never_imports_torch():
     ]
     modules = imported_by(*commands, "eval run --episodes 1")
     assert "numba" in modules and "torch" not in modules
+
+
+def test_schema_prints_one_object_either_way():
+    assert json.loads(invoke("schema").stdout) == as_json("schema")
+    assert {"extends", "env", "agent"} <= as_json("schema")["properties"].keys()

@@ -25,7 +25,9 @@ def test_only_headings_lack_a_description():
     assert not bare & {"agent.lr", "agent.epsilon", "env.wrappers", "agent.network.layers"}
 
 
-@pytest.mark.parametrize("page", ["config.md", "gymnasium.md", "agents.md", "atari.md", "connect4.md"])
+@pytest.mark.parametrize(
+    "page", ["config.md", "gymnasium.md", "agents.md", "atari.md", "connect4.md", "search.md"]
+)
 def test_the_example_configs_load(page, tmp_path):
     examples = re.findall(r"```yaml\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
     assert examples

@@ -8,7 +8,7 @@ from rlrun.core.errors import InputError
 from rlrun.experiments import sweep
 from rlrun.experiments.grid import Grid, split_values
 from rlrun.experiments.sweep_plan import job_count, plan_sweep
-from rlrun.training import check, hardware
+from rlrun.training import check
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,8 @@ def test_repeating_the_configs_kind_keeps_its_keys(tmp_path):
     ],
 )
 def test_threads_are_shared_out(tmp_path, monkeypatch, asked, jobs, threads, at_once):
-    monkeypatch.setattr(hardware, "_cores", lambda: 4)
+    for module in ("training.hardware", "experiments.sweep_plan"):
+        monkeypatch.setattr(f"rlrun.{module}.cores", lambda: 4)
     large = ["agent.network.hidden=[512,512]", "train.batch_size=64", f"train.threads={asked}"]
     assert check(write_config(tmp_path), large).config["train"]["threads"] == (
         4 if asked == "auto" else asked

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from run_kit import assert_logs_agree, logged_points, record
+from search_kit import table
 
 from rlrun.training import load_policy, resume
 
@@ -29,4 +30,20 @@ def test_a_stored_run_opens_whole_evaluates_and_resumes(tmp_path, caplog, name):
     assert (reports[0].steps, result.steps) == (expected["step"], 200)
     assert result.backend == ("compiled" if name == "compiled" else "torch")
     assert logged_points(run)[: len(points)] == points
+    assert_logs_agree(run)
+
+
+def test_a_stored_search_opens_and_pays_for_none_of_its_trials_again(tmp_path, caplog):
+    """It was killed in its sixth trial, and its checkpoint is of the third."""
+    run = shutil.copytree(FIXTURE.with_name("search-1"), tmp_path / "run")
+    rows, files = table(run), {path: path.stat().st_ino for path in run.glob("trials/*.json")}
+    policy = load_policy(run)
+    assert policy.best_score == pytest.approx(-2.17024)
+    assert policy.evaluate().returns == pytest.approx([policy.best_score])
+    assert policy.q_values([0] * 5, [0.1, 0.9]).tolist() == pytest.approx([0.845084, 0.881116], abs=1e-4)
+
+    assert resume(run).trials == 10
+    assert "skipped" not in caplog.text and not list(run.glob("*.changed*"))
+    assert (len(rows), len(files)) == (9, 5) and table(run)[:9] == rows
+    assert files == {path: path.stat().st_ino for path in files}
     assert_logs_agree(run)

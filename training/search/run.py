@@ -17,9 +17,9 @@ from ...envs.search.episodes import SearchEnvs, Trial, best_of, episode_of, stat
 from ...envs.search.space import Params
 from ...envs.search.table import table_of
 from ..build import build_replay
-from ..hardware import limit_threads
 from ..loop import Loop, Progress
 from ..setup import Setup
+from ..threads import limit_threads
 from .laboratory import Laboratory
 from .logbook import Logbook
 from .objectives import build_objective

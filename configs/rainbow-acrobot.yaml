@@ -1,0 +1,11 @@
+# Rainbow on Acrobot, with so few steps that its parts matter.
+env: {id: Acrobot-v1, count: 4, rescale: true}
+buffer: {kind: prioritized, alpha: 0.5, beta_steps: 10_000, n_step: 3}
+agent:
+  network: {layer_norm: true}
+  head: {kind: c51, atoms: 51, v_min: -100, v_max: 0}
+  dueling: true
+  noisy: true
+  lr: {start: 2e-3, end: 0}
+train: {steps: 30_000, every: 4}
+eval: {every: 2_000, episodes: 10}

@@ -1,0 +1,40 @@
+"""How many threads a run may take, and holding it to them."""
+
+import os
+import threading
+from collections.abc import Generator
+from contextlib import ExitStack, contextmanager
+
+import psutil
+import scipy.linalg  # noqa: F401 (loads the BLAS of the compiled learner, so that its threads can be limited)
+from threadpoolctl import threadpool_limits
+
+_limits = ExitStack()
+_limits_lock = threading.Lock()
+_limiting: list[int] = []
+
+
+def cores() -> int:
+    """The physical ones that this process may use."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, psutil.cpu_count(logical=False) or allowed)
+
+
+@contextmanager
+def limit_threads(threads: int, with_torch: bool) -> Generator[None]:
+    """BLAS has one limit for the process, so it is put back only when the last run in the process ends."""
+    with ExitStack() as stack:
+        if with_torch:
+            import torch
+
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(threads)
+        with _limits_lock:
+            _limiting.append(threads)
+            _limits.enter_context(threadpool_limits(threads, "blas"))
+        try:
+            yield
+        finally:
+            with _limits_lock:
+                _limiting.remove(threads)
+                threadpool_limits(_limiting[-1], "blas") if _limiting else _limits.close()
