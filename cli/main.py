@@ -1,5 +1,6 @@
 """The commands. Each imports the library only when it runs, so that `rl --help` is instant."""
 
+import gc
 import sys
 from dataclasses import asdict
 from enum import StrEnum
@@ -189,6 +190,7 @@ for function in (train, evaluate, resume, sweep, compare, export, play, check, p
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # At the default of 700, searching for cycles is a fifth of the imports' time.
     with reserving_stdout():
         try:
             app(prog_name="rl")

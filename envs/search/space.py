@@ -38,7 +38,7 @@ class Range:
         return self._units(self._values(units)) if self._whole else units
 
     def decode(self, unit: float) -> float | int:
-        ends = {0.0: self._low, 1.0: self._high}  # exp(log(x)) need not be x.
+        ends: dict[float, Any] = {0.0: self._low, 1.0: self._high}  # exp(log(x)) need not be x.
         value = ends.get(unit, self._values(unit))
         return int(value) if self._whole else float(value)
 

@@ -26,7 +26,16 @@ def test_only_headings_lack_a_description():
 
 
 @pytest.mark.parametrize(
-    "page", ["config.md", "gymnasium.md", "agents.md", "atari.md", "connect4.md", "search.md"]
+    "page",
+    [
+        "config.md",
+        "gymnasium.md",
+        "agents.md",
+        "atari.md",
+        "connect4.md",
+        "search.md",
+        "stable-baselines3.md",
+    ],
 )
 def test_the_example_configs_load(page, tmp_path):
     examples = re.findall(r"```yaml\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
@@ -44,3 +53,15 @@ def test_the_example_environment_runs(tmp_path):
     code = UserCode()
     config = Config.model_validate(map_code(load_config(tmp_path / "c.yaml").model_dump(), code.adopt))
     assert probe(config.env, code).spaces.shape == (8,)
+
+
+@pytest.mark.parametrize(
+    "page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
