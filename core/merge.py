@@ -4,7 +4,7 @@ from typing import Any
 
 from .fields import Section, kind_of, lower, section_for, sections_in
 from .schema import Config, Target
-from .search_schema import Objective, Parameter, SearchEnv
+from .search_schema import Objective, Parameter, SearchEnv, builtin_space
 
 Tree = dict[Any, Any]
 
@@ -42,8 +42,8 @@ def _inherited(base: Tree, layer: Tree, sections: list[type[Section]], section: 
         return {}
     if section is Parameter and ("choices" in base) != ("choices" in layer) and layer.keys() & _EXTENT:
         return {}  # A range replaces choices, and choices a range.
-    if section is SearchEnv and _leaves_builtin(base, layer):
-        base = {key: value for key, value in base.items() if key != "burn_in"}  # Its scores are of that one.
+    if section is SearchEnv and (builtin := _builtin(base)):
+        base = _from_builtin(base, builtin, layer)
     former = section_for(sections, base) if section else None
     if section is None or former is None:
         return dict(base)
@@ -56,7 +56,18 @@ def _inherited(base: Tree, layer: Tree, sections: list[type[Section]], section: 
     return {key: value for key, value in base.items() if key not in dropped}
 
 
-def _leaves_builtin(base: Tree, layer: Tree) -> bool:
-    before, after = base.get("objective"), layer.get("objective")
-    name = before.get("builtin") if isinstance(before, dict) else None
-    return name is not None and after not in (None, {}, name, {"builtin": name})
+def _builtin(env: Tree) -> Any:
+    objective = env.get("objective")
+    name = objective.get("builtin") if isinstance(objective, dict) else objective
+    return lower(name) if builtin_space(name) else None
+
+
+def _from_builtin(base: Tree, builtin: str, layer: Tree) -> Tree:
+    """A built-in's own space can be overridden in part. It and the scores of its trials fit no other."""
+    own, space = builtin_space(builtin), layer.get("space")
+    if layer.get("objective") and _builtin(layer) != builtin:
+        dropped = {"burn_in", "space"} if base.get("space") == own else {"burn_in"}
+        return {key: value for key, value in base.items() if key not in dropped}
+    if not base.get("space") and isinstance(space, dict) and space.keys() <= own.keys():
+        return base | {"space": own}
+    return base

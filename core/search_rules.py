@@ -6,7 +6,7 @@ from typing import Any
 from .errors import ConfigError
 from .fields import replace
 from .schema import Config, Eval
-from .search_schema import BUILTIN_BOUNDS, ContinuousAgent, Parameter, SearchEnv
+from .search_schema import ContinuousAgent, Parameter, SearchEnv, builtin_space
 
 IMPLIED = {
     "train.steps": "a search's length is env.trials. Set that instead.",
@@ -67,10 +67,10 @@ def _check(config: Config, agent: ContinuousAgent, gamma: float) -> None:
 def _space(env: SearchEnv) -> dict[str, Parameter]:
     objective, space = env.objective, env.space
     if name := objective.builtin:
-        bounds = BUILTIN_BOUNDS[name]
-        space = space or {f"x{i}": Parameter(low=low, high=high) for i, (low, high) in enumerate(bounds, 1)}
-        if len(space) != len(bounds) and name != "styblinski_tang":
-            problem = f"{name} takes {len(bounds)} parameters, not {len(space)}."
+        own = {key: Parameter.model_validate(keys) for key, keys in builtin_space(name).items()}
+        space = {key: space[key] for key in own} if space.keys() == own.keys() else space or own
+        if len(space) != len(own) and name != "styblinski_tang":
+            problem = f"{name} takes {len(own)} parameters, not {len(space)}."
             raise ConfigError("env.space", f"{problem} With null, it has its own.")
         for key, parameter in space.items():
             if not all(isinstance(choice, int | float) for choice in parameter.choices or ()):

@@ -17,7 +17,6 @@ from .fields import (
     Unambiguous,
     Whole,
     is_user_code,
-    lower,
     shown,
 )
 from .yaml_text import dump
@@ -27,12 +26,18 @@ MAX_CHOICES = 1000
 _MAX_INT = 2**48
 """Up to here, each whole number has its own float64 in [0, 1]."""
 
-BUILTIN_BOUNDS = {
+_BUILTIN_BOUNDS = {
     "branin": [(-5, 10), (0, 15)],
     "hartmann4": [(0, 1)] * 4,
     "hartmann6": [(0, 1)] * 6,
     "styblinski_tang": [(-5, 5)] * 4,
 }
+
+
+def builtin_space(name: Any) -> dict[str, dict[str, float]]:
+    """As a config would give it. It is empty for any other name."""
+    bounds = _BUILTIN_BOUNDS.get(str(name).lower(), [])
+    return {f"x{i}": {"low": low, "high": high} for i, (low, high) in enumerate(bounds, 1)}
 
 
 def value_text(value: Any) -> str:
@@ -92,12 +97,17 @@ def _by_dotted_name(space: Any, prefix: str = "") -> Any:
             forms = "{low: 0, high: 1} or {choices: [a, b]}"
             hint = did_you_mean(name.rpartition(".")[2], Parameter.model_fields) if prefix else ""
             raise ValueError(f"{name} must be like {forms}, not {shown(value)}.{hint}")
-        is_parameter = (
-            not isinstance(value, dict) or not value or value.keys() & Parameter.model_fields.keys()
-        )
-        for inner, keys in ({name: value} if is_parameter else _by_dotted_name(value, f"{name}.")).items():
+        found = {name: value} if _is_parameter(value) else _by_dotted_name(value, f"{name}.")
+        for inner, keys in found.items():
             flat[inner] = _over(flat.get(inner), keys, inner)
     return flat if prefix else {name: keys for name, keys in flat.items() if keys is not None}
+
+
+def _is_parameter(value: Any) -> bool:
+    """Or else it holds the next parts of some names, one of which may be `type` or `log`."""
+    if not isinstance(value, dict) or not value:
+        return True
+    return any(key in Parameter.model_fields and not isinstance(item, dict) for key, item in value.items())
 
 
 def _over(earlier: Any, keys: Any, name: str) -> Any:
@@ -155,7 +165,7 @@ class Objective(_Sparse):
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, value: Any) -> Any:
-        if isinstance(value, str) and lower(value) in BUILTIN_BOUNDS:
+        if isinstance(value, str) and builtin_space(value):
             return {"builtin": value}
         if not isinstance(value, dict | cls):
             raise ValueError(

@@ -4,21 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from .groups import Group, listed
+from .names import differences
 from .tasks import Task
 
 ENOUGH_SEEDS = 5
 """With three on each side, one group outscores the other throughout by luck alone in one study of ten."""
-
-_YARDSTICK = (
-    "eval.epsilon",
-    "eval.max_steps",
-    "env.max_steps",
-    "env.max_frames",
-    "env.eval_",
-    "env.kwargs.",
-    "env.objective.",
-)
-"""The starts of the keys that change what an evaluation measures."""
 
 
 def caveats(groups: Sequence[Group], tasks: Sequence[Task], checkpoint: str) -> Iterator[str]:
@@ -31,7 +21,7 @@ def caveats(groups: Sequence[Group], tasks: Sequence[Task], checkpoint: str) -> 
     yield from _unfinished(groups)
     yield from _lengths(groups)
     yield from _gaps(groups, tasks)
-    if keys := sorted({key for group in groups for key in group.settings if key.startswith(_YARDSTICK)}):
+    if keys := _different_yardsticks(groups):
         yield f"The groups differ in {listed(keys)}, so their scores may not measure the same thing."
     if few := [group.name for group in groups if not has_enough_seeds(group, tasks or list(group.runs))]:
         yield (
@@ -42,6 +32,14 @@ def caveats(groups: Sequence[Group], tasks: Sequence[Task], checkpoint: str) -> 
 
 def has_enough_seeds(group: Group, tasks: Sequence[Task]) -> bool:
     return all(len(group.runs[task]) >= ENOUGH_SEEDS for task in tasks)
+
+
+def _different_yardsticks(groups: Sequence[Group]) -> list[str]:
+    by_task = defaultdict(list)
+    for group in groups:
+        for task, runs in group.runs.items():
+            by_task[task].append(runs[0].yardstick)
+    return sorted({key for own in by_task.values() for each in differences(own) for key in each})
 
 
 def _unfinished(groups: Sequence[Group]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .names import differences, name_groups
+from .names import differences, follows, name_groups
 from .results import Run, Warn
 from .settings import PER_ENVIRONMENT, Settings, aligned
 from .tasks import Task
@@ -28,11 +28,13 @@ class Group:
 def group_runs(runs: Sequence[Run], warn: Warn) -> list[Group]:
     """In the order of their first runs."""
     settings = aligned([run.settings for run in runs], [run.task for run in runs])
-    tuned = {key: None for each in settings for key, value in each.items() if value == PER_ENVIRONMENT}
-    if tuned := [key for key in tuned if not key.startswith(_IDENTITY)]:
-        warn(f"These settings go with the environment, and so do not split groups: {listed(tuned, 12)}.")
     # A key that only some tasks have, such as Atari's, must not part their runs from the other tasks'.
     varied = _varied_within_a_task(settings, runs)
+    side_effects = _side_effects(varied, settings, runs)
+    varied -= side_effects
+    tuned = {key: None for each in settings for key, value in each.items() if value == PER_ENVIRONMENT}
+    if tuned := [key for key in tuned | dict.fromkeys(sorted(side_effects)) if not key.startswith(_IDENTITY)]:
+        warn(f"These settings go with the environment, and so do not split groups: {listed(tuned, 12)}.")
     members: dict[frozenset[tuple[str, str]], list[Run]] = defaultdict(list)
     methods: dict[frozenset[tuple[str, str]], Settings] = {}
     for run, each in zip(runs, settings, strict=True):
@@ -54,6 +56,20 @@ def _varied_within_a_task(settings: Sequence[Settings], runs: Sequence[Run]) -> 
     for run, each in zip(runs, settings, strict=True):
         by_task[run.task].append(each)
     return {key for own in by_task.values() for each in differences(own) for key in each}
+
+
+def _side_effects(varied: set[str], settings: Sequence[Settings], runs: Sequence[Run]) -> set[str]:
+    """The keys that follow from the other varied ones within each task, but not alike in all tasks."""
+    causes = [key for key in varied if not follows(key, varied)]
+    methods = [tuple(map(each.get, causes)) for each in settings]
+    on_tasks = [(method, run.task) for method, run in zip(methods, runs, strict=True)]
+
+    def is_decided_by(cases: Sequence[object], key: str) -> bool:
+        outcomes = {(case, each.get(key)) for case, each in zip(cases, settings, strict=True)}
+        return len(outcomes) == len(set(cases))
+
+    derived = varied.difference(causes)
+    return {key for key in derived if is_decided_by(on_tasks, key) and not is_decided_by(methods, key)}
 
 
 def _without_copies(runs: Sequence[Run], warn: Warn) -> list[Run]:

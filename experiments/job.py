@@ -7,18 +7,20 @@ import platform
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from threading import Event
 from typing import Literal
 
 from ..core.errors import InputError, Interrupted, RunError
 from ..core.loader import stored_sources
+from ..core.schema import Train
 from ..core.types import State
 from ..training import Progress, resume, storage
 from ..training.rivals import with_copies
 from ..training.run_folder import RECORD, RunFolder
 from ..training.setup import Setup
-from .sweep_folder import MANIFEST
+from .grid import as_overrides
+from .sweep_folder import MANIFEST, Manifest, Point
 
 LOCK_SECONDS = 30.0
 """How long the process that last had a run may take to let go of it."""
@@ -48,6 +50,21 @@ class Job:
             return {}
         backend, goal = config.agent.backend, [config.train.steps, config.train.stop_at]
         return record | {"backend": None if backend == "auto" else backend, "goal": goal}
+
+
+def jobs_of(folder: Path, manifest: Manifest, point: Point) -> list[Job]:
+    root, changes = str(folder.absolute()), as_overrides(manifest.changes)
+    return [
+        Job(root, str(PurePosixPath(point.name, f"seed={seed}")), seed, point.setup, point.rivals, changes)
+        for seed in manifest.seeds
+    ]
+
+
+def is_done(record: State, goal: Train) -> bool:
+    """A run that `train.stop_at` has ended early is done for as long as its goal is the same."""
+    if record.get("status") != "finished":
+        return False
+    return record["steps"] >= goal.steps or record["goal"] == [goal.steps, goal.stop_at]
 
 
 @dataclass(frozen=True)

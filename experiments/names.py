@@ -16,6 +16,8 @@ _CAUSES = {
     "agent.target.every": ("agent.target.tau",),
     "agent.network.hidden": ("agent.network.kind",),
     "agent.network.kwargs.": ("agent.network.kind",),
+    "agent.network.layers.": ("agent.network.layers",),
+    "env.wrappers.": ("env.wrappers",),
     "buffer.kwargs.": ("buffer.kind",),
     "env.observation": ("agent.network.kind",),
     "eval.max_steps": ("env.frame_skip", "env.max_frames"),
@@ -70,10 +72,11 @@ def _ablated(groups: Sequence[Settings]) -> Settings | None:
 
 def _changes(base: Settings, group: Settings) -> list[str]:
     changed = [key for key, value in group.items() if base.get(key, value) != value]
-    return [key for key in changed if not _follows(key, changed)] or changed
+    return [key for key in changed if not follows(key, changed)] or changed
 
 
-def _follows(key: str, changed: Collection[str]) -> bool:
+def follows(key: str, changed: Collection[str]) -> bool:
+    """Whether `key` may have changed only because another did."""
     causes = (cause for start, causes in _CAUSES.items() if key.startswith(start) for cause in causes)
     return key in _RESOLVED or any(cause in changed for cause in causes)
 
@@ -81,8 +84,8 @@ def _follows(key: str, changed: Collection[str]) -> bool:
 def _grid_names(groups: Sequence[Settings]) -> list[str]:
     """A key that follows from another, or belongs to one kind, is named only to tell two groups apart."""
     keys = dict.fromkeys(key for group in groups for key in group)
-    chosen = [key for key in keys if all(key in group for group in groups) and not _follows(key, keys)]
-    ranked = sorted(keys, key=lambda key: (key not in chosen, _follows(key, keys)))
+    chosen = [key for key in keys if all(key in group for group in groups) and not follows(key, keys)]
+    ranked = sorted(keys, key=lambda key: (key not in chosen, follows(key, keys)))
 
     def told_apart(by: list[str]) -> int:
         return len({tuple(map(group.get, by)) for group in groups})
@@ -98,4 +101,6 @@ def _grid_names(groups: Sequence[Settings]) -> list[str]:
 
 
 def _spelled(group: Settings, keys: Sequence[str]) -> str:
-    return " ".join(f"{key}={group[key]}" for key in keys if key in group)
+    is_hard = group.get("agent.target.tau") == "null"
+    keys = ["agent.target.every" if is_hard and key == "agent.target.tau" else key for key in keys]
+    return " ".join(f"{key}={group[key]}" for key in dict.fromkeys(keys) if key in group)

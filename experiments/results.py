@@ -19,7 +19,8 @@ from ..core.search_schema import SearchEnv
 from ..training import storage
 from ..training.metrics import SECONDS
 from ..training.run_folder import RECORD
-from .settings import Settings, settings_of
+from .job import is_done, jobs_of
+from .settings import Settings, settings_of, yardstick_of
 from .sweep_folder import MANIFEST, SweepFolder
 from .tasks import Task, task_of
 
@@ -35,6 +36,7 @@ class Run:
     seed: int
     task: Task
     settings: Settings
+    yardstick: Settings
     status: str
     steps: int
     trial_steps: int
@@ -95,9 +97,14 @@ def _planned(sweep: Path, warn: Warn) -> list[str]:
         manifest = SweepFolder(sweep).read()
     except InputError:
         return []  # Its runs are whole without it.
-    planned, started = len(manifest.points) * len(manifest.seeds), len(list(sweep.glob(f"*/*/{RECORD}")))
-    if missing := max(0, planned - started):
-        warn(f"The sweep {sweep} lacks {missing:,} of its {planned:,} runs. `rl resume` starts them.")
+    jobs = [(job, point) for point in manifest.points for job in jobs_of(sweep, manifest, point)]
+    if missing := sum(not job.folder.path.is_dir() for job, _ in jobs):
+        warn(f"The sweep {sweep} lacks {missing:,} of its {len(jobs):,} runs. `rl resume` starts them.")
+    if manifest.changes:
+        goals = {point.name: manifest.config(point).train for point in manifest.points}
+        records = ((job.read_record(), goals[point.name]) for job, point in jobs)
+        if short := sum(own.get("status") == "finished" and not is_done(own, goal) for own, goal in records):
+            warn(f"The sweep {sweep} has yet to extend {short:,} of its runs. `rl resume` does that.")
     return [point.name for point in manifest.points]
 
 
@@ -110,11 +117,13 @@ def read_run(path: Path) -> Run:
     evaluations = _evaluations(path / _METRICS, record["steps"])
     if last is not None and last not in evaluations[2]:
         raise DamagedFileError(f"{path / _METRICS} lacks the run's last evaluation.")
+    settings = settings_of(config, record["setup"], path)
     return Run(
         path,
         int(first_line.removeprefix("seed:")),
         task_of(config),
-        settings_of(config, record["setup"]["code"], path),
+        settings,
+        yardstick_of(config, settings),
         record["status"],
         record["steps"],
         len(config.env.space) if isinstance(config.env, SearchEnv) else 1,

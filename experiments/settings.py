@@ -9,9 +9,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..core.loader import flatten
+from ..core.fields import split_code
+from ..core.loader import flatten, map_code
 from ..core.schema import Config
-from ..core.user_code import StoredFolder
+from ..core.types import State
 from ..core.yaml_text import scalar
 from ..training.rivals import rivals
 
@@ -36,11 +37,22 @@ _INCIDENTAL = {
 _OPEN_MAPPING = re.compile(r".*\.kwargs\.|env\.(space|objective)\.")
 """In these, a key may simply be left out."""
 _LONGEST_VALUE = 48
+_YARDSTICK = (
+    "eval.epsilon",
+    "eval.max_steps",
+    "env.max_steps",
+    "env.max_frames",
+    "env.eval_",
+    "env.kwargs.",
+    "env.objective.",
+)
+"""The starts of the keys that change what an evaluation measures."""
 
 
-def settings_of(config: Config, code: dict[str, StoredFolder], run: Path) -> Settings:
-    """A user's code and an opponent's policy count by their content, since their names say nothing of it."""
-    values = flatten(config.model_dump())
+def settings_of(config: Config, setup: State, run: Path) -> Settings:
+    """Code, burn-in and an opponent's policy count by their content, since their names say nothing of it."""
+    tree = map_code(config.model_dump(), _unlabelled) if setup["code"] else config.model_dump()
+    values = _with_items(flatten(tree))
     unused = {key for key, value in values.items() if key.endswith(".kwargs") and value == {}}
     unused |= {"env.id"}  # It is the task's, and a game has several spellings.
     unused |= set() if values.get("agent.noisy") else {"agent.noise_scale"}
@@ -50,11 +62,38 @@ def settings_of(config: Config, code: dict[str, StoredFolder], run: Path) -> Set
         values[f"env.{key}"] = (
             f"policy:{_digest((run / name).read_bytes())}" if (run / name).is_file() else name
         )
+    if files := setup.get("files"):
+        values["env.burn_in"] = f"trials:{_digest(json.dumps(files).encode())}"
     settings = {key: _text(value) for key, value in values.items() if key not in _INCIDENTAL | unused}
-    for label, folder in code.items():
-        for name, text in folder["files"].items():
-            settings[f"{label}/{name}"] = _digest(text.encode(errors="surrogateescape"))
+    for folder in setup["code"].values():
+        for name, text in folder["files"].items():  # Two folders may each have a file of that name.
+            earlier = settings.get(key := f"code/{name}", "")
+            settings[key] = _digest((earlier + text).encode(errors="surrogateescape"))
     return settings
+
+
+def yardstick_of(config: Config, settings: Settings) -> Settings:
+    """The settings that decide what the run's evaluations measure."""
+    env = map_code(config.env.model_dump(), _unlabelled, "env")
+    wrappers = [wrapper for wrapper in env.get("wrappers", ()) if not wrapper["train_only"]]
+    names = [env.get("id"), env.get("objective", {}).get("python"), *(each["name"] for each in wrappers)]
+    files = {split_code(name)[0] for name in names if name}
+    found = {key: value for key, value in settings.items() if key.startswith(_YARDSTICK) or key in files}
+    return found | {"env.wrappers": _text(wrappers)}
+
+
+def _unlabelled(key: str, reference: str) -> str:
+    """A file is stored under `code2/` only because the run has another folder's code too."""
+    return re.sub(r"^code\d+/", "code/", reference)
+
+
+def _with_items(values: dict[str, Any]) -> dict[str, Any]:
+    """The keys of each wrapper and convolution by themselves, so that a name can show which one differs."""
+    for key in ("env.wrappers", "agent.network.layers"):
+        if items := values.get(key):
+            values[key] = [item.pop("name") for item in items] if "name" in items[0] else len(items)
+            values |= flatten(dict(enumerate(items)), f"{key}.")
+    return values
 
 
 def _text(value: Any) -> str:

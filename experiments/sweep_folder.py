@@ -66,7 +66,7 @@ class SweepFolder:
                 "Choose another --out, or continue it with `rl resume`."
             )
         with RunFolder.claimed(out, f"{name}-sweep") as folder:
-            yield cls(folder.path)
+            yield cls(folder.shown)
 
     def copy_in(self, files: dict[str, Path]) -> None:
         for name, file in files.items():

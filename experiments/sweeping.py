@@ -2,22 +2,20 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, chdir, nullcontext
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
 from ..core import yaml_text
 from ..core.errors import ConfigError, InputError
 from ..core.loader import COMMAND_LINE, flatten, override_layers
-from ..core.schema import Train
-from ..core.types import State
 from ..training.resuming import CHANGEABLE
-from .grid import Grid, as_overrides
-from .job import Job, Outcome
+from .grid import Grid
+from .job import Outcome, is_done, jobs_of
 from .local_pool import run_locally
-from .sweep_folder import Manifest, Point, SweepFolder, is_sweep
+from .sweep_folder import Manifest, SweepFolder, is_sweep
 from .sweep_plan import job_count, plan_sweep
 from .sweep_results import Entry, Scoreboard, SweepInterrupted, SweepProgress, SweepResult
 
@@ -49,7 +47,8 @@ def sweep(
     """
     stop = stop or Event()
     _check_jobs(jobs, cluster)
-    plan = plan_sweep(config, Grid.parse(grid, seeds, ablate), jobs, cluster is not None, stop)
+    with chdir(Path()):  # Planning imports the user's code, which may change the working directory.
+        plan = plan_sweep(config, Grid.parse(grid, seeds, ablate), jobs, cluster is not None, stop)
     with (
         _connected(cluster, Path("runs" if out is None else out), stop) as dask,
         SweepFolder.claimed(out, plan.name) as folder,
@@ -115,27 +114,12 @@ def _with_overrides(before: Manifest, overrides: Sequence[str], folder: Path) ->
     after = replace(before, changes=before.changes | changes)
     for point in after.points:
         steps = after.config(point).train.steps
-        for job in _jobs(folder, after, point) if steps != before.config(point).train.steps else ():
+        for job in jobs_of(folder, after, point) if steps != before.config(point).train.steps else ():
             if (reached := job.read_record().get("steps", 0)) > steps:
                 problem = f"{job.name} is already at step {reached:,}. Give more."
                 key = "env.trials" if "env.trials" in changes else "train.steps"
                 raise ConfigError(key, problem, COMMAND_LINE)
     return after
-
-
-def _jobs(folder: Path, manifest: Manifest, point: Point) -> list[Job]:
-    root, changes = str(folder.absolute()), as_overrides(manifest.changes)
-    return [
-        Job(root, str(PurePosixPath(point.name, f"seed={seed}")), seed, point.setup, point.rivals, changes)
-        for seed in manifest.seeds
-    ]
-
-
-def _is_done(record: State, goal: Train) -> bool:
-    """A run that `train.stop_at` has ended early is done for as long as its goal is the same."""
-    if record.get("status") != "finished":
-        return False
-    return record["steps"] >= goal.steps or record["goal"] == [goal.steps, goal.stop_at]
 
 
 def _finish(
@@ -149,10 +133,10 @@ def _finish(
     entries, done, left = {}, {}, []
     for point in manifest.points:
         goal = manifest.config(point).train
-        for job in _jobs(folder, manifest, point):
+        for job in jobs_of(folder, manifest, point):
             record = job.read_record()
             entries[job.name] = Entry(point.values, job.seed, record.get("steps", 0), goal.steps)
-            if _is_done(record, goal):
+            if is_done(record, goal):
                 done[job.name] = Outcome("finished", record)
             else:
                 left.append(job)

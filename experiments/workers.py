@@ -5,7 +5,6 @@ the user's script again, and a Dask worker may not start them.
 """
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 from threading import Lock, Thread
 
+from ..core.lifeline import Lifeline
 from .job import Job, Outcome, Report, decode
 from .worker_main import QUIT, STOP
 
@@ -76,16 +76,16 @@ class _Worker:
     def __init__(self) -> None:
         self.was_stopped = False
         self._lines: SimpleQueue[bytes] = SimpleQueue()
-        self._lifeline = os.pipe() if sys.platform == "linux" else ()
+        self._lifeline = Lifeline()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM, json.dumps(list(map(str, sys.path)))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            pass_fds=self._lifeline[:1],
+            pass_fds=self._lifeline.fds,
             start_new_session=True,  # Ctrl-C is for the parent, which passes it on.
         )
-        if self._lifeline:
-            _kill_on_close(self._lifeline[0], self._process.pid)
+        # It also ends itself when its stdin closes, but cannot while a simulator's C code holds the GIL.
+        self._lifeline.tie(self._process.pid)
         self._reader = Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -132,22 +132,7 @@ class _Worker:
         self._process.wait()
         with suppress(OSError):
             self._process.stdin.close()
-        for end in reversed(self._lifeline):
-            os.close(end)
-
-
-def _kill_on_close(read_end: int, group: int) -> None:
-    """Have Linux kill a process group when a pipe loses its writer.
-
-    A worker also ends itself when its stdin closes, but cannot while a simulator's C code holds the GIL.
-    """
-    if sys.platform == "linux":
-        import fcntl
-
-        with suppress(OSError):
-            fcntl.fcntl(read_end, fcntl.F_SETOWN, -group)
-            fcntl.fcntl(read_end, fcntl.F_SETSIG, signal.SIGKILL)
-            fcntl.fcntl(read_end, fcntl.F_SETFL, os.O_ASYNC)
+        self._lifeline.close()
 
 
 def _death(job: Job, code: int) -> Outcome:

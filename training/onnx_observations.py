@@ -13,6 +13,9 @@ from ..envs.observations import Part
 Arrays = dict[str, np.ndarray]
 """By the input's name."""
 
+_FAR = 100
+"""A rescaled range that lies this many of its radii from 0 would lose its digits in float32."""
+
 
 class Inputs:
     def __init__(self, interface: Interface) -> None:
@@ -76,6 +79,8 @@ class Inputs:
 
 
 def _dtype(part: Part) -> str:
+    if part.centre and part.radius and np.abs(np.divide(part.centre, part.radius)).max() > _FAR:
+        return "float64"
     return "int64" if part.sizes else part.dtype
 
 

@@ -107,10 +107,10 @@ def _stored_setup(folder: RunFolder, record: State | None, state: State | None) 
         return (record or state)["setup"]
     if record and record["steps"] == 0:
         return record["setup"]
-    config = folder.path / "config.yaml"
+    config = folder.shown / "config.yaml"
     remedy = f"To repeat it from its start: rl train {quote(str(config))}"
     raise DamagedFileError(
-        f"{folder.path} has no whole state to resume from, so it is left as it is. "
+        f"{folder.shown} has no whole state to resume from, so it is left as it is. "
         + (remedy if config.is_file() else "Restore it from a copy, or start a new run.")
     )
 

@@ -6,7 +6,7 @@ import platform
 import re
 import sys
 from collections.abc import Generator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import datetime
 from functools import cache
 from importlib.metadata import version
@@ -72,13 +72,18 @@ def platform_record() -> State:
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self._checkpoints = path / "checkpoints"
+        self._given, self.path = path, path.absolute()  # A user's code may change the working directory.
+        self._checkpoints = self.path / "checkpoints"
+
+    @property
+    def shown(self) -> Path:
+        """The path as it was given, for as long as that leads here."""
+        return self._given if self._given.absolute() == self.path else self.path
 
     @classmethod
-    def create(cls, out: str | Path | None, name: str) -> "RunFolder":
-        """`out`, or else a new folder under `runs/`."""
-        path = Path(out) if out is not None else Path("runs", f"{name}-{datetime.now():%Y%m%d-%H%M%S}")
+    def create(cls, out: str | Path | None, name: str, under: Path = Path("runs")) -> "RunFolder":
+        """`out`, or else a new folder in `under`."""
+        path = Path(out) if out is not None else under / f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
         try:
             if out is not None:
                 path.mkdir(parents=True, exist_ok=True)
@@ -98,15 +103,20 @@ class RunFolder:
             ) from error
 
     @classmethod
-    @contextmanager
-    def claimed(cls, out: str | Path | None, name: str) -> Generator["RunFolder"]:
-        """As `create`, but locked, and known to be new or empty."""
-        folder = cls.create(out, name)
-        if not folder.has_lock_file():  # Taking the lock would write one into a folder that is not ours.
-            folder.refuse_if_used()
-        with folder.locked():
-            folder.refuse_if_used()
-            yield folder
+    def claimed(cls, out: str | Path | None, name: str) -> "AbstractContextManager[RunFolder]":
+        """As `create`, but locked, and known to be new or empty. A relative path counts from this call."""
+        place = cls(Path("runs" if out is None else out))
+
+        @contextmanager
+        def claim() -> Generator[RunFolder]:
+            folder = cls.create(None if out is None else place.shown, name, place.shown)
+            if not folder.has_lock_file():  # Taking the lock would write one into a folder that is not ours.
+                folder.refuse_if_used()
+            with folder.locked():
+                folder.refuse_if_used()
+                yield folder
+
+        return claim()
 
     def refuse_if_used(self) -> None:
         """A start that was killed before it wrote its record leaves nothing worth keeping."""
@@ -117,7 +127,7 @@ class RunFolder:
         if names - {_LOCK, RECORD + storage.PARTIAL}:
             advice = ", or continue it with `rl resume`" if self.is_run() else ""
             raise InputError(
-                f"{self.path} is not empty, and is never overwritten. Choose another --out{advice}."
+                f"{self.shown} is not empty, and is never overwritten. Choose another --out{advice}."
             )
 
     def is_run(self) -> bool:
@@ -136,7 +146,7 @@ class RunFolder:
             except OSError as error:
                 raise InputError(f"cannot write in {self.path}: {error.strerror}.") from error
             if not is_ours:
-                raise InputError(f"{self.path} is in use by another process. Wait for it, or stop it first.")
+                raise InputError(f"{self.shown} is in use by another process. Wait for it, or stop it first.")
             _lock_files.add(file)
             yield
 

@@ -83,14 +83,15 @@ def train_sources(
     stop: Event | None = None,
     announce: bool = False,
 ) -> TrainResult:
+    claim = RunFolder.claimed(out, sources.name)
     plan = make_plan(sources)
-    with RunFolder.claimed(out, sources.name) as folder:
+    with claim as folder:
         setup = with_copies(plan.setup, plan.rival_files, folder.path)
         folder.write_record(setup, "running", {"steps": 0})
         folder.write_sources(setup)
         if announce:
             backend = setup.config.agent.backend
-            log.info("Training %s into %s, with the %s learner.", sources.name, folder.path, backend)
+            log.info("Training %s into %s, with the %s learner.", sources.name, folder.shown, backend)
         return run_session(folder, setup, None, plan.first_weights, on_progress, stop)
 
 
@@ -151,7 +152,7 @@ def _built(setup: Setup, run: Path, first_weights: Weights | None) -> Generator[
 
 def result_of(folder: RunFolder, setup: Setup, recorder: FolderRecorder) -> TrainResult:
     kind = SearchResult if isinstance(setup.config.env, SearchEnv) else TrainResult
-    return kind(folder.path, setup.config.agent.backend, **recorder.saved, **recorder.findings())
+    return kind(folder.shown, setup.config.agent.backend, **recorder.saved, **recorder.findings())
 
 
 @contextmanager
@@ -163,13 +164,13 @@ def _recording_outcome(
         yield
     except StopRequested:
         recorder.set_status("interrupted")
-        raise Interrupted(folder.path, recorder.saved["steps"]) from None
+        raise Interrupted(folder.shown, recorder.saved["steps"]) from None
     except BaseException as error:
         with suppress(RunError):  # The disk may be what failed.
             recorder.set_status(
                 "interrupted" if isinstance(error, KeyboardInterrupt) else "failed", str(error)
             )
-        kept = f"The checkpoint of step {recorder.saved['steps']:,} is kept in {folder.path}."
+        kept = f"The checkpoint of step {recorder.saved['steps']:,} is kept in {folder.shown}."
         kept = kept if recorder.has_checkpoint else ""
         if isinstance(error, WriteError):
             kept += " Once files can be written, `rl resume` continues the run."

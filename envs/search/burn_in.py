@@ -1,7 +1,7 @@
 """Trials that the user already has: from the config, from CSV files, and from earlier searches."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable
 from os.path import isdir
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ from ...core.fields import shown
 from ...core.search_schema import SearchEnv
 from ...core.yaml_text import scalar
 from .episodes import MAX_SCORE, Trial
-from .space import Params, Space
-from .table import TRIALS, read_table
+from .space import Space
+from .table import TRIALS, Row, read_table
 
 log = logging.getLogger(__name__)
 
@@ -26,12 +26,12 @@ def read_burn_in(config: SearchEnv, folder: Path = Path()) -> list[Trial]:
     """
     space, trials = Space(config.space), []
     listed = [
-        (f"item {number}", entry.params, entry.score)
+        Row(f"item {number}", entry.params, entry.score)
         for number, entry in enumerate(config.burn_in, 1)
         if entry.params is not None
     ]
     if listed:
-        trials += _usable("env.burn_in", iter(listed), space)
+        trials += _usable("env.burn_in", listed, space)
     for entry in config.burn_in:
         if entry.file is not None:
             path = folder / entry.file
@@ -45,10 +45,12 @@ def read_burn_in(config: SearchEnv, folder: Path = Path()) -> list[Trial]:
     return trials
 
 
-def _usable(source: str, rows: Iterator[tuple[str, Params, Any]], space: Space) -> list[Trial]:
+def _usable(source: str, rows: Iterable[Row], space: Space) -> list[Trial]:
     trials, skipped = [], []
-    for place, params, score in rows:
+    for place, params, score, problem in rows:
         try:
+            if problem:
+                raise ValueError(problem)
             trials.append(Trial(*space.encode(params), _score(score)))
         except ValueError as error:
             skipped.append((place, str(error)))

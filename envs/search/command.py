@@ -4,8 +4,10 @@ import math
 import os
 import re
 import shutil
+import signal
 import subprocess
-from contextlib import suppress
+import sys
+from contextlib import closing, suppress
 from os.path import isdir
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -16,11 +18,13 @@ from typing import IO
 import psutil
 
 from ...core.errors import ConfigError, CutOff, RunError, clipped
+from ...core.lifeline import Lifeline
 from ...core.search_schema import Objective, value_text
 from .space import Params
 
 _TAIL_BYTES = 4096
 _POLL_SECONDS = 0.1
+_GRACE_SECONDS = 2.0
 
 
 class Command:
@@ -47,50 +51,78 @@ class Command:
         program, *arguments = (placeholder.sub(lambda match: texts[match[0]], word) for word in self._words)
         # Files, because a pipe would fill the memory, and stay open in whatever the program leaves running.
         with TemporaryFile() as stdout, TemporaryFile() as stderr:
-            with subprocess.Popen(
-                [self._located(program), *arguments],
+            code = self._run([self._located(program), *arguments], stdout, stderr)
+            printed, complaint = _tail(stdout), _tail(stderr)
+        # A batch system signals every process of a job. What the program then prints is no score.
+        if self._stop.wait(_POLL_SECONDS if code else 0):
+            raise CutOff
+        if code != 0:
+            said = (complaint or printed or "it printed nothing")[-1000:]
+            raise RunError(f"the command {self._ending(code)}: {said}")
+        return _last_number(printed)
+
+    def _run(self, words: list[str], stdout: IO[bytes], stderr: IO[bytes]) -> int | None:
+        """The exit code, or None if the program had to be ended."""
+        deadline = monotonic() + self._timeout
+        with (
+            closing(Lifeline()) as lifeline,
+            subprocess.Popen(
+                words,
                 cwd=self._folder,
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
-            ) as process:
-                code = self._wait(process)
-            printed, complaint = _tail(stdout), _tail(stderr)
-        if code and self._stop.wait(_POLL_SECONDS if code < 0 or code > 128 else 0):
-            raise CutOff  # The signal that stops the search has reached the program too.
-        if code:
-            ending = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
-            raise RunError(f"the command {ending}: {(complaint or printed or 'it printed nothing')[-1000:]}")
-        try:
-            return float(re.split(r"[\s=:]", printed)[-1])
-        except ValueError:
-            last = (
-                f"its last line is {clipped(printed.splitlines()[-1])}" if printed else "it printed nothing"
-            )
-            raise RunError(f"the command must print a number last, but {last}") from None
+                pass_fds=lifeline.fds,
+                start_new_session=True,
+            ) as process,
+        ):
+            lifeline.tie(process.pid)
+            try:
+                while not self._stop.is_set() and (left := deadline - monotonic()) > 0:
+                    with suppress(subprocess.TimeoutExpired):
+                        code = process.wait(min(_POLL_SECONDS, left))
+                        lifeline.tie(0)  # It may mean to leave a server running for the next trial.
+                        return code
+                return None
+            finally:
+                if process.poll() is None:
+                    _end_tree(process)
 
-    def _wait(self, process: subprocess.Popen[bytes]) -> int:
-        deadline = monotonic() + self._timeout
-        try:
-            while not self._stop.is_set():
-                with suppress(subprocess.TimeoutExpired):
-                    return process.wait(min(_POLL_SECONDS, deadline - monotonic()))
-                if monotonic() >= deadline:
-                    raise RunError(f"the command timed out after {self._timeout:g} s")
-            raise CutOff
-        finally:
-            if process.poll() is None:
-                _kill_tree(process.pid)
+    def _ending(self, code: int | None) -> str:
+        if code is None:
+            return f"timed out after {self._timeout:g} s"
+        return f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
 
 
-def _kill_tree(pid: int) -> None:
-    """The program shares our process group, so that whatever kills the search kills it too."""
+def _last_number(printed: str) -> float:
+    """It may follow a label, as in `loss:0.3`, but the end of a time such as 12:30 is none."""
+    label, _, number = re.split(r"[\s=]", printed)[-1].rpartition(":")
+    with suppress(ValueError):
+        if ":" not in label and not label[:1].isdigit():
+            return float(number)
+    last = f"its last line is {clipped(printed.splitlines()[-1])}" if printed else "it printed nothing"
+    raise RunError(f"the command must print a number last, but {last}")
+
+
+def _end_tree(process: subprocess.Popen[bytes]) -> None:
+    """The program may first tidy up. Its group holds its orphans, and its tree those who left the group."""
+    tree = []
     with suppress(psutil.Error):
-        root = psutil.Process(pid)
-        root.suspend()  # Or it could start another child meanwhile.
-        for process in [*root.children(recursive=True), root]:
-            with suppress(psutil.Error):
-                process.kill()
+        root = psutil.Process(process.pid)
+        tree = [root, *root.children(recursive=True)]
+    _signal_group(process.pid, "SIGTERM")
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_GRACE_SECONDS)
+    _signal_group(process.pid, "SIGKILL")
+    for each in tree:
+        with suppress(psutil.Error):
+            each.kill()
+
+
+def _signal_group(group: int, name: str) -> None:
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.killpg(group, signal.Signals[name])
 
 
 def _tail(file: IO[bytes]) -> str:

@@ -2,11 +2,11 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from io import StringIO
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...core import yaml_text
 from ...core.errors import InputError, clipped, size_text
@@ -22,6 +22,8 @@ _HEADER_WITHIN = 50
 _PREFIX = "params_"
 """Optuna's, before each parameter. We use it where a name would be taken for one of our own columns."""
 _OWN_COLUMNS = ("trial", "status", "score", "seconds", "error", "value", "state")
+_UNFINISHED = re.compile(r"(?i)(TrialState\.)?(pruned|fail(ed)?|running|waiting|crashed|killed|error)")
+"""Such a trial may have a value, as Optuna's pruned ones have the last that they reached. It is no score."""
 
 
 def table_of(burned_in: Sequence[Trial], trials: dict[int, Trial], names: Sequence[str]) -> bytes:
@@ -36,35 +38,59 @@ def table_of(burned_in: Sequence[Trial], trials: dict[int, Trial], names: Sequen
     return write_rows(rows)
 
 
-def read_table(path: Path, space: Space, score_column: str | None) -> Iterator[tuple[str, Params, Any]]:
-    """Each row's number as a spreadsheet shows it, its parameters, and its score."""
+class Row(NamedTuple):
+    place: str
+    """For a table's, its number as a spreadsheet shows it."""
+    params: Params
+    score: Any
+    problem: str | None = None
+
+
+def read_table(path: Path, space: Space, score_column: str | None) -> Iterator[Row]:
     try:
         header, rows = _header_and_rows(_text(path), list(space.axes))
         columns = {name: _column_of(name, header) or 0 for name in space.axes}
         others = ["" if index in columns.values() else title for index, title in enumerate(header)]
         score = _score_column(others, score_column)
-        state = _find("state", others) if _find("number", others) is not None else None
+        _refuse_other_parameters(others, rows.values())
+        states = [index for index, title in enumerate(others) if title.strip().lower() in ("state", "status")]
         ranges = [columns[name] for name, axis in space.axes.items() if not isinstance(axis, Choices)]
         numbers = Numbers(row[index] for row in rows.values() for index in (score, *ranges))
         for number, row in rows.items():
+            if problem := _problem(row, len(header), states):
+                yield Row(f"row {number}", {}, None, problem)
+                continue
             try:
-                if any(cell.strip() for cell in row[len(header) :]):
-                    raise ValueError(
-                        "it has more cells than the header. Quote a cell that holds the separator"
-                    )
                 params = {
                     name: _choice(row[columns[name]], axis.choices, numbers)
                     if isinstance(axis, Choices)
                     else numbers.read(row[columns[name]])
                     for name, axis in space.axes.items()
                 }
-                # Optuna gives a pruned trial the last value that it reached, which is not its score.
-                is_complete = state is None or row[state].strip().upper().endswith("COMPLETE")
-                yield f"row {number}", params, numbers.read(row[score]) if is_complete else None
+                yield Row(f"row {number}", params, numbers.read(row[score]))
             except ValueError as error:
                 raise ValueError(f"row {number}: {error}") from None
     except (ValueError, csv.Error) as error:
         raise InputError(f"{path}: {error}.") from error
+
+
+def _problem(row: list[str], width: int, states: list[int]) -> str | None:
+    if any(cell.strip() for cell in row[width:]):
+        return "it has more cells than the header. Quote a cell that holds the separator"
+    unfinished = [row[index].strip() for index in states if _UNFINISHED.fullmatch(row[index].strip())]
+    return f"its state is {unfinished[0]}" if unfinished else None
+
+
+def _refuse_other_parameters(titles: list[str], rows: Collection[list[str]]) -> None:
+    """Scores that depend on a parameter which this search lacks are not scores of its objective."""
+    is_ours = titles[:3] + titles[-2:] == list(_OWN_COLUMNS[:5])
+    for index, title in enumerate(titles):
+        is_parameter = title.startswith(_PREFIX) or (is_ours and title and title not in _OWN_COLUMNS)
+        if is_parameter and len({row[index] for row in rows} - {""}) > 1:
+            raise ValueError(
+                f"its trials also vary {clipped(title.removeprefix(_PREFIX))}, which env.space lacks. Add it "
+                "there, with choices: [VALUE] to fix it, or delete the column if it does not matter"
+            )
 
 
 def _text(path: Path) -> str:

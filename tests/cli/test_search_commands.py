@@ -3,11 +3,13 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
 from run_kit import RL, rl
 from search_kit import calls, search, table, write_search
+from sweep_kit import wait_until
 
 from rlrun.core.errors import ConfigError, RunError
 from rlrun.training import resume, train
@@ -58,27 +60,32 @@ match sys.argv[1]:
     case "exit": print(1); sys.exit("out of memory")
     case "signal": os.kill(os.getpid(), 9)
     case "words": print(1); print("all done")
+    case "clock": print("loss: 1"); print("finished at 12:30:45")
     case "nan": print("nan")
-    case "ok": print("x" * 10**6); print(-1e-3)
+    case "ok": print("x" * 10**6); print("top1:-1e-3")
     case "hang":
-        child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(600)"])
-        with open("child", "w") as file: file.write(str(child.pid))
+        child = subprocess.Popen(["sleep", "600"], start_new_session=True)
+        with open("children", "w") as file: print(child.pid, file=file)
+        os.system("sleep 600 & echo $! >> children")
+        print("waiting for the database", file=sys.stderr, flush=True)
         time.sleep(600)
 """
     errors = {
         "exit": "exited with code 1: out of memory",
         "signal": "ended by signal 9",
         "words": "its last line is all done",
+        "clock": "its last line is finished at",
         "nan": "the score is nan",
         "silent": "it printed nothing",
-        "hang": "timed out after 2 s",
+        "hang": "timed out after 2 s: waiting for the database",
         "ok": "",
     }
     objective = program(tmp_path, body, timeout=2)
-    result = search(tmp_path, objective=objective, space=space([*errors]), trials=7, give_up_after=7)
-    assert (result.best_score, result.failed_trials) == (-1e-3, 6)
+    result = search(tmp_path, objective=objective, space=space([*errors]), trials=8, give_up_after=8)
+    assert (result.best_score, result.failed_trials) == (-1e-3, 7)
     assert all(errors[row["c"]] in row["error"] for row in table(result.run_dir))
-    assert is_gone(int((tmp_path / "child").read_text()))
+    detached, orphan = map(int, (tmp_path / "children").read_text().split())
+    wait_until(lambda: is_gone(detached) and is_gone(orphan))
 
 
 @pytest.mark.parametrize("whole_group", [True, False])
@@ -102,3 +109,37 @@ def test_a_missing_program_is_refused_and_a_short_search_of_failures_fails(tmp_p
         train(config, out=tmp_path / "run")
     with pytest.raises(RunError, match="first 2 trials all failed"):
         search(tmp_path, "return 'high'", trials=2)
+    with pytest.raises(RunError, match="resume with more"):
+        resume(tmp_path / "run")
+    assert len(calls(tmp_path)) == 2
+
+
+@pytest.mark.parametrize("where", ["function", "import"])
+def test_an_objective_that_changes_the_working_directory_moves_no_result(tmp_path, monkeypatch, where):
+    (other := tmp_path / "other").mkdir()
+    config = write_search(tmp_path, f"os.chdir({str(other)!r}); return params['x']", trials=3)
+    if where == "import":
+        with (tmp_path / "objective.py").open("a") as file:
+            file.write(f"os.chdir({str(other)!r})")
+    monkeypatch.chdir(tmp_path)
+    result = train(config, out="run")
+    assert (len(table(tmp_path / "run")), result.run_dir, [*other.iterdir()]) == (3, tmp_path / "run", [])
+
+
+def test_ctrl_c_that_ends_a_functions_own_process_fails_no_trial(tmp_path):
+    body = "import subprocess; call == 2 and subprocess.run(['kill', '-INT', '0']) and 1 / 0; return 1"
+    command = [*RL, "train", write_search(tmp_path, body, trials=3), "--out", tmp_path / "run"]
+    assert subprocess.run(command, start_new_session=True, check=False).returncode == 130
+    assert (resume(tmp_path / "run").failed_trials, len(calls(tmp_path))) == (0, 4)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the lifeline")
+def test_a_killed_search_takes_its_command_along(tmp_path):
+    os.mkfifo(tmp_path / "started")
+    body = "with open('started', 'w') as file: file.write(str(os.getpid()))\ntime.sleep(600)"
+    config = write_search(tmp_path, objective=program(tmp_path, body), space=space([1]))
+    with subprocess.Popen([*RL, "train", config, "--out", tmp_path / "run"]) as process:
+        pid = int((tmp_path / "started").read_text())
+        time.sleep(0.2)
+        process.kill()
+    wait_until(lambda: is_gone(pid))

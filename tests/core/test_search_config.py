@@ -42,6 +42,7 @@ def test_overrides_reach_into_the_space(load):
     assert space("env.space.x.y={choices: [1]}")["x.y"] == {"choices": [1]}
     assert space("env.space.a={choices: [1]}")["a"] == {"choices": [1]}
     assert space("env.space.kind={low: 3, high: 4}")["kind"] == {"low": 3, "high": 4}
+    assert space("env.space.model.type={choices: [1]}")["model.type"] == {"choices": [1]}
     assert list(space("env.space.a=null", "env.space.x.y=null")) == ["kind"]
     assert list(load("env.space=null", "env.space.z={low: 0, high: 1}").env.space) == ["z"]
 
@@ -64,6 +65,20 @@ def test_a_tuned_config_is_copied_in_and_can_be_overridden_or_replaced():
     assert tuned()["env"] == {"id": "CartPole-v1"}
     assert tuned("env.objective.config.train.steps=9")["train"] == {"steps": 9, "every": 2, "warmup": 500}
     assert "warmup" not in tuned("env.objective.config=acrobot")["train"]
+
+
+def test_a_builtins_space_is_overridden_by_name_and_goes_with_it(load):
+    def bounds(config):
+        return [(each.low, each.high) for each in config.env.space.values()]
+
+    branin = "env: {kind: search, objective: branin}"
+    assert bounds(load("env.space.x2.high=3", text=branin)) == [(-5, 10), (0, 3)]
+    swapped = "env: {kind: search, objective: branin, space: {x2: {low: 2, high: 3}, x1: {low: 0, high: 1}}}"
+    assert bounds(load(text=swapped)) == [(0, 1), (2, 3)]
+    with pytest.raises(ConfigError, match="takes 2 parameters, not 1"):
+        load("env.space.x1=null", text=branin)
+    stored = config_text(load(text=branin))
+    assert bounds(load("env.objective=styblinski_tang", text=stored)) == [(-5, 5)] * 4
 
 
 def test_scores_of_one_builtin_are_not_burned_into_another():

@@ -1,13 +1,14 @@
 import csv
 import shutil
 from dataclasses import astuple
+from threading import Event
 
 import pytest
 from compare_kit import fake_group, fake_run, search_config
 from run_kit import flip_bit, logged_points, record, write_config
 
-from rlrun.core.errors import InputError
-from rlrun.experiments import sweep
+from rlrun.core.errors import InputError, Interrupted
+from rlrun.experiments import resume_sweep, sweep
 from rlrun.experiments.comparison import compare
 
 DUELING = "agent.dueling=true"
@@ -100,6 +101,15 @@ def test_a_sweeps_first_value_is_the_baseline_and_its_missing_runs_are_counted(t
     shutil.rmtree(out / "buffer.kind=uniform/seed=1")
     found = compare(out)
     assert (found.baseline, warned(found, "lacks 1 of its 4 runs")) == ("buffer.kind=uniform", True)
+
+
+def test_a_sweep_of_seeds_alone_is_whole_until_it_is_to_be_extended(tmp_path):
+    sweep(write_config(tmp_path), ["train.steps=50"], seeds=2, jobs=1, out=(out := tmp_path / "out"))
+    assert not warned(compare(out), "The sweep")
+    (stop := Event()).set()
+    with pytest.raises(Interrupted):
+        resume_sweep(out, ["train.steps=60"], stop=stop)
+    assert warned(compare(out), "yet to extend 2")
 
 
 DAMAGE = {

@@ -170,3 +170,45 @@ def test_different_methods_on_different_environments_do_not_merge(tmp_path):
     assert {frozenset((each.group, each.over)) for each in found.improvements} == {
         frozenset(("buffer.kind=uniform", f"buffer.kind={kind}")) for kind in ("prioritized", "elite")
     }
+
+
+def test_a_default_that_follows_differently_in_each_environment_does_not_split_groups(tmp_path):
+    """Without noise, epsilon changes only where the preset does not give it."""
+    for preset in ("rainbow", "rainbow-acrobot"):
+        for score, overrides in enumerate([["agent.noisy=false"], ["agent.double=false"], []]):
+            fake_run(tmp_path, score, *overrides, preset=preset)
+    expected = [(name, 2) for name in ("base", "agent.double=false", "agent.noisy=false")]
+    assert [(group.name, group.runs) for group in compare(tmp_path).groups] == expected
+
+
+def test_each_kind_of_target_update_is_named_by_its_own_key(tmp_path):
+    variants = ["agent.target.every=100", "agent.target.tau=0.01"]
+    assert names(tmp_path, *([each] for each in variants)) == variants
+
+
+@pytest.mark.parametrize("train_only", [False, True])
+def test_wrappers_are_named_by_what_differs_and_may_change_the_yardstick(tmp_path, train_only):
+    wrapper = "env.wrappers=[{name: ClipReward, train_only: %s, kwargs: {min_reward: 0, max_reward: %s}}]"
+    found = names(tmp_path, *([wrapper % (train_only, high)] for high in (1, 2)))
+    assert found == [f"env.wrappers.0.kwargs.max_reward={high}" for high in (1, 2)]
+    assert any("differ in env.wrappers" in text for text in compare(tmp_path).warnings) != train_only
+
+
+def with_code(run, reference, **folders):
+    record = storage.read_json(run / "run.json", "run")
+    record["setup"]["config"] = record["setup"]["config"].replace("Own", reference)
+    record["setup"]["code"] = {label: {"files": files} for label, files in folders.items()}
+    storage.write_json(run / "run.json", "run", record)
+
+
+def test_an_edited_environment_is_another_yardstick(tmp_path):
+    for text in ("easy", "hard"):
+        with_code(fake_run(tmp_path, 1, "env.id=Own"), "code/env.py:make", code={"env.py": text})
+    assert any("differ in code/env.py" in text for text in compare(tmp_path).warnings)
+
+
+def test_the_folder_that_a_file_is_stored_in_does_not_split_a_group(tmp_path):
+    for seed, label in enumerate(["code", "code2"]):
+        run = fake_run(tmp_path, 1, "env.wrappers=[Own]", seed=seed)
+        with_code(run, f"{label}/w.py:W", **{label: {"w.py": ""}})
+    assert [group.runs for group in compare(tmp_path).groups] == [2]

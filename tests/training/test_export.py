@@ -29,7 +29,7 @@ from torch import nn
 
 SPACES = {
     "bytes": Box(0, 200, (5,), np.uint8),
-    "far": Box(np.float32([1e6, -np.inf]), np.float32([1e6 + 0.3, np.inf])),
+    "far": Box(np.array([1e9, -np.inf]), np.array([1e9 + 100, np.inf]), dtype=np.float64),
     "scalar": Box(-3, 5, ()),
     "ints": Box(-9, 9, (3,), np.int32),
     "discrete": Discrete(5, start=-2),

@@ -110,6 +110,10 @@ def test_a_search_that_only_fails_stops_with_the_cause_and_can_go_on_once_mended
     (tmp_path / "data").write_text("2")
     result = resume(tmp_path / "run")
     assert (len(calls(tmp_path)), result.failed_trials, result.best_score) == (14, 5, 2)
+    (tmp_path / "data").unlink()
+    with pytest.raises(RunError, match=r"first 5 trials since resuming.*\n  File \S*objective.py"):
+        resume(tmp_path / "run", ["env.trials=100"])
+    assert len(calls(tmp_path)) == 19
 
 
 @pytest.mark.parametrize(("cut", "reward"), [(1, "terminal"), (24, "every_step")])
@@ -197,6 +201,7 @@ def test_a_stop_within_a_tuned_run_fails_no_trial(tmp_path):
             "env.space: agent.gama: unknown key. Did you mean agent.gamma",
         ),
         ({"train.batch_size": {"low": 8, "high": 64}}, "train.batch_size: must be a whole number"),
+        ({"agent.head.kind": {"choices": ["scalar", "c5l"]}}, "env.space: agent.head.kind: .*mean c51"),
         ({"seed": {"low": 0, "high": 9, "type": "int"}}, "only luck"),
     ],
 )

@@ -3,6 +3,7 @@
 import logging
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from time import perf_counter
 
 from ...core.errors import CutOff, RlrunError, RunError, clipped
@@ -20,10 +21,14 @@ _ERROR_LENGTH = 1200
 class Laboratory:
     def __init__(self, config: SearchEnv, objective: Callable[[Params], float], logbook: Logbook) -> None:
         self._space, self._objective, self._logbook = Space(config.space), objective, logbook
-        self._patience = min(config.give_up_after, config.trials)
+        self._config = config
+        self._failures: int | None = 0
+        """Since the start or the resume, until a trial works. The objective may have broken in between."""
 
     def recall(self, number: int) -> Trial | None:
-        return self._logbook.trials.get(number)
+        if trial := self._logbook.trials.get(number):
+            self._refuse_an_empty_end(number, trial.error)
+        return trial
 
     def run(self, number: int, point: list[float]) -> Trial:
         params, began = self._space.decode(point), perf_counter()
@@ -38,18 +43,34 @@ class Laboratory:
             cause, details = f"{type(error).__name__}: {error}", _users_traceback(error)
         trial = Trial(point, params, score, cause and cause[:_ERROR_LENGTH], round(perf_counter() - began, 3))
         self._logbook.add(number, trial, details)
-        if trial.error:
-            log.warning("Trial %d failed: %s", number, clipped(trial.error, 300))
-            if number >= self._patience and all(each.error for each in self._logbook.trials.values()):
-                raise RunError(
-                    f"the first {number} trials all failed. The last: {details or trial.error}\n"
-                    "Mend the objective, or raise env.give_up_after if much of the space cannot work."
-                )
+        if trial.error is None:
+            self._failures = None
+            return trial
+        log.warning("Trial %d failed: %s", number, clipped(trial.error, 300))
+        self._refuse_an_empty_end(number, details or trial.error)
+        if self._failures is not None:
+            self._failures += 1
+            if self._failures >= self._config.give_up_after:
+                which = f"the first {self._failures} trials" + " since resuming" * (self._failures < number)
+                remedy = "Raise env.give_up_after if much of the space cannot work."
+                raise _giving_up(which, details or trial.error, remedy)
         return trial
+
+    def _refuse_an_empty_end(self, number: int, cause: str | None) -> None:
+        if number >= self._config.trials and all(each.error for each in self._logbook.trials.values()):
+            raise _giving_up(f"the first {number} trials", cause, "To go on, resume with more env.trials.")
+
+
+def _giving_up(which: str, cause: str | None, remedy: str) -> RunError:
+    return RunError(
+        f"{which} all failed. The last: {cause}\n{remedy} A resume runs a Python objective as it was stored, "
+        "so after editing one, start a new search. With env.burn_in=RUN it keeps the trials that worked."
+    )
 
 
 def _users_traceback(error: BaseException) -> str:
-    """Without our own two frames, the one here and the objective's wrapper."""
+    """Without the frames that lead to the objective."""
     frames = traceback.TracebackException.from_exception(error)
-    del frames.stack[:2]
+    while frames.stack and Path(frames.stack[0].filename).parent == Path(__file__).parent:
+        del frames.stack[0]
     return "".join(frames.format()).strip()

@@ -43,7 +43,16 @@ def build_objective(
     else:
         _check_tuned(config)
         function = partial(_mean_return, config, stop, seed, threads)
-    return lambda params: _as_score(function(deepcopy(params)))
+
+    def score(params: Params) -> float:
+        try:
+            return _as_score(function(deepcopy(params)))
+        except (Exception, SystemExit):
+            if stop.is_set():  # Ctrl-C also reaches whatever process a function has started.
+                raise CutOff from None
+            raise
+
+    return score
 
 
 def _as_score(value: Any) -> float:
@@ -81,8 +90,9 @@ def _check_tuned(config: SearchEnv) -> None:
     from ..plan import make_plan  # A search is planned there, and so is each of its trials.
 
     space, errors = Space(config.space), []
-    for point in generator(0, "probes").random((_PROBES, len(space))).tolist():
-        sources = tuned_sources(config, space.decode(point))
+    probes = [space.decode(point) for point in generator(0, "probes").random((_PROBES, len(space))).tolist()]
+    for params in probes:
+        sources = tuned_sources(config, params)
         try:
             if isinstance(sources.validate().env, SearchEnv):
                 raise InputError("it is itself a search, which has no return to evaluate.")
@@ -90,10 +100,26 @@ def _check_tuned(config: SearchEnv) -> None:
         except InputError as error:
             errors.append(error)
         else:
-            return
+            return _check_choices(config, [params, *probes])
     if isinstance(first := errors[0], ConfigError) and first.source == "a trial":
         raise ConfigError("env.space", f"{first.key}: {first.problem}")
     raise ConfigError("env.objective.config", str(first).removeprefix("the objective: "))
+
+
+def _check_choices(config: SearchEnv, probes: list[Params]) -> None:
+    """Refuse a choice that is itself at fault whatever the other parameters are, as a misspelt one is."""
+
+    def problem(params: Params, name: str) -> str | None:
+        try:
+            tuned_sources(config, params).validate()
+        except ConfigError as error:
+            return error.problem if error.key == name else None
+        return None
+
+    for name, parameter in config.space.items():
+        for choice in parameter.choices or ():
+            if all(problem(params | {name: choice}, name) for params in probes):
+                raise ConfigError("env.space", f"{name}: {problem(probes[0] | {name: choice}, name)}")
 
 
 def _mean_return(

@@ -80,6 +80,9 @@ def read(tmp_path, text, **entry):
         ",number,value,duration,params_act,params_lr,params_n,state\n"
         "0,0,0.5,0 days,relu,0.001,1200,COMPLETE\n1,1,9,0 days,relu,0.5,3,PRUNED\n"
         "2,2,,0 days,relu,0.5,3,FAIL\n3,3,-3.0,0 days,True,0.1,2,COMPLETE\n",
+        "value,params_lr,params_n,params_act,params_fixed,state\n"
+        "0.5,0.001,1200,relu,7,COMPLETE\n-9,1,1,relu,7,TrialState.PRUNED\n-3,0.1,2,True,7,COMPLETE\n",
+        "lr,n,act,score,Status\n0.001,1200,relu,0.5,ok\n1,1,relu,0,failed\n1,1,relu,0,5,ok\n0.1,2,true,-3,\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
@@ -113,7 +116,9 @@ def test_rows_that_cannot_be_used_are_reported_by_number(tmp_path, caplog):
         ("lr,act,score\n1,relu,1", "no column for n"),
         ("lr,n,act,loss\n1,1,relu,1", "it has loss. Name the one"),
         ("lr,n,act,score,score\n1,1,relu,1,2", "2 columns called score"),
-        ("lr,n,act,score\n1,1,relu,0,5", "row 2: it has more cells"),
+        ("lr,n,act,score\n1,1,relu,0,5", "row 2, it has more cells"),
+        ("value,lr,n,act,params_depth\n1,1,1,relu,2\n1,1,1,relu,3", "also vary depth"),
+        ("trial,status,score,lr,n,act,k,seconds,error\n1,,1,1,1,relu,2,,\n2,,1,1,1,relu,3,,", "also vary k"),
         ("lr;n;act;score\n1;1;relu;1,234", "row 2: 1,234 may hold"),
         ("lr,n,act,score\n5,1,relu,1", "no trial that can be used. In row 2"),
         ("lr,n,act,score\n1,1,relu,1".encode("utf-16"), "CSV UTF-8"),
