@@ -11,6 +11,7 @@ import numpy as np
 import speed_ours
 from speed_peers import PEERS
 from speed_works import WORKS, Timing, Work
+from threadpoolctl import threadpool_info
 
 from rlrun.training.hardware import has_bfloat16
 from rlrun.training.stopwatch import PARTS
@@ -68,6 +69,8 @@ def main() -> None:
     options = parser.parse_args()
     if options.repeats < 1:
         parser.error("--repeats must be at least 1")
+    kernels = {library.get("architecture") or library["internal_api"] for library in threadpool_info()}
+    print(f"The BLAS kernels of the compiled learner: {', '.join(sorted(kernels - {'openmp'}))}")
     for name in [options.work] if options.work else WORKS:
         measure(WORKS[name], options.repeats)
 

@@ -190,7 +190,7 @@ for function in (train, evaluate, resume, sweep, compare, export, play, check, p
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # At the default of 700, searching for cycles is a fifth of the imports' time.
+    gc.set_threshold(100_000)  # At the default of 700, imports keep searching in vain for cycles.
     with reserving_stdout():
         try:
             app(prog_name="rl")

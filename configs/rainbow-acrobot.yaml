@@ -6,6 +6,7 @@ agent:
   head: {kind: c51, atoms: 51, v_min: -100, v_max: 0}
   dueling: true
   noisy: true
+  epsilon: {end: 0.05}  # Noise alone often fails to find the goal in time.
   lr: {start: 2e-3, end: 0}
-train: {steps: 30_000, every: 4}
+train: {steps: 24_000, every: 4}
 eval: {every: 2_000, episodes: 10}
