@@ -78,7 +78,8 @@ def report_evaluation(
         lines.append(f"Against {opponent}, at depth {depth}: {results}, for {share:.1%} of the points.")
     if accuracy:
         data |= asdict(accuracy)
-        lines.append(f"Accuracy {accuracy.accuracy:.4f} on {accuracy.positions:,} positions.")
+        positions = f"{accuracy.positions:,} position{'s' * (accuracy.positions > 1)}"
+        lines.append(f"Accuracy {accuracy.accuracy:.4f} on {positions}.")
         if len(accuracy.by_file) > 1:
             lines += [f"  {share:.4f}  {name}" for name, share in accuracy.by_file.items()]
     if video:

@@ -50,6 +50,13 @@ def peak(value: float | Schedule) -> float:
     return max(value.start, value.end) if isinstance(value, Schedule) else value
 
 
+def zero_from(value: float | Schedule) -> int | None:
+    """The step from which a value stays at 0, if there is one."""
+    if isinstance(value, Schedule) and value.start > 0:
+        return value.steps if value.end == 0 else None
+    return 0 if peak(value) == 0 else None
+
+
 def periods_crossed(period: int, before: int, step: int) -> int:
     """How many multiples of `period` lie in (before, step]. A jump past one still counts it."""
     return step // period - before // period

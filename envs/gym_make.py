@@ -14,6 +14,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from ..core.errors import ConfigError, InputError, clipped, did_you_mean
+from ..core.extras import how_to_get
 from ..core.fields import is_user_code
 from ..core.schema import GymEnv, Wrapper
 from ..core.user_code import UserCode, call_with_kwargs, ran_user_code
@@ -81,7 +82,7 @@ def _make_registered(task: str | EnvSpec, config: GymEnv) -> gym.Env:
         except (gym.error.DependencyNotInstalled, ImportError) as error:
             if ran_user_code(error):
                 raise
-            remedy = "Run: pip install 'gymnasium[box2d]'" if "Box2D" in str(error) else error
+            remedy = f"It comes with {how_to_get('box2d')}" if "Box2D" in str(error) else error
             raise ConfigError("env.id", f"{name} needs a package that is not installed. {remedy}") from error
         except gym.error.Error as error:
             if ran_user_code(error) or not isinstance(task, str) or task.rpartition(":")[2] in gym.registry:

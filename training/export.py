@@ -12,7 +12,7 @@ from ..core.extras import needs_extra
 from . import storage
 from .outputs import check_output
 from .policy import Policy, StoredPolicy, read_policy
-from .run_folder import RECORD
+from .search.logbook import BEST_PARAMS
 
 if TYPE_CHECKING:
     from .onnx_observations import Arrays, Inputs
@@ -80,7 +80,7 @@ def _exportable(run: Path, checkpoint: str) -> StoredPolicy:
     if stored.setup.config.env.kind == "search":
         raise InputError(
             f"{run} is a search, which has no discrete actions to give Q values for. "
-            f"Its result is best_params, in {RECORD}."
+            f"Its result is in {BEST_PARAMS}."
         )
     if (size := sum(array.nbytes for array in stored.weights.values())) > _LARGEST_FILE:
         raise InputError(

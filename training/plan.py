@@ -10,6 +10,7 @@ from ..agents.images import looks_like_image
 from ..core.errors import ConfigError, InputError
 from ..core.loader import Sources, config_text, load_sources, map_code
 from ..core.rules import replace
+from ..core.schedule import zero_from
 from ..core.schema import Config, ConvNetwork, NetworkConfig, SearchEnv
 from ..core.types import Weights
 from ..core.user_code import UserCode
@@ -39,13 +40,25 @@ def make_plan(sources: Sources) -> Plan:
     with sources.blame():
         config = Config.model_validate(map_code(given.model_dump(), code.adopt))
         interface = probe_env(config.env, code)
-        if config.train.warmup >= config.train.steps:
-            log.warning("train.warmup is not below train.steps, so this run will make no update.")
+        warn_if_idle(config)
         setup = Setup(config, code, interface)
         return (
             _search_plan(setup)
             if isinstance(config.env, SearchEnv)
             else _control_plan(setup, given.dqn.network)
+        )
+
+
+def warn_if_idle(config: Config) -> None:
+    """Say so if the run will take steps that it cannot learn from."""
+    if config.train.warmup >= config.train.steps:
+        log.warning("train.warmup is not below train.steps, so this run will make no update.")
+    frozen_at = zero_from(config.agent.lr)
+    if frozen_at is not None and frozen_at < config.train.steps:
+        log.warning(
+            "agent.lr is 0 from step %s, so the later steps change no weight. To learn for longer, "
+            "start a new run with another agent.lr, and with agent.init_from to keep the weights.",
+            f"{frozen_at:,}",
         )
 
 

@@ -18,7 +18,7 @@ from ..core.types import State
 from . import cost, hardware
 from .build import build_q_function, build_sampler
 from .loop import Tally
-from .plan import first_weights
+from .plan import first_weights, warn_if_idle
 from .run_folder import RECORD, RunFolder, platform_record
 from .session import OnProgress, TrainResult, open_recorder, result_of, run_session
 from .setup import Setup
@@ -85,6 +85,7 @@ def resume(
 
         setup = _fit_to_machine(setup)
         config, weights = setup.config, None
+        warn_if_idle(config)
         if state:
             _warn_if_inexact(state["platform"], saved, config)
             state["loop"]["tally"] |= {"saved_at": tally.saved_at, "reached_goal": tally.reached_goal}

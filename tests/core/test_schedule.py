@@ -1,6 +1,6 @@
 import pytest
 
-from rlrun.core.schedule import Schedule, periods_crossed, value_at
+from rlrun.core.schedule import Schedule, periods_crossed, value_at, zero_from
 
 
 @pytest.mark.parametrize(
@@ -23,3 +23,18 @@ def test_a_period_is_kept_when_steps_come_in_tens():
 
 def test_one_jump_may_cross_several_periods():
     assert periods_crossed(2, 4, 10) == 3
+
+
+@pytest.mark.parametrize(
+    ("value", "step"),
+    [
+        (0.0, 0),
+        (0.1, None),
+        (Schedule(start=1, end=0, steps=7), 7),
+        (Schedule(start=1, end=0.5, steps=7), None),
+        (Schedule(start=0, end=1, steps=7), None),
+        (Schedule(start=0, end=0, steps=7), 0),
+    ],
+)
+def test_the_step_from_which_a_value_stays_at_zero(value, step):
+    assert zero_from(value) == step

@@ -187,3 +187,12 @@ def test_an_error_in_a_users_file_keeps_its_traceback(load, tmp_path, section):
 def test_running_statistics_draw_a_warning(load, caplog):
     probe(*load("id: CartPole-v1, wrappers: [NormalizeObservation, own.py:Times]"))
     assert "env.rescale" in caplog.text
+
+
+def test_a_task_that_lacks_box2d_names_our_extra(monkeypatch):
+    def without_box2d(*_, **__):
+        raise gym.error.DependencyNotInstalled("Box2D is not installed")
+
+    monkeypatch.setattr(gym, "make", without_box2d)
+    with pytest.raises(ConfigError, match=re.escape("rlrun[box2d]")):
+        probe(GymEnv(id="LunarLander-v3"), UserCode())
