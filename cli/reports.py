@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..core.errors import counted
 from .output import Output, shell_line
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ def report_evaluation(
     data |= summary | {"policy": policy.path, "step": policy.step, "seed": seed}
     lines = [
         f"{policy.path}, from step {policy.step:,}, on {policy.config.env.id}",
-        f"Mean return {scores.mean_return:.6g}{error} over {count:,} episode{'s' * (count > 1)}; "
+        f"Mean return {scores.mean_return:.6g}{error} over {counted(count, 'episode')}; "
         f"lowest {min(scores.returns):.6g}, highest {max(scores.returns):.6g}.",
     ]
     if params := getattr(policy, "best_params", None):
@@ -78,8 +79,7 @@ def report_evaluation(
         lines.append(f"Against {opponent}, at depth {depth}: {results}, for {share:.1%} of the points.")
     if accuracy:
         data |= asdict(accuracy)
-        positions = f"{accuracy.positions:,} position{'s' * (accuracy.positions > 1)}"
-        lines.append(f"Accuracy {accuracy.accuracy:.4f} on {positions}.")
+        lines.append(f"Accuracy {accuracy.accuracy:.4f} on {counted(accuracy.positions, 'position')}.")
         if len(accuracy.by_file) > 1:
             lines += [f"  {share:.4f}  {name}" for name, share in accuracy.by_file.items()]
     if video:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..core.errors import counted
 from .options import ConfigArgument, Debug, Json, Out
 from .output import Output, command, notify, shell_line
 from .watching import watching
@@ -59,7 +60,7 @@ def report_sweep(output: Output, result: "SweepResult", debug: bool) -> None:
     for run in data["runs"]:
         del run["traceback"], run["in_user_code"]
     lines = [
-        f"Finished {count - len(result.failed):,} of {count:,} run{'s' * (count > 1)}: {result.steps:,} "
+        f"Finished {count - len(result.failed):,} of {counted(count, 'run')}: {result.steps:,} "
         f"steps and {result.updates:,} updates, in {result.train_seconds:.1f} s of training."
     ]
     if len(result.failed) < count:

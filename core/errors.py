@@ -81,3 +81,8 @@ def size_text(size: float) -> str:
             return f"{size:.1f} {unit}"
         size /= 1000
     return f"{size:,.1f} TB"
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 run" and "1,000 runs"."""
+    return f"{count:,} {noun}{'s' * (count > 1)}"

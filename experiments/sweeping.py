@@ -9,7 +9,7 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from ..core import yaml_text
-from ..core.errors import ConfigError, InputError
+from ..core.errors import ConfigError, InputError, counted
 from ..core.loader import COMMAND_LINE, flatten, override_layers
 from ..training.resuming import CHANGEABLE
 from .grid import Grid
@@ -145,7 +145,7 @@ def _finish(
     for name, outcome in done.items():
         board.note(name, outcome)
 
-    runs = f"{len(left):,} of {len(entries):,} runs" if done else f"{len(left):,} run{'s' * (len(left) > 1)}"
+    runs = f"{len(left):,} of {len(entries):,} runs" if done else counted(len(left), "run")
     if not left:
         log.warning(
             "%s has already finished. To extend it, add train.steps=N, or env.trials=N for searches.", folder

@@ -9,6 +9,7 @@ from threading import Event
 from ...agents.continuous import Continuous
 from ...buffers import Replay
 from ...core import fields
+from ...core.errors import counted
 from ...core.schema import Config
 from ...core.search_schema import BurnIn, ContinuousAgent, SearchEnv
 from ...core.types import Metrics
@@ -82,7 +83,7 @@ def prepared(setup: Setup) -> Setup:
     build_objective(env, setup.code, Event())
     if not (trials := read_burn_in(env)):
         return setup
-    log.info("Burn-in: %s trial%s.", f"{len(trials):,}", "s" * (len(trials) > 1))
+    log.info("Burn-in: %s.", counted(len(trials), "trial"))
     config = fields.replace(setup.config, "env.burn_in", [BurnIn(file=BURN_IN)])
     table = table_of(trials, {}, list(env.space)).decode()
     return replace(setup, config=config, files={BURN_IN: table})
