@@ -1,11 +1,14 @@
-"""Steps per second beside Stable-Baselines3 and Tianshou, on the same work and in the same run.
+"""Steps per second beside Stable-Baselines3, Tianshou and rejax, on the same work and in the same run.
 
-The contestants take turns, and a ratio is of two runs in the same turn. Start-up is left out on both sides.
-Our time includes logging and checkpoints; the peers' has neither.
+The contestants take turns, and a ratio is of two runs in the same turn. Start-up and compiling are left
+out on both sides. Our time includes logging and checkpoints; the peers' has neither.
 """
 
 import argparse
+from collections.abc import Sequence
+from itertools import product
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 import speed_ours
@@ -16,44 +19,66 @@ from threadpoolctl import threadpool_info
 from rlrun.training.factory.hardware import has_bfloat16
 from rlrun.training.stopwatch import PARTS
 
-Turn = tuple[Timing, dict[str, tuple[Timing, np.ndarray]]]
-"""The peer's run, and each of ours by its override."""
+
+class Turn(NamedTuple):
+    peers: dict[str, list[Timing]]
+    """Each peer's runs, one for every setting that it is tried with."""
+    ours: dict[str, tuple[Timing, np.ndarray]]
+    """Our runs by their override, each with the seconds that its parts took."""
 
 
 def take_turn(work: Work, seed: int) -> Turn:
-    overrides = [
-        override for override in work.targets if "bfloat16" not in override or has_bfloat16(work.device)
-    ]
-    peer = PEERS[work.peer](work, seed)
+    overrides = [each for each in work.overrides if "bfloat16" not in each or has_bfloat16(work.device)]
+    peers = {peer: PEERS[peer](work, seed) for peer in work.peers}
     ours = {override: speed_ours.run(work, seed, override) for override in overrides}
-    for timing, _ in ours.values():
-        if (timing.updates, timing.parameters) != (peer.updates, peer.parameters):
-            raise SystemExit(f"The work differs: rlrun has {timing}, and {work.peer} {peer}.")
-    return peer, ours
+    for (own, _), (peer, timings) in product(ours.values(), peers.items()):
+        for timing in timings:
+            if (own.updates, own.parameters) != (timing.updates, timing.parameters):
+                raise SystemExit(f"The work differs: rlrun has {own}, and {peer} {timing}.")
+    return Turn(peers, ours)
 
 
 def spread(values: list[float], style: str) -> str:
     return f"{median(values):>7{style}} {f'({min(values):{style}} to {max(values):{style}})':20}"
 
 
+def speed(work: Work, runs: Sequence[Timing]) -> str:
+    return spread([work.steps / run.seconds for run in runs], ",.0f")
+
+
+def report_peer(work: Work, peer: str, turns: list[Turn]) -> Sequence[Timing]:
+    """Print a row for each of a peer's settings, and return its runs at the fastest one."""
+    settings = list(zip(*(turn.peers[peer] for turn in turns), strict=True))
+    best = min(settings, key=lambda runs: median(run.seconds for run in runs))
+    for runs in settings:
+        name = f"{peer}, {runs[0].setting}" if runs[0].setting else peer
+        note = "its best, which the ratios use" if runs is best and len(settings) > 1 else ""
+        print(f"  {name:28}{speed(work, runs)}{note}".rstrip())
+    return best
+
+
 def report(work: Work, turns: list[Turn]) -> None:
-    parts = "".join(f"  {part}" for part in PARTS)
+    titles = "".join(f"{f'  to {peer}':28}" for peer in work.peers)
     print(f"\n{work.title}; {work.steps:,} steps")
-    print(f"  {'':18}{'steps/s (range)':28}{'  ratio (range)':28}target{parts}")
-    print(f"  {work.peer:18}{spread([work.steps / peer.seconds for peer, _ in turns], ',.0f')}".rstrip())
-    for override, target in work.targets.items():
+    print(f"  {'':28}{'steps/s (range)':28}{titles}{'  '.join(PARTS)}")
+    peers = [report_peer(work, peer, turns) for peer in work.peers]
+    for override in work.overrides:
         name = f"rlrun, {override.partition('=')[2]}"
-        if override not in turns[0][1]:
-            print(f"  {name:18}left out: this device has no bfloat16")
+        if override not in turns[0].ours:
+            print(f"  {name:28}left out: this device has no bfloat16")
             continue
-        seconds = [ours[override][0].seconds for _, ours in turns]
-        speeds = [work.steps / own for own in seconds]
-        ratios = [peer.seconds / own for (peer, _), own in zip(turns, seconds, strict=True)]
-        spent = np.sum([ours[override][1] for _, ours in turns], 0)
-        shares = "".join(
-            f"  {share:{len(part)}.0%}" for part, share in zip(PARTS, spent / spent.sum(), strict=True)
+        runs, part_seconds = zip(*(turn.ours[override] for turn in turns), strict=True)
+        if not name.endswith(learner := runs[0].setting):
+            name += f" ({learner})"
+        ratios = "".join(
+            spread([other.seconds / own.seconds for other, own in zip(peer, runs, strict=True)], ".2f")
+            for peer in peers
         )
-        print(f"  {name:18}{spread(speeds, ',.0f')}{spread(ratios, '.2f')}{target:6g}{shares}", flush=True)
+        spent = np.sum(part_seconds, 0)
+        shares = "  ".join(
+            f"{share:{len(part)}.0%}" for part, share in zip(PARTS, spent / spent.sum(), strict=True)
+        )
+        print(f"  {name:28}{speed(work, runs)}{ratios}{shares}", flush=True)
 
 
 def measure(work: Work, repeats: int) -> None:

@@ -28,6 +28,11 @@ def config_of(work: Work, seed: int) -> dict[str, Any]:
         "epsilon": {"start": 1.0, "end": work.last_epsilon, "steps": exploring_steps},
         "target": {"every": work.target_every},
     }
+    if work.channels:
+        agent["network"] |= {
+            "kind": "conv",
+            "layers": [{"channels": work.channels, "kernel": 3, "stride": 1}],
+        }
     if rainbow := work.rainbow:
         buffer |= {
             "kind": "prioritized",
@@ -63,7 +68,8 @@ def run(work: Work, seed: int, override: str) -> tuple[Timing, np.ndarray]:
         result = train(path, [override], Path(folder, "run"))
         weights = learned(load_policy(result.run_dir, "last").weights())
         parameters = sum(array.size for array in weights.values())
-        return Timing(result.train_seconds, result.updates, parameters), _part_seconds(result.run_dir)
+        timing = Timing(result.train_seconds, result.updates, parameters, result.backend)
+        return timing, _part_seconds(result.run_dir)
 
 
 def _part_seconds(run_dir: Path) -> np.ndarray:

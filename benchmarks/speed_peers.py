@@ -1,21 +1,51 @@
 """The peers of `speed.py`, with no logging and no evaluation.
 
-Each imports its library itself, so that one work needs only its own peer installed.
+Each imports its library itself, so that one work needs only its own peers installed. Each returns a timing
+for every setting that it is tried with.
 """
 
+import json
+import subprocess
+import sys
 from functools import partial
+from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 import gymnasium as gym
 import torch
-from speed_works import SB3, TIANSHOU, Timing, Work
+from speed_works import REJAX, SB3, TIANSHOU, Timing, Work
+
+from rlrun.envs.gym.suites import register_suite
+
+REJAX_PYTHON = Path(sys.prefix, "rejax", "bin", "python")
+"""The interpreter of the environment that `make bench-env` makes for rejax, inside this one."""
 
 
 def _trained_parameters(network: torch.nn.Module) -> int:
     return sum(parameter.numel() for parameter in network.parameters() if parameter.requires_grad)
 
 
-def stable_baselines3(work: Work, seed: int) -> Timing:
+def _minatar_network(work: Work) -> dict[str, Any]:
+    """Return Stable-Baselines3's arguments for the network of Young and Tian 2019, "MinAtar"."""
+    from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+
+    assert work.channels and work.hidden
+    channels = work.channels
+
+    class Convolution(BaseFeaturesExtractor):
+        def __init__(self, space: gym.spaces.Box) -> None:
+            height, width, inputs = space.shape
+            super().__init__(space, channels * (height - 2) * (width - 2))
+            self.convolution = torch.nn.Conv2d(inputs, channels, 3)
+
+        def forward(self, images: torch.Tensor) -> torch.Tensor:
+            return self.convolution(images.permute(0, 3, 1, 2)).relu().flatten(1)
+
+    return {"features_extractor_class": Convolution, "net_arch": list(work.hidden)}
+
+
+def stable_baselines3(work: Work, seed: int) -> list[Timing]:
     from stable_baselines3 import DQN
     from stable_baselines3.common.env_util import make_atari_env
     from stable_baselines3.common.vec_env import VecFrameStack
@@ -23,6 +53,9 @@ def stable_baselines3(work: Work, seed: int) -> Timing:
     torch.set_num_threads(work.threads)
     if work.hidden is None:
         policy, env, network = "CnnPolicy", VecFrameStack(make_atari_env(f"ale_py:{work.env}"), 4), {}
+    elif work.channels:
+        register_suite(work.env)
+        policy, env, network = "CnnPolicy", gym.make(work.env), _minatar_network(work)
     else:
         policy, env, network = "MlpPolicy", work.env, {"net_arch": list(work.hidden)}
     model = DQN(
@@ -43,10 +76,10 @@ def stable_baselines3(work: Work, seed: int) -> Timing:
     )
     began = perf_counter()
     model.learn(work.steps)
-    return Timing(perf_counter() - began, model._n_updates, _trained_parameters(model.q_net))
+    return [Timing(perf_counter() - began, model._n_updates, _trained_parameters(model.q_net))]
 
 
-def tianshou(work: Work, seed: int) -> Timing:
+def tianshou(work: Work, seed: int) -> list[Timing]:
     """Its collector and its update in a plain loop. Its trainer would scan the whole buffer at each step."""
     from tianshou.algorithm import RainbowDQN
     from tianshou.algorithm.modelfree.c51 import C51Policy
@@ -94,7 +127,18 @@ def tianshou(work: Work, seed: int) -> Timing:
             collector.collect(n_step=work.every)
             for _ in range(work.updates):
                 algorithm.update(buffer, work.batch_size)
-    return Timing(perf_counter() - began, algorithm._iter, _trained_parameters(network))
+    return [Timing(perf_counter() - began, algorithm._iter, _trained_parameters(network))]
 
 
-PEERS = {SB3: stable_baselines3, TIANSHOU: tianshou}
+def rejax(work: Work, seed: int) -> list[Timing]:
+    """Time rejax in a process of its own, since JAX fixes its threads for a whole process."""
+    if not REJAX_PYTHON.exists():
+        raise SystemExit(f"rejax needs {REJAX_PYTHON}. Run: make bench-env")
+    command = [REJAX_PYTHON, Path(__file__).with_name("speed_rejax.py")]
+    done = subprocess.run(command, input=json.dumps([work, seed]), stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise SystemExit("rejax failed.")
+    return [Timing(*timing) for timing in json.loads(done.stdout)]
+
+
+PEERS = {SB3: stable_baselines3, TIANSHOU: tianshou, REJAX: rejax}

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-SB3, TIANSHOU = "Stable-Baselines3", "Tianshou"
+SB3, TIANSHOU, REJAX = "Stable-Baselines3", "Tianshou", "rejax"
 
 
 class Rainbow(NamedTuple):
@@ -19,14 +19,16 @@ class Rainbow(NamedTuple):
 
 class Work(NamedTuple):
     title: str
-    peer: str
-    targets: dict[str, float]
-    """Our rows of the table: the override that makes each, and the ratio that it aims at."""
+    peers: tuple[str, ...]
+    overrides: tuple[str, ...]
+    """Our rows of the table, each as the override that makes it."""
     steps: int
     env: str = "CartPole-v1"
     envs: int = 1
     hidden: tuple[int, ...] | None = (64, 64)
     """`None` is the Nature network, on an Atari game."""
+    channels: int | None = None
+    """The channels of one 3x3 convolution before the hidden layers, if there is one."""
     rainbow: Rainbow | None = None
     batch_size: int = 64
     every: int = 1
@@ -50,19 +52,21 @@ class Timing(NamedTuple):
     updates: int
     parameters: int
     """Of the online network. With `updates`, it shows that two contestants did the same work."""
+    setting: str = ""
+    """What the contestant chose for itself, such as our learner or rejax's buffer size."""
 
 
 WORKS = {
     "cartpole": Work(
         "CartPole, 64x64, batch 64, one update a step, one thread",
-        SB3,
-        {"agent.backend=compiled": 18, "agent.backend=torch": 2},
+        (SB3, REJAX),
+        ("agent.backend=auto", "agent.backend=torch"),
         steps=20_000,
     ),
     "zoo": Work(
         "CartPole, RL Zoo recipe: 256x256, batch 64, 128 updates each 256 steps, one thread",
-        SB3,
-        {"agent.backend=compiled": 3},
+        (SB3,),
+        ("agent.backend=compiled",),
         steps=10_240,
         hidden=(256, 256),
         every=256,
@@ -76,8 +80,8 @@ WORKS = {
     ),
     "pong": Work(
         "Pong, Nature network, batch 32, an update each 4 steps, two threads",
-        SB3,
-        {"train.precision=float32": 1.7, "train.precision=bfloat16": 2.4},
+        (SB3,),
+        ("train.precision=float32", "train.precision=bfloat16"),
         steps=3_000,
         env="PongNoFrameskip-v4",
         hidden=None,
@@ -87,12 +91,26 @@ WORKS = {
     ),
     "rainbow": Work(
         "CartPole, Rainbow, 64x64, batch 64, 4 environments, an update each 4 steps, one thread",
-        TIANSHOU,
-        {"agent.backend=torch": 2},
+        (TIANSHOU,),
+        ("agent.backend=auto", "agent.backend=torch"),
         steps=8_000,
         envs=4,
         rainbow=Rainbow(),
         every=4,
         lr=1e-3,
+    ),
+    "minatar": Work(
+        "MinAtar Breakout, 16 3x3 convolutions and 128 dense units, batch 32, one update a step, one thread",
+        (SB3,),
+        ("agent.backend=auto",),
+        steps=5_000,
+        env="MinAtar/Breakout-v1",
+        hidden=(128,),
+        channels=16,
+        batch_size=32,
+        target_every=1_000,
+        capacity=100_000,
+        lr=2.5e-4,
+        last_epsilon=0.1,
     ),
 }
