@@ -1,6 +1,7 @@
 """The seams between the training loop and the parts that it drives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -19,7 +20,7 @@ class Stateful(Protocol):
 class Envs(Protocol):
     """Several environments, stepped together. None of them resets by itself.
 
-    They may also have the methods that `reset_together` and `measures_of` call.
+    They may also have the methods that `begin_step`, `reset_together` and `measures_of` call.
     """
 
     spaces: Spaces
@@ -53,6 +54,15 @@ class Envs(Protocol):
         ...
 
     def close(self) -> None: ...
+
+
+def begin_step(envs: Envs, actions: np.ndarray) -> Callable[[], tuple[Step, list[Episode]]]:
+    """Begin a step, and return the function that finishes it. Nothing else may use `envs` in between.
+
+    Environments in worker processes take the step meanwhile. Others take it when the function is called.
+    """
+    method = getattr(envs, "begin_step", None)
+    return method(actions) if method else partial(envs.step, actions)
 
 
 def reset_together(envs: Envs, starts: Sequence[EpisodeStart]) -> None:

@@ -7,7 +7,7 @@ from threading import Event
 
 from ..core.config.schema import Config
 from ..core.errors import CutOff, StopRequested
-from ..core.protocols import Envs, reset_together
+from ..core.protocols import Envs, begin_step, reset_together
 from ..core.seeds import Purpose, episode_seed
 from ..core.types import EpisodeStart, State
 from .callbacks import Callbacks
@@ -26,6 +26,7 @@ class TrainingLoop:
         self.agent, self.counters = agent, LoopState()
         self._config, self._envs, self._watch = config, envs, Stopwatch()
         self._monitor = Monitor(config, self, envs, evaluate, callbacks or Callbacks({}), self._watch)
+        self._overlap = config.train.overlap
         self._episodes = [0] * config.env.count
         """How many episodes each environment has started."""
 
@@ -50,12 +51,20 @@ class TrainingLoop:
         on_progress(monitor.progress())
 
     def _step(self) -> None:
+        """Take a step and its updates. It leaves nothing under way, so a checkpoint may follow any step."""
         envs, agent, counters, watch = self._envs, self.agent, self.counters, self._watch
         before = counters.steps
         actions = agent.act(envs.masks, before)
         watch.lap(ACTING)
         counters.steps = before + len(actions)
-        step, episodes = envs.step(actions)
+        if self._overlap:
+            finish_step = begin_step(envs, actions)
+            watch.lap(ENVIRONMENT)
+            counters.updates += agent.learn(before, counters.steps, watch)
+            watch.lap(UPDATE)
+            step, episodes = finish_step()
+        else:
+            step, episodes = envs.step(actions)
         watch.lap(ENVIRONMENT)
         agent.observe(actions, step)
         watch.lap(SAMPLING)
@@ -64,8 +73,9 @@ class TrainingLoop:
                 self._monitor.log_episode(episode, before)
             self._start_episodes([episode.env for episode in episodes])
             watch.lap(ENVIRONMENT)
-        counters.updates += agent.learn(before, counters.steps, watch)
-        watch.lap(UPDATE)
+        if not self._overlap:
+            counters.updates += agent.learn(before, counters.steps, watch)
+            watch.lap(UPDATE)
 
     def _start_episodes(self, which: Sequence[int]) -> None:
         envs, numbers, seed = self._envs, self._episodes, self._config.seed

@@ -33,7 +33,10 @@ class Agent(Stateful, Protocol):
         ...
 
     def learn(self, before: int, step: int, watch: Stopwatch) -> int:
-        """Take the updates that fall due as the step count goes from `before` to `step`, and count them."""
+        """Take the updates that fall due as the step count goes from `before` to `step`, and count them.
+
+        It follows that step's `observe`, or with `train.overlap` comes between its `act` and its `observe`.
+        """
         ...
 
     def check_returns(self, low: float, high: float) -> None:

@@ -56,6 +56,8 @@ class Train(Section):
     """The steps between two rounds of updates."""
     updates: Annotated[Count, Mark.RETUNABLE] = 1
     """The number of updates in each round."""
+    overlap: Annotated[Flag, Mark.RETUNABLE] = False
+    """Take the updates [while the environments step](workers.md#learning-while-the-copies-step)."""
     log_every: Annotated[Count, Mark.CHANGEABLE] = 1_000
     """The steps between two points of the training metrics, which are averages over those steps."""
     log_episodes: Annotated[Flag, Mark.CHANGEABLE] = True

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -75,10 +76,18 @@ class WorkerEnvs(Copies):
             self._take_views([start.env for start in own], worker.receive(len(own))[1])
 
     def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
-        chosen, count = actions.tolist(), len(actions)
+        return self.begin_step(actions)()
+
+    def begin_step(self, actions: np.ndarray) -> Callable[[], tuple[Step, list[Episode]]]:
+        """Send the actions, and return the function that waits for what they led to."""
+        chosen = actions.tolist()
         busy = {worker: envs for worker, envs in self._stretches.items() if max(_of(chosen, envs)) >= 0}
         for worker, envs in busy.items():
             worker.send("step", _of(chosen, envs))
+        return partial(self._finish_step, chosen, busy)
+
+    def _finish_step(self, chosen: list[int], busy: dict[Worker, range]) -> tuple[Step, list[Episode]]:
+        count = len(chosen)
         rewards, discounts, ends = [0.0] * count, [1.0] * count, [False] * count
         self._measures = {}
         for worker, envs in busy.items():

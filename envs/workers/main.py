@@ -5,6 +5,7 @@ import os
 import signal
 import traceback
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -108,8 +109,9 @@ def serve(orders: int, answers: int) -> None:
             value, payload, failure = None, b"", _failure(error)
         try:
             write_message(sink, [value, failure, server.notices], payload)
-        except BrokenPipeError:
-            break
+        except BrokenPipeError:  # The parent has given up on this answer, and may still say to close.
+            with suppress(BrokenPipeError):
+                sink.close()
         server.notices.clear()
     end_own_group()
 

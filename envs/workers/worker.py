@@ -101,15 +101,20 @@ class Worker:
             "If its simulator crashes only now and then, `rl resume` goes on."
         )
 
+    def dismiss(self) -> None:
+        """Tell the worker to close, also in the middle of an order."""
+        assert self._process.stdout
+        self.send("close")
+        self._process.stdout.close()  # An answer that fills the pipe would otherwise block the worker.
+
     def end(self, deadline: float) -> None:
         """Give the task until `deadline` to close its simulator, and then end whatever is left."""
-        assert self._process.stdin and self._process.stdout
+        assert self._process.stdin
         self._has_ended.set()
         with suppress(TimeoutExpired):
             self._process.wait(max(0.0, deadline - monotonic()))
         self._process.kill()
         self._process.wait()
-        self._process.stdout.close()
         with suppress(OSError):
             self._process.stdin.close()
         self._lifeline.close()  # This ends whatever the simulator has started, too.
@@ -117,7 +122,7 @@ class Worker:
 
 def close_all(workers: Sequence[Worker]) -> None:
     for worker in workers:
-        worker.send("close")
+        worker.dismiss()
     deadline = monotonic() + _CLOSE_SECONDS
     for worker in workers:
         worker.end(deadline)

@@ -71,6 +71,7 @@ RETUNINGS = {
     "train.every": "train.every=2",
     "train.updates": "train.updates=2",
     "train.warmup": "train.warmup=100",
+    "train.overlap": "train.overlap=true",
 }
 
 

@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -159,3 +160,22 @@ class Breaking(Lamps):
 class Drawing(Lamps):
     def render(self):
         return np.full((16, 16, 3), 0.5)
+
+
+class Signalling(Lamps):
+    """Leaves a file in `folder` when it has stepped and when it has closed. Its frames overfill a pipe."""
+
+    observation_space = gym.spaces.Box(0, 255, (2**20,), np.uint8)
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(2**20, np.uint8), {}
+
+    def step(self, action):
+        (self.folder / "stepped").touch()
+        return np.ones(2**20, np.uint8), 1.0, False, False, {}
+
+    def close(self):
+        (self.folder / "closed").touch()

@@ -120,6 +120,9 @@ class SearchEnv(EnvSection):
         for name, value in config.eval:
             if name != "every" and value != Eval.model_fields[name].default:
                 raise ConfigError(f"eval.{name}", IMPLIED["eval.every"])
+        if config.train.overlap:
+            problem = "a search must learn from each trial's score before it chooses the next trial."
+            raise ConfigError("train.overlap", f"{problem} Use false.")
         problem = "a search's small networks run on the CPU in float32. Use auto."
         if config.train.device not in ("auto", "cpu"):
             raise ConfigError("train.device", problem)
