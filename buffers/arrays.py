@@ -1,6 +1,8 @@
-"""Resizing and converting the arrays that a buffer stores."""
+"""Resizing, converting and checking the arrays that a buffer stores."""
 
 import numpy as np
+
+from ..core.types import State
 
 INT64, FLOAT32 = np.dtype(np.int64), np.dtype(np.float32)
 """Dtypes for the calls that are made on every step. NumPy would look up `np.int64` anew each time."""
@@ -11,6 +13,14 @@ def resized(array: np.ndarray, size: int) -> np.ndarray:
     other = np.zeros((size, *array.shape[1:]), array.dtype)
     other[: len(array)] = array[:size]
     return other
+
+
+def dense_observations(state: State, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Return the uncompressed observations of a log's state, or raise `ValueError` if they do not fit."""
+    found = state.get("observations")
+    if not isinstance(found, np.ndarray) or (found.shape, found.dtype) != (shape, dtype):
+        raise ValueError(f"the state is damaged: it needs {dtype} observations of shape {shape}.")
+    return found
 
 
 def exactly(values: np.ndarray, dtype: np.dtype, name: str) -> np.ndarray:

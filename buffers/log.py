@@ -1,13 +1,12 @@
 """The storage of the replay buffer: a row for each observation, with its n-step return."""
 
-import math
-
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.types import Batch, Spaces, State, Step
 from . import rows as kernels
 from .arrays import FLOAT32, INT64, resized
+from .frames import FEWEST_ROWS, build_frames, expected_bytes
 from .rows import row_dtype
 
 
@@ -31,7 +30,8 @@ class Log:
         self._spaces, self._n_step, self._gamma = spaces, n_step, float(gamma)
         self.action_dtype, self._reward_dtype = np.dtype(action_dtype), np.dtype(reward_dtype)
         self._rows = np.zeros(size, row_dtype(action_dtype))
-        self._observations = np.zeros((size, *spaces.shape), spaces.dtype)
+        self.store = build_frames(spaces, size)
+        """The observation of each slot."""
         self._masks = np.zeros((size, spaces.actions), bool) if spaces.masked else None
         self._episodes = np.zeros(envs, kernels.EPISODE)
         self._frames = self._stack_slots = np.empty((2, 0, spaces.history), np.int64)
@@ -45,16 +45,17 @@ class Log:
         """The number of rows added before the last clearing. Ids count on from it, so none is reused."""
 
     @staticmethod
-    def row_bytes(spaces: Spaces) -> int:
-        observation = math.prod(spaces.shape) * np.dtype(spaces.dtype).itemsize
-        return observation + spaces.masked * spaces.actions + row_dtype(np.int64).itemsize
+    def row_bytes(spaces: Spaces, size: int = FEWEST_ROWS) -> int:
+        """Return the memory that a row is expected to take in a log of `size` rows."""
+        return expected_bytes(spaces, size) + spaces.masked * spaces.actions + row_dtype(np.int64).itemsize
 
     def __len__(self) -> int:
         return min(self.written, self.size)
 
     def resize(self, size: int) -> None:
         """Change the number of slots. The rows stay valid only if the log grows and has never wrapped."""
-        self._rows, self._observations = resized(self._rows, size), resized(self._observations, size)
+        self._rows = resized(self._rows, size)
+        self.store.resize(size)
         self._masks = None if self._masks is None else resized(self._masks, size)
         self.size = size
 
@@ -62,14 +63,15 @@ class Log:
         self._cleared += self.written
         self.written = 0
         self._episodes["running"] = False
+        self.store.clear()
 
     def running(self, env: int) -> bool:
         return bool(self._episodes[env]["running"])
 
     def begin(self, env: int, observations: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
         """Start an episode with its first observation, as [1, *shape]. Returns the slots that expired."""
-        self._write(observations, masks)
         lost = kernels.begin(self._rows, self.written, self._spaces.history, self._expired)
+        self._write(observations, masks)
         self._episodes[env] = (self.written, 0.0, 0, True)
         self.written += 1
         return self._expired[:lost]
@@ -136,7 +138,7 @@ class Log:
             raise ValueError("the sampler drew a slot that it was never given, or that was removed since.")
         if self._cleared:
             ids += self._cleared
-        stacks = self._observations.take(self._stack_slots, 0)
+        stacks = self.store.take(self._stack_slots)
         masks = (None, None) if self._masks is None else self._masks.take(self._frames[:, :, -1], 0)
         batch = Batch(ids, stacks[0], actions, rewards, discounts, stacks[1], weights, masks[0], masks[1])
         return batch, age, weight
@@ -158,7 +160,7 @@ class Log:
         start = self.written % self.size
         stop = start + len(observations)
         slots = slice(start, stop) if stop <= self.size else np.arange(start, stop) % self.size
-        self._observations[slots] = observations
+        self.store.write(slots, observations, self._rows)
         if self._masks is not None:
             self._masks[slots] = True if masks is None else masks
 
@@ -166,7 +168,7 @@ class Log:
         used = len(self)
         return {
             "rows": self._rows[:used].view(np.uint8),
-            "observations": self._observations[:used],
+            **self.store.state(used),
             "masks": None if self._masks is None else self._masks[:used],
             "episodes": self._episodes.view(np.uint8),
             "written": self.written,
@@ -174,10 +176,13 @@ class Log:
         }
 
     def load_state(self, state: State) -> None:
+        rows = state["rows"].view(self._rows.dtype)
+        if len(rows) != min(state["written"], self.size):
+            raise ValueError(f"the state is damaged: it has {len(rows)} of {state['written']} rows written.")
+        self.store.load_state(state, rows)
         self.written, self._cleared = state["written"], state["cleared"]
         used = len(self)
-        self._rows[:used] = state["rows"].view(self._rows.dtype)
-        self._observations[:used] = state["observations"]
+        self._rows[:used] = rows
         if self._masks is not None:
             self._masks[:used] = state["masks"]
         self._episodes[:] = state["episodes"].view(kernels.EPISODE)

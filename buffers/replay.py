@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from ..core.config.buffer import UniformBuffer
 from ..core.types import Batch, Metrics, Spaces, State, Step, smallest_capacity
 from .arrays import FLOAT32, INT64, exactly
+from .compressed_frames import CompressedFrames
 from .log import Log
 from .samplers.base import Clock, Sampler
 from .samplers.uniform import Uniform
@@ -24,7 +25,8 @@ _OWNERS: "WeakValueDictionary[int, Replay]" = WeakValueDictionary()
 class Replay:
     """Stores each observation once, and samples n-step transitions between stacks of them.
 
-    Call `start` with an episode's first observation, and `add` after each step.
+    Call `start` with an episode's first observation, and `add` after each step. Large observations are
+    compressed without loss, and both calls raise `RunError` if those are about to exhaust the memory.
 
     Args:
         shape, dtype: The shape and the type of one observation.
@@ -85,6 +87,8 @@ class Replay:
         )
         size = self.capacity or max(_FIRST_SIZE, needed)
         self._log = Log(self._spaces, size, given.envs, buffer.n_step, gamma, action_dtype, reward_dtype)
+        self._grows = self.capacity is None or isinstance(self._log.store, CompressedFrames)
+        """Whether adding a row may take more memory."""
         self._layout = given.model_dump() | {
             "dtype": self._dtype.name,
             "capacity": self.capacity,
@@ -103,7 +107,8 @@ class Replay:
 
     @staticmethod
     def bytes_needed(spaces: Spaces, rows: int, sampler: Sampler) -> int:
-        return rows * (Log.row_bytes(spaces) + sampler.slot_bytes)
+        """Estimate a full buffer's memory. Large pictures of bytes are assumed to compress to a tenth."""
+        return rows * (Log.row_bytes(spaces, rows) + sampler.slot_bytes)
 
     def __len__(self) -> int:
         """Return the number of transitions that can be sampled."""
@@ -119,14 +124,14 @@ class Replay:
         observations = np.asarray(observation)[None]
         masks = None if mask is None else np.asarray(mask, bool)[None]
         self._check(observations, masks, env, 1)
+        if self._grows:
+            self._reserve(1)
         if self._log.running(env):
             completed, had_steps = self._log.truncate(env)
             self._add_to_sampler(completed)
             self._clock.episodes += had_steps
             if had_steps and self.sampler.uses_returns:
                 self.sampler.rank(*self._log.episode(env))
-        if self.capacity is None:
-            self._reserve(1)
         self._remove_from_sampler(self._log.begin(env, observations, masks))
 
     def add(
@@ -158,7 +163,7 @@ class Replay:
         self._check(step.observations, step.masks, first_env, count)
         if actions.dtype is not log.action_dtype:
             actions = exactly(actions, log.action_dtype, "action_dtype")
-        if self.capacity is None:
+        if self._grows:
             self._reserve(count)
         expired, completed, ended = log.append(first_env, actions, step)
         self._remove_from_sampler(expired)
@@ -259,7 +264,10 @@ class Replay:
             )
 
     def _reserve(self, rows: int) -> None:
-        if self._log.written + rows > self._log.size:
+        """Make room for more rows. It comes before any change, so that a refusal leaves the buffer whole."""
+        if isinstance(self._log.store, CompressedFrames):
+            self._log.store.check_memory()
+        if self.capacity is None and self._log.written + rows > self._log.size:
             self._log.resize(2 * self._log.size)
             self.sampler.grow(self._log.size)
 

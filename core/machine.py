@@ -36,6 +36,13 @@ def memory() -> int:
     return min(filter(None, limits))
 
 
+def free_memory() -> int:
+    """Return how many more bytes this process can take now, before the system would end it."""
+    used = psutil.Process().memory_info()
+    own = used.rss - getattr(used, "shared", 0)  # Linux counts mapped files, whose pages it can take back.
+    return max(min(memory() - own, psutil.virtual_memory().available + psutil.swap_memory().free), 0)
+
+
 def _slurm_cpus() -> int:
     return _variable("SLURM_CPUS_PER_TASK") or _variable("SLURM_CPUS_ON_NODE")
 

@@ -6,6 +6,7 @@ from os.path import isfile, relpath
 from pathlib import Path
 from typing import Any
 
+from ..buffers.frames import assumes_compression
 from ..core.config.loader import (
     GivenConfig,
     Overrides,
@@ -107,6 +108,8 @@ class Check:
     """The parts of `memory_bytes`."""
     survey: Survey | None = None
     """What a brief random play of the task found. A game or a search has none."""
+    assumes_compression: bool = False
+    """Whether the buffer's part of `memory` counts on pictures compressing to a tenth."""
 
 
 def check(config: GivenConfig, overrides: Overrides = ()) -> Check:
@@ -127,4 +130,5 @@ def check(config: GivenConfig, overrides: Overrides = ()) -> Check:
         memory_bytes=sum(plan.memory.values()),
         memory=plan.memory,
         survey=kind_of(setup).survey(),
+        assumes_compression=assumes_compression(spaces, resolved.buffer.capacity or resolved.train.steps),
     )

@@ -17,11 +17,12 @@ def check(
         found = training.check(config, overrides or [])
         actions = f"{found.actions or 'a value in [0, 1]'}{', with masks' * found.masked}"
         parts = ", ".join(f"{part} {size_text(size)}" for part, size in found.memory.items())
+        caveat = " That assumes that pictures compress to a tenth." * found.assumes_compression
         output.result(
             {name: value for name, value in asdict(found).items() if name != "yaml"},
             found.yaml,
             f"# Input: {found.observation}. Actions: {actions}.",
             f"# Learner: {found.backend} ({found.backend_reason}), {found.parameters:,} parameters.",
-            f"# Memory: {size_text(found.memory_bytes)} ({parts}).",
+            f"# Memory: {size_text(found.memory_bytes)} ({parts}).{caveat}",
             *(f"# {line}" for line in (found.survey.describe() if found.survey else [])),
         )

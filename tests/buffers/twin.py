@@ -157,6 +157,8 @@ def stored(state):
     if isinstance(state, dict):
         assert all(isinstance(key, str) for key in state)
         return {key: stored(value) for key, value in state.items()}
+    if isinstance(state, list):
+        return [stored(value) for value in state]
     if isinstance(state, np.ndarray):
         assert state.dtype.kind in "biuf"
         return np.frombuffer(state.tobytes(), state.dtype).reshape(state.shape)

@@ -107,3 +107,14 @@ def test_threads_the_refusal_and_a_sweep_all_keep_to_the_limits(host, tmp_path):
     assert job_count(manifest, None, 10) == 2  # A worker takes 400 MB.
     host("0::/\n", {"memory.max": 8 * GB})
     assert job_count(manifest, None, 10) == 3
+
+
+@pytest.mark.parametrize(("limit", "available", "free"), [(8, 100, 6), (8, 2, 3), (1, 100, 0)])
+def test_free_memory_is_what_both_the_limit_and_the_host_leave(host, monkeypatch, limit, available, free):
+    host("0::/\n", {"memory.max": limit * GB})
+    used, whole = SimpleNamespace(rss=5 * GB, shared=3 * GB), SimpleNamespace(total=512 * GB)
+    whole.available = available * GB
+    monkeypatch.setattr(psutil.Process, "memory_info", lambda process: used)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: whole)
+    monkeypatch.setattr(psutil, "swap_memory", lambda: SimpleNamespace(free=GB))
+    assert machine.free_memory() == free * GB

@@ -18,7 +18,7 @@ from safetensors.numpy import save_file
 from ...core.errors import DamagedFileError, InputError, RunError
 from ...core.types import State
 
-FORMAT = 2
+FORMAT = 3
 PARTIAL = ".partial"
 """The suffix of a file that is still being written."""
 UNSUPPORTED = (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)

@@ -6,12 +6,17 @@ import numpy as np
 import pytest
 import run_kit
 from run_kit import assert_same_run, kill_after_checkpoint, logged_points
+from typer.testing import CliRunner
 
+from rlrun.cli.main import app
+from rlrun.core import machine
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError, InputError
 from rlrun.envs.atari import AtariGame
 from rlrun.training import check, load_policy, resume, train
 from rlrun.training.factory import hardware
+from rlrun.training.kinds.atari import Atari
+from rlrun.training.run_dir.folder import RunFolder
 
 SMALL = {
     "env": {"kind": "atari", "id": "SpaceInvaders", "size": 12, "max_frames": 800, "sticky_actions": 0.25},
@@ -113,6 +118,25 @@ def test_a_run_with_sticky_actions_killed_mid_game_resumes_exactly(config, tmp_p
     resume(tmp_path / "run")
     assert "did not replay" not in caplog.text
     assert_same_run(tmp_path / "run", train(config, overrides, tmp_path / "unbroken").run_dir)
+
+
+def test_a_run_with_compressed_frames_killed_in_a_full_buffer_resumes_exactly(config, tmp_path):
+    overrides = ["env.size=84", "env.count=2", "buffer.capacity=1000", "train.steps=1300", "train.every=50"]
+    overrides += ["train.checkpoint_every=550"]
+    kill_after_checkpoint(tmp_path / "run", 1100, config, *overrides)
+    assert "frames" in RunFolder(tmp_path / "run").read_state()["loop"]["replay"]["log"]
+    resume(tmp_path / "run")
+    assert_same_run(tmp_path / "run", train(config, overrides, tmp_path / "unbroken").run_dir)
+
+
+def test_a_million_frames_fit_a_laptop_and_check_says_what_it_assumes(monkeypatch):
+    monkeypatch.setattr(machine, "memory", lambda: 2 * 10**9)
+    monkeypatch.setattr(Atari, "survey", lambda kind: None)
+    shown = CliRunner().invoke(app, ["check", "atari-rainbow"])
+    assert shown.exit_code == 0 and "assumes that pictures compress to a tenth" in shown.stdout
+    assert not check("pong").assumes_compression
+    with pytest.raises(ConfigError, match=r"buffer\.capacity: the buffer needs 7\.\d GB"):
+        check("atari-rainbow", ["buffer.capacity=1e7"])
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".GIF", ".webm"])

@@ -4,12 +4,15 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from run_kit import assert_logs_agree, logged_points, record
 from search_kit import table
 
+from rlrun.buffers import Replay
 from rlrun.experiments import compare
 from rlrun.training import evaluate, export_policy, load_policy, resume
+from rlrun.training.run_dir.folder import RunFolder
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "format-1"
 
@@ -68,6 +71,23 @@ def test_a_stored_run_scores_and_learns_as_it_did_in_its_own_release(tmp_path, n
     norms = {key: float(abs(weights[key]).sum()) for key in expected["norms"]}
     assert norms == pytest.approx(expected["norms"], rel=2e-3, abs=2e-3)
     assert len(compare([run]).groups) == 1
+
+
+@pytest.mark.parametrize("name", ["format-2/dense-frames", "format-3/compressed-frames"])
+def test_stored_frames_come_through_a_resume_compressed_and_unaltered(tmp_path, name):
+    """Both fixtures are of the same run, so the dense frames of the one are also the first of the other."""
+    dense = RunFolder(FIXTURE.parent / "format-2/dense-frames").read_state()["loop"]["replay"]["log"]
+    run = shutil.copytree(FIXTURE.parent / name, tmp_path / "run")
+    resume(run)
+    state = RunFolder(run).read_state()["loop"]["replay"]
+    assert sum(map(len, state["log"]["frames"]["data"])) < 0.1 * 84 * 84 * state["log"]["written"]
+
+    settings = {key: state["layout"][key] for key in ("capacity", "n_step", "gamma", "history", "envs")}
+    replay = Replay((84, 84), "uint8", replacement=False, **settings)
+    replay.load_state(state)
+    batch = replay.sample(1000)
+    newest = batch.observations[batch.ids.argsort(), -1]
+    np.testing.assert_array_equal(newest[: dense["written"]], dense["observations"], strict=True)
 
 
 @pytest.mark.parametrize("name", [name for name in RESUMED if "search" not in name])
