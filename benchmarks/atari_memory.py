@@ -1,77 +1,158 @@
-"""The memory of an Atari preset with a full buffer, and the time that its checkpoints take.
+"""The memory and the disk that a step of Atari takes, and the time that compression adds to training.
 
-It fills the run's buffer with real frames, repeated, then trains on through the usual loop, which saves a
-checkpoint. That time is set against the training between two of the preset's checkpoints, at the speed
-measured here. Needs POSIX, 9 GB of memory and 8 GB of disk.
+Each game is played at random for 10,000 steps. Those are repeated until a buffer of a million rows is full
+and a tenth of it is overwritten. The repeats cannot help the compression: a frame refers only to one of the
+31 before it in its episode, and each repeat starts a new episode.
+
+Memory is the growth of the process's resident set, and disk is the size of the buffer's saved state. Both
+include the rows and the prioritized sampler. DQN with the Nature network then trains on the full buffer, on
+one thread. Decoding and encoding count in full, without a credit for the copying that they replace.
+Needs POSIX, 3 GB of memory, 1 GB of disk and about ten minutes.
 """
 
 import argparse
-import json
+import logging
 import resource
 import sys
+from collections.abc import Callable, Generator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from unittest.mock import patch
 
 import numpy as np
+import psutil
 
-from rlrun.buffers import Replay
+from rlrun.buffers import Prioritized, Replay
+from rlrun.buffers.compressed_frames import CompressedFrames
 from rlrun.core.config.loader import load_config
-from rlrun.core.errors import size_text
 from rlrun.envs.atari import AtariGame
-from rlrun.training import check, train
+from rlrun.training import train
+from rlrun.training.files import storage
 from rlrun.training.kinds import control
-from rlrun.training.protocols import Checkpointed
-from rlrun.training.run_dir.recorder import FolderRecorder
 
-STEPS = 600
+GAMES = ("Pong", "Breakout", "SpaceInvaders", "MsPacman", "Riverraid", "Enduro")
+"""Two quiet screens, two crowded ones and two that scroll. The compression was tuned on other games."""
+
+PRESET, RECORDED_STEPS, TRAINED_STEPS = "atari-dqn", 10_000, 800
+
+COLUMNS = {
+    "Memory, bytes a step": "{:,.0f}",
+    "Disk, bytes a step": "{:,.0f}",
+    "Save, s": "{:.1f}",
+    "Its extra memory, MB": "{:.0f}",
+    "Load, s": "{:.1f}",
+    "Step, ms": "{:.2f}",
+    "Decoding adds": "{:.1%}",
+    "Encoding adds": "{:.1%}",
+}
+
+
+def random_episodes(game: AtariGame) -> list[list[np.ndarray]]:
+    rng, episodes = np.random.default_rng(0), [[game.reset(seed=0)[0].copy()]]
+    for _ in range(RECORDED_STEPS):
+        frame, _, terminated, truncated, _ = game.step(int(rng.integers(game.action_space.n)))
+        episodes[-1].append(frame.copy())
+        if terminated or truncated:
+            episodes.append([game.reset()[0].copy()])
+    return episodes
+
+
+def empty_replay(rows: int) -> Replay:
+    """Return Rainbow's buffer, which has more bytes for a row and more frames in a batch than DQN's."""
+    return Replay((84, 84), np.uint8, capacity=rows, sampler=Prioritized(), n_step=3, history=4, seed=0)
+
+
+def filled_replay(rows: int, episodes: list[list[np.ndarray]]) -> Replay:
+    replay, written = empty_replay(rows), 0
+    while written < 1.1 * rows:
+        for first, *others in episodes:
+            replay.start(first)
+            for frame in others:
+                replay.add(0, 0.0, frame)
+            written += 1 + len(others)
+    return replay
 
 
 def peak_memory() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def fill(replay: Replay, game: AtariGame) -> None:
-    game.reset(seed=0)
-    frames = np.stack([game.step(0)[0] for _ in range(500)])
-    while replay.rows != replay.capacity:
-        replay.start(frames[0])
-        for frame in frames[1:]:
-            replay.add(0, 0.0, frame)
+@contextmanager
+def timed_calls(method: str) -> Generator[list[tuple[float, float]]]:
+    """Yield a list that gets the start and the end of each call to a method of the compressed store."""
+    calls: list[tuple[float, float]] = []
+    original: Callable[..., object] = getattr(CompressedFrames, method)
+
+    def timed(*arguments: object) -> object:
+        began, result = perf_counter(), original(*arguments)
+        calls.append((began, perf_counter()))
+        return result
+
+    with patch.object(CompressedFrames, method, timed):
+        yield calls
+
+
+def training_times(replay: Replay, overrides: list[str], out: Path) -> tuple[float, float, float]:
+    """Return the median seconds of a whole step, of the decoding in it and of the encoding in it."""
+    overrides = [*overrides, f"train.steps={TRAINED_STEPS}", "train.warmup=0", "train.threads=1"]
+    overrides += ["train.device=cpu", "eval.episodes=1", "eval.max_steps=1"]
+    with (
+        patch.object(control, "build_replay", lambda *_: replay),
+        timed_calls("take") as takes,
+        timed_calls("write") as writes,
+    ):
+        train(PRESET, overrides, out)
+    every = load_config(PRESET, overrides).train.every
+    step = np.median(np.diff([began for began, _ in takes])) / every
+    return float(step), float(np.median(np.diff(takes))) / every, float(np.median(np.diff(writes)))
+
+
+def measure(game: str, rows: int, overrides: list[str]) -> list[float]:
+    """Return a value for each of `COLUMNS`."""
+    logging.disable(logging.WARNING)
+    overrides = [f"env.id={game}", *overrides]
+    episodes = random_episodes(AtariGame(load_config(PRESET, overrides).env))
+    filled_replay(1000, [episodes[0][:100]])  # Loading the kernels takes memory once, and not for each step.
+    before = psutil.Process().memory_info().rss
+    replay = filled_replay(rows, episodes)
+    memory = psutil.Process().memory_info().rss - before
+
+    with TemporaryDirectory() as folder:
+        path, peak, began = Path(folder, "buffer.safetensors"), peak_memory(), perf_counter()
+        storage.write_tensors(path, "state", replay.state())
+        save, extra = perf_counter() - began, peak_memory() - peak
+        replay, began = empty_replay(rows), perf_counter()
+        replay.load_state(storage.read_tensors(path, "state", mapped=("log/",)))
+        load, disk = perf_counter() - began, path.stat().st_size
+        path.unlink()
+        step, decoding, encoding = training_times(replay, overrides, Path(folder, "run"))
+    rest = step - decoding - encoding
+    return [memory / rows, disk / rows, save, extra / 1e6, load, step * 1e3, decoding / rest, encoding / rest]
+
+
+def print_row(name: str, values: list[float]) -> None:
+    cells = [form.format(value) for form, value in zip(COLUMNS.values(), values, strict=True)]
+    print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("preset", nargs="?", default="atari-rainbow")
-    preset = parser.parse_args().preset
-    config, saves = load_config(preset), []
-    build_replay, save = control.build_replay, FolderRecorder.save_checkpoint
-
-    def full_replay(*arguments: object) -> Replay:
-        fill(replay := build_replay(*arguments), AtariGame(config.env))
-        return replay
-
-    def timed_save(recorder: FolderRecorder, loop: Checkpointed) -> None:
-        if loop.counters.steps:  # In a real run, the buffer is empty at step 0.
-            before, began = peak_memory(), perf_counter()
-            save(recorder, loop)
-            saves.append((perf_counter() - began, before))
-
-    overrides = [f"train.steps={STEPS}", "train.warmup=0", "eval.episodes=1", "eval.max_steps=1"]
-    with (
-        TemporaryDirectory() as folder,
-        patch.object(control, "build_replay", full_replay),
-        patch.object(FolderRecorder, "save_checkpoint", timed_save),
-    ):
-        train(preset, overrides, folder)
-        last = json.loads(Path(folder, "metrics.jsonl").read_text().splitlines()[-1])
-    [(seconds, before)], speed = saves, last["time/steps_per_second"]
-    between = config.train.checkpoint_every / speed
-    rows = config.buffer.capacity
-    print(f"{check(preset).memory['buffer'] / rows:,.0f} bytes a step, {rows:,} rows")
-    print(f"peak memory: {size_text(before)} before saving, {size_text(peak_memory())} after")
-    print(f"a checkpoint: {seconds:.1f} s, or {seconds / (seconds + between):.2%} at {speed:,.0f} steps/s")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("overrides", nargs="*", help="such as train.precision=bfloat16")
+    parser.add_argument("--games", nargs="+", default=GAMES)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    arguments, table = parser.parse_args(), []
+    print("| Game |", " | ".join(COLUMNS), "|\n|" + "---|" * (1 + len(COLUMNS)))
+    # Each game has a fresh process, since memory that an earlier one freed would hide some of the growth.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for game in arguments.games:
+            table.append(pool.submit(measure, game, arguments.rows, arguments.overrides).result())
+            print_row(game, table[-1])
+    print_row("Mean", np.mean(table, 0).tolist())
 
 
 if __name__ == "__main__":
