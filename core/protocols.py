@@ -20,7 +20,7 @@ class Stateful(Protocol):
 class Envs(Protocol):
     """Several environments, stepped together. None of them resets by itself.
 
-    They may also have the methods that `begin_step`, `reset_together` and `measures_of` call.
+    They may also have the methods that the functions below this class call.
     """
 
     spaces: Spaces
@@ -54,6 +54,12 @@ class Envs(Protocol):
         ...
 
     def close(self) -> None: ...
+
+
+def wait_until_ready(envs: Envs) -> None:
+    """Wait for environments that start in the background, and raise the error of one that could not."""
+    if method := getattr(envs, "wait_until_ready", None):
+        method()
 
 
 def begin_step(envs: Envs, actions: np.ndarray) -> Callable[[], tuple[Step, list[Episode]]]:

@@ -20,7 +20,6 @@ from .gym.envs import GymEnvs
 from .gym.survey import survey
 from .interface import Interface
 from .observations import Encoder
-from .workers.envs import WorkerEnvs
 
 with needs_extra("atari", "env.kind", "atari"):
     import cv2
@@ -148,7 +147,7 @@ class AtariEnvs(GymEnvs):
 
     def __init__(self, config: AtariEnv, interface: Interface, count: int) -> None:
         self._config, self._games = config, [AtariGame(config) for _ in range(count)]
-        self._summarize = _summarizer(config)
+        self._summarize = summarizer(config)
         super().__init__([*self._games], interface)
 
     def _act(self, env: int, action: int) -> bool:
@@ -165,15 +164,6 @@ class AtariEnvs(GymEnvs):
         return self._summarize(scores)
 
 
-class AtariWorkers(WorkerEnvs):
-    def __init__(self, config: AtariEnv, interface: Interface, count: int, training: bool) -> None:
-        self._summarize = _summarizer(config)
-        super().__init__(make_games, config, UserCode(), interface, range(count), training)
-
-    def summarize(self, scores: Sequence[float], lengths: Sequence[int]) -> Metrics:
-        return self._summarize(scores)
-
-
 def make_games(
     config: AtariEnv, code: UserCode, interface: Interface, seeds: Sequence[int], training: bool
 ) -> AtariEnvs:
@@ -185,7 +175,7 @@ def survey_game(config: AtariEnv, interface: Interface) -> State:
     return survey(lambda: AtariGame(config), interface)
 
 
-def _summarizer(config: AtariEnv) -> Callable[[Sequence[float]], Metrics]:
+def summarizer(config: AtariEnv) -> Callable[[Sequence[float]], Metrics]:
     """Return the function from scores to their human-normalised mean, which only a default game has."""
     rom = rom_name(config.id)
 

@@ -15,7 +15,7 @@ from ...core.user_code import UserCode
 from ..copies import Copies
 from ..interface import Interface
 from .messages import rows_of
-from .worker import START_SECONDS, Worker, close_all, request
+from .worker import Worker, close_all, request
 
 Build = Callable[..., Copies]
 """Makes some copies in the process that calls it, as `build(config, code, interface, seeds, training)`."""
@@ -24,8 +24,8 @@ Build = Callable[..., Copies]
 class WorkerEnvs(Copies):
     """Each worker runs a stretch of the copies with the code that would run them here.
 
-    Every order goes out to all workers before any answer is awaited. No process holds more copies than one
-    of training does, so a simulator that allows one copy a process also evaluates correctly.
+    Every order goes out to all workers before any answer is awaited. The constructor does not wait for the
+    workers to start, so that the caller can do other work meanwhile.
     """
 
     def __init__(
@@ -38,10 +38,7 @@ class WorkerEnvs(Copies):
         training: bool,
     ) -> None:
         super().__init__(interface.spaces, count := len(seeds))
-        processes = (
-            config.workers if training else math.ceil(count / math.ceil(config.count / config.workers))
-        )
-        processes = min(processes, count)
+        processes = min(config.workers if training else self._evaluation_workers(config, count), count)
         bounds = [count * index // processes for index in range(processes + 1)]
         self._stretches: dict[Worker, range] = {}
         self._rows = rows_of(self)
@@ -53,13 +50,25 @@ class WorkerEnvs(Copies):
                 self._stretches[Worker(config.timeout, said)] = range(first, stop)
             for worker, envs in self._stretches.items():
                 own = [seeds[env] for env in envs]
-                worker.send("build", request(build, config, code, interface, seeds=own, training=training))
-            for worker, envs in self._stretches.items():
-                worker.receive(len(envs), START_SECONDS)
+                order = request(build, config, code, interface, seeds=own, training=training)
+                worker.begin_building(order, len(envs))
         except BaseException:
             self.close()
             raise
         self._worker_of = [worker for worker, envs in self._stretches.items() for _ in envs]
+
+    @staticmethod
+    def _evaluation_workers(config: WithWorkers, count: int) -> int:
+        """Return the number of processes for `count` copies of evaluation.
+
+        None holds more copies than one of training does, so a simulator that allows one copy a process also
+        evaluates correctly.
+        """
+        return math.ceil(count / math.ceil(config.count / config.workers))
+
+    def wait_until_ready(self) -> None:
+        for worker in self._stretches:
+            worker.wait_until_built()
 
     def reset(self, env: int, seed: int, number: int = 0) -> None:
         self.reset_together([EpisodeStart(env, seed, number)])

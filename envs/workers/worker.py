@@ -41,6 +41,7 @@ class Worker:
         """`said` holds the notices that have been shown, so that several workers give each only once."""
         self._timeout, self._said = timeout, said
         self._wait: _Wait | None = None
+        self._copies_to_build = 0
         self._has_hung, self._has_ended = False, Event()
         self._lifeline = KillWithParent()
         try:
@@ -64,7 +65,21 @@ class Worker:
                 kill_group(self._process)  # What a simulator has forked would keep the pipe open.
                 return
 
+    def begin_building(self, request: dict[str, Any], copies: int) -> None:
+        """Have the worker make its copies. The next order waits until it has."""
+        self.send("build", request)
+        self._copies_to_build = copies
+
+    def wait_until_built(self) -> None:
+        if copies := self._copies_to_build:
+            self._copies_to_build = 0
+            self.receive(copies, START_SECONDS)
+
     def send(self, *order: Any) -> None:
+        self.wait_until_built()
+        self._write(order)
+
+    def _write(self, order: Sequence[Any]) -> None:
         assert self._process.stdin
         with suppress(OSError):  # It has died, which `receive` finds out.
             write_message(self._process.stdin, order)
@@ -104,7 +119,7 @@ class Worker:
     def dismiss(self) -> None:
         """Tell the worker to close, also in the middle of an order."""
         assert self._process.stdout
-        self.send("close")
+        self._write(["close"])
         self._process.stdout.close()  # An answer that fills the pipe would otherwise block the worker.
 
     def end(self, deadline: float) -> None:

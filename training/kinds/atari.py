@@ -32,7 +32,8 @@ class Atari(ControlKind):
         return Task(rom.title().replace("_", ""), random_and_human=references)
 
     def make_envs(self, run: Path, count: int, training: bool, rendered: bool = False) -> Envs:
-        from ...envs.atari import AtariEnvs, AtariWorkers  # They need an extra.
+        from ...envs.atari import AtariEnvs  # It needs an extra.
+        from ...envs.atari_workers import AtariWorkers
 
         if self.env.workers and not rendered:
             return AtariWorkers(self.env, self.setup.interface, count, training)

@@ -18,7 +18,7 @@ from ...core.config.network import ConvNetwork
 from ...core.config.parts import ScalarHead
 from ...core.config.schema import Config
 from ...core.errors import InputError
-from ...core.protocols import Envs
+from ...core.protocols import Envs, wait_until_ready
 from ...core.seeds import Purpose
 from ...core.types import Metrics, Weights
 from ...envs.live import ShownEnvs
@@ -149,6 +149,8 @@ class ControlKind(Kind):
             dqn = self.factory().algorithm(first_weights)
             agent = ReplayAgent(config, dqn, build_replay(config, self.code, self.spaces))
             evaluator = Evaluator(eval_envs, config, config.eval.episodes, config.seed, Purpose.SELECT)
+            for each in (envs, eval_envs):  # Their workers have been starting while the agent was built.
+                wait_until_ready(each)
             yield LoopParts(
                 envs, agent, evaluator, getattr(dqn.learner.online, "network", dqn.learner.online)
             )

@@ -1,5 +1,6 @@
 import json
 import sys
+from unittest.mock import Mock
 
 import av
 import numpy as np
@@ -12,7 +13,8 @@ from rlrun.cli.main import app
 from rlrun.core import machine
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError, InputError
-from rlrun.envs.atari import AtariGame
+from rlrun.envs import atari_workers
+from rlrun.envs.atari import AtariGame, probe
 from rlrun.training import check, load_policy, resume, train
 from rlrun.training.factory import hardware
 from rlrun.training.kinds.atari import Atari
@@ -172,3 +174,18 @@ def test_a_gymnasium_task_is_filmed_and_a_failure_loses_no_file(finished, tmp_pa
     with pytest.raises(InputError, match="draws no pictures"):
         load_policy(blind).record(path)
     assert path.read_bytes() == before and not list(tmp_path.glob("*.partial"))
+
+
+def test_a_run_that_learns_while_a_worker_steps_equals_one_in_a_single_process(config, tmp_path):
+    keys = ["train.overlap=true", "env.count=2", "eval.episodes=2", "env.max_frames=300", "train.steps=160"]
+    in_workers = train(config, [*keys, "env.workers=1"], tmp_path / "workers")
+    assert_same_run(in_workers.run_dir, train(config, keys, tmp_path / "plain").run_dir)
+
+
+@pytest.mark.parametrize(("workers", "cores", "processes"), [(1, 1, 1), (1, 2, 2), (2, 2, 2), (2, 16, 3)])
+def test_evaluation_also_takes_the_learners_core(config, monkeypatch, workers, cores, processes):
+    env = load_config(config, ["env.count=8", f"env.workers={workers}"]).env
+    monkeypatch.setattr(atari_workers, "cores", lambda: cores)
+    monkeypatch.setattr("rlrun.envs.workers.envs.Worker", start := Mock(side_effect=lambda *_: Mock()))
+    atari_workers.AtariWorkers(env, probe(env), 12, training=False)
+    assert start.call_count == processes

@@ -100,3 +100,17 @@ def test_a_fault_in_a_worker_is_an_error_and_leaves_no_process(tmp_path, monkeyp
         for _ in range(100):
             envs.step(np.zeros(1, int))
     assert [process.poll() is None for process in started] == [False]
+
+
+def test_all_workers_start_before_any_is_awaited_and_all_before_the_first_step(tmp_path, monkeypatch):
+    events = []
+
+    def noting(name):
+        method = getattr(worker.Worker, name)
+        return lambda *given, **named: events.append(name) or method(*given, **named)
+
+    for name in ("begin_building", "receive", "send"):
+        monkeypatch.setattr(worker.Worker, name, noting(name))
+    small_run(tmp_path / "run", f"env.id={TASKS}:Lamps", "env.workers=1", "train.steps=1", "eval.episodes=1")
+    first = events.index("begin_building")
+    assert events[first : first + 5] == ["begin_building"] * 2 + ["receive"] * 2 + ["send"]
