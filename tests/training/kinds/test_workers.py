@@ -105,12 +105,12 @@ def test_a_fault_in_a_worker_is_an_error_and_leaves_no_process(tmp_path, monkeyp
 def test_all_workers_start_before_any_is_awaited_and_all_before_the_first_step(tmp_path, monkeypatch):
     events = []
 
-    def noting(name):
-        method = getattr(worker.Worker, name)
+    def noting(name, method):
         return lambda *given, **named: events.append(name) or method(*given, **named)
 
-    for name in ("begin_building", "receive", "send"):
-        monkeypatch.setattr(worker.Worker, name, noting(name))
+    watched = {"begin_building": worker.Worker, "receive": worker.Worker, "reset_together": WorkerEnvs}
+    for name, owner in watched.items():
+        monkeypatch.setattr(owner, name, noting(name, getattr(owner, name)))
     small_run(tmp_path / "run", f"env.id={TASKS}:Lamps", "env.workers=1", "train.steps=1", "eval.episodes=1")
     first = events.index("begin_building")
-    assert events[first : first + 5] == ["begin_building"] * 2 + ["receive"] * 2 + ["send"]
+    assert events[first : first + 5] == ["begin_building"] * 2 + ["receive"] * 2 + ["reset_together"]
