@@ -2,7 +2,6 @@
 
 import logging
 import math
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,15 @@ import numpy as np
 from ..core.config.agent import DqnAgent
 from ..core.config.schedule import periods_crossed, value_at
 from ..core.errors import RunError
+from ..core.jit import lean_kernel
+from ..core.program import Call
 from ..core.protocols import UPDATE_STATISTICS, Learner, QFunction
 from ..core.seeds import generator
 from ..core.types import Batch, Metrics, Spaces, State
 from .actor import Actor, ExploringActor
 from .augmentation import Augmentation
 from .exploration import EpsilonGreedy, Exploration
+from .learners.compiled.learner import CompiledLearner, Update
 from .normalization import Normalization
 from .parts import Parts
 
@@ -41,10 +43,10 @@ class Dqn:
         parts: dict[str, Any] = getattr(learner, "parts", {})
         self._parts = Parts(parts | {"exploration": self._explore})
         self._support = getattr(parts.get("head"), "value_range", None)
-        self._normalization = Normalization(config, spaces, learner, self._parts, self._support is not None)
+        self.normalization = Normalization(config, spaces, learner, self._parts, self._support is not None)
         self._statistics: tuple[str, ...] = getattr(learner, "statistic_names", UPDATE_STATISTICS)
-        self._sums, self._updates = [0.0] * len(self._statistics), 0
-        """The statistics' sums since `metrics` was last called. Python adds so few faster than NumPy."""
+        self._sums = np.zeros(len(self._statistics) + 1)
+        """The statistics' sums since `metrics` was last called, and then the number of those updates."""
         self._warned, self._settled = False, 0
 
     @property
@@ -52,37 +54,50 @@ class Dqn:
         return self.learner.online
 
     def make_actor(self, envs: int) -> Actor:
+        if type(self._explore) is EpsilonGreedy and isinstance(self.learner, CompiledLearner):
+            return self.learner.make_actor(envs, self._explore, self._rng)
+        return self._plain_actor(envs)
+
+    def _plain_actor(self, envs: int) -> Actor:
         return ExploringActor(self._spaces, envs, self.learner.acting_values, self._explore, self._rng)
 
     def act(self, stacks: np.ndarray, masks: np.ndarray | None, step: int) -> np.ndarray:
         """Choose actions for a caller that keeps the history of observations itself."""
-        actor = self.make_actor(len(stacks))
+        actor = self._plain_actor(len(stacks))
         actor.stacks[...] = np.reshape(stacks, actor.stacks.shape)
         return actor.act(masks, step)
 
     def observe(self, stacks: np.ndarray, rewards: np.ndarray) -> None:
-        self._normalization.observe(stacks, rewards)
+        self.normalization.observe(stacks, rewards)
 
     def learn(self, batch: Batch, step: int) -> np.ndarray:
         self._parts.set_step(step)
-        batch = self._normalization.prepare(batch)
+        batch = self.normalization.prepare(batch)
         if self._augment:
             batch = self._augment(batch, self._rng)
         errors, statistics = self.learner.update(batch, value_at(self._config.lr, step))
-        values = statistics.tolist()
-        if not math.isfinite(sum(values)):
-            culprit = "loss" if not math.isfinite(statistics[0]) else "gradient"
-            raise RunError(
-                f"the {culprit} is non-finite (NaN or infinity), so training has diverged. "
-                "Lower agent.lr, or scale the observations and rewards down."
-            )
-        if (scale := self._normalization.units.value_scale) != 1:
-            values[1:3] = values[1] * scale, values[2] * scale  # Q and its error are in the task's units.
-        self._sums = list(map(add, self._sums, values))
-        self._updates += 1
+        if _tally(statistics, self.normalization.units.value_scale, self._sums):
+            raise diverged(statistics)
         if tau := self._config.target.tau:
             self.learner.sync_target(tau)
         return errors
+
+    @property
+    def can_record(self) -> bool:
+        """Whether acting and learning are kernels from end to end."""
+        is_plain = type(self._explore) is EpsilonGreedy and not self._augment
+        return is_plain and isinstance(self.learner, CompiledLearner)
+
+    def record_learn(self, update: Update, has_diverged: np.ndarray) -> list[Call]:
+        """Record `learn` on the update's own batch, for as long as the units stay as they are."""
+        scale, tau = self.normalization.units.scale_variable, self._config.target.tau
+        assert isinstance(self.learner, CompiledLearner)
+        return [
+            Call(_divide, update.batch.rewards, scale),
+            update.run,
+            Call(_tally, update.statistics, scale, self._sums, into=has_diverged),
+            *([self.learner.record_sync(tau)] if tau else []),
+        ]
 
     def advance(self, before: int, step: int) -> None:
         self._parts.set_step(step)
@@ -102,36 +117,63 @@ class Dqn:
             log.warning("%s outside C51's support [%g, %g]. %s", evidence, v_min, v_max, remedy)
 
     def _in_task_units(self, values: tuple[float, ...]) -> list[float]:
-        return [value * self._normalization.units.value_scale for value in values]
+        return [value * self.normalization.units.value_scale for value in values]
 
     def metrics(self, step: int) -> Metrics:
         metrics = {"train/lr": value_at(self._config.lr, step)}
         if isinstance(self._explore, EpsilonGreedy):
             metrics = {"train/epsilon": value_at(self._explore.epsilon, step)} | metrics
-        if (scale := self._normalization.units.value_scale) != 1:
+        if (scale := self.normalization.units.value_scale) != 1:
             metrics["train/reward_scale"] = scale
-        if self._updates:
-            means = [total / self._updates for total in self._sums]
+        *sums, updates = self._sums.tolist()
+        if updates:
+            means = [total / updates for total in sums]
             metrics |= {f"train/{name}": mean for name, mean in zip(self._statistics, means, strict=False)}
         if (share := metrics.get("train/outside_support")) and self._settled >= _SETTLING_UPDATES:
             self._warn_of_support(f"{share:.2%} of the targets in training have a mean")
-        self._settled += self._updates
-        self._sums, self._updates = [0.0] * len(self._sums), 0
+        self._settled += updates
+        self._sums[:] = 0
         return self._parts.metrics() | metrics
 
     def state(self) -> State:
         return {
             "learner": self.learner.state(),
             "parts": self._parts.state(),
-            "normalization": self._normalization.state(),
+            "normalization": self.normalization.state(),
             "rng": self._rng.bit_generator.state,
-            "sums": np.array(self._sums),
-            "updates": self._updates,
+            "sums": self._sums[:-1].copy(),
+            "updates": int(self._sums[-1]),
         }
 
     def load_state(self, state: State) -> None:
         self.learner.load_state(state["learner"])
         self._parts.load_state(state.get("parts", {}))
-        self._normalization.load_state(state.get("normalization", {}))
+        self.normalization.load_state(state.get("normalization", {}))
         self._rng.bit_generator.state = state["rng"]
-        self._sums, self._updates = state["sums"].tolist(), state["updates"]
+        sums = state["sums"][: len(self._statistics)]  # Format 1 has C51's place whatever the head.
+        self._sums[: len(sums)], self._sums[-1] = sums, state["updates"]
+
+
+@lean_kernel
+def _divide(rewards: np.ndarray, scale: float) -> None:
+    for b in range(len(rewards)):
+        rewards[b] /= np.float32(scale)
+
+
+@lean_kernel
+def _tally(statistics: np.ndarray, scale: float, sums: np.ndarray) -> bool:
+    """Add an update's statistics to their sums, and return whether any is non-finite."""
+    total = 0.0
+    for i in range(min(len(statistics), len(sums) - 1)):
+        sums[i] += statistics[i] * (scale if 1 <= i <= 2 else 1.0)  # Q and its error are in the task's units.
+        total += statistics[i]
+    sums[-1] += 1
+    return not math.isfinite(total)
+
+
+def diverged(statistics: np.ndarray) -> RunError:
+    culprit = "loss" if not math.isfinite(statistics[0]) else "gradient"
+    return RunError(
+        f"the {culprit} is non-finite (NaN or infinity), so training has diverged. "
+        "Lower agent.lr, or scale the observations and rewards down."
+    )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.config.agent import DqnAgent
+from ..core.program import Call
 from ..core.protocols import Learner
 from ..core.types import Batch, Spaces, State
 from .networks.layout import with_scaled_outputs
@@ -37,6 +38,19 @@ class Normalization:
             self._observations.observe(stacks)
         if self._rewards:
             self._rewards.observe(rewards)
+
+    def record_observe(
+        self, stacks: np.ndarray, rewards: np.ndarray, outgrown: np.ndarray, rescaled: np.ndarray
+    ) -> list[Call]:
+        """Record `observe`. The variables say whether `refit` is due, and whether the scale must change."""
+        calls = self._observations.record_observe(stacks, outgrown) if self._observations else []
+        if self._rewards:
+            calls.append(self._rewards.record_observe(rewards, self.units.scale_variable, rescaled))
+        return calls
+
+    def refit(self) -> None:
+        if self._observations:
+            self._observations.refit()
 
     def prepare(self, batch: Batch) -> Batch:
         """Bring the units up to date for an update, and return its batch with the rewards in them."""

@@ -11,6 +11,7 @@ import numpy as np
 from ..core.config.network import ImageNetwork, NetworkConfig
 from ..core.images import image_of, is_picture
 from ..core.jit import lean_kernel
+from ..core.program import Call
 from ..core.types import Spaces, State
 from .networks.images import meets_convolutions
 from .units import Units, rows_of
@@ -24,9 +25,8 @@ digits. Values from the floor to the ceiling are within reach."""
 
 
 @lean_kernel
-def _track(values: np.ndarray, features: np.ndarray, statistics: np.ndarray) -> bool:
-    """Add `values` [rows, values] to their features' statistics. Return whether one is out of reach."""
-    outgrown = False
+def _track(values: np.ndarray, features: np.ndarray, statistics: np.ndarray, outgrown: bool) -> bool:
+    """Add `values` [rows, values] to their features' statistics. Return whether any was out of reach."""
     for row in range(values.shape[0]):
         for i in range(values.shape[1]):
             value, own = np.float64(values[row, i]), statistics[features[i]]
@@ -81,15 +81,27 @@ class ObservationNormalizer:
 
     def observe(self, stacks: np.ndarray) -> None:
         """Take in observations [envs, *stack], and fit any feature that has outgrown its units."""
-        statistics = self._statistics
-        if self._is_vector:
-            outgrown = _track(stacks, self._feature_of, statistics)
-        else:
-            parts = zip(rows_of(self._spaces, stacks), self._features, strict=True)
-            outgrown = sum(_track(values, own, statistics) for values, own in parts if own is not None)
+        outgrown = False
+        for values, features in self._parts(stacks):
+            outgrown = _track(values, features, self._statistics, outgrown)
         if outgrown:
-            low, high, floor, ceiling = statistics[:, _LOW:].T
-            self.fit((low < floor) | (high > ceiling))
+            self.refit()
+
+    def record_observe(self, stacks: np.ndarray, outgrown: np.ndarray) -> list[Call]:
+        """Record `observe`, but for its `refit`, which is due when the variable `outgrown` becomes true."""
+        return [
+            Call(_track, *part, self._statistics, outgrown, into=outgrown) for part in self._parts(stacks)
+        ]
+
+    def _parts(self, stacks: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        if self._is_vector:
+            return [(stacks, self._feature_of)]
+        parts = zip(rows_of(self._spaces, stacks), self._features, strict=True)
+        return [(values, features) for values, features in parts if features is not None]
+
+    def refit(self) -> None:
+        low, high, floor, ceiling = self._statistics[:, _LOW:].T
+        self.fit((low < floor) | (high > ceiling))
 
     def fit(self, chosen: np.ndarray | bool = True) -> None:
         """Fit the `chosen` features to all that was observed. One that has never varied is left out."""
@@ -119,42 +131,54 @@ class ObservationNormalizer:
         self._statistics[...] = state["statistics"]
 
 
+SMALLEST, LARGEST = 0.1, 10.0
+"""Ordinary rewards include one of the first size, and have a root mean square within the second."""
+SLACK = 1.25
+"""A scale is kept until the rewards miss those limits by this factor, or it would go to and fro."""
+
+
+@lean_kernel
+def _scale(sums: np.ndarray, present: float) -> float:
+    count, squares, peak = sums[0], sums[1], sums[2]
+    if not squares:
+        return present
+    size = math.sqrt(squares / count)
+    if peak >= SMALLEST and size <= LARGEST:
+        return 1.0
+    return present if peak / present >= SMALLEST / SLACK and size / present <= LARGEST * SLACK else size
+
+
+@lean_kernel
+def _track_rewards(rewards: np.ndarray, sums: np.ndarray, present: float) -> bool:
+    """Add to the count, the sum of squares and the peak. Return whether the scale is then due to change."""
+    for reward in rewards:
+        if reward:
+            sums[0], sums[1], sums[2] = sums[0] + 1, sums[1] + reward * reward, max(sums[2], abs(reward))
+    return _scale(sums, present) != present
+
+
 class RewardNormalizer:
     """Finds the number by which rewards are divided, which is 1 for rewards of ordinary size.
 
     Any others are divided by their root mean square. Rewards of 0 say nothing of size, and are passed over.
     """
 
-    SMALLEST, LARGEST = 0.1, 10.0
-    """Ordinary rewards include one of the first size, and have a root mean square within the second."""
-    SLACK = 1.25
-    """A scale is kept until the rewards miss those limits by this factor, or it would go to and fro."""
-
     def __init__(self) -> None:
-        self._count, self._squares, self._peak = 0, 0.0, 0.0
+        self._sums = np.zeros(3)
 
     def observe(self, rewards: np.ndarray) -> None:
-        for reward in rewards.tolist():
-            if reward:
-                self._count += 1
-                self._squares += reward * reward
-                if abs(reward) > self._peak:
-                    self._peak = abs(reward)
+        _track_rewards(rewards, self._sums, 1.0)
+
+    def record_observe(self, rewards: np.ndarray, present: np.ndarray, is_due: np.ndarray) -> Call:
+        return Call(_track_rewards, rewards, self._sums, present, into=is_due)
 
     def scale(self, present: float = 1.0) -> float:
         """Return the scale to use in place of the `present` one, which is kept for as long as it serves."""
-        if not self._squares:
-            return present
-        size = math.sqrt(self._squares / self._count)
-        if self._peak >= self.SMALLEST and size <= self.LARGEST:
-            return 1.0
-        serves = (
-            self._peak / present >= self.SMALLEST / self.SLACK and size / present <= self.LARGEST * self.SLACK
-        )
-        return present if serves else size
+        return _scale(self._sums, present)
 
     def state(self) -> State:
-        return {"count": self._count, "squares": self._squares, "peak": self._peak}
+        count, squares, peak = self._sums.tolist()
+        return {"count": int(count), "squares": squares, "peak": peak}
 
     def load_state(self, state: State) -> None:
-        self._count, self._squares, self._peak = state["count"], state["squares"], state["peak"]
+        self._sums[:] = state["count"], state["squares"], state["peak"]

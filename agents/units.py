@@ -1,8 +1,12 @@
 """The change of units between a task and a network, which is saved with the network's weights."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..core.jit import lean_kernel
+from ..core.program import Call
 from ..core.types import Spaces, Weights
 
 PREFIX = "units."
@@ -18,12 +22,13 @@ def _standardize(values: np.ndarray, centre: np.ndarray, gain: np.ndarray, out: 
 
 
 def rows_of(spaces: Spaces, stacks: np.ndarray) -> list[np.ndarray]:
-    """Split observations [batch, *stack] into an array [batch * history, values] for each of their parts."""
-    rows = np.ascontiguousarray(stacks).reshape(len(stacks) * spaces.history, -1)
+    """Split observations [batch, *stack] into a view [batch * history, values] for each of their parts."""
+    size = math.prod(spaces.shape)
+    rows = np.ascontiguousarray(stacks).reshape(len(stacks) * spaces.history, size)
     if not spaces.segments:
         return [rows]
     pieces = np.split(rows, np.cumsum([part.nbytes for part in spaces.segments[:-1]]), axis=1)
-    return [piece.copy().view(part.dtype) for piece, part in zip(pieces, spaces.segments, strict=True)]
+    return [piece.view(part.dtype) for piece, part in zip(pieces, spaces.segments, strict=True)]
 
 
 class Units:
@@ -40,7 +45,16 @@ class Units:
         self.centre, self.gain = self.conversion
         self.standardizes = False
         """Whether `centre` and `gain` have been fitted to observations."""
-        self.value_scale = 1.0
+        self.scale_variable = np.ones(())
+        """Holds `value_scale` for programs."""
+
+    @property
+    def value_scale(self) -> float:
+        return self.scale_variable.item()
+
+    @value_scale.setter
+    def value_scale(self, scale: float) -> None:
+        self.scale_variable[()] = scale
 
     @property
     def converts(self) -> bool:
@@ -49,14 +63,20 @@ class Units:
 
     def inputs(self, stacks: np.ndarray) -> np.ndarray:
         """Turn stored observations [batch, *stack] into the network's float32 input."""
-        pieces, start = [], 0
+        out = np.empty((len(stacks), *self._spaces.unpacked.stack), np.float32)
+        for arguments in self._conversions(stacks, out):
+            _standardize(*arguments)
+        return out
+
+    def converting(self, stacks: np.ndarray, out: np.ndarray) -> list[Call]:
+        """Return the calls that write the `inputs` of `stacks` to `out`."""
+        return [Call(_standardize, *arguments) for arguments in self._conversions(stacks, out)]
+
+    def _conversions(self, stacks: np.ndarray, out: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        start = 0
         for values in rows_of(self._spaces, stacks):
-            end = start + values.shape[1]
-            pieces.append(np.empty(values.shape, np.float32))
-            _standardize(values, self.centre[start:end], self.gain[start:end], pieces[-1])
-            start = end
-        joined = np.concatenate(pieces, 1) if pieces[1:] else pieces[0]
-        return joined.reshape(len(stacks), *self._spaces.unpacked.stack)
+            own = slice(start, start := start + values.shape[1])
+            yield values, self.centre[own], self.gain[own], out.reshape(len(values), len(self.gain))[:, own]
 
     def q_values(self, outputs: np.ndarray) -> np.ndarray:
         """Turn the network's values into Q values in the task's units."""

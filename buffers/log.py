@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..core.program import Call, Prefix
 from ..core.types import Batch, Spaces, State, Step
 from . import rows as kernels
 from .arrays import FLOAT32, INT64, resized
@@ -32,7 +33,7 @@ class Log:
         self._rows = np.zeros(size, row_dtype(action_dtype))
         self.store = build_frames(spaces, size)
         """The observation of each slot."""
-        self._masks = np.zeros((size, spaces.actions), bool) if spaces.masked else None
+        self.masks = np.zeros((size, spaces.actions), bool) if spaces.masked else None
         self._episodes = np.zeros(envs, kernels.EPISODE)
         self._frames = self._stack_slots = np.empty((2, 0, spaces.history), np.int64)
         """Scratch space for `gather`, and the view of it that has the leading axes of a batch's stacks."""
@@ -56,7 +57,7 @@ class Log:
         """Change the number of slots. The rows stay valid only if the log grows and has never wrapped."""
         self._rows = resized(self._rows, size)
         self.store.resize(size)
-        self._masks = None if self._masks is None else resized(self._masks, size)
+        self.masks = None if self.masks is None else resized(self.masks, size)
         self.size = size
 
     def clear(self) -> None:
@@ -107,6 +108,14 @@ class Log:
         self.written += len(actions)
         return self._expired[:lost], self._completed[:gained], ended
 
+    def record_append(
+        self, written: np.ndarray, actions: np.ndarray, step: Step, outcome: np.ndarray
+    ) -> tuple[Call, np.ndarray, np.ndarray]:
+        """Return the call that links the rows of a step, and its arrays of expired and of completed slots."""
+        arguments = self._rows, written, self._episodes, 0, actions, *step[2:], self._gamma, self._n_step
+        changes = self._expired, self._completed
+        return Call(kernels.append, *arguments, self._spaces.history, *changes, into=outcome), *changes
+
     def truncate(self, env: int) -> tuple[np.ndarray, bool]:
         """End an episode where it stands. Returns the slots completed, and whether it had any step."""
         last, _, length, _ = self._episodes.item(env)
@@ -139,9 +148,16 @@ class Log:
         if self._cleared:
             ids += self._cleared
         stacks = self.store.take(self._stack_slots)
-        masks = (None, None) if self._masks is None else self._masks.take(self._frames[:, :, -1], 0)
+        masks = (None, None) if self.masks is None else self.masks.take(self._frames[:, :, -1], 0)
         batch = Batch(ids, stacks[0], actions, rewards, discounts, stacks[1], weights, masks[0], masks[1])
         return batch, age, weight
+
+    def record_gather(
+        self, written: np.ndarray, slots: np.ndarray, batch: Batch, frames: np.ndarray, sums: np.ndarray
+    ) -> Call:
+        """Record the filling of `batch`, but for its observations and masks, whose slots go to `frames`."""
+        fields = batch.ids, batch.actions, batch.rewards, batch.discounts
+        return Call(kernels.gather, self._rows, written, slots, *fields, frames, batch.weights, into=sums)
 
     def replies(self, slots: np.ndarray) -> np.ndarray:
         """Return the action that followed each transition's own, or -1 where the episode ended first."""
@@ -156,20 +172,27 @@ class Log:
         count = kernels.locate(self._rows, self.written, ids, errors, slots, kept)
         return slots[:count], kept[:count]
 
+    def record_locate(
+        self, written: np.ndarray, ids: np.ndarray, errors: np.ndarray
+    ) -> tuple[Call, Prefix, Prefix]:
+        slots, kept, count = np.zeros(len(ids), np.int64), np.zeros(len(ids)), np.zeros((), np.int64)
+        call = Call(kernels.locate, self._rows, written, ids, errors, slots, kept, into=count)
+        return call, Prefix(slots, count), Prefix(kept, count)
+
     def _write(self, observations: np.ndarray, masks: np.ndarray | None) -> None:
         start = self.written % self.size
         stop = start + len(observations)
         slots = slice(start, stop) if stop <= self.size else np.arange(start, stop) % self.size
         self.store.write(slots, observations, self._rows)
-        if self._masks is not None:
-            self._masks[slots] = True if masks is None else masks
+        if self.masks is not None:
+            self.masks[slots] = True if masks is None else masks
 
     def state(self) -> State:
         used = len(self)
         return {
             "rows": self._rows[:used].view(np.uint8),
             **self.store.state(used),
-            "masks": None if self._masks is None else self._masks[:used],
+            "masks": None if self.masks is None else self.masks[:used],
             "episodes": self._episodes.view(np.uint8),
             "written": self.written,
             "cleared": self._cleared,
@@ -183,6 +206,6 @@ class Log:
         self.written, self._cleared = state["written"], state["cleared"]
         used = len(self)
         self._rows[:used] = rows
-        if self._masks is not None:
-            self._masks[:used] = state["masks"]
+        if self.masks is not None:
+            self.masks[:used] = state["masks"]
         self._episodes[:] = state["episodes"].view(kernels.EPISODE)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import extending, njit
 from numba.core.cpu import CPUTargetOptions
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,6 +27,11 @@ def lean_kernel(function: Function) -> Function:
     The function must not create or return an array, and may call only other lean kernels.
     """
     return _compiled(function, **_NO_REFERENCE_COUNTS)
+
+
+def intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
+    """Define an operation for kernels by the instructions that it emits, as numba's `intrinsic` does."""
+    return cast(Any, extending.intrinsic(prefer_literal=True))(define)
 
 
 def _compiled(function: Function, **options: Any) -> Function:

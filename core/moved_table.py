@@ -6,10 +6,10 @@
 MOVED: dict[str, dict[str, str]] = {
     "agents.adam": {"agents.learners.optimizers": "Adam"},
     "agents.compiled_kernels": {
-        "agents.learners.released_kernels": "forward update",
-        "agents.learners.compiled_kernels": "blend",
+        "agents.learners.compiled.released": "forward update",
+        "agents.learners.compiled.adam": "blend",
     },
-    "agents.compiled_learner": {"agents.learners.compiled_learner": "CompiledNetwork CompiledLearner"},
+    "agents.compiled_learner": {"agents.learners.compiled.released": "CompiledNetwork CompiledLearner"},
     "agents.convolutions": {"agents.networks.convolutions": "ConvEncoder ImpalaEncoder"},
     "agents.encoders": {
         "agents.networks.encoders": "Encoder CustomEncoder",
@@ -97,7 +97,7 @@ MOVED: dict[str, dict[str, str]] = {
         ),
         "training.kinds.connect4.kind": "build_opponent",
         "training.factory.buffers": "build_sampler build_replay",
-        "agents.learners.compiled_support": "why_not_compiled",
+        "agents.learners.compiled.support": "why_not_compiled",
     },
     "training.connect4": {
         "training.kinds.connect4.player": "Accuracy Player load_player",

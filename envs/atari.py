@@ -151,7 +151,7 @@ class AtariEnvs(GymEnvs):
         super().__init__([*self._games], interface)
 
     def _act(self, env: int, action: int) -> bool:
-        ale, step = self._games[env].ale, self._step
+        ale, step = self._games[env].ale, self.latest_step
         lives = ale.lives()
         ended = super()._act(env, action)
         if self._config.clip_rewards:

@@ -17,9 +17,10 @@ class Copies(ABC):
         self.observations = np.zeros((count, *spaces.shape), spaces.dtype)
         self.masks = np.ones((count, spaces.actions), bool) if spaces.masked else None
         self.scores = [0.0] * count
-        self._step = Step(
+        self.latest_step = Step(
             self.observations, self.masks, np.zeros(count), np.ones(count), np.zeros(count, bool)
         )
+        """What every `step` returns. Its arrays are filled in place."""
         self._seeds = [0] * count
         self._actions = [array("q") for _ in range(count)]
         """Each running episode's actions. With its seed, they are all the state that is saved of a task."""

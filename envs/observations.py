@@ -45,8 +45,10 @@ class Part:
         return Segment(self.encoded_shape, self.dtype, self.scale)
 
     @cached_property
-    def _expected(self) -> tuple[tuple[int, ...], np.dtype]:
-        return tuple(self.shape), np.dtype(self.dtype)
+    def _expected(self) -> tuple[tuple[int, ...], np.dtype, bool]:
+        """The shape and the type, and whether an array that has both is already encoded."""
+        is_plain = bool(self.shape) and not (self.path or self.sizes or self.centre)
+        return tuple(self.shape), np.dtype(self.dtype), is_plain
 
     @cached_property
     def _affine(self) -> tuple[np.ndarray, np.ndarray]:
@@ -54,7 +56,14 @@ class Part:
 
     def encode(self, observation: Any) -> np.ndarray:
         """Raises `ValueError` if the observation does not fit. The result may be the observation's array."""
-        shape, dtype = self._expected
+        shape, dtype, is_plain = self._expected
+        if (
+            is_plain
+            and type(observation) is np.ndarray
+            and observation.dtype is dtype
+            and observation.shape == shape
+        ):
+            return observation
         try:
             for key in self.path:
                 observation = observation[key]

@@ -140,6 +140,9 @@ def build_torch_network(
 
 
 def build_q_function(agent: DqnAgent, code: UserCode, spaces: Spaces) -> QFunction:
+    """Build the network, which is a torch module for all but a plain MLP with the scalar head."""
+    is_plain = (agent.network.kind, agent.head.kind, agent.noisy) == ("mlp", "scalar", False)
+    agent = agent.model_copy(update={"backend": "auto" if is_plain else "torch"})
     return _control(_kind(_config_of(agent), spaces, code)).factory().q_function()
 
 

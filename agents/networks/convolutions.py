@@ -13,7 +13,7 @@ from ...core.jit import kernel
 from ...core.types import Spaces
 from .encoders import Encoder
 from .images import convolutions, input_image, meets_convolutions, pictures, values_beside_pictures
-from .layout import NORM_EPS, fan_in_uniform
+from .layout import NORM_EPS, convolution_weights
 
 _FRAMES = 4
 """The usual stack of grey frames. `_interleave` vectorises only because their number is fixed."""
@@ -52,10 +52,9 @@ class ConvEncoder(Encoder):
         self._layers, self._image = layers, input_image(network, spaces)
         self._history, self._standardize = spaces.history, network.standardize
         self.weight, self.bias = nn.ParameterList(), nn.ParameterList()
-        for layer in layers:
-            shape = (layer.output.channels, layer.kernel, layer.kernel, layer.inputs)
-            self.weight.append(torch.tensor(fan_in_uniform(shape, layer.weights // shape[0], rng)))
-            self.bias.append(torch.tensor(fan_in_uniform(shape[:1], layer.weights // shape[0], rng)))
+        for weight, bias in convolution_weights(layers, rng):
+            self.weight.append(torch.tensor(weight))
+            self.bias.append(torch.tensor(bias))
 
     def prepare(self, stacks: Tensor, scale: float) -> Tensor:
         """Turn observations [batch, *stack] into float32 images [batch, height, width, channels]."""
@@ -81,10 +80,10 @@ class ConvEncoder(Encoder):
         return x
 
     def _convolve(self, index: int, x: Tensor) -> Tensor:
-        layer = self._layers[index]
-        return F.conv2d(
-            x, self.weight[index].permute(0, 3, 1, 2), self.bias[index], layer.stride, layer.padding
-        )
+        _, kernel, stride, padding, _ = self._layers[index]
+        if kernel == 1:  # With a stride, oneDNN's backward pass of this case overruns its memory on AVX2.
+            x, stride = x[:, :, ::stride, ::stride], 1
+        return F.conv2d(x, self.weight[index].permute(0, 3, 1, 2), self.bias[index], stride, padding)
 
 
 class ImpalaEncoder(ConvEncoder):

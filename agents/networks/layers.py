@@ -1,7 +1,5 @@
 """Torch layers that take their weights and their noise from a NumPy generator, never from global state."""
 
-import math
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -10,7 +8,7 @@ from torch.nn import functional as F
 from ...core.types import Weights
 from ..tensors import tensor
 from . import onednn
-from .layout import NORM_EPS, Layer
+from .layout import NORM_EPS, Layer, noise_weights
 
 
 def noise_factors(rng: np.random.Generator, count: int) -> np.ndarray:
@@ -39,9 +37,8 @@ class Dense(nn.Module):
         if layer.norm:
             self.gain, self.shift = parameter("gain"), parameter("shift")
         if self.noisy:
-            sigma = noise_scale / math.sqrt(layer.inputs)
-            self.weight_sigma = nn.Parameter(torch.full_like(self.weight, sigma))
-            self.bias_sigma = nn.Parameter(torch.full_like(self.bias, sigma))
+            weights = noise_weights([layer], noise_scale)
+            self.weight_sigma, self.bias_sigma = parameter("weight_sigma"), parameter("bias_sigma")
 
     def forward(self, x: Tensor, noise: np.random.Generator | None = None) -> Tensor:
         """Map [..., inputs] to [..., outputs]. One draw of noise serves the batch; `None` turns it off."""

@@ -1,4 +1,4 @@
-"""The dense layers of a Q network and their first weights, which both learners share."""
+"""The layers of a Q network and their first weights, which both learners share."""
 
 import math
 from typing import NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 from ...core.config.agent import DqnAgent, MinimaxAgent
 from ...core.config.network import MlpNetwork
 from ...core.types import Spaces, Weights
+from .images import Convolution
 
 NORM_EPS = 1e-5
 ADAM_BETAS = (0.9, 0.999)
@@ -95,6 +96,30 @@ def initial_weights(layers: list[Layer], rng: np.random.Generator) -> Weights:
             else:
                 weights[name] = fan_in_uniform(shape, layer.inputs, rng)
     return weights
+
+
+def noise_weights(layers: list[Layer], noise_scale: float) -> Weights:
+    """Return the first sigmas of noisy layers, or none if they have no noise."""
+    return {
+        f"{name}_sigma": np.full(shape, noise_scale / math.sqrt(layer.inputs), np.float32)
+        for layer in layers
+        for name, shape in layer.shapes().items()
+        if noise_scale and name.endswith((".weight", ".bias"))
+    }
+
+
+def convolution_weights(
+    layers: list[Convolution], rng: np.random.Generator
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return each convolution's first weight [outputs, kernel, kernel, inputs], and its bias."""
+    shapes = [(layer.output.channels, layer.kernel, layer.kernel, layer.inputs) for layer in layers]
+    return [
+        (
+            fan_in_uniform(shape, math.prod(shape[1:]), rng),
+            fan_in_uniform(shape[:1], math.prod(shape[1:]), rng),
+        )
+        for shape in shapes
+    ]
 
 
 def with_scaled_outputs(weights: Weights, factor: float) -> Weights:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...core.jit import kernel
+from ...core.program import Call, Prefix
 
 FAN = 8
 """The number of children of a node. Eight float64 sums fill one cache line."""
@@ -97,6 +98,8 @@ class SumTree:
         offset = -padded.ctypes.data % 64 // 8  # Start on a cache line.
         self._sums = padded[offset : offset + self._root + 1]
         self._mins = np.full(self._root + 1 if with_minimum else 0, np.inf)
+        self.roots = self._sums[-1:], self._mins[-1:]
+        """Views of the total and of the minimum, if there is one."""
 
     @property
     def total(self) -> float:
@@ -114,6 +117,14 @@ class SumTree:
     def assign(self, slots: np.ndarray, values: np.ndarray) -> None:
         """Set the values of slots. A slot that is repeated gets its last value."""
         _assign(self._sums, self._mins, self._starts, slots, values)
+
+    def record_assign(self, slots: Prefix, values: np.ndarray) -> Call:
+        return Call(_assign, self._sums, self._mins, self._starts, slots, values)
+
+    def record_draw(
+        self, randoms: np.ndarray, replacement: bool, slots: np.ndarray, values: np.ndarray
+    ) -> Call:
+        return Call(_draw, self._sums, self._mins, self._starts, replacement, randoms, slots, values)
 
     def draw(self, randoms: np.ndarray, replacement: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """Return a slot and its value for each of `randoms`, which are in [0, 1) and are overwritten."""

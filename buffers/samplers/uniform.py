@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...core.jit import lean_kernel
+from ...core.program import Call, Draw, Prefix
 from ...core.types import State
 from ..arrays import FLOAT32, INT64, resized
 from .base import Clock, Sampler
@@ -59,31 +60,54 @@ class Uniform(Sampler):
         self._members = np.zeros(size, np.int64)
         self._places = np.zeros(size, np.int64)
         """Where each slot stands in `_members`."""
-        self._count = 0
+        self.count = 0
 
     def grow(self, size: int) -> None:
         self._members, self._places = resized(self._members, size), resized(self._places, size)
 
     def add(self, slots: np.ndarray) -> None:
-        self._count = _add(self._members, self._places, self._count, slots)
+        self.count = _add(self._members, self._places, self.count, slots)
 
     def remove(self, slots: np.ndarray) -> None:
-        self._count = _remove(self._members, self._places, self._count, slots)
+        self.count = _remove(self._members, self._places, self.count, slots)
 
     def draw(
         self, count: int, replacement: bool, rng: np.random.Generator, clock: Clock
     ) -> tuple[np.ndarray, np.ndarray]:
         slots, weights = np.empty(count, INT64), np.empty(count, FLOAT32)
-        _draw(self._members, self._places, self._count, replacement, rng.random(count), slots, weights)
+        _draw(self._members, self._places, self.count, replacement, rng.random(count), slots, weights)
         return slots, weights
 
+    def record_changes(self, count: np.ndarray, removed: Prefix, added: Prefix) -> list[Call]:
+        """Record `remove` and `add`. The variable `count` stands for the attribute, and is left as it is."""
+        arrays, left = (self._members, self._places), np.zeros((), np.int64)
+        return [
+            Call(_remove, *arrays, count, removed, into=left),
+            Call(_add, *arrays, left, added, into=left),
+        ]
+
+    def record_draw(
+        self,
+        count: np.ndarray,
+        replacement: bool,
+        rng: np.random.Generator,
+        clock: Clock,
+        slots: np.ndarray,
+        weights: np.ndarray,
+    ) -> list[Call]:
+        randoms = np.zeros(len(slots))
+        return [
+            Draw(rng, randoms),
+            Call(_draw, self._members, self._places, count, replacement, randoms, slots, weights),
+        ]
+
     def __len__(self) -> int:
-        return self._count
+        return self.count
 
     @property
     def slots(self) -> np.ndarray:
         """The slots that can be drawn, in no particular order."""
-        return self._members[: self._count]
+        return self._members[: self.count]
 
     def state(self) -> State:
         return {"members": self.slots}

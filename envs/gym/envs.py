@@ -36,6 +36,9 @@ class GymEnvs(Copies):
         self._interface, self._is_finite = interface, _finite_check(self.spaces)
         self._find_mask = [mask_finder(env, interface) for env in envs]
         self._raw_rewards = [RawRewards.insert(env) for env in envs]
+        views: list[Any] = [array.data for array in self.latest_step[2:]]
+        self._rewards, self._discounts, self._ends = views
+        """Views of the step's arrays, whose items Python sets twice as fast."""
         self._read_info = InfoReader(info_keys)
         self._infos: list[dict[str, Any]] = [{} for _ in envs]
 
@@ -50,10 +53,10 @@ class GymEnvs(Copies):
         episodes = []
         for env, action in enumerate(actions.tolist()):
             if action < 0:  # Its last reward and end must not be counted again.
-                self._step.rewards[env], self._step.discounts[env], self._step.ends[env] = 0.0, 1.0, False
+                self._rewards[env], self._discounts[env], self._ends[env] = 0.0, 1.0, False
             elif self._act(env, action):
                 episodes.append(Episode(env, self.scores[env], len(self._actions[env])))
-        return self._step, episodes
+        return self.latest_step, episodes
 
     def _act(self, env: int, action: int) -> bool:
         observation, reward, terminated, truncated, info = self._envs[env].step(self._task_action(action))
@@ -61,15 +64,17 @@ class GymEnvs(Copies):
             reward = _finite_reward(reward)
         ended = bool(terminated or truncated)
         self._observe(env, observation, info, ended)
-        step = self._step
-        step.rewards[env], step.discounts[env], step.ends[env] = reward, 0.0 if terminated else 1.0, ended
+        self._rewards[env], self._discounts[env], self._ends[env] = reward, 0.0 if terminated else 1.0, ended
         raw = self._raw_rewards[env]
         self.scores[env] = self.scores[env] + reward if raw is None else raw.total
         self._actions[env].append(action)
         return ended
 
     def _observe(self, env: int, observation: Any, info: dict[str, Any], ended: bool) -> None:
-        values = encoded(self._encode, observation)
+        try:
+            values = self._encode(observation)
+        except ValueError as error:
+            raise misfit(error) from error
         if self._is_finite and not self._is_finite(values):
             raise RunError(
                 "the environment gave a non-finite observation (NaN, infinity, or beyond float32). "
@@ -131,7 +136,11 @@ def encoded(encode: Callable[[Any], np.ndarray], observation: Any) -> np.ndarray
     try:
         return encode(observation)
     except ValueError as error:
-        raise RunError(f"{error}. Make the environment match its observation_space.") from error
+        raise misfit(error) from error
+
+
+def misfit(error: ValueError) -> RunError:
+    return RunError(f"{error}. Make the environment match its observation_space.")
 
 
 def _finite_check(spaces: Spaces) -> Callable[[np.ndarray], Any] | None:

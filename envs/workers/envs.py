@@ -107,7 +107,7 @@ class WorkerEnvs(Copies):
             for env in moved:
                 self._actions[env].append(chosen[env])
             self._measures.update(zip((env for env in moved if ends[env]), measures, strict=True))
-        step = self._step
+        step = self.latest_step
         step.rewards[:], step.discounts[:], step.ends[:] = rewards, discounts, ends
         return step, [Episode(env, self.scores[env], len(self._actions[env])) for env in self._measures]
 

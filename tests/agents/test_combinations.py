@@ -50,7 +50,7 @@ OPTIONS = {
     "compiled": "agent.backend=compiled",
     "torch": "agent.backend=torch",
 }
-NEED_TORCH = {"c51", "quantile", "iqn", "noisy", "conv", "custom"}
+NEED_TORCH = {"iqn", "custom"}
 
 
 def key(option):

@@ -8,7 +8,7 @@ from agent_kit import HEADS, SPACES, TASK, config_and_code, differ, logged, rand
 from scipy.stats import chisquare
 
 from rlrun.agents.exploration import greedy, random_action
-from rlrun.agents.learners.compiled_learner import CompiledLearner
+from rlrun.agents.learners.compiled.learner import CompiledLearner
 from rlrun.core.errors import RunError
 from rlrun.core.types import Spaces
 from rlrun.training.released import build_agent
@@ -114,18 +114,13 @@ def test_polyak_follows_each_update_and_not_the_step_count():
 
 @pytest.mark.parametrize(("envs", "steps"), [(1, [501, 1002, 1503]), (4, [504, 1004, 1504])])
 def test_the_target_period_counts_steps_and_not_updates(tmp_path, monkeypatch, envs, steps):
-    syncs, sync, update, updates = [], CompiledLearner.sync_target, CompiledLearner.update, {}
-
-    def counting_update(self, batch, lr):
-        updates[self] = updates.get(self, 0) + 1
-        return update(self, batch, lr)
+    syncs, sync = [], CompiledLearner.sync_target
 
     def noting_sync(self, tau):
-        if self in updates:
-            syncs.append((updates[self], tau))
+        if updates := self.state()["updates"]:
+            syncs.append((updates, tau))
         sync(self, tau)
 
-    monkeypatch.setattr(CompiledLearner, "update", counting_update)
     monkeypatch.setattr(CompiledLearner, "sync_target", noting_sync)
     config = {
         "env": {"id": TASK, "kwargs": {"successors": [[-1, -1]], "rewards": [[0, 1]]}, "count": envs},

@@ -9,7 +9,7 @@ import torch
 from agent_kit import assert_same, differ, logged, make_learner, random_batch
 from run_kit import assert_same_run, record, small_run, stopped_run
 
-from rlrun.agents.learners import compiled_support
+from rlrun.agents.learners.compiled import support as compiled_support
 from rlrun.agents.parts import tagged
 from rlrun.core.config.agent import DqnAgent
 from rlrun.core.errors import ConfigError
@@ -71,8 +71,8 @@ def test_the_compiled_learner_supports_or_declines_every_key(section):
 
 def test_a_key_in_no_list_goes_to_the_torch_learner(monkeypatch):
     assert compiled_support.why_not_compiled(DqnAgent()) is None
-    monkeypatch.setitem(compiled_support.DECLINED, DqnAgent, compiled_support.DECLINED[DqnAgent] - {"noisy"})
-    assert compiled_support.why_not_compiled(DqnAgent()) == "agent.noisy: false"
+    monkeypatch.setitem(compiled_support.DECLINED, DqnAgent, compiled_support.DECLINED[DqnAgent] - {"losses"})
+    assert compiled_support.why_not_compiled(DqnAgent()) == "agent.losses"
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,10 @@ def test_version():
         ("extends: bad.yaml", ["extends", "cycle"]),
         ("env: {id: CartPole-v1}\nbuffer: {capacity: 1e12}", ["buffer.capacity", "memory"]),
         ("env: {id: missing.py:Task}", ["env.id", "missing.py"]),
-        ("env: {id: CartPole-v1}\nagent: {backend: compiled, noisy: true}", ["agent.backend", "agent.noisy"]),
+        (
+            "env: {id: CartPole-v1}\nagent: {backend: compiled, head: {kind: iqn}}",
+            ["agent.backend", "agent.head"],
+        ),
     ],
 )
 def test_a_bad_config_exits_2_before_anything_is_written(tmp_path, text, words):

@@ -41,7 +41,7 @@ def test_the_updates_of_a_step_come_before_its_observation(tmp_path, monkeypatch
 
     for name in order:
         monkeypatch.setattr(ReplayAgent, name, noting(name, getattr(ReplayAgent, name)))
-    small_run(tmp_path / "run", f"train.overlap={overlap}", "train.steps=60")
+    small_run(tmp_path / "run", f"train.overlap={overlap}", "train.steps=60", "agent.backend=torch")
     assert calls == order * 60
 
 

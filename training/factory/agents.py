@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING
 from ...agents.augmentation import Augmentation, RandomShift
 from ...agents.dqn import Dqn
 from ...agents.exploration import Exploration
-from ...agents.learners.compiled_learner import CompiledLearner, CompiledNetwork
-from ...agents.learners.compiled_support import why_not_compiled
+from ...agents.learners.compiled.learner import CompiledLearner
+from ...agents.learners.compiled.network import CompiledNetwork
+from ...agents.learners.compiled.support import why_not_compiled
 from ...agents.learners.minimax import LegalPairs, MinimaxLearner, WorstReply
 from ...agents.parts import Context, method_of, prepare
-from ...core.config.agent import MinimaxAgent
+from ...core.config.agent import DqnAgent, MinimaxAgent
+from ...core.config.parts import C51Head
+from ...core.config.rules import with_support
 from ...core.config.schema import Config
 from ...core.protocols import Learner, QFunction
 from ...core.types import Spaces, Weights
@@ -18,6 +21,20 @@ from .parts import EXPLORATION, build_part
 
 if TYPE_CHECKING:
     from ...agents.networks.q_network import QNetwork
+
+
+def acts_with_torch(config: Config, spaces: Spaces) -> bool:
+    """Whether a loaded policy runs on torch. It does if its run did, so that it rounds as in training."""
+    return config.dqn.backend == "torch" or why_not_compiled(config.dqn, spaces) is not None
+
+
+def _with_settled_head(config: Config) -> DqnAgent:
+    agent = config.dqn
+    return (
+        agent.model_copy(update={"head": with_support(agent.head, config)})
+        if isinstance(agent.head, C51Head)
+        else agent
+    )
 
 
 class DqnFactory:
@@ -35,9 +52,9 @@ class DqnFactory:
         self._legal_pairs = legal_pairs if isinstance(config.agent, MinimaxAgent) else None
 
     def q_function(self, step: int = 0) -> QFunction:
-        """Build a network on the CPU, to load a policy of that step into, whichever learner trained it."""
-        if not why_not_compiled(self._config.dqn):
-            return CompiledNetwork(self._config.dqn, self._spaces, 0)
+        """Build a network on the CPU, to load a policy of that step into."""
+        if not acts_with_torch(self._config, self._spaces):
+            return CompiledNetwork(_with_settled_head(self._config), self._spaces, 0)
         network = self.torch_network(step)
         return WorstReply(network, self._legal_pairs) if self._legal_pairs else network
 
@@ -51,7 +68,7 @@ class DqnFactory:
 
     def learner(self) -> Learner:
         if self._config.dqn.backend == "compiled":
-            return CompiledLearner(self._config.dqn, self._spaces, self._config.seed)
+            return CompiledLearner(_with_settled_head(self._config), self._spaces, self._config.seed)
         from .torch_parts import build_torch_learner
 
         learner = build_torch_learner(self._config, self._code, self._spaces)

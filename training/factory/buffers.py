@@ -1,6 +1,7 @@
 """Builds a run's replay buffer and its sampler."""
 
-from ...buffers import Elite, Prioritized, Replay, Sampler, Uniform
+from ...buffers import Elite, Prioritized, Sampler, Uniform
+from ...buffers.compiled import CompiledReplay
 from ...core.config.buffer import BufferConfig, CustomBuffer, EliteBuffer, PrioritizedBuffer, UniformBuffer
 from ...core.config.rules import folded_steps
 from ...core.config.schema import Config
@@ -28,8 +29,8 @@ def build_sampler(buffer: BufferConfig, code: UserCode) -> Sampler:
             return sampler
 
 
-def build_replay(config: Config, code: UserCode, spaces: Spaces) -> Replay:
-    return Replay(
+def build_replay(config: Config, code: UserCode, spaces: Spaces) -> CompiledReplay:
+    return CompiledReplay(
         spaces.shape,
         spaces.dtype,
         capacity=config.buffer.capacity,

@@ -2,10 +2,10 @@
 
 import logging
 
-from ...agents.learners.compiled_support import why_not_compiled
+from ...agents.learners.compiled.support import why_not_compiled
 from ...agents.networks.images import looks_like_image
 from ...core.config.fields import replace
-from ...core.config.network import CustomNetwork
+from ...core.config.network import CustomNetwork, ImageNetwork
 from ...core.config.schema import Config
 from ...core.errors import ConfigError
 from ...core.machine import cores
@@ -16,17 +16,22 @@ log = logging.getLogger(__name__)
 
 LARGE = 12_000_000
 """The multiply-adds in a batch's forward pass above which more threads, or a GPU, repay their overhead."""
+SMALL_CONVOLUTIONS = 50_000_000
+"""Up to this many, the compiled learner's one thread takes an image network faster than torch's two."""
 _MOST_THREADS = 8
 
 
 def resolve(config: Config, spaces: Spaces, cost: Cost) -> tuple[Config, str]:
     """Replace each `auto`, and refuse what this machine cannot run. Also return why it has that learner."""
     backend, device, threads = config.dqn.backend, config.train.device, config.train.threads
-    large = cost.multiply_adds * config.train.batch_size > LARGE
-    large |= isinstance(config.dqn.network, CustomNetwork) and looks_like_image(spaces)
+    work, is_image = (
+        cost.multiply_adds * config.train.batch_size,
+        isinstance(config.dqn.network, ImageNetwork),
+    )
+    large = work > LARGE or (isinstance(config.dqn.network, CustomNetwork) and looks_like_image(spaces))
     if device == "auto":
         device = _best_device() if large and backend != "compiled" else "cpu"
-    obstacle = why_not_compiled(config.dqn) or (device != "cpu" and f"train.device: {device}")
+    obstacle = why_not_compiled(config.dqn, spaces) or (device != "cpu" and f"train.device: {device}")
     obstacle = obstacle or (config.train.precision == "bfloat16" and "train.precision: bfloat16")
     if backend == "compiled" and obstacle:
         raise ConfigError(
@@ -37,10 +42,12 @@ def resolve(config: Config, spaces: Spaces, cost: Cost) -> tuple[Config, str]:
         reason = "set by agent.backend"
     elif obstacle:
         backend, reason = "torch", f"needed for {obstacle}"
+    elif is_image and work > SMALL_CONVOLUTIONS:
+        backend, reason = "torch", "the faster one for large convolutions"
     else:
-        backend, reason = "compiled", "the faster one for an MLP on the CPU"
+        backend, reason = "compiled", "the faster one for this network on the CPU"
     if threads == "auto":
-        threads = min(cores(), _MOST_THREADS) if large else 1
+        threads = min(cores(), _MOST_THREADS) if large and not (is_image and backend == "compiled") else 1
     precision = _precision(config.train.precision, device, worthwhile=large and backend == "torch")
     train = config.train.model_copy(update={"device": device, "threads": threads, "precision": precision})
     return replace(replace(config, "agent.backend", backend), "train", train), reason

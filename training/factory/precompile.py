@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ...agents.dqn import Dqn
-from ...agents.learners.compiled_learner import CompiledLearner
+from ...agents.normalizers import ObservationNormalizer
+from ...agents.units import Units
+from ...core.config.agent import DqnAgent
 from ...core.config.fields import replace
 from ...core.config.rules import folded_steps
 from ...core.config.schema import Config
@@ -13,7 +14,7 @@ from .buffers import build_replay
 
 
 def precompile(config: Config, code: UserCode, spaces: Spaces) -> None:
-    """Take a few steps with a throwaway buffer and learner of the run's own types."""
+    """Take a few steps with a throwaway buffer of the run's own types. A program loads its kernels itself."""
     config = replace(config, "env.count", 1)
     rows = smallest_capacity(1, folded_steps(config), spaces.history)
     replay = build_replay(replace(config, "buffer.capacity", rows), code, spaces)
@@ -24,9 +25,6 @@ def precompile(config: Config, code: UserCode, spaces: Spaces) -> None:
     batch = replay.sample(2)
     replay.update(batch.ids, batch.rewards)
     replay.metrics()
-    if config.agent.backend == "compiled":
-        learner = CompiledLearner(config.dqn, spaces, 0)
-        dqn = Dqn(config.dqn, spaces, learner, 0)
-        dqn.observe(batch.observations, batch.rewards)
-        learner.online.q_values(batch.observations)
-        dqn.learn(batch, 0)
+    agent = config.agent
+    if isinstance(agent, DqnAgent) and agent.normalize_observations and spaces.dtype != "bool":
+        ObservationNormalizer(spaces, agent.network, Units(spaces)).observe(batch.observations)

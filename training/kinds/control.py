@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from ...agents.learners.compiled.heads import atoms_of
+from ...agents.learners.compiled.support import SUPPORTED
 from ...agents.networks.images import looks_like_image
 from ...core.config import fields
 from ...core.config.fields import UserPart
 from ...core.config.network import ConvNetwork
-from ...core.config.parts import ScalarHead
 from ...core.config.schema import Config
 from ...core.errors import InputError
 from ...core.protocols import Envs, wait_until_ready
@@ -23,6 +24,7 @@ from ...core.seeds import Purpose
 from ...core.types import Metrics, Weights
 from ...envs.live import ShownEnvs
 from ...envs.observations import MASK_KEY
+from ..compiled_agent import build_agent
 from ..evaluation import Evaluator
 from ..factory import hardware
 from ..factory.agents import DqnFactory
@@ -31,7 +33,6 @@ from ..factory.cost import BYTES_PER_PARAMETER, Cost, network_cost
 from ..factory.precompile import precompile
 from ..factory.rehearsal import rehearse_exploration
 from ..factory.threads import limit_threads
-from ..replay_agent import ReplayAgent
 from ..run_dir.init_from import first_weights
 from .base import Host, Kind, LoopParts, Plan, Planner
 
@@ -109,8 +110,8 @@ class ControlKind(Kind):
             rehearse_learner(self.config, self.code, self.spaces)
 
     def network_cost(self) -> Cost:
-        if isinstance(self.config.dqn.head, ScalarHead):  # Building it would import torch.
-            return network_cost(self.config, self.spaces)
+        if type(head := self.config.dqn.head) in SUPPORTED:  # Building torch's would import torch.
+            return network_cost(self.config, self.spaces, atoms_of(head))
         from ..factory.torch_parts import head_size
 
         return network_cost(self.config, self.spaces, *head_size(self.config, self.code, self.spaces))
@@ -147,7 +148,7 @@ class ControlKind(Kind):
         ):
             precompile(config, self.code, self.spaces)
             dqn = self.factory().algorithm(first_weights)
-            agent = ReplayAgent(config, dqn, build_replay(config, self.code, self.spaces))
+            agent = build_agent(config, dqn, build_replay(config, self.code, self.spaces), envs)
             evaluator = Evaluator(eval_envs, config, config.eval.episodes, config.seed, Purpose.SELECT)
             for each in (envs, eval_envs):  # Their workers have been starting while the agent was built.
                 wait_until_ready(each)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ...agents.actor import Actor
-from ...agents.learners.compiled_support import why_not_compiled
 from ...core.errors import InputError
 from ...core.protocols import Envs
 from ...core.seeds import Purpose
 from ...core.types import Weights
 from ..evaluation import Evaluation, Evaluator
+from ..factory.agents import acts_with_torch
 from ..factory.threads import limit_threads
 from ..kinds.control import ControlKind
 from ..kinds.table import kind_of
@@ -94,7 +94,7 @@ class Policy:
             yield envs
 
     def _one_thread(self) -> AbstractContextManager[None]:
-        return limit_threads(1, with_torch=why_not_compiled(self.config.dqn) is not None)
+        return limit_threads(1, with_torch=acts_with_torch(self.config, self._interface.spaces))
 
     def _values(self, stacks: np.ndarray) -> np.ndarray:
         return self._network.q_values(stacks)

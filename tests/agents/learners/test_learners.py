@@ -10,6 +10,7 @@ from agent_kit import (
     HEADS,
     SPACES,
     assert_same,
+    config_and_code,
     differ,
     make_learner,
     own_network,
@@ -140,12 +141,13 @@ def test_adam_matches_torch_optim(clip):
     "agent",
     [
         {"backend": "compiled", "dueling": True},
+        {"backend": "compiled", "head": HEADS["c51"], "noisy": True},
         {"backend": "torch"},
         {"head": HEADS["iqn"], "noisy": True, "backup": {"kind": "soft"}},
         {"network": own_network("Dropping")},
         {"network": own_network("Normalised")},
     ],
-    ids=["compiled", "torch", "iqn-noisy-soft", "dropout", "batch-norm"],
+    ids=["compiled", "compiled-noisy", "torch", "iqn-noisy-soft", "dropout", "batch-norm"],
 )
 def test_a_loaded_state_continues_exactly(agent):
     rng = np.random.default_rng(0)
@@ -163,21 +165,34 @@ def test_a_loaded_state_continues_exactly(agent):
     assert_same(go(restored, batches[10:]), go(unbroken, batches[10:]))
 
 
-def test_the_released_kernels_scale_their_inputs_and_learn_as_the_learner_does():
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_the_released_kernels_scale_their_inputs_and_learn_as_the_learner_does(by_hand):
     from rlrun.agents.compiled_kernels import forward, update
+    from rlrun.agents.compiled_learner import CompiledLearner
 
-    learner, twin = (make_learner(backend="compiled", grad_clip=None) for _ in range(2))
-    network, batch = twin.online, random_batch(np.random.default_rng(0))
-    tables, scratch = (network.layers, network.heads), np.empty((2, network.rows, 16), np.float32)
-    q = forward(network.vectors[0], *tables, 2 * batch.observations, 0.5, scratch[0])
+    agent = config_and_code(grad_clip=None, network={"hidden": [8]})[0].dqn
+    learner, network = CompiledLearner(agent, SPACES, 0), CompiledLearner(agent, SPACES, 0).online
+    vectors, tables, scratch = (
+        network.vectors,
+        (network.layers, network.heads),
+        np.empty((2, network.rows, 16)),
+    )
+
+    def flat(weights):
+        return np.concatenate([array.reshape(-1) for array in weights.values()])
+
+    if by_hand:
+        vectors = np.stack([flat(network.named(vector)) for vector in vectors])
+        tables = np.array([[0, 5, 5, 8, 0, 1, 0], [5, 8, 13, 3, 48, 0, 0]]), np.array([3, 13, 0])
+    batch = random_batch(np.random.default_rng(0))
+    q = forward(vectors[0], *tables, 2 * network.flat(batch.observations), 0.5, scratch[0])
     np.testing.assert_array_equal(q, learner.online.q_values(batch.observations))
 
     doubled = batch._replace(
         observations=2 * batch.observations, next_observations=2 * batch.next_observations
     )
     arrays, errors = (*doubled[1:6], np.zeros((0, 0), bool), batch.weights), np.empty(16)
-    update(
-        network.vectors, *tables, scratch, *arrays, (0.5, 1.0, 1.0, np.inf, 1e-8), 1, 0.1, errors, np.zeros(4)
-    )
+    update(vectors, *tables, scratch, *arrays, (0.5, 1.0, 1.0, np.inf, 1e-8), 1, 0.1, errors, np.zeros(4))
     np.testing.assert_array_equal(errors, learner.update(batch, 0.1)[0])
-    assert_same(network.weights(), learner.online.weights(), 1e-4)
+    learned = vectors[0] if by_hand else flat(network.weights())
+    np.testing.assert_array_equal(learned, flat(learner.online.weights()))

@@ -1,9 +1,19 @@
 """Which configs the compiled learner takes. Whatever is not listed here goes to the torch learner."""
 
-from ...core.config.agent import DqnAgent
-from ...core.config.fields import Section, shown
-from ...core.config.network import MlpNetwork
-from ...core.config.parts import AdamOptimizer, GreedyBackup, ScalarHead, SoftBackup
+from ....core.config.agent import DqnAgent
+from ....core.config.fields import Section, shown
+from ....core.config.network import (
+    ConvLayer,
+    ConvNetwork,
+    DataEfficientNetwork,
+    ImageNetwork,
+    MlpNetwork,
+    NatureNetwork,
+)
+from ....core.config.parts import AdamOptimizer, C51Head, GreedyBackup, QuantileHead, ScalarHead, SoftBackup
+from ....core.types import Spaces
+
+_IMAGE_KEYS = {"kind", "hidden", "layer_norm", "channels", "standardize"}
 
 SUPPORTED: dict[type[Section], set[str]] = {
     DqnAgent: {
@@ -14,11 +24,19 @@ SUPPORTED: dict[type[Section], set[str]] = {
         "optimizer",
         "double",
         "dueling",
+        "noisy",
+        "noise_scale",
         "adam_eps",
         "grad_clip",
     },
     MlpNetwork: {"kind", "hidden", "layer_norm"},
+    ConvNetwork: _IMAGE_KEYS | {"layers"},
+    ConvLayer: {"channels", "kernel", "stride"},
+    NatureNetwork: _IMAGE_KEYS,
+    DataEfficientNetwork: _IMAGE_KEYS,
     ScalarHead: {"kind", "loss"},
+    C51Head: {"kind", "atoms", "v_min", "v_max"},
+    QuantileHead: {"kind", "quantiles", "kappa"},
     GreedyBackup: {"kind"},
     SoftBackup: {"kind", "temperature", "alpha", "clip"},
     AdamOptimizer: {"kind"},
@@ -28,19 +46,20 @@ SUPPORTED: dict[type[Section], set[str]] = {
 OUTSIDE_THE_LEARNER = {
     *("gamma", "lr", "target", "epsilon", "exploration", "random_shift", "init_from", "backend"),
     *("normalize_observations", "normalize_rewards"),
-    "noise_scale",  # It has no effect without `noisy`.
 }
 """The keys of `agent` that other code handles, in the same way for both learners."""
 
 DECLINED: dict[type[Section], set[str]] = {
-    DqnAgent: {"noisy", "losses"},
+    DqnAgent: {"losses"},
     AdamOptimizer: {"betas", "weight_decay"},
 }
 """The keys that the kernels take only at their defaults."""
 
 
-def why_not_compiled(agent: DqnAgent) -> str | None:
+def why_not_compiled(agent: DqnAgent, spaces: Spaces | None = None) -> str | None:
     """Return the setting that needs the torch learner, if there is one."""
+    if spaces and spaces.segments and isinstance(agent.network, ImageNetwork):
+        return f"agent.network.kind: {agent.network.kind} on a Dict or Tuple"
     return _obstacle(agent, "agent")
 
 
@@ -49,8 +68,9 @@ def _obstacle(section: Section, prefix: str) -> str | None:
         return f"{prefix}.kind: {getattr(section, 'kind', type(section).__name__)}"
     for key, value in section:
         if key in SUPPORTED[type(section)]:
-            if isinstance(value, Section) and (obstacle := _obstacle(value, f"{prefix}.{key}")):
-                return obstacle
+            for inner in value if isinstance(value, list) else [value]:
+                if isinstance(inner, Section) and (obstacle := _obstacle(inner, f"{prefix}.{key}")):
+                    return obstacle
         elif not (type(section) is DqnAgent and key in OUTSIDE_THE_LEARNER) and not _is_off(section, key):
             return f"{prefix}.{key}" + ("" if isinstance(value, list) else f": {shown(value)}")
     return None

@@ -1,0 +1,1 @@
+"""The compiled learner, whose files mirror the torch learner's. It needs no torch."""

@@ -1,0 +1,152 @@
+"""The compiled twin of `networks/q_network.py`: convolutions if any, a trunk, and one or two streams."""
+
+import math
+from functools import lru_cache
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....core.config.agent import DqnAgent
+from ....core.config.network import ImageNetwork
+from ....core.program import Call, Program
+from ....core.seeds import generator
+from ....core.simd import aligned
+from ....core.types import Spaces, Weights
+from ...networks.images import convolutions, input_image
+from ...networks.layout import Layer, convolution_weights, dense_layout, initial_weights, noise_weights
+from ...units import Units
+from . import layers
+from .convolutions import Windows, patch_places
+from .heads import build_head
+from .layers import Features, Source
+from .sparse import Booleans
+from .tape import Tape, Tensor
+
+_ALIGNMENT = 16
+"""Each parameter starts at a multiple of this in its vector, so on a cache line."""
+
+
+class _Evaluation(NamedTuple):
+    stacks: np.ndarray
+    run: Program
+    values: np.ndarray
+
+
+class CompiledNetwork:
+    """A network whose parameters are the flat vector `vectors[0]`. The others are room for a learner."""
+
+    def __init__(self, agent: DqnAgent, spaces: Spaces, seed: int, vectors: int = 1) -> None:
+        self._agent, self._spaces = agent, spaces
+        self.units, self.head = Units(spaces), build_head(agent.head)
+        is_image = isinstance(agent.network, ImageNetwork)
+        self._convolutions = (
+            convolutions(agent.network, spaces) if isinstance(agent.network, ImageNetwork) else []
+        )
+        features = self._convolutions[-1].output.size if is_image else math.prod(spaces.unpacked.stack)
+        self.layout = dense_layout(agent, features, spaces.actions, self.head.atoms)
+        self._noise_scale = agent.noise_scale if agent.noisy else 0.0
+        weights = initial_weights(self.layout.layers, generator(seed, "dense"))
+        weights |= noise_weights(self.layout.action + self.layout.value, self._noise_scale)
+        for index, pair in enumerate(convolution_weights(self._convolutions, generator(seed, "encoder"))):
+            weights[f"encoder.weight.{index}"], weights[f"encoder.bias.{index}"] = pair
+        self._shapes = {name: array.shape for name, array in weights.items()}
+        self._starts = np.cumsum([0, *(array.size + -array.size % _ALIGNMENT for array in weights.values())])
+        self.vectors = aligned((vectors, int(self._starts[-1])))
+        self._evaluation, self._lock = lru_cache(8)(self._build_evaluation), Lock()
+        self.load_weights(weights)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copy by the weights, since programs hold the addresses of their arrays."""
+        return type(self), (self._agent, self._spaces, 0), self.weights()
+
+    def __setstate__(self, weights: Weights) -> None:
+        self.load_weights(weights)
+
+    def read(self, calls: list[Call], stacks: np.ndarray, scratch: dict[str, Tensor]) -> Source:
+        """Turn stored observations [batch, *stack] into the input of `forward`."""
+        network, spaces, size = self._agent.network, self._spaces, math.prod(self._spaces.unpacked.stack)
+        places, standardizes = np.arange(size)[None], False
+        if isinstance(network, ImageNetwork):
+            places = patch_places(self._convolutions[0], input_image(network, spaces), spaces.history)
+            standardizes = network.standardize
+        if spaces.dtype == "bool" and not standardizes:
+            return Booleans.read(calls, stacks.reshape(len(stacks), size), places)
+        x = Features(Tape({}, {}, scratch).tensor("inputs", len(stacks), size).values)
+        calls += self.units.converting(stacks, x.values)
+        if standardizes:
+            calls.append(Call(layers.standardize, x.values, aligned((len(stacks),))))
+        return Windows(x, places, self._convolutions[0].kernel) if self._convolutions else x
+
+    def forward(self, tape: Tape, x: Source) -> Tensor:
+        """Record the pass from `read`'s result to the outputs [batch, actions, atoms]."""
+        for index, layer in enumerate(self._convolutions):
+            weight, bias = (tape.parameter(f"encoder.{name}.{index}") for name in ("weight", "bias"))
+            y = tape.tensor(f"encoder.{index}", x.rows, layer.output.channels)
+            layers.affine(tape, x, weight, bias, y, relu=True)
+            x = images = Features(*y.reshape(y.values.size // layer.output.size, layer.output.size))
+            for following in self._convolutions[index + 1 : index + 2]:
+                x = Windows(
+                    images,
+                    patch_places(following, layer.output._replace(channels_last=True)),
+                    following.kernel,
+                )
+        for layer in self.layout.trunk:
+            x = Features(*layers.dense(tape, x, layer))
+
+        def stream(x: Source, chain: list[Layer]) -> Tensor:
+            y = layers.dense(tape, x, chain[0], noisy=bool(self._noise_scale and tape.noise))
+            return stream(Features(*y), chain[1:]) if chain[1:] else y
+
+        fork = layers.branch(tape, x) if self.layout.value else x
+        outputs = stream(x, self.layout.action).reshape(x.rows, self._spaces.actions, self.head.atoms)
+        if self.layout.value:
+            layers.dueling(tape, outputs, stream(fork, self.layout.value))
+        return outputs
+
+    def values(self, calls: list[Call], stacks: np.ndarray, noise: np.random.Generator | None) -> np.ndarray:
+        """Append the calls that map `stacks` to Q values [batch, actions], in the units of training."""
+        weights, scratch = self.stored(self.vectors[0]), {}
+        tape = Tape(weights, weights, scratch, noise)  # Its backward half never runs.
+        outputs = self.forward(tape, self.read(calls, stacks, scratch))
+        calls += tape.forward
+        return self.head.mean(calls, outputs.values)
+
+    def q_values(self, stacks: np.ndarray, noise: np.random.Generator | None = None) -> np.ndarray:
+        """Map stored observations to Q values [batch, actions] in the task's units."""
+        with self._lock:
+            own, run, values = self._evaluation(len(stacks), noise if self._noise_scale else None)
+            own[...] = np.reshape(stacks, own.shape)
+            run()
+            return self.units.q_values(values.copy())
+
+    def _build_evaluation(self, batch: int, noise: np.random.Generator | None) -> _Evaluation:
+        calls, stacks = [], np.zeros((batch, *self._spaces.stack), self._spaces.dtype)
+        values = self.values(calls, stacks, noise)
+        return _Evaluation(stacks, Program(calls), values)
+
+    def stored(self, vector: np.ndarray) -> Weights:
+        """Return views of a flat vector as the kernels take them, in which a weight is [inputs, outputs]."""
+        return {
+            name: vector[start : start + math.prod(shape)].reshape((-1, shape[0]) if shape[1:] else shape)
+            for (name, shape), start in zip(self._shapes.items(), self._starts, strict=False)
+        }
+
+    def named(self, vector: np.ndarray) -> Weights:
+        """Return views of a flat vector in the shapes of the torch network's parameters."""
+        shapes, stored = self._shapes.values(), self.stored(vector).items()
+        return {
+            name: np.moveaxis(array.reshape(*shape[1:], shape[0]), -1, 0)
+            for (name, array), shape in zip(stored, shapes, strict=True)
+        }
+
+    def copies(self, vector: np.ndarray) -> Weights:
+        return {name: view.copy() for name, view in self.named(vector).items()}
+
+    def weights(self) -> Weights:
+        return self.copies(self.vectors[0]) | self.units.weights()
+
+    def load_weights(self, weights: Weights) -> None:
+        for name, view in self.named(self.vectors[0]).items():
+            view[...] = weights[name]
+        self.units.load_weights(weights)

@@ -1,0 +1,77 @@
+"""The first layer on boolean observations, which adds a row of its weight for each value that is true."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ....core.jit import lean_kernel
+from ....core.program import Call
+from ....core.simd import LANES, load, store
+from .tape import Tape, Tensor
+
+
+class Booleans(NamedTuple):
+    """Boolean observations as the `Source` of a first layer, which reads them in patches or whole."""
+
+    found: np.ndarray
+    """[batch, values]. Each row starts with the places of its true values."""
+    counts: np.ndarray
+    """[batch]: how many those are."""
+    places: np.ndarray
+    """[patches, inputs]: the place of each input of the layer."""
+
+    @classmethod
+    def read(cls, calls: list[Call], stacks: np.ndarray, places: np.ndarray) -> "Booleans":
+        found, counts = np.zeros(stacks.shape, np.uint32), np.zeros(len(stacks), np.int64)
+        calls.append(Call(_find, stacks.view(np.uint8), found, counts))
+        return cls(found, counts, places)
+
+    @property
+    def rows(self) -> int:
+        return len(self.found) * len(self.places)
+
+    def times(self, tape: Tape, weight: Tensor, y: Tensor) -> None:
+        uses = np.argsort(self.places, None, "stable")
+        starts = np.searchsorted(self.places.reshape(-1)[uses], np.arange(self.found.shape[1] + 1))
+        patches, inputs = (each.astype(np.uint32) for each in np.divmod(uses, self.places.shape[1]))
+        true, step = (self.found, self.counts, starts.astype(np.uint32)), len(self.places)
+        tape.record(
+            [Call(_add_rows, *true, weight.values, inputs, 0, y.values, patches, step)],
+            [Call(_add_rows, *true, y.grad, patches, step, weight.grad, inputs, 0)],
+        )
+
+
+@lean_kernel
+def _find(stacks: np.ndarray, found: np.ndarray, counts: np.ndarray) -> None:
+    for b in range(len(stacks)):
+        count = np.uint64(0)
+        for place in range(stacks.shape[1]):  # There is no branch, since the processor could not predict it.
+            found[b, count] = place
+            count += np.uint64(stacks[b, place] != 0)
+        counts[b] = count
+
+
+@lean_kernel
+def _add_rows(
+    found: np.ndarray,
+    counts: np.ndarray,
+    starts: np.ndarray,
+    source: np.ndarray,
+    source_rows: np.ndarray,
+    source_step: int,
+    out: np.ndarray,
+    out_rows: np.ndarray,
+    out_step: int,
+) -> None:
+    """Set `out` to a sum of rows of `source`, one for each use that the layer makes of a true value.
+
+    The uses of a place are `starts[place]` up to the next start. A step is the rows for each observation.
+    """
+    out[:] = 0
+    for b in range(len(found)):
+        own_source, own_out = source[b * source_step :], out[b * out_step :]
+        for place in found[b, : counts[b]]:
+            for use in range(starts[place], starts[place + 1]):
+                terms, sums = own_source[source_rows[use]], own_out[out_rows[use]]
+                for j in range(0, len(sums), LANES):
+                    store(sums, j, load(sums, j) + load(terms, j))

@@ -1,0 +1,159 @@
+"""A list of kernel calls with their arguments bound, which runs as one native call.
+
+Calling a kernel from Python costs more than a small layer's arithmetic. One large kernel would avoid that,
+but would be compiled anew for each combination of parts. A program joins kernels that were compiled apart:
+it is a few lines of LLVM's assembly for each, by numba's calling convention.
+"""
+
+import ctypes
+import math
+import struct
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import from_dtype, typeof
+from numba.core.compiler_lock import global_compiler_lock
+
+_NUMPY_RANDOM = ctypes.CDLL(np.random._generator.__file__)  # pyright: ignore[reportAttributeAccessIssue]
+"""NumPy's documented C functions for random numbers."""
+
+
+class Prefix(NamedTuple):
+    """The argument `array[:length]`, where `length` is a variable."""
+
+    array: np.ndarray
+    length: np.ndarray
+
+
+class _Function(NamedTuple):
+    address: int
+    parameters: list[str]
+    result: str = "i32"
+    """A kernel returns a status, which is 0 unless it raised."""
+
+
+class Call:
+    """A kernel and its arguments, which are arrays and numbers.
+
+    An array with no axes is a variable: the kernel gets the number that it holds at the time of the call.
+    If the kernel returns a number or a tuple, the array `into` must have that type or those fields.
+    """
+
+    def __init__(self, kernel: Any, *arguments: Any, into: np.ndarray | None = None) -> None:
+        self._kernel, self._arguments, self._exception = kernel, arguments, np.zeros(1, np.int64)
+        self._into = np.zeros(1, np.int64) if into is None else into
+
+    def native(self) -> tuple[_Function, list[Any]]:
+        """Return the function to call, and the numbers and variables to pass to it."""
+        function, result_bytes = _compile(self._kernel, tuple(map(_numba_type, self._arguments)))
+        assert result_bytes == self._into.nbytes
+        outputs = [self._into.ctypes.data, self._exception.ctypes.data]
+        return function, outputs + [field for argument in self._arguments for field in _fields(argument)]
+
+
+class Draw(Call):
+    """Fills `out` as `rng.random` does for float64, or with `normal` as `rng.standard_normal` for float32."""
+
+    def __init__(self, rng: np.random.Generator, out: np.ndarray, normal: bool = False) -> None:
+        assert out.dtype == (np.float32 if normal else np.float64)
+        self._bits, self._out = rng.bit_generator, out
+        self._fill = "random_standard_normal_fill_f" if normal else "random_standard_uniform_fill"
+
+    def native(self) -> tuple[_Function, list[Any]]:
+        address = ctypes.cast(_NUMPY_RANDOM[self._fill], ctypes.c_void_p).value or 0
+        fields = [self._bits.ctypes.bit_generator.value, self._out.size, self._out.ctypes.data]
+        return _Function(address, ["i64"] * 3, "void"), fields
+
+
+class Program(Call):
+    """Runs its calls in order when it is called, or reached in another. It keeps their arrays alive."""
+
+    def __init__(self, calls: Sequence[Call]) -> None:
+        self._calls = list(calls)
+        with global_compiler_lock:
+            module = binding.parse_assembly("\n".join(_assembly(self._calls)))
+            machine = binding.Target.from_default_triple().create_target_machine(opt=0, jit=True)
+            self._engine = binding.create_mcjit_compiler(module, machine)
+            self._engine.finalize_object()
+            self._address = self._engine.get_function_address("run")
+        self._run = ctypes.CFUNCTYPE(ctypes.c_int32)(self._address)
+
+    def native(self) -> tuple[_Function, list[Any]]:
+        return _Function(self._address, []), []
+
+    def __call__(self) -> None:
+        if self._run():
+            raise RuntimeError("a compiled kernel failed, perhaps for lack of memory.")
+
+
+def as_words(array: np.ndarray) -> np.ndarray:
+    """View an array [rows, ...] as [rows, words], so that a kernel which copies rows serves every type."""
+    rows = array.reshape(len(array), -1)
+    return rows.view(f"u{math.gcd(rows[0].nbytes, 8)}")
+
+
+def _assembly(calls: list[Call]) -> Iterator[str]:
+    yield "define i32 @run() {"
+    status = "0"
+    for i, call in enumerate(calls):
+        (address, parameters, result), fields = call.native()
+        values = []
+        for j, (kind, field) in enumerate(zip(parameters, fields, strict=True)):
+            if _is_variable(field):
+                yield f"%v{i}.{j} = load {kind}, {kind}* inttoptr (i64 {field.ctypes.data} to {kind}*)"
+                values.append(f"{kind} %v{i}.{j}")
+            else:
+                values.append(
+                    f"{kind} {int(field) if kind[0] == 'i' else '0x' + struct.pack('>d', field).hex()}"
+                )
+        pointer = f"inttoptr (i64 {address} to {result} ({', '.join(parameters)})*)"
+        instruction = f"call {result} {pointer}({', '.join(values)})"
+        if result == "void":
+            yield instruction
+        else:
+            yield f"%status{i} = {instruction}\n%any{i} = or i32 {status}, %status{i}"
+            status = f"%any{i}"
+    yield f"ret i32 {status}\n}}"
+
+
+@cache
+def _compile(kernel: Any, types: tuple[Any, ...]) -> tuple[_Function, int]:
+    """Compile or load a kernel for these types. Also return the size of its result."""
+    kernel.compile(types)
+    compiled = kernel.overloads[types]
+    context, description = compiled.target_context, compiled.fndesc
+    kinds = context.call_conv.get_function_type(description.restype, types).args
+    parameters = ["i64" if isinstance(kind, ir.PointerType) else str(kind) for kind in kinds]
+    function = _Function(compiled.library.get_pointer_to_function(description.llvm_func_name), parameters)
+    return function, context.get_abi_sizeof(kinds[0].pointee)
+
+
+def _is_variable(argument: Any) -> bool:
+    return isinstance(argument, np.ndarray) and argument.ndim == 0
+
+
+def _numba_type(argument: Any) -> Any:
+    if isinstance(argument, Prefix):
+        return typeof(argument.array)
+    return from_dtype(argument.dtype) if _is_variable(argument) else typeof(argument)
+
+
+def _fields(argument: Any) -> list[Any]:
+    """Return the numbers that numba passes for an argument. An array's first two would name its owners."""
+    if isinstance(argument, Prefix):
+        array, length = argument
+        return [0, 0, length, array.itemsize, array.ctypes.data, length, array.itemsize]
+    if isinstance(argument, np.ndarray) and argument.ndim:
+        return [
+            0,
+            0,
+            argument.size,
+            argument.itemsize,
+            argument.ctypes.data,
+            *argument.shape,
+            *argument.strides,
+        ]
+    return [argument]
