@@ -39,6 +39,11 @@ VARIANTS = {
     "compiled, uniform, 4 environments": ["env.count=4", "env.history=2"],
     "compiled, prioritized": ["buffer.kind=prioritized", "buffer.beta_steps=900"],
     "compiled, elite": ["buffer.kind=elite", "agent.dueling=true"],
+    "compiled, Rainbow, overlapped": [
+        *("buffer.kind=prioritized", "agent.noisy=true", "agent.head={kind: c51, atoms: 21}"),
+        *("agent.dueling=true", "env.count=2", "train.overlap=true"),
+    ],
+    "compiled, quantiles, convolutions": ["env.id=MinAtar/Breakout-v1", "agent.network.kind=conv", "agent.head.kind=quantile"],
     "torch, prioritized, noisy, C51": [
         *TORCH,
         *("buffer.kind=prioritized", "agent.noisy=true", "agent.head={kind: c51, atoms: 21}", "env.count=2"),
