@@ -43,7 +43,11 @@ VARIANTS = {
         *("buffer.kind=prioritized", "agent.noisy=true", "agent.head={kind: c51, atoms: 21}"),
         *("agent.dueling=true", "env.count=2", "train.overlap=true"),
     ],
-    "compiled, quantiles, convolutions": ["env.id=MinAtar/Breakout-v1", "agent.network.kind=conv", "agent.head.kind=quantile"],
+    "compiled, quantiles, convolutions": [
+        "env.id=MinAtar/Breakout-v1",
+        "agent.network.kind=conv",
+        "agent.head.kind=quantile",
+    ],
     "torch, prioritized, noisy, C51": [
         *TORCH,
         *("buffer.kind=prioritized", "agent.noisy=true", "agent.head={kind: c51, atoms: 21}", "env.count=2"),

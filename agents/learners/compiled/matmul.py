@@ -11,7 +11,7 @@ from numba.core import cgutils
 
 from ....core import simd
 from ....core.jit import intrinsic, kernel, lean_kernel
-from ....core.program import Call
+from ....core.program import Call, Prefix
 from ....core.simd import LANES, aligned, transpose_block
 
 LARGE = 2**24
@@ -42,6 +42,8 @@ def matmul(a: np.ndarray | Patches, b: np.ndarray, out: np.ndarray) -> list[Call
     if isinstance(a, np.ndarray):
         if a.size * b.shape[1] >= LARGE:
             return [Call(_blas, a, b, out)]
+        if a.flags.c_contiguous and not b.flags.c_contiguous and b.size > 2 * (a.size + out.size):
+            return _transposed_product(a, b.T, out)
         places = (
             np.arange(size) * (step // a.itemsize) for size, step in zip(a.shape, a.strides, strict=True)
         )
@@ -50,6 +52,35 @@ def matmul(a: np.ndarray | Patches, b: np.ndarray, out: np.ndarray) -> list[Call
         return [Call(_matmul, a.values, a.rows, a.columns, b, out)]
     copy = aligned(b.shape)
     return [Call(_transpose, b.T, copy), *matmul(a, copy, out)]
+
+
+def _transposed_product(a: np.ndarray, b_t: np.ndarray, out: np.ndarray) -> list[Call]:
+    """Compute a @ b as (b.T @ a.T).T, which spares transposing a large `b`.
+
+    It leaves out the columns of `a` that are 0, as the gradient is for a unit that the batch left inactive.
+    """
+    a_t, out_t = aligned(a.shape[::-1]), aligned(out.shape[::-1])
+    columns, count = np.zeros(len(a_t), np.int64), np.zeros((), np.int64)
+    return [
+        Call(_transpose, a, a_t),
+        Call(_drop_zero_rows, a_t, columns, into=count),
+        Call(_matmul, b_t.reshape(-1), np.arange(len(b_t)) * len(a_t), Prefix(columns, count), a_t, out_t),
+        Call(_transpose, out_t, out),
+    ]
+
+
+@lean_kernel
+def _drop_zero_rows(matrix: np.ndarray, kept: np.ndarray) -> int:
+    """Move the other rows to the top, note their former places, and return their number. One always stays."""
+    count = 0
+    for i in range(len(matrix)):
+        is_needed = i == 0
+        for j in range(matrix.shape[1]):
+            is_needed |= matrix[i, j] != 0
+            matrix[count, j] = matrix[i, j]
+        kept[count] = i
+        count += is_needed
+    return count
 
 
 @kernel
@@ -88,7 +119,10 @@ def _matmul(
         else:
             for i in range(0, height, 6):
                 for j in range(0, width, 2 * LANES):
-                    _tile(6, 2, a, b, out, i, j, terms)
+                    if height - i > 2:
+                        _tile(6, 2, a, b, out, i, j, terms)
+                    elif j % (4 * LANES) == 0:
+                        _tile(2, 4, a, b, out, i, j, terms)
 
 
 @intrinsic

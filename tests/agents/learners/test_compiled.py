@@ -101,7 +101,7 @@ def test_a_packed_observation_agrees_with_autograd():
     assert_update_agrees(spaces, {}, 7, np.random.default_rng(0), make_batch)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(100))
 def test_a_product_is_numpys_and_writes_nowhere_else(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(products, "LARGE", 1 if seed % 6 == 0 else np.inf)
@@ -113,6 +113,7 @@ def test_a_product_is_numpys_and_writes_nowhere_else(seed, monkeypatch):
         return array
 
     a, b, guarded = matrix(rows, terms), matrix(terms, columns), np.full((rows + 8, columns), 7, np.float32)
+    a[:, rng.random(terms) < rng.choice([0, 0.6, 1])] = 0
     Program(products.matmul(a, b, guarded[1 : rows + 1]))()
     np.testing.assert_allclose(guarded[1 : rows + 1], a.astype(float) @ b, atol=1e-4)
     assert (guarded[0] == 7).all() and (guarded[rows + 1 :] == 7).all()
