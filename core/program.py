@@ -8,7 +8,7 @@ it is a few lines of LLVM's assembly for each, by numba's calling convention.
 import ctypes
 import math
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -79,13 +79,14 @@ class Program(Call):
             self._engine = binding.create_mcjit_compiler(module, machine)
             self._engine.finalize_object()
             self._address = self._engine.get_function_address("run")
-        self._run = ctypes.CFUNCTYPE(ctypes.c_int32)(self._address)
+        self.run: Callable[[], int] = ctypes.CFUNCTYPE(ctypes.c_int32)(self._address)
+        """The bare call, which is quicker. It returns 0 unless a kernel raised, and dies with the program."""
 
     def native(self) -> tuple[_Function, list[Any]]:
         return _Function(self._address, []), []
 
     def __call__(self) -> None:
-        if self._run():
+        if self.run():
             raise RuntimeError("a compiled kernel failed, perhaps for lack of memory.")
 
 

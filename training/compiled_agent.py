@@ -51,7 +51,7 @@ class CompiledAgent(ReplayAgent):
             ]
         )
         update = learner.update_of(self._train.batch_size)
-        self._sample, self._rate = Program(replay.record_sample(update.batch)), update.lr
+        self._sample, self._rate = Program(replay.record_sample(update.batch)), update.lr.data
         reprioritize = replay.record_update(update.batch.ids, update.errors)
         self._learn = Program([*dqn.record_learn(update, has_diverged), *reprioritize])
         self._statistics, self._signals[_UNTRAINED] = update.statistics, True
@@ -59,7 +59,7 @@ class CompiledAgent(ReplayAgent):
 
     def observe(self, actions: np.ndarray, step: Step) -> None:
         assert step is self._step
-        self._store()
+        self._store.run()
         if self._any_signal[0]:
             if self._signals[_REFUSED]:  # The plain buffer says why.
                 self._compiled.extend(actions, step)
@@ -77,10 +77,9 @@ class CompiledAgent(ReplayAgent):
         if updates := (step // train.every - before // train.every) * train.updates:
             self._rate[()] = value_at(self._lr, step)
             for _ in range(updates):
-                self._sample()
+                self._sample.run()
                 watch.lap(SAMPLING)
-                self._learn()
-                if self._any_signal[0]:
+                if self._learn.run() or self._any_signal[0]:
                     raise diverged(self._statistics)
                 watch.lap(UPDATE)
         if (every := self._target_every) and step // every > before // every:

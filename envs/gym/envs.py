@@ -32,7 +32,8 @@ _SMALL_VECTOR = 32
 class GymEnvs(Copies):
     def __init__(self, envs: list[gym.Env], interface: Interface, info_keys: Sequence[str] = ()) -> None:
         super().__init__(interface.spaces, len(envs))
-        self._envs, self._encode, self._task_action = envs, interface.encoder.encode, interface.action
+        self._envs, self._encode = envs, interface.encoder.encode
+        self._task_action = interface.action if interface.joint else interface.first_action.__add__
         self._interface, self._is_finite = interface, _finite_check(self.spaces)
         self._find_mask = [mask_finder(env, interface) for env in envs]
         self._raw_rewards = [RawRewards.insert(env) for env in envs]

@@ -37,13 +37,16 @@ class Patches(NamedTuple):
 def matmul(a: np.ndarray | Patches, b: np.ndarray, out: np.ndarray) -> list[Call]:
     """Return the calls that set `out` to a @ b. Each of `a` and `b` is contiguous, or the `.T` of such.
 
-    `b` must be part of an `aligned` array, since a tile reads whole vectors of it.
+    Both must be part of an `aligned` array, since a tile reads whole vectors.
     """
     if isinstance(a, np.ndarray):
         if a.size * b.shape[1] >= LARGE:
             return [Call(_blas, a, b, out)]
         if a.flags.c_contiguous and not b.flags.c_contiguous and b.size > 2 * (a.size + out.size):
             return _transposed_product(a, b.T, out)
+        if out.shape[1] <= LANES // 2 and len(out) >= 2 * LANES:  # Such short rows would leave lanes idle.
+            out_t = aligned(out.shape[::-1])
+            return [*matmul(b.T, a.T, out_t), Call(_transpose, out_t, out)]
         places = (
             np.arange(size) * (step // a.itemsize) for size, step in zip(a.shape, a.strides, strict=True)
         )
