@@ -30,7 +30,7 @@ class CompiledReplay(Replay):
 
     @property
     def can_record(self) -> bool:
-        """Whether the buffer is bounded and uncompressed, and its sampler one that has calls."""
+        """Whether the buffer is uniform or prioritized, bounded, uncompressed and without `replies`."""
         return type(self.sampler) in (Uniform, Prioritized) and not (self._grows or self._replies)
 
     def record_extend(self, actions: np.ndarray, step: Step, refused: np.ndarray) -> list[Call]:

@@ -3,6 +3,9 @@
 Calling a kernel from Python costs more than a small layer's arithmetic. One large kernel would avoid that,
 but would be compiled anew for each combination of parts. A program joins kernels that were compiled apart:
 it is a few lines of LLVM's assembly for each, by numba's calling convention.
+
+A program reads its arrays where they lie, and its numbers are fixed. A number that changes is a *variable*:
+an array with no axes, such as `np.zeros(())` or the view `counts[0, ...]`. A kernel gets its present value.
 """
 
 import ctypes
@@ -38,9 +41,10 @@ class _Function(NamedTuple):
 class Call:
     """A kernel and its arguments, which are arrays and numbers.
 
-    An array with no axes is a variable: the kernel gets the number that it holds at the time of the call.
-    If the kernel returns a number or a tuple, the array `into` must have that type or those fields.
+    If the kernel returns a number or a tuple, it goes to the array `into`, which must be of that type.
     """
+
+    condition: np.ndarray | None = None
 
     def __init__(self, kernel: Any, *arguments: Any, into: np.ndarray | None = None) -> None:
         self._kernel, self._arguments, self._exception = kernel, arguments, np.zeros(1, np.int64)
@@ -69,7 +73,7 @@ class Draw(Call):
 
 
 class Program(Call):
-    """Runs its calls in order when it is called, or reached in another. It keeps their arrays alive."""
+    """Makes its calls in order, and keeps their arrays alive. It can itself be a call in another program."""
 
     def __init__(self, calls: Sequence[Call]) -> None:
         self._calls = list(calls)
@@ -90,6 +94,13 @@ class Program(Call):
             raise RuntimeError("a compiled kernel failed, perhaps for lack of memory.")
 
 
+def only_if(condition: np.ndarray, calls: list[Call]) -> list[Call]:
+    """Make a program skip these calls whenever the boolean variable `condition` is false."""
+    for call in calls:
+        call.condition = condition
+    return calls
+
+
 def as_words(array: np.ndarray) -> np.ndarray:
     """View an array [rows, ...] as [rows, words], so that a kernel which copies rows serves every type."""
     rows = array.reshape(len(array), -1)
@@ -97,27 +108,33 @@ def as_words(array: np.ndarray) -> np.ndarray:
 
 
 def _assembly(calls: list[Call]) -> Iterator[str]:
+    """Yield the lines of a function that makes the calls, and returns 1 as soon as one fails."""
     yield "define i32 @run() {"
-    status = "0"
     for i, call in enumerate(calls):
         (address, parameters, result), fields = call.native()
+        if call.condition is not None:
+            yield f"%if{i} = {_load('i8', call.condition)}"
+            yield f"switch i8 %if{i}, label %do{i} [i8 0, label %after{i}]\ndo{i}:"
         values = []
         for j, (kind, field) in enumerate(zip(parameters, fields, strict=True)):
             if _is_variable(field):
-                yield f"%v{i}.{j} = load {kind}, {kind}* inttoptr (i64 {field.ctypes.data} to {kind}*)"
+                yield f"%v{i}.{j} = {_load(kind, field)}"
                 values.append(f"{kind} %v{i}.{j}")
             else:
-                values.append(
-                    f"{kind} {int(field) if kind[0] == 'i' else '0x' + struct.pack('>d', field).hex()}"
-                )
+                number = int(field) if kind.startswith("i") else f"0x{struct.pack('>d', field).hex()}"
+                values.append(f"{kind} {number}")
         pointer = f"inttoptr (i64 {address} to {result} ({', '.join(parameters)})*)"
         instruction = f"call {result} {pointer}({', '.join(values)})"
         if result == "void":
-            yield instruction
+            yield f"{instruction}\nbr label %after{i}"
         else:
-            yield f"%status{i} = {instruction}\n%any{i} = or i32 {status}, %status{i}"
-            status = f"%any{i}"
-    yield f"ret i32 {status}\n}}"
+            yield f"%status{i} = {instruction}\nswitch i32 %status{i}, label %failed [i32 0, label %after{i}]"
+        yield f"after{i}:"
+    yield "ret i32 0\nfailed:\nret i32 1\n}"
+
+
+def _load(kind: str, variable: np.ndarray) -> str:
+    return f"load {kind}, {kind}* inttoptr (i64 {variable.ctypes.data} to {kind}*)"
 
 
 @cache
@@ -143,7 +160,7 @@ def _numba_type(argument: Any) -> Any:
 
 
 def _fields(argument: Any) -> list[Any]:
-    """Return the numbers that numba passes for an argument. An array's first two would name its owners."""
+    """Return the numbers that numba passes for an argument. An array's pointers to its owners are null."""
     if isinstance(argument, Prefix):
         array, length = argument
         return [0, 0, length, array.itemsize, array.ctypes.data, length, array.itemsize]

@@ -23,7 +23,8 @@ from numba.extending import lower_builtin, models, register_jitable, register_mo
 
 from .jit import intrinsic
 
-LANES = 16 if "+avx512f" in (config.CPU_FEATURES or codegen.get_host_cpu_features()) else 8
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANES = 16 if "+avx512f" in _FEATURES else 8
 
 Vector = Any
 """A vector, which exists only within a kernel."""

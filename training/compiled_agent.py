@@ -22,7 +22,11 @@ from .stopwatch import SAMPLING, UPDATE, Stopwatch
 Result = TypeVar("Result")
 
 _REFUSED, _OUTGROWN, _RESCALED, _TOO_FEW, _DIVERGED, _UNTRAINED = range(6)
-"""The signals of what is not ordinary. While one is raised, the plain agent learns."""
+"""The signals that a step is not ordinary. While one is raised, the plain agent's code does the learning.
+
+In order: the buffer refused the step; an observation outgrew its units; the rewards need another scale; the
+buffer cannot fill a batch; an update was non-finite; and there has been no update since starting or resuming.
+"""
 
 
 class CompiledAgent(ReplayAgent):
@@ -34,10 +38,11 @@ class CompiledAgent(ReplayAgent):
         self._lr, self._target_every = config.dqn.lr, config.dqn.target.every
         self._fewest = 1 if config.buffer.replacement else config.train.batch_size
         self._signals = np.zeros(8, bool)
-        self._any_signal = self._signals.view(np.int64).data
+        self._any_signal = self._signals.view(np.int64).data  # Eight flags read as one number, in one test.
         self._record()
 
     def _record(self) -> None:
+        """Build the programs that store a step, sample a batch and learn from it."""
         actor, dqn, replay, learner = self._actor, self._dqn, self._compiled, self._dqn.learner
         assert isinstance(actor, CompiledActor) and isinstance(learner, CompiledLearner)
         refused, outgrown, rescaled, too_few, has_diverged = (self._signals[index, ...] for index in range(5))
@@ -104,6 +109,7 @@ class CompiledAgent(ReplayAgent):
         self._record()
 
     def _plainly(self, method: Callable[..., Result], *arguments: Any) -> Result:
+        """Call one of the plain agent's methods, with the buffer's counters handed back to it meanwhile."""
         self._compiled.pull()
         result = method(*arguments)
         self._compiled.push()

@@ -170,6 +170,10 @@ def _apply_changes(counters: LoopState, before: Config, after: Config) -> None:
 
 def _fit_to_machine(setup: RunSpec) -> RunSpec:
     setup.check_environment()
+    config = setup.config
+    needs_torch = config.train.device not in ("cpu", "auto") or config.train.precision == "bfloat16"
+    if needs_torch and config.agent.backend == "compiled":  # Each learner loads the other's state.
+        setup = replace(setup, config=fields.replace(config, "agent.backend", "torch"))
     kind = kind_of(setup)
     kind.memory_needed()
     return replace(setup, config=kind.resolve()[0])
@@ -186,7 +190,9 @@ def _set_code_aside(folder: RunFolder, setup: RunSpec, step: int) -> None:
 
 def _warn_if_inexact(saved_on: State, saved: Config, config: Config) -> None:
     def conditions(platform: State, config: Config) -> State:
+        is_compiled = config.agent.backend == "compiled"
         return flatten(platform) | {
+            "kernels": platform.get("kernels", 1) if is_compiled else "torch's",
             "train.device": config.train.device,
             "train.threads": config.train.threads,
             "train.precision": config.train.precision,

@@ -205,7 +205,7 @@ class TorchLearner:
         self.online.load_weights(state["online"])
         self.target.load_weights(state["target"])
         self.optimizer.load_state(state)
-        self._rng.bit_generator.state = state["rng"]
+        self._rng.bit_generator.state = state.get("rng", self._rng.bit_generator.state)
 
 
 def _keep_freed_memory() -> None:

@@ -79,7 +79,7 @@ class Uniform(Sampler):
         return slots, weights
 
     def record_changes(self, count: np.ndarray, removed: Prefix, added: Prefix) -> list[Call]:
-        """Record `remove` and `add`. The variable `count` stands for the attribute, and is left as it is."""
+        """Record `remove` and `add`. The caller counts the slots, in the variable `count`."""
         arrays, left = (self._members, self._places), np.zeros((), np.int64)
         return [
             Call(_remove, *arrays, count, removed, into=left),

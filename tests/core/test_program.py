@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rlrun.core.jit import kernel, lean_kernel
-from rlrun.core.program import Call, Draw, Prefix, Program
+from rlrun.core.program import Call, Draw, Prefix, Program, only_if
 
 
 @lean_kernel
@@ -50,8 +50,20 @@ def test_draws_continue_the_stream_of_their_generator():
 
 def test_a_kernel_that_raises_fails_its_program():
     values = np.zeros(1)
-    program = Program([Program([Call(refuse, values)]), Call(refuse, np.zeros(1))])
+    drawn = np.zeros(1)
+    program = Program([Program([Call(refuse, values)]), Draw(np.random.default_rng(0), drawn)])
     program()
-    values[0] = 1
+    values[0], first = 1, drawn.item()
     with pytest.raises(RuntimeError, match="kernel failed"):
         program()
+    assert drawn.item() == first != 0
+
+
+def test_a_call_with_a_condition_runs_only_while_that_holds():
+    condition, drawn = np.array(False), np.zeros(1)
+    program = Program(only_if(condition, [Draw(np.random.default_rng(0), drawn)]))
+    program()
+    assert drawn.item() == 0
+    condition[()] = True
+    program()
+    assert drawn.item() == np.random.default_rng(0).random()

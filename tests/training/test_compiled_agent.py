@@ -30,6 +30,8 @@ class Drifting(gym.Env):
         observation = self.observation_space.sample()
         if self.observation_space.shape == (3,):
             observation *= np.float32(self.size)
+        if isinstance(self.observation_space, gym.spaces.MultiBinary):  # Sparse and dense batches alternate.
+            observation *= self.np_random.random(observation.shape) < 0.25
         mask = (self.np_random.random(4) < 0.5) | (np.arange(4) == self.np_random.integers(4))
         return observation, {"action_mask": mask} if self.masked else {}
 

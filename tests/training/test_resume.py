@@ -21,8 +21,10 @@ from run_kit import (
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError, InputError
 from rlrun.training import resume, resuming
+from rlrun.training.factory import hardware
 from rlrun.training.factory.buffers import build_replay
 from rlrun.training.files import storage
+from rlrun.training.run_dir import recorder
 from rlrun.training.run_dir.folder import RunFolder, platform_record
 from rlrun.training.run_dir.spec import RunSpec
 
@@ -262,6 +264,26 @@ def test_another_version_is_named_and_the_run_goes_on(tmp_path, caplog, monkeypa
     monkeypatch.setattr(resuming, "platform_record", lambda: here | {"versions": {"numpy": "99"}})
     assert resume(run).steps == 300
     assert f"versions.numpy {here['versions']['numpy']} -> 99" in caplog.text
+
+
+@pytest.mark.parametrize("backend", ["compiled", "torch"])
+def test_a_compiled_run_says_that_the_kernels_have_changed(tmp_path, monkeypatch, caplog, backend):
+    with monkeypatch.context() as patch:
+        earlier = {key: value for key, value in platform_record().items() if key != "kernels"}
+        patch.setattr(recorder, "platform_record", lambda: earlier)
+        stopped_run(tmp_path / "run", 10, f"agent.backend={backend}")
+    resume(tmp_path / "run")
+    assert ("kernels 1 -> 2" in caplog.text) == (backend == "compiled")
+
+
+def test_a_setting_that_needs_torch_moves_a_compiled_run_there(tmp_path, monkeypatch):
+    monkeypatch.setattr(hardware, "has_bfloat16", lambda device: True)
+    assert small_run(tmp_path / "run", "agent.noisy=true").backend == "compiled"
+    before = weights(tmp_path / "run")
+    result = resume(tmp_path / "run", ["train.steps=301", "train.precision=bfloat16"])
+    assert (result.backend, result.steps) == ("torch", 301)
+    assert weights(tmp_path / "run") == before  # No update fell due.
+    assert resume(tmp_path / "run", ["train.steps=320"]).updates > result.updates
 
 
 @pytest.mark.parametrize("name", ["nowhere", "empty", "file"])

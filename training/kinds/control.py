@@ -64,6 +64,9 @@ class ControlKind(Kind):
         """Return the policy file of each stored opponent, and refuse one that cannot play here."""
         return {}
 
+    def may_run_torch(self) -> bool:
+        return self.config.agent.backend == "torch"
+
     def describe(self, summary: Metrics) -> list[str]:
         """Return lines for people about what this kind adds to an evaluation's summary."""
         return []
@@ -140,7 +143,7 @@ class ControlKind(Kind):
     ) -> Generator[LoopParts]:
         config = self.config
         with (
-            limit_threads(int(config.train.threads), with_torch=config.agent.backend == "torch"),
+            limit_threads(int(config.train.threads), with_torch=self.may_run_torch()),
             closing(self.make_envs(run, config.env.count, training=True)) as envs,
             closing(
                 self.make_envs(run, min(config.eval.count, config.eval.episodes), training=False)

@@ -42,6 +42,7 @@ def platform_record() -> State:
             "host": platform.node(),
             "cores": psutil.cpu_count(),
         },
+        "kernels": 2,  # Raise it with any change that makes the compiled learner round differently.
     }
 
 

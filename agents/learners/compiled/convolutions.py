@@ -54,7 +54,7 @@ class Windows(NamedTuple):
                 *matmul(y.grad, weight.values.T, grad_patches),
                 Call(_fold, lines, corners, starts, grad.reshape(-1)),
             ]
-        tape.record(matmul(patches, weight.values, y.values), backward)
+        tape.append(matmul(patches, weight.values, y.values), backward)
 
 
 @lean_kernel

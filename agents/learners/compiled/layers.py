@@ -42,7 +42,7 @@ class Features(NamedTuple):
     def times(self, tape: Tape, weight: Tensor, y: Tensor) -> None:
         onwards = [] if self.grad is None else matmul(y.grad, weight.values.T, self.grad)
         backward = [*matmul(self.values.T, y.grad, weight.grad), *onwards]
-        tape.record(matmul(self.values, weight.values, y.values), backward)
+        tape.append(matmul(self.values, weight.values, y.values), backward)
 
 
 def dense(tape: Tape, x: Source, layer: Layer, noisy: bool = False) -> Tensor:
@@ -58,7 +58,7 @@ def dense(tape: Tape, x: Source, layer: Layer, noisy: bool = False) -> Tensor:
 def affine(tape: Tape, x: Source, weight: Tensor, bias: Tensor, y: Tensor, relu: bool) -> None:
     floor = np.float32(0 if relu else -np.inf)
     x.times(tape, weight, y)
-    tape.record(
+    tape.append(
         [Call(_add_bias, y.values, bias.values, floor)], [Call(_add_bias_backward, *y, bias.grad, floor)]
     )
 
@@ -86,7 +86,7 @@ def _add_bias_backward(y: np.ndarray, grad: np.ndarray, grad_bias: np.ndarray, f
 def _normalized(tape: Tape, layer: Layer, x: Tensor) -> Tensor:
     gain, shift = tape.parameter(f"{layer.name}.gain"), tape.parameter(f"{layer.name}.shift")
     y, scales = tape.tensor(f"{layer.name}.norm", *x.values.shape), aligned((len(x.values),))
-    tape.record(
+    tape.append(
         [Call(_layer_norm, x.values, scales, gain.values, shift.values, y.values)],
         [Call(_layer_norm_backward, *x, scales, *gain, shift.grad, *y)],
     )
@@ -159,12 +159,12 @@ def _with_noise(tape: Tape, layer: Layer, weight: Tensor, bias: Tensor) -> tuple
     assert tape.noise
     factors, perturbed = aligned((layer.inputs + layer.outputs,)), []
     into, out_of = factors[: layer.inputs], factors[layer.inputs :]
-    tape.record([Draw(tape.noise, factors, normal=True), Call(_signed_roots, factors)], [])
+    tape.append([Draw(tape.noise, factors, normal=True), Call(_signed_roots, factors)], [])
     for name, mean, rows in (("weight", weight, into), ("bias", bias, np.ones(1, np.float32))):
         shape, sigma = (len(rows), layer.outputs), tape.parameter(f"{layer.name}.{name}_sigma")
         noisy = tape.tensor(f"{layer.name}.{name}", *mean.values.shape).values
         mean_values, mean_grad, sigma_values, sigma_grad = (array.reshape(shape) for array in (*mean, *sigma))
-        tape.record(
+        tape.append(
             [Call(_perturb, mean_values, sigma_values, rows, out_of, noisy.reshape(shape))],
             [Call(_perturb_backward, mean_grad, sigma_grad, rows, out_of)],
         )
@@ -199,7 +199,7 @@ def branch(tape: Tape, x: Source) -> Source:
     if not isinstance(x, Features) or x.grad is None:
         return x
     grad = aligned(x.grad.shape)
-    tape.record([], [Call(_add, x.grad.reshape(-1), grad.reshape(-1))])
+    tape.append([], [Call(_add, x.grad.reshape(-1), grad.reshape(-1))])
     return Features(x.values, grad)
 
 
@@ -211,7 +211,7 @@ def _add(sums: np.ndarray, terms: np.ndarray) -> None:
 
 def dueling(tape: Tape, outputs: Tensor, value: Tensor) -> None:
     """Add the value [batch, atoms] to the advantages [batch, actions, atoms], and subtract their mean."""
-    tape.record(
+    tape.append(
         [Call(_dueling, outputs.values, value.values)], [Call(_dueling_backward, outputs.grad, value.grad)]
     )
 

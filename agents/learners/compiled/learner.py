@@ -26,10 +26,15 @@ from .tape import Tape, Tensor
 
 _ONLINE, _TARGET, _GRADS, _FIRST, _SECOND = range(5)
 _SAVED = {"online": _ONLINE, "target": _TARGET, "first": _FIRST, "second": _SECOND}
+_GRAD_NORM, _OF_HEAD = 3, 4
+"""The places in the statistics of the gradient's norm, and of the first that is the head's own."""
 
 
 class Update(NamedTuple):
-    """A program that takes one update. It reads `lr` and `batch`, spoils the latter, and writes the rest."""
+    """A program that takes one update. It reads `lr` and `batch`, and writes `errors` and `statistics`.
+
+    It changes the batch's rewards, discounts and masks, so the batch must be filled again for the next.
+    """
 
     run: Program
     lr: np.ndarray
@@ -71,6 +76,7 @@ class CompiledLearner:
         def values_of(weights: int, x: Source) -> np.ndarray:
             return head.mean(calls, forward(weights, x)[0].values)
 
+        # The targets. Passes share their hidden arrays, so the one that is trained must come last.
         calls.append(Call(_end_where_stuck, batch.next_masks, batch.discounts))
         x = network.read(calls, batch.next_observations, scratch)
         next_outputs = forward(_TARGET, x)[0].values
@@ -79,28 +85,28 @@ class CompiledLearner:
         x = network.read(calls, batch.observations, scratch)
         policy = self._backup(calls, batch, next_values, lambda: values_of(_TARGET, x))
         target = Target(next_outputs, policy, batch.rewards, batch.discounts, aligned((size,)))
-        calls.append(Call(_expect, values, *target[1:]))
+        calls.append(Call(_expect, values, policy, batch.rewards, batch.discounts, target.expected))
 
+        # The loss, its gradient, and the optimizer's step.
         outputs, backward = forward(_ONLINE, x)
         calls.append(Call(_take, outputs.values, batch.actions, taken := aligned((size, head.atoms))))
         loss = Loss(np.zeros(size), np.zeros(size), aligned(taken.shape))
-        head.loss(calls, taken, target, loss, statistics[4:])
+        head.loss(calls, taken, target, loss, statistics[_OF_HEAD:])
         q = head.mean(calls, taken)
         calls.append(Call(_summarize, loss.losses, batch.weights, q, target.expected, statistics))
         calls += [Call(_take_backward, loss.slopes, batch.weights, batch.actions, outputs.grad), *backward]
         settings = lr, self._agent.adam_eps, self._agent.grad_clip or math.inf
-        state = vectors[_ONLINE], *vectors[_GRADS:], self._updates
-        calls.append(Call(adam, *state, *settings, into=statistics[3:4]))
+        state = *(vectors[index] for index in (_ONLINE, _GRADS, _FIRST, _SECOND)), self._updates
+        calls.append(Call(adam, *state, *settings, into=statistics[_GRAD_NORM, ...]))
         return Update(Program(calls), lr, batch, loss.errors, statistics)
 
     def update(self, batch: Batch, lr: float) -> tuple[np.ndarray, np.ndarray]:
-        """Take one gradient step. The next one reuses the arrays that it returns."""
         update = self.update_of(len(batch.actions))
         for array, given in zip(update.batch[1:-1], batch[1:-1], strict=True):
             array[...] = True if given is None else given  # pyright: ignore[reportOptionalSubscript]
         update.lr[()] = lr
         update.run()
-        return update.errors, update.statistics
+        return update.errors.copy(), update.statistics
 
     def make_actor(self, envs: int, explore: EpsilonGreedy, rng: np.random.Generator) -> CompiledActor:
         return CompiledActor(self._spaces, envs, self.online, self._rng, explore, rng)

@@ -74,7 +74,10 @@ def _transposed_product(a: np.ndarray, b_t: np.ndarray, out: np.ndarray) -> list
 
 @lean_kernel
 def _drop_zero_rows(matrix: np.ndarray, kept: np.ndarray) -> int:
-    """Move the other rows to the top, note their former places, and return their number. One always stays."""
+    """Pack the first row and all that are not zero at the top, and return their number.
+
+    `kept` gets the place that each had before.
+    """
     count = 0
     for i in range(len(matrix)):
         is_needed = i == 0

@@ -53,7 +53,7 @@ class CompiledNetwork:
         self._shapes = {name: array.shape for name, array in weights.items()}
         self._starts = np.cumsum([0, *(array.size + -array.size % _ALIGNMENT for array in weights.values())])
         self.vectors = aligned((vectors, int(self._starts[-1])))
-        self._evaluation, self._lock = lru_cache(8)(self._build_evaluation), Lock()
+        self._evaluation, self._lock = lru_cache(32)(self._build_evaluation), Lock()
         self.load_weights(weights)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -70,27 +70,28 @@ class CompiledNetwork:
         if isinstance(network, ImageNetwork):
             places = patch_places(self._convolutions[0], input_image(network, spaces), spaces.history)
             standardizes = network.standardize
-        if spaces.dtype == "bool" and not standardizes:
-            return Booleans.read(calls, stacks.reshape(len(stacks), size), places)
         x = Features(Tape({}, {}, scratch).tensor("inputs", len(stacks), size).values)
-        calls += self.units.converting(stacks, x.values)
+        source = Windows(x, places, self._convolutions[0].kernel) if self._convolutions else x
+        conversion = self.units.converting(stacks, x.values)
         if standardizes:
-            calls.append(Call(layers.standardize, x.values, aligned((len(stacks),))))
-        return Windows(x, places, self._convolutions[0].kernel) if self._convolutions else x
+            conversion.append(Call(layers.standardize, x.values, aligned((len(stacks),))))
+        elif stacks.dtype == bool:
+            return Booleans.read(
+                calls, stacks.reshape(len(stacks), size), places, self.units, source, conversion
+            )
+        calls += conversion
+        return source
 
     def forward(self, tape: Tape, x: Source) -> Tensor:
         """Record the pass from `read`'s result to the outputs [batch, actions, atoms]."""
         for index, layer in enumerate(self._convolutions):
+            if isinstance(x, Features):  # It is the output of the convolution before.
+                image = self._convolutions[index - 1].output._replace(channels_last=True)
+                x = Windows(x, patch_places(layer, image), layer.kernel)
             weight, bias = (tape.parameter(f"encoder.{name}.{index}") for name in ("weight", "bias"))
             y = tape.tensor(f"encoder.{index}", x.rows, layer.output.channels)
             layers.affine(tape, x, weight, bias, y, relu=True)
-            x = images = Features(*y.reshape(y.values.size // layer.output.size, layer.output.size))
-            for following in self._convolutions[index + 1 : index + 2]:
-                x = Windows(
-                    images,
-                    patch_places(following, layer.output._replace(channels_last=True)),
-                    following.kernel,
-                )
+            x = Features(*y.reshape(y.values.size // layer.output.size, layer.output.size))
         for layer in self.layout.trunk:
             x = Features(*layers.dense(tape, x, layer))
 
@@ -114,14 +115,21 @@ class CompiledNetwork:
 
     def q_values(self, stacks: np.ndarray, noise: np.random.Generator | None = None) -> np.ndarray:
         """Map stored observations to Q values [batch, actions] in the task's units."""
+        stacks, spaces = np.asarray(stacks), self._spaces
+        count, dtype = (
+            len(stacks),
+            spaces.dtype if stacks.dtype == spaces.dtype or spaces.segments else "float64",
+        )
+        # Each size needs a program, which takes milliseconds to build, so larger batches are padded.
+        size = count if count <= 16 else 2 ** (count - 1).bit_length()
         with self._lock:
-            own, run, values = self._evaluation(len(stacks), noise if self._noise_scale else None)
-            own[...] = np.reshape(stacks, own.shape)
+            own, run, values = self._evaluation(size, dtype, noise if self._noise_scale else None)
+            own[:count], own[count:] = stacks.reshape(count, *spaces.stack), 0
             run()
-            return self.units.q_values(values.copy())
+            return self.units.q_values(values[:count].copy())
 
-    def _build_evaluation(self, batch: int, noise: np.random.Generator | None) -> _Evaluation:
-        calls, stacks = [], np.zeros((batch, *self._spaces.stack), self._spaces.dtype)
+    def _build_evaluation(self, batch: int, dtype: str, noise: np.random.Generator | None) -> _Evaluation:
+        calls, stacks = [], np.zeros((batch, *self._spaces.stack), dtype)
         values = self.values(calls, stacks, noise)
         return _Evaluation(stacks, Program(calls), values)
 

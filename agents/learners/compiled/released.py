@@ -15,7 +15,8 @@ from ...networks.layout import named_views
 from . import learner, network
 
 SOURCE, INPUTS, ROW, OUTPUTS, OFFSET, HIDDEN, NORM_ROW, STORED = range(8)
-"""The columns of `layers`. With the last, a vector is laid out as a network stores it, or else end to end."""
+"""The columns of `layers`. Only a network's own table has STORED, which says that its vectors are laid out
+as it stores them. Otherwise the parameters lie end to end, in torch's shapes."""
 
 
 class CompiledNetwork(network.CompiledNetwork):

@@ -1,13 +1,18 @@
-"""The first layer on boolean observations, which adds a row of its weight for each value that is true."""
+"""The first layer on sparse boolean observations, which adds a row of its weight for each true value."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ....core.jit import lean_kernel
-from ....core.program import Call
+from ....core.program import Call, only_if
 from ....core.simd import LANES, load, store
+from ...units import Units
+from .layers import Source
 from .tape import Tape, Tensor
+
+_MOST_TRUE = 0.125
+"""The share of true values in a batch up to which adding rows is quicker than a matrix product."""
 
 
 class Booleans(NamedTuple):
@@ -19,12 +24,27 @@ class Booleans(NamedTuple):
     """[batch]: how many those are."""
     places: np.ndarray
     """[patches, inputs]: the place of each input of the layer."""
+    is_sparse: np.ndarray
+    is_dense: np.ndarray
+    """Two variables, of which one is true for each batch."""
+    dense: Source
+    """The observations as floats, which only a dense batch is converted to."""
 
     @classmethod
-    def read(cls, calls: list[Call], stacks: np.ndarray, places: np.ndarray) -> "Booleans":
+    def read(
+        cls,
+        calls: list[Call],
+        stacks: np.ndarray,
+        places: np.ndarray,
+        units: Units,
+        dense: Source,
+        conversion: list[Call],
+    ) -> "Booleans":
         found, counts = np.zeros(stacks.shape, np.uint32), np.zeros(len(stacks), np.int64)
-        calls.append(Call(_find, stacks.view(np.uint8), found, counts))
-        return cls(found, counts, places)
+        verdict = np.zeros(2, bool)
+        calls.append(Call(_find, stacks.view(np.uint8), units.conversion, found, counts, into=verdict))
+        calls += only_if(verdict[1, ...], conversion)
+        return cls(found, counts, places, verdict[0, ...], verdict[1, ...], dense)
 
     @property
     def rows(self) -> int:
@@ -35,20 +55,33 @@ class Booleans(NamedTuple):
         starts = np.searchsorted(self.places.reshape(-1)[uses], np.arange(self.found.shape[1] + 1))
         patches, inputs = (each.astype(np.uint32) for each in np.divmod(uses, self.places.shape[1]))
         true, step = (self.found, self.counts, starts.astype(np.uint32)), len(self.places)
-        tape.record(
-            [Call(_add_rows, *true, weight.values, inputs, 0, y.values, patches, step)],
-            [Call(_add_rows, *true, y.grad, patches, step, weight.grad, inputs, 0)],
+        self.dense.times(dense := Tape({}, {}, {}), weight, y)
+        tape.append(only_if(self.is_dense, dense.forward), only_if(self.is_dense, dense.backward))
+        tape.append(
+            only_if(
+                self.is_sparse, [Call(_add_rows, *true, weight.values, inputs, 0, y.values, patches, step)]
+            ),
+            only_if(self.is_sparse, [Call(_add_rows, *true, y.grad, patches, step, weight.grad, inputs, 0)]),
         )
 
 
 @lean_kernel
-def _find(stacks: np.ndarray, found: np.ndarray, counts: np.ndarray) -> None:
+def _find(
+    stacks: np.ndarray, conversion: np.ndarray, found: np.ndarray, counts: np.ndarray
+) -> tuple[bool, bool]:
+    """List the true values, and return whether the batch is sparse, and whether it is dense."""
+    true, is_converted = 0, False
+    for i in range(conversion.shape[1]):  # Weights from a task with other observations bring their units.
+        is_converted |= (conversion[0, i] != 0) | (conversion[1, i] != 1)
     for b in range(len(stacks)):
         count = np.uint64(0)
         for place in range(stacks.shape[1]):  # There is no branch, since the processor could not predict it.
             found[b, count] = place
             count += np.uint64(stacks[b, place] != 0)
         counts[b] = count
+        true += counts[b]
+    is_dense = is_converted or true > _MOST_TRUE * stacks.size
+    return not is_dense, is_dense
 
 
 @lean_kernel
@@ -65,7 +98,8 @@ def _add_rows(
 ) -> None:
     """Set `out` to a sum of rows of `source`, one for each use that the layer makes of a true value.
 
-    The uses of a place are `starts[place]` up to the next start. A step is the rows for each observation.
+    The uses of a place are `starts[place]` up to the next start. Row numbers count from
+    `b * step` for observation b, so the step is 0 for a weight, which all of them share.
     """
     out[:] = 0
     for b in range(len(found)):

@@ -46,6 +46,6 @@ class Tape:
         new = Tensor(aligned(shape), aligned(shape))
         return new if name is None else self._scratch.setdefault(name, new)
 
-    def record(self, forward: Sequence[Call], backward: Sequence[Call]) -> None:
+    def append(self, forward: Sequence[Call], backward: Sequence[Call]) -> None:
         self.forward += forward
         self.backward[:0] = backward

@@ -48,7 +48,7 @@ def sparse_batch(rng, spaces, size):
     batch = random_batch(rng, spaces, size)
     if spaces.dtype != "bool":
         return batch
-    observations, next_observations = rng.random((2, size, *spaces.stack)) < rng.random()
+    observations, next_observations = rng.random((2, size, *spaces.stack)) < rng.choice([0, 0.05, 0.1, 0.6])
     return batch._replace(observations=observations, next_observations=next_observations)
 
 
@@ -145,3 +145,23 @@ def test_a_copy_of_a_network_has_weights_of_its_own():
     scramble(learner)
     np.testing.assert_array_equal(other.q_values(x), before)
     assert other.q_values(x[:0]).shape == (0, 3)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8"])
+@pytest.mark.parametrize("has_units", [False, True])
+def test_q_values_take_any_numbers_and_any_units_as_torch_does(dtype, has_units):
+    rng, spaces = np.random.default_rng(0), Spaces((40,), dtype, 3)
+    ours, reference = (make_learner(spaces, backend=name).online for name in ("compiled", "torch"))
+    units = {"units.centre": rng.random(40), "units.gain": rng.random(40)} if has_units else {}
+    for x in (np.eye(40, dtype=dtype)[:21], rng.normal(size=(3, 40)), np.eye(40, dtype=dtype)[:17]):
+        np.testing.assert_allclose(ours.q_values(x), reference.q_values(x), atol=1e-5)
+        for network in (ours, reference):
+            network.load_weights(reference.weights() | units)
+
+
+def test_the_errors_of_an_update_outlast_the_next():
+    learner, rng = make_learner(backend="compiled"), np.random.default_rng(0)
+    errors = learner.update(random_batch(rng), 0.1)[0]
+    kept = errors.copy()
+    learner.update(random_batch(rng), 0.1)
+    np.testing.assert_array_equal(errors, kept)

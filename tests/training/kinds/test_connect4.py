@@ -4,11 +4,14 @@ import shutil
 import numpy as np
 import pytest
 import run_kit
+import torch
 from connect4_kit import game, random_games, small_run, write_config
 from run_kit import assert_same_run, logged_points, record
 
+from rlrun.agents.networks.q_network import QNetwork
 from rlrun.core.errors import ConfigError, InputError
 from rlrun.training import check, load_player, load_policy, resume
+from rlrun.training.factory.threads import limit_threads
 
 OPTIONS = {
     "defaults": [],
@@ -174,3 +177,13 @@ def test_a_run_that_dies_mid_game_resumes_exactly(tmp_path, overrides):
     assert run_kit.state_steps(tmp_path / "run")[-1] == 152
     resume(tmp_path / "run")
     assert_same_run(tmp_path / "run", small_run(tmp_path / "unbroken", *overrides).run_dir)
+
+
+def test_a_compiled_run_holds_its_torch_opponent_to_its_threads(tmp_path, monkeypatch):
+    opponent, seen, q_values = small_run(tmp_path / "opponent").run_dir, set(), QNetwork.q_values
+    monkeypatch.setattr(
+        QNetwork, "q_values", lambda *given: seen.add(torch.get_num_threads()) or q_values(*given)
+    )
+    with limit_threads(2, with_torch=True):
+        result = small_run(tmp_path / "run", "agent.network.kind=mlp", f"env.opponent={opponent}")
+    assert (result.backend, seen) == ("compiled", {1})

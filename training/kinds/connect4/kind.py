@@ -49,6 +49,9 @@ class Connect4(ControlKind):
             key: read_opponent(f"env.{key}", path).path for key, path in self.env.opponent_paths().items()
         }
 
+    def may_run_torch(self) -> bool:
+        return super().may_run_torch() or bool(self.env.opponent_paths())
+
     def export_module(self, q_values: "nn.Module") -> "nn.Module":
         from .export import WorstReplyModule
 
