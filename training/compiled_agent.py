@@ -56,7 +56,7 @@ class CompiledAgent(ReplayAgent):
             ]
         )
         update = learner.update_of(self._train.batch_size)
-        self._sample, self._rate = Program(replay.record_sample(update.batch)), update.lr.data
+        self._sample, self._rate = Program(replay.record_sample(update.batch)), update.lr
         reprioritize = replay.record_update(update.batch.ids, update.errors)
         self._learn = Program([*dqn.record_learn(update, has_diverged), *reprioritize])
         self._statistics, self._signals[_UNTRAINED] = update.statistics, True
