@@ -1,6 +1,6 @@
 """Which configs the compiled learner takes. Whatever is not listed here goes to the torch learner."""
 
-import numba
+from numba.core import config
 
 from ....core.config.agent import DqnAgent
 from ....core.config.fields import Section, shown
@@ -60,7 +60,7 @@ DECLINED: dict[type[Section], set[str]] = {
 
 def why_not_compiled(agent: DqnAgent, spaces: Spaces | None = None) -> str | None:
     """Return the setting that needs the torch learner, if there is one."""
-    if numba.config.DISABLE_JIT:  # pyright: ignore[reportAttributeAccessIssue]
+    if config.DISABLE_JIT:  # pyright: ignore[reportAttributeAccessIssue]
         return "NUMBA_DISABLE_JIT"
     if spaces and spaces.segments and isinstance(agent.network, ImageNetwork):
         return f"agent.network.kind: {agent.network.kind} on a Dict or Tuple"
