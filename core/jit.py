@@ -1,10 +1,13 @@
 """The decorators that compile kernels with numba."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from numba import extending, njit
+from numba.core.caching import FunctionCache
 from numba.core.cpu import CPUTargetOptions
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,8 +37,20 @@ def intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Any, extending.intrinsic(prefer_literal=True))(define)
 
 
+class _Cache(FunctionCache):
+    """numba's cache, without its loading of the whole compiler and of SciPy, which only compiling needs.
+
+    That would take a quarter of a run's start-up.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)  # Compiled code calls numba's runtime.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def _compiled(function: Function, **options: Any) -> Function:
-    try:
-        return cast(Function, njit(cache=True, error_model="numpy", **options)(function))
-    except RuntimeError:  # numba found no folder that it may write to
-        return cast(Function, njit(error_model="numpy", **options)(function))
+    compiled: Any = njit(error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # numba found no folder that it may write to
+        compiled._cache = _Cache(function)
+    return compiled

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
 
-import scipy.linalg  # noqa: F401 (loads the BLAS of the compiled learner, so that its threads can be limited)
 from threadpoolctl import threadpool_limits
 
 _limits = ExitStack()
@@ -13,8 +12,10 @@ _limiting: list[int] = []
 
 
 @contextmanager
-def limit_threads(threads: int, with_torch: bool) -> Generator[None]:
+def limit_threads(threads: int, with_torch: bool, with_scipy: bool = True) -> Generator[None]:
     """BLAS has one limit for the process, so it is put back only when the last run in the process ends."""
+    if with_scipy:
+        import scipy.linalg  # noqa: F401 (loads the compiled learner's BLAS, so that it can be limited)
     with ExitStack() as stack:
         if with_torch:
             import torch

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from ...agents.learners.compiled import matmul
 from ...agents.learners.compiled.heads import atoms_of
 from ...agents.learners.compiled.support import SUPPORTED
 from ...agents.networks.images import looks_like_image
@@ -66,6 +67,12 @@ class ControlKind(Kind):
 
     def may_run_torch(self) -> bool:
         return self.config.agent.backend == "torch"
+
+    def may_run_blas(self) -> bool:
+        """Whether a product may be large enough for SciPy's BLAS, which is slow to import."""
+        config = self.config
+        rows = max(config.train.batch_size, config.env.count, config.eval.count, 128)
+        return self.may_run_torch() or 2 * rows * self.network_cost().multiply_adds >= matmul.LARGE
 
     def describe(self, summary: Metrics) -> list[str]:
         """Return lines for people about what this kind adds to an evaluation's summary."""
@@ -143,7 +150,7 @@ class ControlKind(Kind):
     ) -> Generator[LoopParts]:
         config = self.config
         with (
-            limit_threads(int(config.train.threads), with_torch=self.may_run_torch()),
+            limit_threads(int(config.train.threads), self.may_run_torch(), self.may_run_blas()),
             closing(self.make_envs(run, config.env.count, training=True)) as envs,
             closing(
                 self.make_envs(run, min(config.eval.count, config.eval.episodes), training=False)
