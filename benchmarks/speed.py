@@ -14,8 +14,8 @@ import numpy as np
 import speed_ours
 from speed_peers import PEERS
 from speed_works import WORKS, Timing, Work
-from threadpoolctl import threadpool_info
 
+from rlrun.core.simd import LANES
 from rlrun.training.factory.hardware import has_bfloat16
 from rlrun.training.stopwatch import PARTS
 
@@ -99,8 +99,7 @@ def main() -> None:
         parser.error("only pong has a network that is large enough for --cuda")
     if options.repeats < 1:
         parser.error("--repeats must be at least 1")
-    kernels = {library.get("architecture") or library["internal_api"] for library in threadpool_info()}
-    print(f"The BLAS kernels of the compiled learner: {', '.join(sorted(kernels - {'openmp'}))}")
+    print(f"The compiled learner's vectors hold {LANES} numbers on this processor.")
     for name in [options.work] if options.work else WORKS:
         measure(WORKS[name]._replace(device="cuda" if options.cuda else "cpu"), options.repeats)
 
