@@ -27,6 +27,10 @@ class Algorithm(Stateful, Protocol):
     def advance(self, before: int, step: int) -> None:
         """Do what falls due as the step count goes from `before` to `step`."""
 
+    def steps_since_reset(self, step: int) -> int:
+        """Return the steps since the network was last reset, from which an annealed horizon counts."""
+        return step
+
     def check_returns(self, low: float, high: float) -> None:
         """Warn if the algorithm cannot represent discounted returns of this range."""
 

@@ -1,6 +1,7 @@
 """Random changes to a batch that leave its values as they are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -36,6 +37,34 @@ def mirror(batch: Batch, rng: np.random.Generator) -> Batch:
         actions=opposite(batch.actions),
         replies=None if batch.replies is None else opposite(batch.replies),
     )
+
+
+def chained(augmentations: Sequence[Augmentation]) -> Augmentation:
+    return lambda batch, rng: reduce(lambda result, augment: augment(result, rng), augmentations, batch)
+
+
+class RandomBrightness:
+    """Multiplies each stack by 1 + deviation * clip(normal, -2, 2), as DrQ does. Bytes stop at 255."""
+
+    def __init__(self, agent: DqnAgent, spaces: Spaces) -> None:
+        self._deviation = agent.random_brightness
+        is_bright = spaces.dtype == "uint8" or np.dtype(spaces.dtype).kind == "f"
+        if spaces.segments or image_of(spaces.shape) is None or not is_bright:
+            problem = f"needs one picture of bytes or floats, not {spaces.dtype}{list(spaces.shape)}."
+            raise ConfigError("agent.random_brightness", f"{problem} Set it to 0.")
+
+    def __call__(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        return batch._replace(
+            observations=self._scaled(batch.observations, rng),
+            next_observations=self._scaled(batch.next_observations, rng),
+        )
+
+    def _scaled(self, stacks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        factors = 1 + self._deviation * rng.standard_normal((len(stacks), 1), np.float32).clip(-2, 2)
+        scaled = stacks.reshape(len(stacks), -1) * factors
+        if stacks.dtype == np.uint8:
+            scaled = np.minimum(np.rint(scaled, out=scaled), 255, out=scaled)
+        return scaled.astype(stacks.dtype, copy=False).reshape(stacks.shape)
 
 
 class RandomShift:

@@ -20,6 +20,7 @@ from .exploration import EpsilonGreedy, Exploration
 from .learners.compiled.learner import CompiledLearner, Update
 from .normalization import Normalization
 from .parts import Parts
+from .resets import PeriodicResets
 
 log = logging.getLogger(__name__)
 
@@ -36,12 +37,14 @@ class Dqn:
         seed: int,
         augment: Augmentation | None = None,
         explore: Exploration | None = None,
+        resets: PeriodicResets | None = None,
     ) -> None:
         self._config, self._spaces, self.learner, self._augment = config, spaces, learner, augment
         self._rng = generator(seed, "exploration")
         self._explore = EpsilonGreedy(config.epsilon, spaces.actions) if explore is None else explore
         parts: dict[str, Any] = getattr(learner, "parts", {})
-        self._parts = Parts(parts | {"exploration": self._explore})
+        self._parts = Parts(parts | {"exploration": self._explore, "resets": resets})
+        self._resets = resets
         self._support = getattr(parts.get("head"), "value_range", None)
         self.normalization = Normalization(config, spaces, learner, self._parts, self._support is not None)
         self._statistics: tuple[str, ...] = getattr(learner, "statistic_names", UPDATE_STATISTICS)
@@ -85,7 +88,7 @@ class Dqn:
     @property
     def can_record(self) -> bool:
         """Whether acting and learning are kernels from end to end."""
-        is_plain = type(self._explore) is EpsilonGreedy and not self._augment
+        is_plain = type(self._explore) is EpsilonGreedy and not (self._augment or self._resets)
         return is_plain and isinstance(self.learner, CompiledLearner)
 
     def record_learn(self, update: Update, has_diverged: np.ndarray) -> list[Call]:
@@ -103,6 +106,11 @@ class Dqn:
         self._parts.set_step(step)
         if (every := self._config.target.every) and periods_crossed(every, before, step):
             self.learner.sync_target(1.0)
+        if self._resets:
+            self._resets.advance(self.learner, step)
+
+    def steps_since_reset(self, step: int) -> int:
+        return step - (self._resets.latest if self._resets else 0)
 
     def check_returns(self, low: float, high: float) -> None:
         if self._support is not None:
@@ -114,7 +122,7 @@ class Dqn:
         if not self._warned and self._support is not None:
             self._warned, (v_min, v_max, _) = True, self._in_task_units(self._support)
             remedy = "Such values are cut off: widen agent.head.v_min and agent.head.v_max."
-            log.warning("%s outside C51's support [%g, %g]. %s", evidence, v_min, v_max, remedy)
+            log.warning("%s outside the head's support [%g, %g]. %s", evidence, v_min, v_max, remedy)
 
     def _in_task_units(self, values: tuple[float, ...]) -> list[float]:
         return [value * self.normalization.units.value_scale for value in values]

@@ -40,6 +40,8 @@ class Log:
         self._expired = np.empty(envs * spaces.history, np.int64)
         self._completed = np.empty(envs * n_step, np.int64)
         self.size = size
+        self.horizon: tuple[int, float] | None = None
+        """The n and the gamma with which `gather` folds single steps, if it does."""
         self.written = 0
         """The number of rows added since the log was last cleared."""
         self._cleared = 0
@@ -145,6 +147,8 @@ class Log:
         )
         if age == kernels.NONE:
             raise ValueError("the sampler drew a slot that it was never given, or that was removed since.")
+        if self.horizon:
+            kernels.fold(self._rows, slots, *self.horizon, rewards, discounts, self._frames[1])
         if self._cleared:
             ids += self._cleared
         stacks = self.store.take(self._stack_slots)
@@ -158,6 +162,11 @@ class Log:
         """Record the filling of `batch`, but for its observations and masks, whose slots go to `frames`."""
         fields = batch.ids, batch.actions, batch.rewards, batch.discounts
         return Call(kernels.gather, self._rows, written, slots, *fields, frames, batch.weights, into=sums)
+
+    def spread(self, count: int) -> np.ndarray:
+        """Return the slots of up to `count` transitions, evenly spaced over the log."""
+        slots = np.arange(0, len(self), len(self) // count + 1)
+        return slots[self._rows["bootstrap"][slots] != kernels.NONE]
 
     def replies(self, slots: np.ndarray) -> np.ndarray:
         """Return the action that followed each transition's own, or -1 where the episode ended first."""

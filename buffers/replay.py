@@ -61,6 +61,8 @@ class Replay:
         seed: int | np.random.Generator | None = None,
     ) -> None:
         buffer = checked(UniformBuffer, capacity=capacity, n_step=n_step, replacement=replacement)
+        if not isinstance(n_step := buffer.n_step, int):
+            raise ValueError("n_step: must be a number. To change it as you go, see `set_horizon`.")
         dimensions = np.atleast_1d(shape).tolist()
         given = checked(Dimensions, shape=dimensions, envs=envs, masks=masks, history=history, gamma=gamma)
         history, gamma = given.history, given.gamma
@@ -68,10 +70,10 @@ class Replay:
         action_dtype = numeric("action_dtype", action_dtype, refused=("float16",))  # numba has no float16.
         if np.dtype(reward_dtype) not in (np.float32, np.float64):
             raise ValueError(f"reward_dtype: must be float32 or float64, not {np.dtype(reward_dtype)}.")
-        needed = smallest_capacity(given.envs, buffer.n_step, history)
+        needed = smallest_capacity(given.envs, n_step, history)
         if buffer.capacity is not None and buffer.capacity < needed:
             raise ValueError(f"capacity: must be at least {needed} for these envs, n_step and history.")
-        if replies and buffer.n_step < 2:
+        if replies and n_step < 2:
             raise ValueError(
                 "replies: needs an n_step of 2 or more, so that a transition waits for its reply."
             )
@@ -86,14 +88,14 @@ class Replay:
             tuple(given.shape), self._dtype.name, given.masks or 0, bool(given.masks), history
         )
         size = self.capacity or max(_FIRST_SIZE, needed)
-        self._log = Log(self._spaces, size, given.envs, buffer.n_step, gamma, action_dtype, reward_dtype)
+        self._log = Log(self._spaces, size, given.envs, n_step, gamma, action_dtype, reward_dtype)
         self._grows = self.capacity is None or isinstance(self._log.store, CompressedFrames)
         """Whether adding a row may take more memory."""
         self._layout = given.model_dump() | {
             "dtype": self._dtype.name,
             "capacity": self.capacity,
             "sampler": type(self.sampler).__name__,
-            "n_step": buffer.n_step,
+            "n_step": n_step,
             "action_dtype": action_dtype.name,
         }
         """The settings that a saved state must share with the buffer that loads it."""
@@ -192,6 +194,21 @@ class Replay:
         self._drawn_age += age
         self._drawn_weight += weight
         return batch._replace(replies=self._log.replies(slots)) if self._replies else batch
+
+    def set_horizon(self, n_step: int, gamma: float) -> None:
+        """Fold later batches over up to `n_step` steps, in a buffer made with n_step=1 and gamma=1."""
+        if (self._layout["n_step"], self._layout["gamma"]) != (1, 1):
+            raise ValueError("set_horizon needs a buffer that was made with n_step=1, gamma=1.")
+        if not (1 <= n_step <= 1024 and 0 <= gamma <= 1):
+            raise ValueError(
+                f"n_step must be from 1 to 1024 and gamma from 0 to 1, not {n_step} and {gamma}."
+            )
+        self._log.horizon = int(n_step), float(gamma)
+
+    def peek(self, count: int) -> np.ndarray:
+        """Return up to `count` observations [count, *stack] from all over the buffer. It draws nothing."""
+        slots = self._log.spread(count)
+        return self._log.gather(slots, np.ones(len(slots), FLOAT32))[0].observations
 
     def update(self, ids: ArrayLike, errors: ArrayLike) -> None:
         """Report a batch's errors to the sampler. Non-finite errors and overwritten rows are ignored."""

@@ -201,6 +201,35 @@ def gather(
 
 
 @lean_kernel
+def fold(
+    rows: np.ndarray,
+    slots: np.ndarray,
+    n_step: int,
+    gamma: float,
+    rewards: np.ndarray,
+    discounts: np.ndarray,
+    frames: np.ndarray,
+) -> None:
+    """Turn a batch of undiscounted single steps into n-step transitions, or as many steps as have been taken.
+
+    `frames` [batch, history] gets the slots of the stacks after those steps.
+    """
+    for i in range(len(slots)):
+        slot, reward, discount = slots[i], 0.0, 1.0
+        for _ in range(n_step):
+            row = rows[slot]
+            if row["bootstrap"] == NONE:
+                break
+            reward += discount * row["reward"]
+            discount *= gamma * row["discount"]
+            slot = row["bootstrap"] % len(rows)
+        rewards[i], discounts[i] = reward, discount
+        for frame in range(frames.shape[1] - 1, -1, -1):
+            frames[i, frame], previous = slot, rows[slot]["previous"]
+            slot = slot if previous == NONE else previous % len(rows)
+
+
+@lean_kernel
 def locate(
     rows: np.ndarray, written: int, ids: np.ndarray, errors: np.ndarray, slots: np.ndarray, kept: np.ndarray
 ) -> int:

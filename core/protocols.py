@@ -124,6 +124,10 @@ class Learner(Stateful, Protocol):
         """Move the target network a fraction `tau` of the way to the online one; 1 copies it."""
         ...
 
+    def reset_optimizer(self) -> None:
+        """Make the optimizer forget all earlier updates."""
+        ...
+
 
 UPDATE_STATISTICS = ("loss", "q_mean", "td_error", "grad_norm", "outside_support")
 """The names of an update's statistics, in order, for a learner that has no `statistic_names`."""

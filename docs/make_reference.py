@@ -30,7 +30,7 @@ def reference() -> str:
     parts = [INTRO]
     for prefix in dict.fromkeys(prefix for prefix, _ in tables if prefix not in schedules):
         parts += [_section(prefix, keys) for place, keys in tables.items() if place[0] == prefix]
-    users = " and ".join(f"`{prefix}`" for prefix in schedules)
+    users = ", ".join(f"`{prefix}`" for prefix in schedules)
     parts.append(f"## Schedules\n\nThe keys of {users} when given as a mapping.\n")
     parts.append(_table(next(iter(schedules.values()))))
     return "\n".join(parts)

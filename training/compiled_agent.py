@@ -9,6 +9,7 @@ from ..agents.dqn import Dqn, diverged
 from ..agents.learners.compiled.actor import CompiledActor
 from ..agents.learners.compiled.learner import CompiledLearner
 from ..buffers.compiled import CompiledReplay
+from ..core.config.rules import is_annealed
 from ..core.config.schedule import value_at
 from ..core.config.schema import Config
 from ..core.jit import lean_kernel
@@ -118,7 +119,7 @@ class CompiledAgent(ReplayAgent):
 
 def build_agent(config: Config, dqn: Dqn, replay: CompiledReplay, envs: Envs) -> ReplayAgent:
     """Return a `CompiledAgent` if each part can record its calls, and otherwise the plain agent."""
-    if dqn.can_record and replay.can_record and isinstance(envs, Copies):
+    if dqn.can_record and replay.can_record and isinstance(envs, Copies) and not is_annealed(config):
         return CompiledAgent(config, dqn, replay, envs.latest_step)
     if isinstance(dqn.learner, CompiledLearner):  # Compiling now keeps it out of the run's timings.
         dqn.learner.update_of(config.train.batch_size)

@@ -11,6 +11,7 @@ from threading import Event
 import numpy as np
 
 from ..agents.actor import Values
+from ..core.config.schedule import peak
 from ..core.config.schema import Config
 from ..core.errors import StopRequested, counted
 from .evaluation import Evaluation, Evaluator
@@ -183,7 +184,7 @@ def _diverged_value(logs: Logs, possible: float) -> float | None:
 
 def _largest_value(config: Config, logs: Logs) -> float:
     """Return the largest size of a discounted return, if episodes went on as those that were logged."""
-    gamma, largest = config.dqn.gamma, max(map(abs, logs["episode/return"] + logs["eval/return"]))
+    gamma, largest = peak(config.dqn.gamma), max(map(abs, logs["episode/return"] + logs["eval/return"]))
     pairs = zip(logs["episode/return"], logs["episode/length"], strict=True)
     per_step = max(abs(score) / length for score, length in pairs)
     return max(largest, per_step / (1 - gamma)) if gamma < 1 else largest

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..agents.actor import Actor, Values
 from ..agents.exploration import greedy, random_action
+from ..core.config.schedule import final
 from ..core.config.schema import Config
 from ..core.errors import RunError, counted
 from ..core.measures import SUCCESS, mean_measures
@@ -124,7 +125,7 @@ class Evaluator:
     """Plays the same episodes each time that it is called, several side by side."""
 
     def __init__(self, envs: Envs, config: Config, episodes: int, seed: int, purpose: Purpose) -> None:
-        self._envs, self._gamma, self._max_steps = envs, config.dqn.gamma, config.eval.max_steps
+        self._envs, self._gamma, self._max_steps = envs, final(config.dqn.gamma), config.eval.max_steps
         self._epsilon = config.eval.epsilon
         self._seed_of = partial(episode_seed, seed, purpose, 0)
         self._seeds = list(map(self._seed_of, range(episodes)))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..buffers.frames import assumes_compression
+from ..core.config.buffer import RolloutBuffer
 from ..core.config.loader import (
     GivenConfig,
     Overrides,
@@ -130,5 +131,6 @@ def check(config: GivenConfig, overrides: Overrides = ()) -> Check:
         memory_bytes=sum(plan.memory.values()),
         memory=plan.memory,
         survey=kind_of(setup).survey(),
-        assumes_compression=assumes_compression(spaces, resolved.buffer.capacity or resolved.train.steps),
+        assumes_compression=not isinstance(resolved.buffer, RolloutBuffer)
+        and assumes_compression(spaces, resolved.buffer.capacity or resolved.train.steps),
     )

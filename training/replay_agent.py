@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from ..agents import dormant
 from ..agents.algorithm import Algorithm
 from ..buffers import Replay
+from ..core.config.rules import horizon_at, is_annealed
 from ..core.config.schedule import periods_crossed
 from ..core.config.schema import Config
 from ..core.protocols import QFunction
@@ -16,6 +18,7 @@ _MOST_FIRST_ROUNDS = 10
 class ReplayAgent:
     def __init__(self, config: Config, algorithm: Algorithm, replay: Replay) -> None:
         self.algorithm, self._replay, self._train = algorithm, replay, config.train
+        self._config, self._is_annealed = config, is_annealed(config)
         self._actor = algorithm.make_actor(config.env.count)
 
     @property
@@ -47,6 +50,8 @@ class ReplayAgent:
 
     def _update(self, rounds: int, step: int, watch: Stopwatch) -> int:
         replay, updates = self._replay, rounds * self._train.updates
+        if updates and self._is_annealed:
+            replay.set_horizon(*horizon_at(self._config, self.algorithm.steps_since_reset(step)))
         for _ in range(updates):
             batch = replay.sample(self._train.batch_size)
             watch.lap(SAMPLING)
@@ -60,7 +65,12 @@ class ReplayAgent:
         self.algorithm.check_returns(low, high)
 
     def metrics(self, step: int) -> Metrics:
-        return self.algorithm.metrics(step) | self._replay.metrics()
+        metrics = self.algorithm.metrics(step) | self._replay.metrics()
+        if self._is_annealed:
+            metrics["train/n_step"], metrics["train/gamma"] = horizon_at(
+                self._config, self.algorithm.steps_since_reset(step)
+            )
+        return metrics | dormant.dormant_metrics(self.q_function, self._replay.peek(dormant.OBSERVATIONS))
 
     def state(self) -> State:
         return {**self._actor.state(), "replay": self._replay.state(), "agent": self.algorithm.state()}

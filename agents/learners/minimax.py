@@ -61,6 +61,9 @@ class MinimaxLearner:
     def sync_target(self, tau: float) -> None:
         self._learner.sync_target(tau)
 
+    def reset_optimizer(self) -> None:
+        self._learner.reset_optimizer()
+
     def state(self) -> State:
         return self._learner.state()
 

@@ -35,7 +35,10 @@ class TorchLearner:
         losses: Mapping[str, WeightedLoss] | None = None,
         make_optimizer: Callable[[Parameters], Optimizer] | None = None,
         context: Context | None = None,
+        bootstraps: bool = True,
     ) -> None:
+        self._bootstraps = bootstraps
+        """Without it, each batch's rewards are its whole targets."""
         self.online, self.target = make_network(), make_network().requires_grad_(False)
         self.target.units = self.online.units
         self._backup, self.losses, self._double = backup, dict(losses or {}), agent.double
@@ -80,6 +83,11 @@ class TorchLearner:
     def targets(self, batch: Transitions) -> tuple[Tensor, Tensor]:
         """Return the head's target [batch, atoms], and the Q value [batch] that it stands for."""
         head, rng = self.target.head, self._rng
+        if not self._bootstraps:
+            nothing = batch.rewards.new_zeros(len(batch.rewards), self.target.actions, head.atoms)
+            return head.target_with_mean(
+                batch.rewards, nothing, nothing[:, :, 0], batch.rewards, batch.discounts
+            ), batch.rewards
         with torch.no_grad():
             outputs = self.target(batch.next_observations, head.fractions(len(batch.actions), rng), rng)
             next_values = values = head.mean(outputs)
@@ -123,6 +131,9 @@ class TorchLearner:
             if self._runs_user_code:  # Buffers, such as batch norm's statistics, are averages already.
                 for target, online in zip(self.target.buffers(), self.online.buffers(), strict=True):
                     target.copy_(online)
+
+    def reset_optimizer(self) -> None:
+        self.optimizer.load_state(self._make_optimizer(self.parameters).state())
 
     @property
     def parts(self) -> dict[str, Any]:

@@ -51,10 +51,13 @@ class ConvEncoder(Encoder):
         super().__init__(layers[-1].output.size)
         self._layers, self._image = layers, input_image(network, spaces)
         self._history, self._standardize = spaces.history, network.standardize
-        self.weight, self.bias = nn.ParameterList(), nn.ParameterList()
+        self.weight, self.bias, self.gain, self.shift = (nn.ParameterList() for _ in range(4))
         for weight, bias in convolution_weights(layers, rng):
             self.weight.append(torch.tensor(weight))
             self.bias.append(torch.tensor(bias))
+            if network.conv_norm:
+                self.gain.append(torch.ones(len(bias)))
+                self.shift.append(torch.zeros(len(bias)))
 
     def prepare(self, stacks: Tensor, scale: float) -> Tensor:
         """Turn observations [batch, *stack] into float32 images [batch, height, width, channels]."""
@@ -83,7 +86,11 @@ class ConvEncoder(Encoder):
         _, kernel, stride, padding, _ = self._layers[index]
         if kernel == 1:  # With a stride, oneDNN's backward pass of this case overruns its memory on AVX2.
             x, stride = x[:, :, ::stride, ::stride], 1
-        return F.conv2d(x, self.weight[index].permute(0, 3, 1, 2), self.bias[index], stride, padding)
+        x = F.conv2d(x, self.weight[index].permute(0, 3, 1, 2), self.bias[index], stride, padding)
+        if not self.gain:
+            return x
+        gain, shift = self.gain[index], self.shift[index]
+        return F.layer_norm(x.permute(0, 2, 3, 1), gain.shape, gain, shift, NORM_EPS).permute(0, 3, 1, 2)
 
 
 class ImpalaEncoder(ConvEncoder):

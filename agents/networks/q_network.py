@@ -1,6 +1,7 @@
 """The torch Q network: an encoder, a trunk, and one or two streams."""
 
 import math
+from contextlib import ExitStack
 
 import numpy as np
 import torch
@@ -93,6 +94,15 @@ class QNetwork(nn.Module):
         """Map stored observations to Q values [batch, actions] in the task's units."""
         with torch.inference_mode():
             return self.units.q_values(self.values(self.inputs(stacks), noise).cpu().numpy())
+
+    def hidden_activations(self, stacks: np.ndarray) -> list[np.ndarray]:
+        """Return the output [..., units] of each hidden dense layer, without noise."""
+        found: list[Tensor] = []
+        with ExitStack() as hooks, torch.inference_mode():
+            for layer in (*self.trunk, *self.action[:-1], *self.value[:-1]):
+                hooks.enter_context(layer.register_forward_hook(lambda *call: found.append(call[-1])))
+            self(self.inputs(stacks), self.head.fractions(len(stacks), None))
+        return [output.cpu().numpy() for output in found]
 
     def weights(self) -> Weights:
         own = {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}

@@ -17,7 +17,7 @@ from .parts import (
     OptimizerConfig,
     ScalarHead,
 )
-from .schedule import Schedule, Scheduled
+from .schedule import Schedule, Scheduled, or_schedule
 
 
 class Target(Section):
@@ -41,6 +41,13 @@ class Target(Section):
     def inherited(cls, base: Tree, layer: Tree) -> Tree:
         """The two keys are alternatives, so a layer that gives either inherits neither."""
         return {} if any(value is not None for value in layer.values()) else base
+
+
+class Resets(Section):
+    every: Count
+    """The steps between two resets. There is none that would leave less than this of the run."""
+    keep: Fraction = 0.5
+    """The share of its weights that the encoder keeps. The dense layers start anew."""
 
 
 DEFAULT_EPSILON = Schedule(start=1.0, end=0.05, steps=10_000)
@@ -72,12 +79,16 @@ class DqnAgent(Section):
     """The initial size of the noise of `noisy` (sigma zero in the paper)."""
     random_shift: Annotated[Whole, Field(le=1024)] = 0
     """Shift each sampled image by up to this many pixels each way, repeating its edge. DrQ uses 4."""
+    random_brightness: Annotated[Fraction, Field(le=0.5)] = 0.0
+    """Scale each sampled image's brightness by a normal factor with this deviation. DrQ uses 0.05."""
+    resets: Resets | None = None
+    """[Reset the network](agents.md#resets-and-annealed-horizons) now and then, with the keys below."""
     normalize_observations: Flag = False
     """[Centre and scale](defaults.md#units) each observed value. With your own network, `false`."""
     normalize_rewards: Flag = False
     """[Scale the rewards](defaults.md#units) in training, unless their size is about 0.1 to 10."""
-    gamma: Fraction = 0.99
-    """The discount factor."""
+    gamma: Annotated[Fraction | Schedule, or_schedule(Fraction)] = 0.99
+    """The discount factor: a number or [a schedule](agents.md#resets-and-annealed-horizons)."""
     lr: Annotated[Scheduled, Mark.RETUNABLE] = 1e-3
     """The learning rate: a number or a schedule."""
     adam_eps: Annotated[Positive, Field(ge=1e-30, le=1)] = 1e-8

@@ -1,17 +1,20 @@
 """The `buffer` section: the replay buffer and its sampler."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, create_model, model_validator
 
 from .fields import USER_CODE, AnyCase, Count, Flag, Fraction, Kwargs, NonNegative, Positive, Section, lower
+from .schedule import Schedule, or_schedule
+
+_Steps = Annotated[Count, Field(le=1024)]
 
 
 class _Buffer(Section):
     capacity: Count | None = 100_000
     """How many observations the buffer keeps. `null` is unbounded."""
-    n_step: Annotated[Count, Field(le=1024)] = 3
-    """How many rewards a target sums before it bootstraps."""
+    n_step: Annotated[_Steps | Schedule, or_schedule(_Steps)] = 3
+    """How many rewards a target sums before it bootstraps: a number or a schedule."""
     replacement: Flag = True
     """With `false`, no row appears twice in a batch."""
 
@@ -67,4 +70,36 @@ class CustomBuffer(_Buffer):
     """Keyword arguments for the sampler's constructor."""
 
 
-BufferConfig = UniformBuffer | PrioritizedBuffer | EliteBuffer | CustomBuffer
+class _Rollout(Section):
+    length: Annotated[Count, Field(le=2**20)] = 32
+    """The steps of each environment in a rollout."""
+    epochs: Annotated[Count, Field(le=1024)] = 2
+    """How many times a rollout is gone through, in shuffled batches."""
+
+    capacity: ClassVar[None] = None
+    n_step: ClassVar[int] = 1
+    replacement: ClassVar[bool] = False
+
+    @property
+    def trace(self) -> float:
+        return getattr(self, "lambda")
+
+
+if TYPE_CHECKING:
+
+    class RolloutBuffer(_Rollout):
+        kind: Literal["rollout"] = "rollout"
+
+else:  # A class body cannot have a field named `lambda`.
+    _KIND = "No replay: learn from the latest steps, with Q(lambda) returns and no target network (PQN)."
+    _TRACE = "The weight of the later steps' return, against that of the next state's value."
+    RolloutBuffer = create_model(
+        "RolloutBuffer",
+        __base__=_Rollout,
+        __module__=__name__,
+        kind=(Literal["rollout"], Field("rollout", description=_KIND)),
+        **{"lambda": (Fraction, Field(0.65, description=_TRACE))},
+    )
+
+
+BufferConfig = UniformBuffer | PrioritizedBuffer | EliteBuffer | RolloutBuffer | CustomBuffer

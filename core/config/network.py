@@ -36,6 +36,8 @@ class ImageNetwork(_Network):
 
     channels: Annotated[Literal["auto", "first", "last"], AnyCase] = "auto"
     """Where a 3-D observation has its channels. `auto` takes the shorter end, or the last if they tie."""
+    conv_norm: Flag = False
+    """Normalise each convolution's channels, at each place, before its ReLU."""
     standardize: Flag = False
     """Bring each input to mean 0 and variance 1, so that small objects stand out from a plain background."""
     hidden: Widths = Field(default_factory=lambda: [256])

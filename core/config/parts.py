@@ -1,6 +1,6 @@
 """The sections of the agent's exchangeable parts: head, backup, further losses, exploration and optimizer."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -17,6 +17,7 @@ from .fields import (
     Tree,
     UserPart,
 )
+from .schedule import Scheduled
 
 
 class ScalarHead(Section):
@@ -26,15 +27,33 @@ class ScalarHead(Section):
     """`squared` is half the squared error, and `huber` is that loss made linear beyond an error of 1."""
 
 
-class C51Head(Section):
+class SupportHead(Section):
+    """The base of the heads whose outputs are the logits of fixed returns."""
+
+    if TYPE_CHECKING:
+        kind: Any
+        atoms: int
+
+    v_min: Real | None = None
+    """The lowest return. `null` takes [a default](agents.md#heads) that suits the task."""
+    v_max: Real | None = None
+    """The highest return. `null` takes [a default](agents.md#heads) that suits the task."""
+
+
+class C51Head(SupportHead):
     kind: Literal["c51"] = "c51"
     """A categorical distribution of returns."""
     atoms: Annotated[Count, Field(ge=2, le=4096)] = 101
     """The number of evenly spaced returns that each get a probability."""
-    v_min: Real | None = None
-    """The lowest of those returns. `null` takes [a default](agents.md#heads) that suits the task."""
-    v_max: Real | None = None
-    """The highest of those returns. `null` takes [a default](agents.md#heads) that suits the task."""
+
+
+class HlGaussHead(SupportHead):
+    kind: Literal["hl_gauss"] = "hl_gauss"
+    """Regression as classification: each value is learned as the mean of a histogram (HL-Gauss)."""
+    atoms: Annotated[Count, Field(ge=2, le=4096)] = 51
+    """The number of equal bins between `v_min` and `v_max`."""
+    sigma: Annotated[Positive, Field(ge=0.01, le=100)] = 0.75
+    """The standard deviation of the target's Gaussian, in bin widths."""
 
 
 class QuantileHead(Section):
@@ -64,7 +83,7 @@ class CustomHead(UserPart):
     """Your own head: see [your own variant](variants.md#a-head)."""
 
 
-HeadConfig = ScalarHead | C51Head | QuantileHead | IqnHead | CustomHead
+HeadConfig = ScalarHead | C51Head | QuantileHead | IqnHead | HlGaussHead | CustomHead
 
 
 class GreedyBackup(Section):
@@ -119,12 +138,28 @@ class EpsilonExploration(Section):
     """Take a random legal action with probability `agent.epsilon`, and otherwise the best one."""
 
 
+class EzGreedyExploration(Section):
+    kind: Literal["ez_greedy"] = "ez_greedy"
+    """As `epsilon`, but hold each random action for a random number of steps."""
+    exponent: Annotated[Real, Field(ge=1.01, le=100)] = 2.0
+    """An action is held for n steps with a probability in proportion to n to the power of minus this."""
+    longest: Count = 10_000
+    """The most steps for which an action is held."""
+
+
+class BoltzmannExploration(Section):
+    kind: Literal["boltzmann"] = "boltzmann"
+    """Draw a legal action with probability softmax(Q / temperature), in place of `agent.epsilon`."""
+    temperature: Scheduled = 0.1
+    """The temperature, in the task's units of return: a number or a schedule. 0 is greedy."""
+
+
 class CustomExploration(UserPart):
     kind: str = USER_CODE
     """Your own exploration, in place of `agent.epsilon`: see [variants](variants.md#an-exploration)."""
 
 
-ExplorationConfig = EpsilonExploration | CustomExploration
+ExplorationConfig = EpsilonExploration | EzGreedyExploration | BoltzmannExploration | CustomExploration
 
 
 class _AdamFamily(Section):

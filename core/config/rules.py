@@ -2,15 +2,28 @@
 
 import math
 from collections.abc import Collection
+from functools import reduce
+from typing import TypeVar
 
 from ..errors import ConfigError
 from ..types import smallest_capacity
-from .agent import DqnAgent
+from .agent import DqnAgent, Target
+from .buffer import RolloutBuffer
 from .fields import Section, replace
 from .network import CustomNetwork, MlpNetwork
-from .parts import C51Head, IqnHead
-from .schedule import Schedule, peak
+from .parts import BoltzmannExploration, C51Head, GreedyBackup, IqnHead, QuantileHead, SupportHead
+from .schedule import Schedule, peak, value_at
 from .schema import Config
+
+Supported = TypeVar("Supported", bound=SupportHead)
+
+_WITHOUT_REPLAY = {
+    "agent.double": (False, "rollouts have no target network. Use false."),
+    "agent.target": (Target(tau=1), "rollouts have no target network. Remove it, or write {tau: 1}."),
+    "train.every": (1, "an update follows each rollout. Use 1, and set buffer.length."),
+    "train.updates": (1, "each rollout is gone through whole. Use 1, and set buffer.epochs."),
+}
+"""The keys that rollouts fix, each with its value and the error for a user who gives another."""
 
 
 def complete(config: Config, given: Collection[str]) -> Config:
@@ -18,6 +31,8 @@ def complete(config: Config, given: Collection[str]) -> Config:
 
     `given` holds the dotted keys that the user wrote.
     """
+    if isinstance(config.buffer, RolloutBuffer):
+        config = _complete_rollouts(config, given)
     for key, value in config.env.implied(config, given).items():
         config = replace(config, key, value)
     if isinstance(config.agent, DqnAgent):
@@ -31,13 +46,27 @@ def complete(config: Config, given: Collection[str]) -> Config:
 
 
 def folded_steps(config: Config) -> int:
-    """Return the number of environment steps in a transition."""
-    return config.buffer.n_step * config.agent.PLIES
+    """Return the number of environment steps in a stored transition. Annealing folds more when it samples."""
+    return 1 if is_annealed(config) else int(peak(config.buffer.n_step)) * config.agent.PLIES
 
 
-def with_support(head: C51Head, config: Config) -> C51Head:
-    """Give C51 the environment's default for each end of its support that is not set."""
-    bound = config.env.return_bound(config.dqn.gamma)
+def is_annealed(config: Config) -> bool:
+    return isinstance(config.buffer.n_step, Schedule) or isinstance(config.agent.gamma, Schedule)
+
+
+def horizon_at(config: Config, steps: int) -> tuple[int, float]:
+    """Return n and gamma this many steps after the latest reset. Gamma's schedule moves 1 - gamma."""
+    n_step, gamma = round(value_at(config.buffer.n_step, steps)), config.dqn.gamma
+    if not isinstance(gamma, Schedule):
+        return n_step, gamma
+    return n_step, 1 - value_at(
+        gamma.model_copy(update={"start": 1 - gamma.start, "end": 1 - gamma.end}), steps
+    )
+
+
+def with_support(head: Supported, config: Config) -> Supported:
+    """Give a head the environment's default for each end of its support that is not set."""
+    bound = config.env.return_bound(peak(config.dqn.gamma))
     if math.isinf(bound) and None in (head.v_min, head.v_max):
         raise ConfigError("agent.head", "with gamma 1, returns have no natural bound. Give v_min and v_max.")
     v_min = -bound if head.v_min is None else head.v_min
@@ -51,15 +80,44 @@ def _complete_dqn(config: Config, given: Collection[str]) -> Config:
     agent = config.dqn
     if agent.noisy and not any(key.startswith("agent.epsilon") for key in given):
         config = replace(config, "agent.epsilon", 0.0)
-    for key, value in config.agent:
-        if isinstance(value, Schedule) and value.steps is None:
-            config = replace(config, f"agent.{key}.steps", config.train.steps)
+    lengths = dict.fromkeys(("agent.lr", "agent.epsilon"), config.train.steps)
+    if isinstance(agent.exploration, BoltzmannExploration):
+        lengths["agent.exploration.temperature"] = config.train.steps
+    lengths |= dict.fromkeys(
+        ("agent.gamma", "buffer.n_step"), agent.resets.every if agent.resets else config.train.steps
+    )
+    for key, steps in lengths.items():
+        if isinstance(value := _value(config, key), Schedule) and value.steps is None:
+            config = replace(config, f"{key}.steps", steps)
+    if is_annealed(config) and agent.PLIES > 1:
+        key = "agent.gamma" if isinstance(agent.gamma, Schedule) else "buffer.n_step"
+        raise ConfigError(key, f"{agent.kind} needs a constant. Give a number, or use agent.kind: dqn.")
     if isinstance(agent.network, CustomNetwork) and "agent.normalize_observations" not in given:
         config = replace(config, "agent.normalize_observations", False)  # It may rely on their values.
-    return _complete_c51(config, agent.head) if isinstance(agent.head, C51Head) else config
+    return _complete_support(config, agent.head) if isinstance(agent.head, SupportHead) else config
 
 
-def _complete_c51(config: Config, head: C51Head) -> Config:
+def _value(config: Config, key: str) -> object:
+    return reduce(getattr, key.split("."), config)
+
+
+def _complete_rollouts(config: Config, given: Collection[str]) -> Config:
+    agent = config.agent
+    if type(agent) is not DqnAgent:
+        raise ConfigError("buffer.kind", f"rollouts need agent.kind: dqn, and {agent.kind} needs replay.")
+    if isinstance(agent.head, C51Head | QuantileHead | IqnHead):
+        problem = f"a Q(lambda) return is one number, but {agent.head.kind} learns a distribution."
+        raise ConfigError("agent.head.kind", f"{problem} With rollouts, use scalar or hl_gauss.")
+    if not isinstance(agent.backup, GreedyBackup):
+        raise ConfigError("agent.backup.kind", "rollouts have their own backup, Q(lambda). Use greedy.")
+    for key, (value, problem) in _WITHOUT_REPLAY.items():
+        if _value(config, key) != value and any(f"{each}.".startswith(f"{key}.") for each in given):
+            raise ConfigError(key, problem)
+        config = replace(config, key, value)
+    return config
+
+
+def _complete_support(config: Config, head: SupportHead) -> Config:
     """Settle the support, unless it is left to follow the scale of the rewards."""
     supported = with_support(head, config)
     if config.dqn.normalize_rewards and head.v_min is None and head.v_max is None:
@@ -75,6 +133,8 @@ def _check_restriction(config: Config, key: str, section: Section) -> None:
 def _check_dqn(agent: DqnAgent) -> None:
     if peak(agent.epsilon) > 1:
         raise ConfigError("agent.epsilon", f"is a probability, so at most 1, not {peak(agent.epsilon):g}.")
+    if isinstance(gamma := agent.gamma, Schedule) and gamma.shape == "exponential" and peak(gamma) == 1:
+        raise ConfigError("agent.gamma", "an exponential 1 - gamma never reaches 0. Stay below 1.")
     if peak(agent.lr) == 0:
         raise ConfigError("agent.lr", "must be above 0, or nothing is learned.")
     if isinstance(agent.head, IqnHead) and isinstance(agent.network, MlpNetwork) and not agent.network.hidden:
@@ -90,7 +150,7 @@ def _check_buffer(config: Config) -> None:
     if buffer.capacity < needed:
         raise ConfigError(
             "buffer.capacity",
-            f"{buffer.capacity:,} rows are too few for env.count {env.count}, buffer.n_step {buffer.n_step} "
+            f"{buffer.capacity:,} rows are too few for env.count {env.count}, buffer.n_step {peak(buffer.n_step):g} "
             f"and env.history {env.history}. Raise it to at least {needed:,}.",
         )
     # The newest rows wait for their returns, and the oldest have lost their history.

@@ -13,7 +13,7 @@ class Schedule(Section):
     end: NonNegative
     """The value from `steps` on."""
     steps: Count | None = None
-    """The steps that the change takes. `null` is `train.steps`."""
+    """The steps that the change takes. `null` is `train.steps`, or for a horizon the period of any resets."""
     shape: Annotated[Literal["linear", "exponential"], AnyCase] = "linear"
     """The path between the two values."""
 
@@ -24,15 +24,22 @@ class Schedule(Section):
         return self
 
 
-_CONSTANT = TypeAdapter(NonNegative)
+def or_schedule(constant: Any) -> BeforeValidator:
+    """Validate a value as the type `constant`, or as a schedule whose two ends are of that type."""
+    check = TypeAdapter(constant).validate_python
+
+    def validate(value: Any) -> Any:
+        if not isinstance(value, dict | Schedule):
+            return check(value)
+        schedule = Schedule.model_validate(value)
+        for end in (schedule.start, schedule.end):
+            check(end)
+        return schedule
+
+    return BeforeValidator(validate)
 
 
-def _constant_or_schedule(value: Any) -> float | Schedule:
-    is_schedule = isinstance(value, dict | Schedule)
-    return Schedule.model_validate(value) if is_schedule else _CONSTANT.validate_python(value)
-
-
-Scheduled = Annotated[float | Schedule, BeforeValidator(_constant_or_schedule)]
+Scheduled = Annotated[float | Schedule, or_schedule(NonNegative)]
 
 
 def value_at(value: float | Schedule, step: int) -> float:
@@ -48,6 +55,10 @@ def value_at(value: float | Schedule, step: int) -> float:
 
 def peak(value: float | Schedule) -> float:
     return max(value.start, value.end) if isinstance(value, Schedule) else value
+
+
+def final(value: float | Schedule) -> float:
+    return value.end if isinstance(value, Schedule) else value
 
 
 def zero_from(value: float | Schedule) -> int | None:

@@ -19,7 +19,8 @@ from ..sweeps.inputs import content_name
 Settings = dict[str, str]
 
 SCHEDULE = "schedule"
-"""The value of `agent.lr` or `agent.epsilon` where it is no constant. It acts as a section's `kind` does."""
+"""The value of a key such as `agent.lr` where it is no constant. It acts as a section's `kind` does."""
+_SCHEDULED = ("agent.lr", "agent.epsilon", "agent.gamma", "agent.exploration.temperature", "buffer.n_step")
 UNSET = "(unset)"
 PER_ENVIRONMENT = "(per environment)"
 CHANGES = "changed"
@@ -70,7 +71,7 @@ def settings_of(config: Config, setup: State, run: Path) -> Settings:
     unused |= {"env.id"}  # It is the task's, and a game has several spellings.
     unused |= set() if values.get("agent.noisy") else {"agent.noise_scale"}
     unused |= {"eval.every"} if config.train.stop_at is None else set()
-    values |= {key: SCHEDULE for key in ("agent.lr", "agent.epsilon") if f"{key}.start" in values}
+    values |= {key: SCHEDULE for key in _SCHEDULED if f"{key}.start" in values}
     for key, name in config.env.opponent_paths().items():
         values[f"env.{key}"] = (
             f"policy:{_digest((run / name).read_bytes())}" if (run / name).is_file() else name

@@ -174,3 +174,20 @@ def test_a_users_loss_shifts_the_fixed_point_by_its_weight(tmp_path):
     losses = [{"kind": f"{MODULES.with_name('own_parts.py')}:QPenalty", "weight": 0.3}]
     result = run(tmp_path, config(ENDLESS, losses=losses, head={"loss": "squared"}))
     assert_reaches(result, value_iteration(ENDLESS | {"rewards": np.array(REWARDS) - 0.3}), 0.02)
+
+
+@pytest.mark.parametrize("backend", ["compiled", "torch"])
+@pytest.mark.parametrize(
+    ("task", "keys"),
+    [
+        (ENDLESS, {"head": {"kind": "hl_gauss", "v_min": -3, "v_max": 7}}),
+        (MASKED, {"exploration": {"kind": "ez_greedy"}}),
+        (MASKED, {"exploration": {"kind": "boltzmann", "temperature": 3}}),
+        (ENDLESS, {"resets": {"every": 500}}),
+        (ENDLESS, {"gamma": {"start": 0.1, "end": GAMMA, "steps": 200}}),
+        (FORK, {"n_step": {"start": 4, "end": 2}}),
+    ],
+    ids=["hl-gauss", "ez-greedy", "boltzmann", "resets", "annealed-gamma", "annealed-n"],
+)
+def test_the_recent_variants_reach_the_same_values(tmp_path, backend, task, keys):
+    assert_reaches(run(tmp_path, config(task, 1400, backend=backend, **keys)), value_iteration(task), 0.05)

@@ -5,6 +5,8 @@ import math
 import numpy as np
 import pytest
 import torch
+from agent_kit import make_learner
+from scipy.stats import truncnorm
 
 from rlrun.agents import heads
 from rlrun.core.config import parts
@@ -118,3 +120,14 @@ def test_iqn_trains_on_uniform_fractions_and_acts_on_midpoints():
     assert head.fractions(7, None).tolist() == [[0.125, 0.375, 0.625, 0.875]]
     drawn, levels = head.fractions(4000, np.random.default_rng(0)), [0, 0.25, 0.5, 0.75, 1]
     np.testing.assert_allclose(np.quantile(drawn, levels, axis=0).T, [levels] * 3, atol=0.03)
+
+
+def test_hl_gauss_spreads_a_clamped_target_as_a_truncated_normal():
+    head = make_learner(head={"kind": "hl_gauss", "atoms": 8, "v_min": -1, "v_max": 3}).online.head
+    target = head.target_with_mean(torch.tensor([0.3, 50.0]), None, None, None, None)
+    for found, mean in zip(target, (0.3, 3.0), strict=True):
+        normal = truncnorm((-1 - mean) / 0.375, (3 - mean) / 0.375, mean, 0.375)
+        np.testing.assert_allclose(found, np.diff(normal.cdf(np.linspace(-1, 3, 9))), atol=1e-6)
+    loss, error = head.loss(torch.zeros(2, 8), target, None)
+    np.testing.assert_allclose(loss, np.log(8), rtol=1e-6)
+    assert error[0].item() == pytest.approx(1 - 0.3, abs=2e-3)

@@ -29,11 +29,27 @@ from rlrun.training.run_dir.folder import RunFolder, platform_record
 from rlrun.training.run_dir.spec import RunSpec
 
 MAZE = f"env.id={PARTS}:Maze"
+ROLLOUTS = "buffer={kind: rollout, length: 7}", "train.every=1", "agent.target={tau: 1}"
 VARIANTS = {
     "plain": (),
     "masks": (MAZE, "env.history=3", "env.count=2", "buffer.kind=prioritized", "buffer.beta_steps=100"),
     "unbounded": ("buffer.capacity=null", "buffer.replacement=false", "agent.target={tau: 0.1}"),
     "elite": ("buffer.kind=elite", "agent.dueling=true", "agent.network.layer_norm=true"),
+    "ez-greedy, hl-gauss": (
+        MAZE,
+        "env.count=2",
+        "agent.exploration.kind=ez_greedy",
+        "agent.head.kind=hl_gauss",
+    ),
+    "boltzmann": ("agent.exploration={kind: boltzmann, temperature: {start: 1, end: 0.1}}",),
+    "resets": (
+        "agent.resets.every=50",
+        "buffer.n_step={start: 5, end: 1}",
+        "agent.gamma={start: 0.5, end: 0.9}",
+    ),
+    "resets in torch": ("agent.resets.every=50", "agent.backend=torch", "agent.optimizer.kind=adamw"),
+    "rollouts": (MAZE, "env.count=2", "env.history=2", *ROLLOUTS),
+    "overlapped rollouts": ("train.overlap=true", "agent.backend=torch", "agent.noisy=true", *ROLLOUTS),
     "iqn": ("agent.backend=torch", "agent.head={kind: iqn, embedding: 4}", "agent.backup.kind=soft"),
 }
 

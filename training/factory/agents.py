@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ...agents.augmentation import Augmentation, RandomShift
+from ...agents.augmentation import Augmentation, RandomBrightness, RandomShift, chained
 from ...agents.dqn import Dqn
 from ...agents.exploration import Exploration
 from ...agents.learners.compiled.learner import CompiledLearner
@@ -10,11 +10,15 @@ from ...agents.learners.compiled.network import CompiledNetwork
 from ...agents.learners.compiled.support import why_not_compiled
 from ...agents.learners.minimax import LegalPairs, MinimaxLearner, WorstReply
 from ...agents.parts import Context, method_of, prepare
+from ...agents.resets import PeriodicResets
 from ...core.config.agent import DqnAgent, MinimaxAgent
-from ...core.config.parts import C51Head
+from ...core.config.buffer import RolloutBuffer
+from ...core.config.fields import replace
+from ...core.config.parts import SupportHead
 from ...core.config.rules import with_support
 from ...core.config.schema import Config
 from ...core.protocols import Learner, QFunction
+from ...core.seeds import generator
 from ...core.types import Spaces, Weights
 from ...core.user_code import UserCode
 from .parts import EXPLORATION, build_part
@@ -32,7 +36,7 @@ def _with_settled_head(config: Config) -> DqnAgent:
     agent = config.dqn
     return (
         agent.model_copy(update={"head": with_support(agent.head, config)})
-        if isinstance(agent.head, C51Head)
+        if isinstance(agent.head, SupportHead)
         else agent
     )
 
@@ -54,7 +58,7 @@ class DqnFactory:
     def q_function(self, step: int = 0) -> QFunction:
         """Build a network on the CPU, to load a policy of that step into."""
         if not acts_with_torch(self._config, self._spaces):
-            return CompiledNetwork(_with_settled_head(self._config), self._spaces, 0)
+            return CompiledNetwork(_with_settled_head(self._config), self._spaces, self._config.seed)
         network = self.torch_network(step)
         return WorstReply(network, self._legal_pairs) if self._legal_pairs else network
 
@@ -68,7 +72,10 @@ class DqnFactory:
 
     def learner(self) -> Learner:
         if self._config.dqn.backend == "compiled":
-            return CompiledLearner(_with_settled_head(self._config), self._spaces, self._config.seed)
+            bootstraps = not isinstance(self._config.buffer, RolloutBuffer)
+            return CompiledLearner(
+                _with_settled_head(self._config), self._spaces, self._config.seed, bootstraps
+            )
         from .torch_parts import build_torch_learner
 
         learner = build_torch_learner(self._config, self._code, self._spaces)
@@ -80,7 +87,21 @@ class DqnFactory:
         return explore
 
     def augmentation(self) -> Augmentation | None:
-        return RandomShift(self._config.dqn, self._spaces) if self._config.dqn.random_shift else self._augment
+        agent = self._config.dqn
+        wanted = {RandomShift: agent.random_shift, RandomBrightness: agent.random_brightness}
+        augmentations = [make(agent, self._spaces) for make, size in wanted.items() if size]
+        return chained(augmentations) if augmentations else self._augment
+
+    def resets(self) -> PeriodicResets | None:
+        config = self._config
+
+        def new_weights(step: int) -> Weights:
+            reseeded = replace(config, "seed", int(generator(config.seed, f"reset {step}").integers(2**62)))
+            return DqnFactory(reseeded, self._code, self._spaces).q_function().weights()
+
+        return (
+            PeriodicResets(config.dqn.resets, config.train.steps, new_weights) if config.dqn.resets else None
+        )
 
     def algorithm(self, weights: Weights | None = None) -> Dqn:
         """Build the whole algorithm. Both of its networks start from `weights`, if they are given."""
@@ -88,4 +109,5 @@ class DqnFactory:
         if weights is not None:
             learner.online.load_weights(weights)
             learner.sync_target(1.0)
-        return Dqn(config.dqn, self._spaces, learner, config.seed, self.augmentation(), self.exploration())
+        parts = self.augmentation(), self.exploration(), self.resets()
+        return Dqn(config.dqn, self._spaces, learner, config.seed, *parts)

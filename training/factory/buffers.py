@@ -2,8 +2,16 @@
 
 from ...buffers import Elite, Prioritized, Sampler, Uniform
 from ...buffers.compiled import CompiledReplay
-from ...core.config.buffer import BufferConfig, CustomBuffer, EliteBuffer, PrioritizedBuffer, UniformBuffer
-from ...core.config.rules import folded_steps
+from ...core.config.buffer import (
+    BufferConfig,
+    CustomBuffer,
+    EliteBuffer,
+    PrioritizedBuffer,
+    RolloutBuffer,
+    UniformBuffer,
+)
+from ...core.config.rules import folded_steps, is_annealed
+from ...core.config.schedule import peak
 from ...core.config.schema import Config
 from ...core.errors import ConfigError
 from ...core.seeds import generator
@@ -14,7 +22,7 @@ from ...core.user_code import UserCode, call_with_kwargs
 def build_sampler(buffer: BufferConfig, code: UserCode) -> Sampler:
     own_keys = buffer.model_dump(exclude=set(UniformBuffer.model_fields))
     match buffer:
-        case UniformBuffer():
+        case UniformBuffer() | RolloutBuffer():
             return Uniform()
         case PrioritizedBuffer():
             return Prioritized(**own_keys)
@@ -37,7 +45,7 @@ def build_replay(config: Config, code: UserCode, spaces: Spaces) -> CompiledRepl
         sampler=build_sampler(config.buffer, code),
         replacement=config.buffer.replacement,
         n_step=folded_steps(config),
-        gamma=config.agent.gamma or 0.0,
+        gamma=1.0 if is_annealed(config) else peak(config.agent.gamma or 0.0),
         history=spaces.history,
         envs=config.env.count,
         masks=spaces.actions if spaces.masked else None,

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from ...agents.networks.images import convolutions, pictures, values_beside_pictures
 from ...agents.networks.layout import action_outputs, dense_layout
 from ...buffers import Replay, Sampler
+from ...buffers.rollout import Rollout
 from ...core import machine
+from ...core.config.buffer import RolloutBuffer
 from ...core.config.network import ImageNetwork, LinesNetwork
 from ...core.config.schema import Config
 from ...core.errors import ConfigError, size_text
@@ -55,10 +57,13 @@ def memory_needed(config: Config, spaces: Spaces, sampler: Sampler, cost: Cost) 
         "network": BYTES_PER_PARAMETER * cost.parameters,
         "batch": 3 * 4 * cost.activations * config.train.batch_size,
     }
+    if isinstance(config.buffer, RolloutBuffer):
+        needs["buffer"] = Rollout.bytes_needed(spaces, capacity := config.buffer.length, config.env.count)
     available, total = machine.memory(), sum(needs.values())
     if total > available:
         largest = max(needs, key=lambda part: needs[part])
-        key = {"buffer": "buffer.capacity", "network": "agent.network", "batch": "train.batch_size"}[largest]
+        size = "buffer.length" if isinstance(config.buffer, RolloutBuffer) else "buffer.capacity"
+        key = {"buffer": size, "network": "agent.network", "batch": "train.batch_size"}[largest]
         remedy = "Give it a bound." if largest == "buffer" and not capacity else "Make it smaller."
         sizes = f"the {largest} needs {size_text(needs[largest])} and the run {size_text(total)} in all"
         limit = f"this machine has {size_text(available)} of memory for this process"

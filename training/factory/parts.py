@@ -32,6 +32,7 @@ HEAD = Role(
         "c51": "...agents.heads:C51",
         "quantile": "...agents.heads:Quantile",
         "iqn": "...agents.heads:Iqn",
+        "hl_gauss": "...agents.hl_gauss:HlGauss",
     },
     "A head has loss(taken, target, fractions), which gives the losses [batch] and the errors [batch] of two "
     "tensors [batch, atoms]. It may have atoms, mean(outputs) from [..., atoms] to [...], and "
@@ -56,7 +57,11 @@ LOSS = Role(
     {"__call__": ("batch", "q_values", "network")},
 )
 EXPLORATION = Role(
-    {"epsilon": "...agents.exploration:EpsilonGreedy"},
+    {
+        "epsilon": "...agents.exploration:EpsilonGreedy",
+        "ez_greedy": "...agents.ez_greedy:EzGreedy",
+        "boltzmann": "...agents.boltzmann:Boltzmann",
+    },
     "An exploration is called as explore(q_values, masks, step, rng), and gives a NumPy array with one legal "
     "action for each environment",
     {"__call__": ("q_values", "masks", "step", "rng"), "start_episode": ("env",)},

@@ -20,6 +20,7 @@ from ...agents.networks.q_network import QNetwork
 from ...agents.parts import Context, prepare
 from ...agents.tensors import seeded_torch
 from ...core.config.agent import MinimaxAgent
+from ...core.config.buffer import RolloutBuffer
 from ...core.config.fields import split_code
 from ...core.config.network import CustomNetwork, ImageNetwork, ImpalaNetwork, LinesNetwork, MlpNetwork
 from ...core.config.parts import AdamOptimizer, CustomOptimizer, RmsPropOptimizer
@@ -92,9 +93,8 @@ def build_torch_learner(config: Config, code: UserCode, spaces: Spaces) -> Torch
         losses = _build_losses(config, code)
     make_network = partial(build_network, config, code, spaces, device, config.train.precision == "bfloat16")
     context = Context(config, spaces.unpacked, device)
-    return TorchLearner(
-        agent, make_network, backup, config.seed, losses, _optimizer(config, code, context), context
-    )
+    optimizer, bootstraps = _optimizer(config, code, context), not isinstance(config.buffer, RolloutBuffer)
+    return TorchLearner(agent, make_network, backup, config.seed, losses, optimizer, context, bootstraps)
 
 
 def _build_losses(config: Config, code: UserCode) -> dict[str, WeightedLoss]:

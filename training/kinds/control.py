@@ -16,6 +16,7 @@ from ...agents.learners.compiled.heads import atoms_of
 from ...agents.learners.compiled.support import SUPPORTED
 from ...agents.networks.images import looks_like_image
 from ...core.config import fields
+from ...core.config.buffer import RolloutBuffer
 from ...core.config.fields import UserPart
 from ...core.config.network import ConvNetwork
 from ...core.config.schema import Config
@@ -34,6 +35,7 @@ from ..factory.cost import BYTES_PER_PARAMETER, Cost, network_cost
 from ..factory.precompile import precompile
 from ..factory.rehearsal import rehearse_exploration
 from ..factory.threads import limit_threads
+from ..rollout_agent import RolloutAgent
 from ..run_dir.init_from import first_weights
 from .base import Host, Kind, LoopParts, Plan, Planner
 
@@ -156,9 +158,12 @@ class ControlKind(Kind):
                 self.make_envs(run, min(config.eval.count, config.eval.episodes), training=False)
             ) as eval_envs,
         ):
-            precompile(config, self.code, self.spaces)
             dqn = self.factory().algorithm(first_weights)
-            agent = build_agent(config, dqn, build_replay(config, self.code, self.spaces), envs)
+            if isinstance(config.buffer, RolloutBuffer):
+                agent = RolloutAgent(config, dqn, self.spaces)
+            else:
+                precompile(config, self.code, self.spaces)
+                agent = build_agent(config, dqn, build_replay(config, self.code, self.spaces), envs)
             evaluator = Evaluator(eval_envs, config, config.eval.episodes, config.seed, Purpose.SELECT)
             for each in (envs, eval_envs):  # Their workers have been starting while the agent was built.
                 wait_until_ready(each)

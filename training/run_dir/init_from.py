@@ -5,7 +5,7 @@ from ...core.config.agent import DqnAgent
 from ...core.config.fields import split_code
 from ...core.config.loader import Layer, Sources
 from ...core.config.network import CustomNetwork
-from ...core.config.parts import C51Head
+from ...core.config.parts import SupportHead
 from ...core.config.rules import with_support
 from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
@@ -63,7 +63,7 @@ def _read(source: str) -> StoredPolicy:
 def _head(config: Config) -> State:
     """Return the keys that decide what a head's outputs mean. A user's head is known by its class's name."""
     head = config.dqn.head
-    head = with_support(head, config) if isinstance(head, C51Head) else head
+    head = with_support(head, config) if isinstance(head, SupportHead) else head
     return head.model_dump(include={"v_min", "v_max"}) | {"kind": split_code(head.kind)[1] or head.kind}
 
 
@@ -81,9 +81,9 @@ def _check_units(stored: StoredPolicy, config: Config, interface: Interface) -> 
         raise ConfigError(KEY, f"{source} has observations of the shape {shapes[0]}, not {shapes[1]}.")
     if (
         "units.value_scale" in stored.weights
-        and isinstance(config.dqn.head, C51Head)
+        and isinstance(config.dqn.head, SupportHead)
         and not config.dqn.normalize_rewards
     ):
         raise ConfigError(
-            "agent.head", f"C51's support in {source} follows its rewards. Set no v_min or v_max."
+            "agent.head", f"the head's support in {source} follows its rewards. Set no v_min or v_max."
         )

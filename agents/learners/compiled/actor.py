@@ -25,7 +25,7 @@ class CompiledActor(Actor):
         self._explore, self._epsilon, draws = explore, np.zeros(()), np.zeros(envs)
         self._masks, self.actions = np.ones((envs, spaces.actions), bool), np.zeros(envs, np.int64)
         calls: list[Call] = [Draw(rng, draws)]
-        values = network.values(calls, self.stacks, noise)
+        values = network.values(calls, self.stacks, noise, {})
         self._choose = Program(
             [*calls, Call(_epsilon_greedy, values, self._masks, draws, self._epsilon, self.actions)]
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....core.config.parts import C51Head, HeadConfig, QuantileHead, ScalarHead
+from ....core.config.parts import C51Head, HeadConfig, HlGaussHead, QuantileHead, ScalarHead, SupportHead
 from ....core.jit import lean_kernel
 from ....core.program import Call
 from ....core.simd import LANES, aligned, exp, fma, full, if_less, largest, load, load_or, store, total
@@ -162,6 +162,68 @@ def _share_outside(values: np.ndarray, low: float, high: float, out: np.ndarray)
     out[0] = count / len(values)
 
 
+class HlGauss:
+    statistic_names = ("outside_support",)
+
+    def __init__(self, config: HlGaussHead) -> None:
+        assert config.v_min is not None and config.v_max is not None
+        self.atoms, width = config.atoms, (config.v_max - config.v_min) / config.atoms
+        self._edges, self._sigma = (
+            np.linspace(config.v_min, config.v_max, config.atoms + 1),
+            config.sigma * width,
+        )
+        self._centres = (self._edges[:-1] + width / 2).astype(np.float32)
+        self.value_range = config.v_min, config.v_max, width / 2
+
+    def mean(self, calls: list[Call], outputs: np.ndarray) -> np.ndarray:
+        return _weighted_sums(calls, _softmax(calls, outputs)[0], self._centres)
+
+    def loss(
+        self, calls: list[Call], taken: np.ndarray, target: Target, out: Loss, statistics: np.ndarray
+    ) -> None:
+        calls.append(
+            Call(_histograms, target.expected, self._edges, self._sigma, histograms := aligned(taken.shape))
+        )
+        probabilities, log_totals = _softmax(calls, taken)
+        calls.append(Call(_cross_entropy, taken, probabilities, log_totals, histograms, self._centres, *out))
+        low, high, slack = self.value_range
+        calls.append(Call(_share_outside, target.expected, low - slack, high + slack, statistics))
+
+
+@lean_kernel
+def _histograms(means: np.ndarray, edges: np.ndarray, sigma: float, out: np.ndarray) -> None:
+    """Write the share that each bin has of a Gaussian around each mean, clamped to the edges."""
+    steepness = 1 / (math.sqrt(2) * sigma)
+    for b in range(len(means)):
+        mean = edges[0] if means[b] < edges[0] else edges[-1] if means[b] > edges[-1] else means[b]
+        below = math.erf((edges[0] - mean) * steepness)
+        share = 1 / (math.erf((edges[-1] - mean) * steepness) - below)
+        for z in range(out.shape[1]):
+            above = math.erf((edges[z + 1] - mean) * steepness)
+            out[b, z], below = (above - below) * share, above
+
+
+@lean_kernel
+def _cross_entropy(
+    logits: np.ndarray,
+    probabilities: np.ndarray,
+    log_totals: np.ndarray,
+    target: np.ndarray,
+    centres: np.ndarray,
+    losses: np.ndarray,
+    errors: np.ndarray,
+    slopes: np.ndarray,
+) -> None:
+    for b in range(len(logits)):
+        loss, error = full(0.0), full(0.0)
+        for z in range(0, len(centres), LANES):
+            slope = load(probabilities[b], z) - load(target[b], z)
+            store(slopes[b], z, slope)
+            loss = fma(load(target[b], z), log_totals[b] - load(logits[b], z), loss)
+            error = fma(slope, load(centres, z), error)
+        losses[b], errors[b] = total(loss), abs(total(error))
+
+
 class Quantile:
     statistic_names, value_range = (), None
 
@@ -245,17 +307,19 @@ def _mix(outputs: np.ndarray, policy: np.ndarray, out: np.ndarray) -> None:
             store(out[b], z, sums)
 
 
-Head = Scalar | C51 | Quantile
+Head = Scalar | C51 | HlGauss | Quantile
 
 
 def atoms_of(config: HeadConfig) -> int:
-    """Return a head's outputs for each action, which are known before C51's support is."""
-    return config.atoms if isinstance(config, C51Head) else build_head(config).atoms
+    """Return a head's outputs for each action, which are known before its support is."""
+    return config.atoms if isinstance(config, SupportHead) else build_head(config).atoms
 
 
 def build_head(config: HeadConfig) -> Head:
     if isinstance(config, C51Head):
         return C51(config)
+    if isinstance(config, HlGaussHead):
+        return HlGauss(config)
     if isinstance(config, QuantileHead):
         return Quantile(config)
     assert isinstance(config, ScalarHead)

@@ -52,7 +52,7 @@ def dense(tape: Tape, x: Source, layer: Layer, noisy: bool = False) -> Tensor:
         weight, bias = _with_noise(tape, layer, weight, bias)
     y = tape.tensor(layer.name if layer.hidden else None, x.rows, layer.outputs)
     affine(tape, x, weight, bias, y, relu=layer.hidden and not layer.norm)
-    return _normalized(tape, layer, y) if layer.norm else y
+    return normalized(tape, y, f"{layer.name}.gain", f"{layer.name}.shift") if layer.norm else y
 
 
 def affine(tape: Tape, x: Source, weight: Tensor, bias: Tensor, y: Tensor, relu: bool) -> None:
@@ -83,9 +83,10 @@ def _add_bias_backward(y: np.ndarray, grad: np.ndarray, grad_bias: np.ndarray, f
             store(grad_bias, j, load(grad_bias, j) + passed)
 
 
-def _normalized(tape: Tape, layer: Layer, x: Tensor) -> Tensor:
-    gain, shift = tape.parameter(f"{layer.name}.gain"), tape.parameter(f"{layer.name}.shift")
-    y, scales = tape.tensor(f"{layer.name}.norm", *x.values.shape), aligned((len(x.values),))
+def normalized(tape: Tape, x: Tensor, gain_name: str, shift_name: str) -> Tensor:
+    """Record layer norm and a ReLU."""
+    gain, shift = tape.parameter(gain_name), tape.parameter(shift_name)
+    y, scales = tape.tensor(gain_name, *x.values.shape), aligned((len(x.values),))
     tape.append(
         [Call(_layer_norm, x.values, scales, gain.values, shift.values, y.values)],
         [Call(_layer_norm_backward, *x, scales, *gain, shift.grad, *y)],

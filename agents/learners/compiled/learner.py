@@ -48,10 +48,11 @@ class CompiledLearner:
 
     network_type = CompiledNetwork
 
-    def __init__(self, agent: DqnAgent, spaces: Spaces, seed: int) -> None:
+    def __init__(self, agent: DqnAgent, spaces: Spaces, seed: int, bootstraps: bool = True) -> None:
+        """Unless it `bootstraps`, each batch's rewards are its whole targets."""
         if obstacle := why_not_compiled(agent, spaces):
             raise ValueError(f"the compiled learner does not support {obstacle}.")
-        self._agent, self._spaces = agent, spaces
+        self._agent, self._spaces, self._bootstraps = agent, spaces, bootstraps
         self.online = self.network_type(agent, spaces, seed, vectors=5)
         self._backup = Soft(agent.backup) if isinstance(agent.backup, SoftBackup) else Greedy()
         self.parts = {"head": self.online.head, "backup": self._backup}
@@ -77,15 +78,19 @@ class CompiledLearner:
             return head.mean(calls, forward(weights, x)[0].values)
 
         # The targets. Passes share their hidden arrays, so the one that is trained must come last.
-        calls.append(Call(_end_where_stuck, batch.next_masks, batch.discounts))
-        x = network.read(calls, batch.next_observations, scratch)
-        next_outputs = forward(_TARGET, x)[0].values
-        values = head.mean(calls, next_outputs)
-        next_values = values_of(_ONLINE, x) if self._agent.double else values
-        x = network.read(calls, batch.observations, scratch)
-        policy = self._backup(calls, batch, next_values, lambda: values_of(_TARGET, x))
-        target = Target(next_outputs, policy, batch.rewards, batch.discounts, aligned((size,)))
-        calls.append(Call(_expect, values, policy, batch.rewards, batch.discounts, target.expected))
+        if self._bootstraps:
+            calls.append(Call(_end_where_stuck, batch.next_masks, batch.discounts))
+            x = network.read(calls, batch.next_observations, scratch)
+            next_outputs = forward(_TARGET, x)[0].values
+            values = head.mean(calls, next_outputs)
+            next_values = values_of(_ONLINE, x) if self._agent.double else values
+            x = network.read(calls, batch.observations, scratch)
+            policy = self._backup(calls, batch, next_values, lambda: values_of(_TARGET, x))
+            target = Target(next_outputs, policy, batch.rewards, batch.discounts, aligned((size,)))
+            calls.append(Call(_expect, values, policy, batch.rewards, batch.discounts, target.expected))
+        else:
+            x, unused = network.read(calls, batch.observations, scratch), np.zeros(0)
+            target = Target(unused, unused, unused, unused, expected=batch.rewards)
 
         # The loss, its gradient, and the optimizer's step.
         outputs, backward = forward(_ONLINE, x)
@@ -120,6 +125,9 @@ class CompiledLearner:
 
     def sync_target(self, tau: float) -> None:
         blend(self.online.vectors[_TARGET], self.online.vectors[_ONLINE], tau)
+
+    def reset_optimizer(self) -> None:
+        self.online.vectors[[_FIRST, _SECOND]] = self._updates[0] = 0
 
     def record_sync(self, tau: float) -> Call:
         return Call(blend, self.online.vectors[_TARGET], self.online.vectors[_ONLINE], tau)

@@ -31,6 +31,7 @@ class _Evaluation(NamedTuple):
     stacks: np.ndarray
     run: Program
     values: np.ndarray
+    scratch: dict[str, Tensor]
 
 
 class CompiledNetwork:
@@ -45,11 +46,17 @@ class CompiledNetwork:
         )
         features = self._convolutions[-1].output.size if is_image else math.prod(spaces.unpacked.stack)
         self.layout = dense_layout(agent, features, spaces.actions, self.head.atoms)
+        self._conv_norm: bool = getattr(agent.network, "conv_norm", False)
         self._noise_scale = agent.noise_scale if agent.noisy else 0.0
         weights = initial_weights(self.layout.layers, generator(seed, "dense"))
         weights |= noise_weights(self.layout.action + self.layout.value, self._noise_scale)
         for index, pair in enumerate(convolution_weights(self._convolutions, generator(seed, "encoder"))):
             weights[f"encoder.weight.{index}"], weights[f"encoder.bias.{index}"] = pair
+            if self._conv_norm:
+                weights[f"encoder.gain.{index}"], weights[f"encoder.shift.{index}"] = (
+                    np.ones_like(pair[1]),
+                    0 * pair[1],
+                )
         self._shapes = {name: array.shape for name, array in weights.items()}
         self._starts = np.cumsum([0, *(array.size + -array.size % _ALIGNMENT for array in weights.values())])
         self.vectors = aligned((vectors, int(self._starts[-1])))
@@ -90,7 +97,9 @@ class CompiledNetwork:
                 x = Windows(x, patch_places(layer, image), layer.kernel)
             weight, bias = (tape.parameter(f"encoder.{name}.{index}") for name in ("weight", "bias"))
             y = tape.tensor(f"encoder.{index}", x.rows, layer.output.channels)
-            layers.affine(tape, x, weight, bias, y, relu=True)
+            layers.affine(tape, x, weight, bias, y, relu=not self._conv_norm)
+            if self._conv_norm:
+                y = layers.normalized(tape, y, f"encoder.gain.{index}", f"encoder.shift.{index}")
             x = Features(*y.reshape(y.values.size // layer.output.size, layer.output.size))
         for layer in self.layout.trunk:
             x = Features(*layers.dense(tape, x, layer))
@@ -105,9 +114,15 @@ class CompiledNetwork:
             layers.dueling(tape, outputs, stream(fork, self.layout.value))
         return outputs
 
-    def values(self, calls: list[Call], stacks: np.ndarray, noise: np.random.Generator | None) -> np.ndarray:
+    def values(
+        self,
+        calls: list[Call],
+        stacks: np.ndarray,
+        noise: np.random.Generator | None,
+        scratch: dict[str, Tensor],
+    ) -> np.ndarray:
         """Append the calls that map `stacks` to Q values [batch, actions], in the units of training."""
-        weights, scratch = self.stored(self.vectors[0]), {}
+        weights = self.stored(self.vectors[0])
         tape = Tape(weights, weights, scratch, noise)  # Its backward half never runs.
         outputs = self.forward(tape, self.read(calls, stacks, scratch))
         calls += tape.forward
@@ -115,6 +130,19 @@ class CompiledNetwork:
 
     def q_values(self, stacks: np.ndarray, noise: np.random.Generator | None = None) -> np.ndarray:
         """Map stored observations to Q values [batch, actions] in the task's units."""
+        with self._lock:
+            return self.units.q_values(self._evaluate(stacks, noise).values[: len(stacks)].copy())
+
+    def hidden_activations(self, stacks: np.ndarray) -> list[np.ndarray]:
+        """Return the output [batch, units] of each hidden dense layer, without noise."""
+        names = [
+            f"{each.name}.gain" if each.norm else each.name for each in self.layout.layers if each.hidden
+        ]
+        with self._lock:
+            scratch = self._evaluate(stacks, None).scratch
+            return [scratch[name].values[: len(stacks)].copy() for name in names]
+
+    def _evaluate(self, stacks: np.ndarray, noise: np.random.Generator | None) -> _Evaluation:
         stacks, spaces = np.asarray(stacks), self._spaces
         count, dtype = (
             len(stacks),
@@ -122,16 +150,15 @@ class CompiledNetwork:
         )
         # Each size needs a program, which takes milliseconds to build, so larger batches are padded.
         size = count if count <= 16 else 2 ** (count - 1).bit_length()
-        with self._lock:
-            own, run, values = self._evaluation(size, dtype, noise if self._noise_scale else None)
-            own[:count], own[count:] = stacks.reshape(count, *spaces.stack), 0
-            run()
-            return self.units.q_values(values[:count].copy())
+        evaluation = self._evaluation(size, dtype, noise if self._noise_scale else None)
+        evaluation.stacks[:count], evaluation.stacks[count:] = stacks.reshape(count, *spaces.stack), 0
+        evaluation.run()
+        return evaluation
 
     def _build_evaluation(self, batch: int, dtype: str, noise: np.random.Generator | None) -> _Evaluation:
         calls, stacks = [], np.zeros((batch, *self._spaces.stack), dtype)
-        values = self.values(calls, stacks, noise)
-        return _Evaluation(stacks, Program(calls), values)
+        values = self.values(calls, stacks, noise, scratch := {})
+        return _Evaluation(stacks, Program(calls), values, scratch)
 
     def stored(self, vector: np.ndarray) -> Weights:
         """Return views of a flat vector as the kernels take them, in which a weight is [inputs, outputs]."""

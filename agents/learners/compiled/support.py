@@ -12,10 +12,18 @@ from ....core.config.network import (
     MlpNetwork,
     NatureNetwork,
 )
-from ....core.config.parts import AdamOptimizer, C51Head, GreedyBackup, QuantileHead, ScalarHead, SoftBackup
+from ....core.config.parts import (
+    AdamOptimizer,
+    C51Head,
+    GreedyBackup,
+    HlGaussHead,
+    QuantileHead,
+    ScalarHead,
+    SoftBackup,
+)
 from ....core.types import Spaces
 
-_IMAGE_KEYS = {"kind", "hidden", "layer_norm", "channels", "standardize"}
+_IMAGE_KEYS = {"kind", "hidden", "layer_norm", "channels", "standardize", "conv_norm"}
 
 SUPPORTED: dict[type[Section], set[str]] = {
     DqnAgent: {
@@ -38,6 +46,7 @@ SUPPORTED: dict[type[Section], set[str]] = {
     DataEfficientNetwork: _IMAGE_KEYS,
     ScalarHead: {"kind", "loss"},
     C51Head: {"kind", "atoms", "v_min", "v_max"},
+    HlGaussHead: {"kind", "atoms", "v_min", "v_max", "sigma"},
     QuantileHead: {"kind", "quantiles", "kappa"},
     GreedyBackup: {"kind"},
     SoftBackup: {"kind", "temperature", "alpha", "clip"},
@@ -47,7 +56,7 @@ SUPPORTED: dict[type[Section], set[str]] = {
 
 OUTSIDE_THE_LEARNER = {
     *("gamma", "lr", "target", "epsilon", "exploration", "random_shift", "init_from", "backend"),
-    *("normalize_observations", "normalize_rewards"),
+    *("normalize_observations", "normalize_rewards", "random_brightness", "resets"),
 }
 """The keys of `agent` that other code handles, in the same way for both learners."""
 

@@ -29,11 +29,19 @@ def random_case(rng):
         shape = pick(sides, (channels, *sides), (*sides, channels))
         layers = [{"channels": size(20), "kernel": size(3), "stride": size(3)} for _ in range(size(2))]
         network |= {"kind": "conv", "layers": layers, "standardize": pick(False, False, True)}
+        network["conv_norm"] = pick(False, True) and min(layer["channels"] for layer in layers) > 2
     agent = {
         "network": network,
         "head": pick(
             {"loss": pick("huber", "squared")},
             {"kind": "c51", "atoms": 1 + size(40), "v_min": -size(3), "v_max": size(6)},
+            {
+                "kind": "hl_gauss",
+                "atoms": 1 + size(40),
+                "v_min": -size(3),
+                "v_max": size(6),
+                "sigma": pick(0.2, 0.75),
+            },
             {"kind": "quantile", "quantiles": size(40), "kappa": pick(0, 0.3, 1)},
         ),
         "backup": pick({}, {"kind": "soft", "temperature": pick(0.3, 1), "alpha": pick(0, 0.9)}),
@@ -72,6 +80,9 @@ def assert_update_agrees(spaces, agent, size, rng, make_batch=sparse_batch):
         for act in (lambda each: each.acting_values, lambda each: each.online.q_values):
             x = batch.observations[: rng.integers(1, 4)]
             np.testing.assert_allclose(act(ours)(x), act(reference)(x), atol=1e-4, equal_nan=False)
+        layers = (each.online.hidden_activations(batch.observations) for each in (ours, reference))
+        for found, expected in zip(*layers, strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-3)
         ours.online.load_weights(reference.online.weights())
 
 
@@ -129,7 +140,16 @@ def test_softmax_keeps_the_digits_of_small_probabilities():
 
 
 @pytest.mark.parametrize("backup", ["greedy", "soft"])
-@pytest.mark.parametrize("head", [{}, {"kind": "c51", "v_min": 0, "v_max": 1}, {"kind": "quantile"}], ids=str)
+@pytest.mark.parametrize(
+    "head",
+    [
+        {},
+        {"kind": "c51", "v_min": 0, "v_max": 1},
+        {"kind": "quantile"},
+        {"kind": "hl_gauss", "v_min": 0, "v_max": 1},
+    ],
+    ids=str,
+)
 @pytest.mark.parametrize("part", ["online", "target"])
 def test_a_nan_in_either_network_reaches_the_statistics(part, head, backup):
     learner = make_learner(backend="compiled", head=head, backup={"kind": backup})

@@ -17,7 +17,7 @@ from agent_kit import (
 )
 from torch import nn
 
-from rlrun.agents.augmentation import RandomShift
+from rlrun.agents.augmentation import RandomBrightness, RandomShift
 from rlrun.agents.networks.layers import Dense
 from rlrun.core.config.fields import replace
 from rlrun.core.errors import ConfigError
@@ -189,3 +189,37 @@ def test_the_targets_rounded_weights_follow_every_change(monkeypatch):
     kept = weights()
     monkeypatch.setattr(Dense, "_frozen_weight", lambda dense, x: dense.weight)
     assert_same(kept, weights())
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_brightness_scales_each_stack_by_a_clipped_normal_factor(dtype):
+    spaces, rng = Spaces((1, 3), dtype, 2, history=2), np.random.default_rng(0)
+    stacks = np.broadcast_to(np.array([0, 100, 250], dtype), (5000, 2, 1, 3)).copy()
+    batch = random_batch(rng, spaces, 5000)._replace(observations=stacks, next_observations=stacks)
+    result = RandomBrightness(config_and_code(random_brightness=0.2)[0].agent, spaces)(batch, rng)
+    found = result.observations
+    assert found.dtype == dtype and (found[:, 0] == found[:, 1]).all() and not found[..., 0].any()
+    factors, others = found[:, 0, 0, 1] / 100, result.next_observations[:, 0, 0, 1] / 100
+    # Clipping a standard normal at 2 leaves a deviation of 0.959.
+    summary = [factors.min(), factors.max(), factors.mean(), factors.std()]
+    np.testing.assert_allclose(summary, [0.6, 1.4, 1, 0.2 * 0.959], atol=0.006)
+    assert abs(np.corrcoef(factors, others)[0, 1]) < 0.05
+    highest = 255 if dtype == "uint8" else np.inf
+    np.testing.assert_allclose(found[:, 0, 0, 2], np.minimum(250 * factors, highest), atol=1.8)
+    assert (stacks[..., 1] == 100).all()
+
+
+@pytest.mark.parametrize("spaces", [Spaces((4,), "float32", 2), Spaces((8, 8, 2), "bool", 2)])
+def test_brightness_needs_a_picture_that_has_some(spaces):
+    with pytest.raises(ConfigError, match="one picture of bytes or floats"):
+        RandomBrightness(config_and_code(random_brightness=0.05)[0].agent, spaces)
+
+
+def test_conv_norm_standardises_the_channels_at_each_place():
+    spaces, network = Spaces((6, 6, 2), "float32", 2), {"kind": "conv", "layers": [{"channels": 5}]}
+    plain, normed = (make_learner(spaces, network=network | {"conv_norm": on}).online for on in (False, True))
+    x = random_batch(np.random.default_rng(0), spaces).observations
+    weights, windows = plain.weights(), np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))
+    y = np.einsum("bhwcij,oijc->bhwo", windows, weights["encoder.weight.0"]) + weights["encoder.bias.0"]
+    expected = np.maximum((y - y.mean(3, keepdims=True)) / np.sqrt(y.var(3, keepdims=True) + 1e-5), 0)
+    np.testing.assert_allclose(normed.encoder(normed.inputs(x)).detach(), expected.reshape(16, -1), atol=1e-5)

@@ -18,7 +18,7 @@ def test_it_is_a_valid_schema_with_the_keys_documentation():
     schema = json_schema()
     Draft202012Validator.check_schema(schema)
     gamma = schema["$defs"]["DqnAgent"]["properties"]["gamma"]
-    assert (gamma["default"], gamma["description"]) == (0.99, "The discount factor.")
+    assert gamma["default"] == 0.99 and gamma["description"].startswith("The discount factor")
 
 
 @pytest.mark.parametrize("path", [*preset_paths().values(), *EXAMPLES], ids=lambda path: path.name)

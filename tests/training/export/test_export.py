@@ -168,6 +168,7 @@ DENSE_OPTIONS = ["agent.dueling=true", "agent.noisy=true", "agent.network.layer_
         ("iqn", "kind: conv, hidden: [9, 8]", "first", 3, DENSE_OPTIONS),
         ("quantile", "kind: data_efficient, standardize: true", "last", 2, DENSE_OPTIONS),
         ("scalar", "kind: impala, stages: [4, 3]", "first", 1, DENSE_OPTIONS),
+        ("hl_gauss", "kind: conv, hidden: [9], conv_norm: true", "last", 2, DENSE_OPTIONS),
     ],
 )
 def test_heads_networks_and_observations(policy_file, head, network, space, history, options):

@@ -10,6 +10,7 @@ from ....agents.augmentation import mirror
 from ....core.config.agent import MinimaxAgent
 from ....core.config.kinds.connect4 import opponents
 from ....core.config.kinds.connect4.section import Connect4Env
+from ....core.config.schedule import final
 from ....core.errors import ConfigError, InputError, did_you_mean
 from ....core.protocols import Envs
 from ....envs.connect4 import observations
@@ -34,7 +35,7 @@ class Connect4(ControlKind):
         env = self.env
         opening = (0, env.opening) if training else (env.eval_opening, env.eval_opening)
         opponent = build_opponent(env, "opponent" if training else "eval_opponent", run)
-        reply_discount = self.config.dqn.gamma if env.opponent == opponents.SELF else 1.0
+        reply_discount = final(self.config.dqn.gamma) if env.opponent == opponents.SELF else 1.0
         return Connect4Envs(self.spaces, count, opening, opponent, reply_discount)
 
     def factory(self) -> DqnFactory:

@@ -12,6 +12,7 @@ from ...env import Anchor, EnvSection, Sections
 from ...fields import AnyCase, Count, Flag, Section, Tree, Whole
 from ...network import CustomNetwork, LinesNetwork, MlpNetwork
 from ...parts import GreedyBackup
+from ...schedule import peak
 from . import opponents
 
 MAX_OPENING = 36
@@ -76,9 +77,11 @@ class Connect4Env(EnvSection):
             raise ConfigError("env.observation", f"the {agent.network.kind} network needs planes. Use auto.")
         if agent.random_shift:
             raise ConfigError("agent.random_shift", "a shifted board is another position. Use env.mirror.")
+        if agent.random_brightness:
+            raise ConfigError("agent.random_brightness", "a board has no brightness. Use env.mirror.")
         if config.eval.max_steps < 21:
             raise ConfigError("eval.max_steps", "a game that is cut off has no result. Give at least 21.")
-        if config.buffer.n_step > 42:
+        if peak(config.buffer.n_step) > 42:
             raise ConfigError("buffer.n_step", "a game has at most 42 plies. Lower it.")
         if is_self_play and isinstance(config.buffer, EliteBuffer):
             problem = "elite ranks episodes by return, but in self-play each game is both won and lost."

@@ -1,0 +1,24 @@
+"""Sokar et al. 2023, "The Dormant Neuron Phenomenon in Deep Reinforcement Learning"."""
+
+import numpy as np
+
+from ..core.protocols import QFunction
+from ..core.types import Metrics
+from .parts import method_of
+
+OBSERVATIONS = 128
+"""The most observations on which the share is measured."""
+_THRESHOLD = 0.025
+
+
+def dormant_share(layers: list[np.ndarray]) -> float:
+    """Return the share of units with at most 0.025 of their layer's mean. A layer is [..., units]."""
+    means = [np.abs(layer).reshape(-1, layer.shape[-1]).mean(0) for layer in layers]
+    return float(np.concatenate([each <= _THRESHOLD * each.mean() for each in means]).mean())
+
+
+def dormant_metrics(q_function: QFunction, stacks: np.ndarray) -> Metrics:
+    """Measure the share among a network's hidden dense units, if it has any and there are observations."""
+    activations = method_of(getattr(q_function, "network", q_function), "hidden_activations")
+    layers = activations(stacks) if activations and len(stacks) else []
+    return {"train/dormant": dormant_share(layers)} if layers else {}

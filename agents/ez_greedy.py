@@ -1,0 +1,45 @@
+"""Dabney et al. 2021, "Temporally-Extended epsilon-Greedy Exploration" (ez-greedy)."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.config.parts import EzGreedyExploration
+from ..core.config.schedule import value_at
+from ..core.types import State
+from .exploration import EpsilonGreedy, greedy, random_action
+from .parts import Context
+
+
+class EzGreedy(EpsilonGreedy):
+    """Holds each random action for a number of steps that is drawn from a zeta distribution."""
+
+    def __init__(self, **keys: Any) -> None:
+        super().__init__()
+        self._config = EzGreedyExploration(**keys)
+
+    def prepare(self, context: Context) -> None:
+        super().prepare(context)
+        self._held, self._steps_left = np.zeros((2, context.config.env.count), np.int64)
+
+    def start_episode(self, env: int) -> None:
+        self._steps_left[env] = 0
+
+    def __call__(
+        self, q_values: np.ndarray, masks: np.ndarray | None, step: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        held, steps_left, envs = self._held, self._steps_left, len(q_values)
+        if masks is not None:
+            steps_left[~masks[np.arange(envs), held]] = 0
+        for env in np.flatnonzero((steps_left == 0) & (rng.random(envs) < value_at(self.epsilon, step))):
+            held[env] = random_action(self.actions, None if masks is None else masks[env], rng.random())
+            steps_left[env] = min(rng.zipf(self._config.exponent), self._config.longest)
+        actions = np.where(steps_left > 0, held, greedy(q_values, masks))
+        steps_left -= steps_left > 0
+        return actions
+
+    def state(self) -> State:
+        return {"held": self._held, "steps_left": self._steps_left}
+
+    def load_state(self, state: State) -> None:
+        self._held[:], self._steps_left[:] = state["held"], state["steps_left"]

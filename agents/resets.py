@@ -1,0 +1,41 @@
+"""Periodic resets (Nikishin et al. 2022), with the shrink-and-perturb of D'Oro et al. 2023."""
+
+from collections.abc import Callable
+
+from ..core.config.agent import Resets
+from ..core.protocols import Learner
+from ..core.types import State, Weights
+from .units import learned
+
+
+class PeriodicResets:
+    """Gives a learner new dense layers, and moves its encoder part of the way to new weights.
+
+    `new_weights(step)` draws a network's first weights for the reset at that step.
+    """
+
+    def __init__(self, config: Resets, total_steps: int, new_weights: Callable[[int], Weights]) -> None:
+        self._config, self._total_steps, self._new_weights = config, total_steps, new_weights
+        self.latest = 0
+        """The step at which the latest reset fell due."""
+
+    def advance(self, learner: Learner, step: int) -> None:
+        """Reset if it is due, unless less than a whole period of the run is left to recover in."""
+        every, keep = self._config.every, self._config.keep
+        due = step - step % every
+        if due == self.latest or due + every > self._total_steps:
+            return
+        old, new = learner.online.weights(), learned(self._new_weights(due))
+        for name, fresh in new.items():
+            if name.startswith("encoder.") and fresh.dtype.kind == "f":
+                new[name] = keep * old[name] + (1 - keep) * fresh
+        learner.online.load_weights(new)
+        learner.sync_target(1.0)
+        learner.reset_optimizer()
+        self.latest = due
+
+    def state(self) -> State:
+        return {"latest": self.latest}
+
+    def load_state(self, state: State) -> None:
+        self.latest = state["latest"]

@@ -1,0 +1,65 @@
+"""The latest steps of every environment, and their Q(lambda) returns (Peng and Williams 1996)."""
+
+import math
+
+import numpy as np
+
+from ..core.types import Spaces, State, Step
+
+
+def lambda_returns(
+    rewards: np.ndarray, discounts: np.ndarray, ends: np.ndarray, next_values: np.ndarray, trace: float
+) -> np.ndarray:
+    """Return G[t] = r[t] + d[t] * (trace * G[t + 1] + (1 - trace) * v[t + 1]). All arrays are [steps, envs].
+
+    At an episode's end and at the last step, v[t + 1] stands alone. So a time limit bootstraps from its final
+    observation, and takes nothing from the next episode.
+    """
+    returns, following = np.empty(rewards.shape), next_values[-1]
+    for t in reversed(range(len(rewards))):
+        mixed = np.where(ends[t], next_values[t], trace * following + (1 - trace) * next_values[t])
+        returns[t] = following = rewards[t] + discounts[t] * mixed
+    return returns
+
+
+class Rollout:
+    """Holds `length` steps of each environment. Every array is [length, envs, ...]."""
+
+    def __init__(self, spaces: Spaces, length: int, envs: int) -> None:
+        self.stacks, self.next_stacks = np.zeros((2, length, envs, *spaces.stack), spaces.dtype)
+        self.masks, self.next_masks = np.ones((2, length, envs, spaces.actions), bool)
+        self.rewards, self.discounts = np.zeros((2, length, envs))
+        self.actions, self.ends = np.zeros((length, envs), np.int64), np.zeros((length, envs), bool)
+        self.length, self.written = length, 0
+        """`written` counts the steps of the whole run, so the next one goes to `written % length`."""
+
+    @staticmethod
+    def bytes_needed(spaces: Spaces, length: int, envs: int) -> int:
+        return (
+            length
+            * envs
+            * (2 * (math.prod(spaces.stack) * np.dtype(spaces.dtype).itemsize + spaces.actions) + 25)
+        )
+
+    def begin_step(self, stacks: np.ndarray, masks: np.ndarray | None, actions: np.ndarray) -> None:
+        t = self.written % self.length
+        self.stacks[t], self.masks[t], self.actions[t] = stacks, True if masks is None else masks, actions
+
+    def end_step(self, step: Step, next_stacks: np.ndarray) -> None:
+        t = self.written % self.length
+        self.rewards[t], self.discounts[t], self.ends[t] = step.rewards, step.discounts, step.ends
+        self.next_stacks[t], self.next_masks[t] = next_stacks, True if step.masks is None else step.masks
+        self.written += 1
+
+    def truncate(self, env: int) -> None:
+        """End an environment's episode at its latest step, if that has not ended it."""
+        self.ends[(self.written - 1) % self.length, env] = True
+
+    def state(self) -> State:
+        return {name: value for name, value in vars(self).items() if name != "length"}
+
+    def load_state(self, state: State) -> None:
+        for name, value in state.items():
+            if name != "written":
+                getattr(self, name)[...] = value
+        self.written = state["written"]
