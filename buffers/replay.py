@@ -61,8 +61,9 @@ class Replay:
         seed: int | np.random.Generator | None = None,
     ) -> None:
         buffer = checked(UniformBuffer, capacity=capacity, n_step=n_step, replacement=replacement)
-        if not isinstance(n_step := buffer.n_step, int):
+        if not isinstance(buffer.n_step, int):
             raise ValueError("n_step: must be a number. To change it as you go, see `set_horizon`.")
+        n_step = buffer.n_step
         dimensions = np.atleast_1d(shape).tolist()
         given = checked(Dimensions, shape=dimensions, envs=envs, masks=masks, history=history, gamma=gamma)
         history, gamma = given.history, given.gamma

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 from numba import extending, njit
 from numba.core.caching import FunctionCache
 from numba.core.cpu import CPUTargetOptions
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

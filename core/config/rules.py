@@ -80,7 +80,7 @@ def _complete_dqn(config: Config, given: Collection[str]) -> Config:
     agent = config.dqn
     if agent.noisy and not any(key.startswith("agent.epsilon") for key in given):
         config = replace(config, "agent.epsilon", 0.0)
-    lengths = dict.fromkeys(("agent.lr", "agent.epsilon"), config.train.steps)
+    lengths: dict[str, int] = dict.fromkeys(("agent.lr", "agent.epsilon"), config.train.steps)
     if isinstance(agent.exploration, BoltzmannExploration):
         lengths["agent.exploration.temperature"] = config.train.steps
     lengths |= dict.fromkeys(
@@ -150,8 +150,8 @@ def _check_buffer(config: Config) -> None:
     if buffer.capacity < needed:
         raise ConfigError(
             "buffer.capacity",
-            f"{buffer.capacity:,} rows are too few for env.count {env.count}, buffer.n_step {peak(buffer.n_step):g} "
-            f"and env.history {env.history}. Raise it to at least {needed:,}.",
+            f"{buffer.capacity:,} rows are too few for env.count {env.count}, buffer.n_step "
+            f"{peak(buffer.n_step):g} and env.history {env.history}. Raise it to at least {needed:,}.",
         )
     # The newest rows wait for their returns, and the oldest have lost their history.
     room = buffer.capacity - env.count * (folded_steps(config) + env.history - 1)
