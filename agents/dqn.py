@@ -107,7 +107,7 @@ class Dqn:
         if (every := self._config.target.every) and periods_crossed(every, before, step):
             self.learner.sync_target(1.0)
         if self._resets:
-            self._resets.advance(self.learner, step)
+            self._resets.advance(self.learner, before, step)
 
     def steps_since_reset(self, step: int) -> int:
         return step - (self._resets.latest if self._resets else 0)

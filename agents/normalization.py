@@ -54,6 +54,11 @@ class Normalization:
 
     def prepare(self, batch: Batch) -> Batch:
         """Bring the units up to date for an update, and return its batch with the rewards in them."""
+        scale = self.update_units()
+        return batch if scale == 1 else batch._replace(rewards=batch.rewards / np.float32(scale))
+
+    def update_units(self) -> float:
+        """Bring the units up to date for learning, and return the rewards' scale."""
         if not self._has_learned and self._observations:
             self._observations.fit()
         scale = self.units.value_scale
@@ -61,7 +66,7 @@ class Normalization:
             self._change_scale(scale, wanted)
             scale = wanted
         self._has_learned = True
-        return batch if scale == 1 else batch._replace(rewards=batch.rewards / np.float32(scale))
+        return scale
 
     def _change_scale(self, old: float, new: float) -> None:
         """Shrink the outputs as the scale grows, so that Q keeps its values (van Hasselt et al. 2016).

@@ -19,11 +19,14 @@ class PeriodicResets:
         self.latest = 0
         """The step at which the latest reset fell due."""
 
-    def advance(self, learner: Learner, step: int) -> None:
-        """Reset if it is due, unless less than a whole period of the run is left to recover in."""
+    def advance(self, learner: Learner, before: int, step: int) -> None:
+        """Reset if the step before this one completed a period, and a whole period of the run is left.
+
+        The delay of one step lets an evaluation that is due at the same time score the trained network.
+        """
         every, keep = self._config.every, self._config.keep
-        due = step - step % every
-        if due == self.latest or due + every > self._total_steps:
+        due = before - before % every
+        if due == self.latest or before - due >= step - before or due + every > self._total_steps:
             return
         old, new = learner.online.weights(), learned(self._new_weights(due))
         for name, fresh in new.items():

@@ -18,7 +18,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter, sleep
 
-import numpy as np
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from rlrun.cli.main import app
@@ -31,10 +30,10 @@ CONFIG = """
 env: {id: CartPole-v1}
 buffer: {capacity: 500, n_step: 3}
 agent: {network: {hidden: [32]}, lr: {start: 3e-3, end: 3e-4}, epsilon: {steps: 800}, target: {every: 51}}
-train: {steps: 1000, warmup: 100, batch_size: 16, log_every: 90, checkpoint_every: 170, device: cpu}
+train: {steps: 3000, warmup: 100, batch_size: 16, log_every: 90, checkpoint_every: 170, device: cpu}
 eval: {every: 250, episodes: 2, max_steps: 100}
 """
-TORCH = ["agent.backend=torch", "train.every=5"]
+TORCH = ["agent.backend=torch", "train.every=5", "train.steps=1000"]
 VARIANTS = {
     "compiled, uniform, 4 environments": ["env.count=4", "env.history=2"],
     "compiled, prioritized": ["buffer.kind=prioritized", "buffer.beta_steps=900"],
@@ -47,6 +46,10 @@ VARIANTS = {
         "env.id=MinAtar/Breakout-v1",
         "agent.network.kind=conv",
         "agent.head.kind=quantile",
+    ],
+    "compiled, rollouts, HL-Gauss, ez-greedy, resets": [
+        *("buffer={kind: rollout, length: 9}", "agent.target={tau: 1}", "env.count=4"),
+        *("agent.head.kind=hl_gauss", "agent.exploration.kind=ez_greedy", "agent.resets.every=700"),
     ],
     "torch, prioritized, noisy, C51": [
         *TORCH,
@@ -84,7 +87,7 @@ def outcome(run: Path) -> dict[str, object]:
     assert state
     tree = {name: load_policy(run, name).weights() for name in ("best", "last")} | {"loop": state["loop"]}
     found: dict[str, object] = {
-        key: value.tobytes() if isinstance(value, np.ndarray) else value
+        key: json.dumps(value, default=lambda array: array.tobytes().hex())
         for key, value in flatten(tree).items()
         if not key.endswith("seconds")
     }

@@ -12,8 +12,8 @@ def lambda_returns(
 ) -> np.ndarray:
     """Return G[t] = r[t] + d[t] * (trace * G[t + 1] + (1 - trace) * v[t + 1]). All arrays are [steps, envs].
 
-    At an episode's end and at the last step, v[t + 1] stands alone. So a time limit bootstraps from its final
-    observation, and takes nothing from the next episode.
+    `next_values[t]` is v[t + 1]. At an episode's end and at the last step, it replaces the whole bracket. So
+    a time limit bootstraps from its final observation, and takes nothing from the next episode.
     """
     returns, following = np.empty(rewards.shape), next_values[-1]
     for t in reversed(range(len(rewards))):

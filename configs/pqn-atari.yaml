@@ -1,6 +1,7 @@
 # PQN on Atari, with the settings of Gallici et al. 2025, for 200 million frames. Choose the game with env.id.
 #
-# The other settings are those of pqn_atari.yaml in the authors' purejaxql. Where it differs from that code:
+# But for the length, the settings are those of pqn_atari.yaml in the authors' purejaxql.
+# Where it differs from that code:
 # - The end of a game that is cut off bootstraps. Theirs is terminal.
 # - The first weights are uniform, as torch draws them.
 # - An evaluation is 10 whole games, apart from training.

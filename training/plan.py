@@ -83,6 +83,13 @@ def warn_if_idle(config: Config) -> None:
     """Say so if the run will take steps that it cannot learn from."""
     if config.train.warmup >= config.train.steps:
         log.warning("train.warmup is not below train.steps, so this run will make no update.")
+    if (
+        isinstance(config.buffer, RolloutBuffer)
+        and config.buffer.length * config.env.count > config.train.steps
+    ):
+        log.warning("buffer.length times env.count exceeds train.steps, so this run will make no update.")
+    if (resets := getattr(config.agent, "resets", None)) and 2 * resets.every > config.train.steps:
+        log.warning("agent.resets.every is over half of train.steps, so this run will never reset.")
     frozen_at = zero_from(config.agent.lr)
     if frozen_at is not None and frozen_at < config.train.steps:
         rate = peak(config.agent.lr) / 10

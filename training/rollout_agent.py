@@ -6,7 +6,7 @@ from ..agents import dormant
 from ..agents.dqn import Dqn
 from ..buffers.rollout import Rollout, lambda_returns
 from ..core.config.buffer import RolloutBuffer
-from ..core.config.rules import horizon_at
+from ..core.config.rules import horizon_at, is_annealed
 from ..core.config.schema import Config
 from ..core.protocols import QFunction
 from ..core.seeds import generator
@@ -57,26 +57,33 @@ class RolloutAgent:
 
     def _fit(self, step: int, watch: Stopwatch) -> int:
         rollout, size, updates = self._rollout, self._config.train.batch_size, 0
-        discounts = rollout.discounts * horizon_at(self._config, self._dqn.steps_since_reset(step))[1]
+        self._dqn.normalization.update_units()  # The next values must be in the units of the updates.
+        discounts = rollout.discounts * self._gamma(step)
         returns = lambda_returns(
             rollout.rewards, discounts, rollout.ends, self._next_values(), self._buffer.trace
         )
-        columns = [
-            _flat(array)
-            for array in (rollout.stacks, rollout.actions, returns.astype(np.float32), rollout.masks)
-        ]
+        ones = np.ones(returns.shape, np.float32)
+        # With a discount of 0, the reward is the whole target.
+        fields = (
+            rollout.stacks,
+            rollout.actions,
+            returns.astype(np.float32),
+            0 * ones,
+            rollout.next_stacks,
+            ones,
+        )
+        columns = [_flat(array) for array in (*fields, rollout.masks, rollout.next_masks)]
         for _ in range(self._buffer.epochs):
             for ids in np.split(self._rng.permutation(returns.size), range(size, returns.size, size)):
-                stacks, actions, targets, masks = (column[ids] for column in columns)
-                ones = np.ones(len(ids), np.float32)
+                batch = Batch(ids, *(column[ids] for column in columns))
                 watch.lap(SAMPLING)
-                # With a discount of 0, the reward is the whole target.
-                self._dqn.learn(
-                    Batch(ids, stacks, actions, targets, 0 * ones, stacks, ones, masks, masks), step
-                )
+                self._dqn.learn(batch, step)
                 watch.lap(UPDATE)
                 updates += 1
         return updates
+
+    def _gamma(self, step: int) -> float:
+        return horizon_at(self._config, self._dqn.steps_since_reset(step))[1]
 
     def _next_values(self) -> np.ndarray:
         """Return the value [length, envs] of the best legal action after each step, or 0 if there is none."""
@@ -95,7 +102,8 @@ class RolloutAgent:
     def metrics(self, step: int) -> Metrics:
         stacks = _flat(self._rollout.stacks[: self._rollout.written])
         spread = stacks[:: len(stacks) // dormant.OBSERVATIONS + 1]
-        return self._dqn.metrics(step) | dormant.dormant_metrics(self.q_function, spread)
+        annealed = {"train/gamma": self._gamma(step)} if is_annealed(self._config) else {}
+        return self._dqn.metrics(step) | annealed | dormant.dormant_metrics(self.q_function, spread)
 
     def state(self) -> State:
         own = {

@@ -38,7 +38,7 @@ class TorchLearner:
         bootstraps: bool = True,
     ) -> None:
         self._bootstraps = bootstraps
-        """Without it, each batch's rewards are its whole targets."""
+        """With `bootstraps=False`, a batch's rewards already hold the full returns, as a rollout's do."""
         self.online, self.target = make_network(), make_network().requires_grad_(False)
         self.target.units = self.online.units
         self._backup, self.losses, self._double = backup, dict(losses or {}), agent.double
@@ -84,9 +84,10 @@ class TorchLearner:
         """Return the head's target [batch, atoms], and the Q value [batch] that it stands for."""
         head, rng = self.target.head, self._rng
         if not self._bootstraps:
-            nothing = batch.rewards.new_zeros(len(batch.rewards), self.target.actions, head.atoms)
+            shape = len(batch.rewards), self.target.actions, head.atoms
+            outputs, policy = batch.rewards.new_zeros(shape), batch.rewards.new_full(shape[:2], 1 / shape[1])
             return head.target_with_mean(
-                batch.rewards, nothing, nothing[:, :, 0], batch.rewards, batch.discounts
+                batch.rewards, outputs, policy, batch.rewards, batch.discounts
             ), batch.rewards
         with torch.no_grad():
             outputs = self.target(batch.next_observations, head.fractions(len(batch.actions), rng), rng)

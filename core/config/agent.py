@@ -45,7 +45,7 @@ class Target(Section):
 
 class Resets(Section):
     every: Count
-    """The steps between two resets. There is none that would leave less than this of the run."""
+    """The steps between two resets. A reset is skipped if fewer steps than this would remain."""
     keep: Fraction = 0.5
     """The share of its weights that the encoder keeps. The dense layers start anew."""
 

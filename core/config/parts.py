@@ -28,7 +28,7 @@ class ScalarHead(Section):
 
 
 class SupportHead(Section):
-    """The base of the heads whose outputs are the logits of fixed returns."""
+    """The base of the heads that give a probability to each of a fixed set of returns."""
 
     if TYPE_CHECKING:
         kind: Any

@@ -46,7 +46,10 @@ def complete(config: Config, given: Collection[str]) -> Config:
 
 
 def folded_steps(config: Config) -> int:
-    """Return the number of environment steps in a stored transition. Annealing folds more when it samples."""
+    """Return the environment steps in a stored transition.
+
+    With a schedule of n or gamma it is 1, and the buffer sums the later rewards when it samples.
+    """
     return 1 if is_annealed(config) else int(peak(config.buffer.n_step)) * config.agent.PLIES
 
 

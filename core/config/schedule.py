@@ -13,7 +13,7 @@ class Schedule(Section):
     end: NonNegative
     """The value from `steps` on."""
     steps: Count | None = None
-    """The steps that the change takes. `null` is `train.steps`, or for a horizon the period of any resets."""
+    """The steps that the change takes. `null` is `train.steps`, or `agent.resets.every` for gamma and n."""
     shape: Annotated[Literal["linear", "exponential"], AnyCase] = "linear"
     """The path between the two values."""
 

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from .agent import DqnAgent, MinimaxAgent
-from .buffer import BufferConfig, UniformBuffer
+from .buffer import REPLAY_KEYS, BufferConfig, UniformBuffer
 from .env import EnvSection
-from .fields import Section, Tree, Whole, by_kind, section_for, sections_in
+from .fields import Section, Tree, Whole, by_kind, lower, section_for, sections_in
 from .kinds.atari import AtariEnv
 from .kinds.connect4.section import Connect4Env
 from .kinds.gym import GymEnv
@@ -35,6 +35,18 @@ class Config(Section):
     agent: Annotated[AgentConfig, by_kind(AgentConfig)] = Field(default_factory=DqnAgent)
     train: Train = Field(default_factory=Train)
     eval: Eval = Field(default_factory=Eval)
+
+    @classmethod
+    def inherited(cls, base: Tree, layer: Tree) -> Tree:
+        """A layer that asks for rollouts inherits none of the keys that only replay has a use for."""
+        if not isinstance(buffer := layer.get("buffer"), dict) or lower(buffer.get("kind")) != "rollout":
+            return base
+        return {
+            name: {key: value for key, value in keys.items() if f"{name}.{key}" not in REPLAY_KEYS}
+            if isinstance(keys, dict)
+            else keys
+            for name, keys in base.items()
+        }
 
     @property
     def dqn(self) -> DqnAgent:

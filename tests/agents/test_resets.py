@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 from agent_kit import assert_same, config_and_code, differ, logged, random_batch
-from run_kit import small_run
+from run_kit import small_run, weights
 
 from rlrun.agents.dormant import dormant_share
 from rlrun.core.config.fields import replace
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError
 from rlrun.core.types import Spaces
+from rlrun.training import resume
 from rlrun.training.factory.agents import DqnFactory
 
 IMAGES = Spaces((6, 6), "uint8", 3, scale=1 / 255)
@@ -29,7 +30,7 @@ def test_a_reset_blends_the_encoder_and_starts_all_else_anew(agent):
     dqn, anew = trained(0.8, **agent), trained(0.0, **agent)
     old = dqn.q_function.weights()
     for each in (dqn, anew):
-        each.advance(99, 100)
+        each.advance(100, 101)
     fresh = anew.q_function.weights()
     assert differ(fresh, old) and (fresh["encoder.gain.0"] == 1).all()
     expected = {
@@ -51,7 +52,7 @@ def test_each_reset_draws_other_weights_and_the_last_leaves_a_whole_period():
     for step in range(7, 351, 7):
         dqn.advance(step - 7, step)
         seen.setdefault(dqn.q_function.weights()["action.0.bias"].tobytes(), step)
-    assert list(seen.values()) == [7, 105, 203]
+    assert list(seen.values()) == [7, 112, 210]
 
 
 def test_a_horizon_starts_again_at_each_reset(tmp_path):
@@ -62,8 +63,8 @@ def test_a_horizon_starts_again_at_each_reset(tmp_path):
         "train.log_every=25",
     ]
     result = small_run(tmp_path / "run", *overrides)
-    assert logged(result, "train/n_step") == [3, 1, 1, 9] * 2 + [3, 1, 1, 1]
-    expected = [0.99, 0.999, 0.9999, 0.9] * 2 + [0.99, 0.999, 0.9999, 0.99999]
+    assert logged(result, "train/n_step") == [3, 1, 1, 1] * 3
+    expected = [0.99, 0.999, 0.9999, 0.99999] * 3
     np.testing.assert_allclose(logged(result, "train/gamma"), expected, rtol=1e-9)
 
 
@@ -81,6 +82,22 @@ def test_an_impossible_setting_is_refused_by_name(override, key):
     with pytest.raises(ConfigError) as refusal:
         load_config("cartpole", [override])
     assert refusal.value.key == key
+
+
+def test_an_evaluation_that_falls_on_a_reset_scores_the_trained_network(tmp_path):
+    plain = small_run(tmp_path / "plain", "eval.every=100")
+    reset = small_run(tmp_path / "reset", "eval.every=100", "agent.resets.every=100")
+    found, expected = (logged(result, "eval/predicted_return") for result in (reset, plain))
+    assert found[0] == expected[0] and found[1] != expected[1]
+
+
+def test_extending_a_run_does_not_make_up_for_a_skipped_reset(tmp_path, caplog):
+    small_run(tmp_path / "reset", "agent.resets.every=160")
+    assert "never reset" in caplog.text
+    small_run(tmp_path / "plain")
+    for name in ("reset", "plain"):
+        resume(tmp_path / name, ["train.steps=320"])
+    assert weights(tmp_path / "reset") == weights(tmp_path / "plain")
 
 
 def test_the_dormant_share_counts_units_against_their_own_layer():

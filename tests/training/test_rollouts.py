@@ -1,11 +1,15 @@
 """Rollouts with Q(lambda) returns."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from agent_kit import TASK, logged, run
+from run_kit import small_run
 
 from rlrun.buffers.rollout import lambda_returns
 from rlrun.core.errors import ConfigError
+from rlrun.experiments import compare
 from rlrun.training import check, load_policy
 
 
@@ -104,3 +108,27 @@ def test_what_needs_replay_is_refused_by_name(override, key):
 def test_other_agents_refuse_rollouts(preset, overrides):
     with pytest.raises(ConfigError, match=r"rollouts need agent\.kind: dqn"):
         check(preset, ["buffer.kind=rollout", *overrides])
+
+
+def test_a_users_distributional_head_learns_the_return(tmp_path):
+    head = {
+        "kind": f"{Path(TASK).with_name('own_parts.py')}:SameC51",
+        "kwargs": {"atoms": 9, "v_min": 0, "v_max": 4},
+    }
+    result = run(
+        tmp_path, config({"successors": [[-1]], "rewards": [[3]]}, 0.5, None, head=head), ["train.steps=2000"]
+    )
+    assert values_of(result, 1).item() == pytest.approx(3, abs=0.02)
+
+
+def test_the_first_returns_are_in_the_units_of_tiny_rewards(tmp_path):
+    task = {"successors": [[0]], "rewards": [[1e-5]]}
+    result = run(tmp_path, config(task, 0.5, 9), ["train.steps=40"])
+    assert logged(result, "train/td_error")[0] < 1e-4
+
+
+def test_an_ablation_over_rollouts_and_resets_names_just_those(tmp_path):
+    for name, override in {"a": "seed=0", "b": "buffer.kind=rollout", "c": "agent.resets.every=100"}.items():
+        small_run(tmp_path / name, override)
+    names = {group.name for group in compare([tmp_path / name for name in "abc"]).groups}
+    assert names == {"base", "buffer.kind=rollout", "agent.resets=periodic"}

@@ -49,7 +49,7 @@ class CompiledLearner:
     network_type = CompiledNetwork
 
     def __init__(self, agent: DqnAgent, spaces: Spaces, seed: int, bootstraps: bool = True) -> None:
-        """Unless it `bootstraps`, each batch's rewards are its whole targets."""
+        """With `bootstraps=False`, a batch's rewards already hold the full returns, as a rollout's do."""
         if obstacle := why_not_compiled(agent, spaces):
             raise ValueError(f"the compiled learner does not support {obstacle}.")
         self._agent, self._spaces, self._bootstraps = agent, spaces, bootstraps
