@@ -152,8 +152,12 @@ class C51(Head):
         return loss, loss.detach().clamp(min=0)
 
     def statistics(self, expected: Tensor) -> list[Tensor]:
-        outside = (expected < self._low - self._gap / 2) | (expected > self._high + self._gap / 2)
-        return [outside.float().mean()]
+        return [share_outside(expected, self._low, self._high, self._gap / 2)]
+
+
+def share_outside(values: Tensor, low: float, high: float, slack: float) -> Tensor:
+    """Return the share of values that lie more than `slack` outside a head's support."""
+    return ((values < low - slack) | (values > high + slack)).float().mean()
 
 
 def midpoints(count: int, device: Device) -> Tensor:

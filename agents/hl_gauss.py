@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..core.config.parts import HlGaussHead
 from ..core.config.rules import with_support
-from .heads import Head
+from .heads import Head, share_outside
 from .parts import Context
 
 
@@ -47,5 +47,4 @@ class HlGauss(Head):
         return -(target * taken.log_softmax(1)).sum(1), errors
 
     def statistics(self, expected: Tensor) -> list[Tensor]:
-        slack = self._width / 2
-        return [((expected < self._low - slack) | (expected > self._high + slack)).float().mean()]
+        return [share_outside(expected, self._low, self._high, self._width / 2)]

@@ -87,11 +87,8 @@ class RolloutAgent:
 
     def _next_values(self) -> np.ndarray:
         """Return the value [length, envs] of the best legal action after each step, or 0 if there is none."""
-        stacks, masks, size = (
-            _flat(self._rollout.next_stacks),
-            self._rollout.next_masks,
-            self._config.train.batch_size,
-        )
+        stacks, masks = _flat(self._rollout.next_stacks), self._rollout.next_masks
+        size = self._config.train.batch_size
         batches = np.split(stacks, range(size, len(stacks), size))
         values = np.concatenate([self.q_function.q_values(batch) for batch in batches]).reshape(masks.shape)
         return np.where(masks.any(2), values.max(2, where=masks, initial=-np.inf), 0)

@@ -70,10 +70,6 @@ class CustomBuffer(_Buffer):
     """Keyword arguments for the sampler's constructor."""
 
 
-REPLAY_KEYS = ("agent.double", "agent.target", "train.every", "train.updates")
-"""The keys of other sections that rollouts have no use for."""
-
-
 class _Rollout(Section):
     length: Annotated[Count, Field(le=2**20)] = 32
     """The steps of each environment in a rollout."""

@@ -7,23 +7,15 @@ from typing import TypeVar
 
 from ..errors import ConfigError
 from ..types import smallest_capacity
-from .agent import DqnAgent, Target
+from .agent import DqnAgent
 from .buffer import RolloutBuffer
 from .fields import Section, replace
 from .network import CustomNetwork, MlpNetwork
 from .parts import BoltzmannExploration, C51Head, GreedyBackup, IqnHead, QuantileHead, SupportHead
 from .schedule import Schedule, peak, value_at
-from .schema import Config
+from .schema import REPLAY_KEYS, Config
 
 Supported = TypeVar("Supported", bound=SupportHead)
-
-_WITHOUT_REPLAY = {
-    "agent.double": (False, "rollouts have no target network. Use false."),
-    "agent.target": (Target(tau=1), "rollouts have no target network. Remove it, or write {tau: 1}."),
-    "train.every": (1, "an update follows each rollout. Use 1, and set buffer.length."),
-    "train.updates": (1, "each rollout is gone through whole. Use 1, and set buffer.epochs."),
-}
-"""The keys that rollouts fix, each with its value and the error for a user who gives another."""
 
 
 def complete(config: Config, given: Collection[str]) -> Config:
@@ -113,7 +105,7 @@ def _complete_rollouts(config: Config, given: Collection[str]) -> Config:
         raise ConfigError("agent.head.kind", f"{problem} With rollouts, use scalar or hl_gauss.")
     if not isinstance(agent.backup, GreedyBackup):
         raise ConfigError("agent.backup.kind", "rollouts have their own backup, Q(lambda). Use greedy.")
-    for key, (value, problem) in _WITHOUT_REPLAY.items():
+    for key, (value, problem) in REPLAY_KEYS.items():
         if _value(config, key) != value and any(f"{each}.".startswith(f"{key}.") for each in given):
             raise ConfigError(key, problem)
         config = replace(config, key, value)

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from .agent import DqnAgent, MinimaxAgent
-from .buffer import REPLAY_KEYS, BufferConfig, UniformBuffer
+from .agent import DqnAgent, MinimaxAgent, Target
+from .buffer import BufferConfig, UniformBuffer
 from .env import EnvSection
 from .fields import Section, Tree, Whole, by_kind, lower, section_for, sections_in
 from .kinds.atari import AtariEnv
@@ -23,6 +23,14 @@ ENV_SECTIONS = [section for section in sections_in(EnvConfig) if issubclass(sect
 
 NEWEST_DEFAULTS: Tree = {"defaults": 2}
 """What the loader lays under every config. The defaults of the sections' own fields are the first edition."""
+
+REPLAY_KEYS = {
+    "agent.double": (False, "rollouts have no target network. Use false."),
+    "agent.target": (Target(tau=1), "rollouts have no target network. Remove it, or write {tau: 1}."),
+    "train.every": (1, "an update follows each rollout. Use 1, and set buffer.length."),
+    "train.updates": (1, "each rollout is gone through whole. Use 1, and set buffer.epochs."),
+}
+"""The keys that rollouts fix, each with its value and the error for a user who gives another."""
 
 
 class Config(Section):

@@ -8,11 +8,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from ...core.config.buffer import REPLAY_KEYS, RolloutBuffer
+from ...core.config.buffer import RolloutBuffer
 from ...core.config.fields import Mark, split_code
 from ...core.config.keys import marked_keys
 from ...core.config.loader import flatten, map_code
-from ...core.config.schema import Config
+from ...core.config.schema import REPLAY_KEYS, Config
 from ...core.config.yaml_text import scalar
 from ...core.types import State
 from ..sweeps.inputs import content_name
@@ -75,7 +75,7 @@ def settings_of(config: Config, setup: State, run: Path) -> Settings:
     values |= {key: SCHEDULE for key in _SCHEDULED if f"{key}.start" in values}
     values |= {"agent.resets": "periodic"} if "agent.resets.every" in values else {}
     if isinstance(config.buffer, RolloutBuffer):
-        unused |= {key for key in values if key.startswith(REPLAY_KEYS)}
+        unused |= {key for key in values if key.startswith(tuple(REPLAY_KEYS))}
     for key, name in config.env.opponent_paths().items():
         values[f"env.{key}"] = (
             f"policy:{_digest((run / name).read_bytes())}" if (run / name).is_file() else name

@@ -34,11 +34,9 @@ def acts_with_torch(config: Config, spaces: Spaces) -> bool:
 
 def _with_settled_head(config: Config) -> DqnAgent:
     agent = config.dqn
-    return (
-        agent.model_copy(update={"head": with_support(agent.head, config)})
-        if isinstance(agent.head, SupportHead)
-        else agent
-    )
+    if not isinstance(agent.head, SupportHead):
+        return agent
+    return replace(agent, "head", with_support(agent.head, config))
 
 
 class DqnFactory:

@@ -51,20 +51,22 @@ def network_cost(config: Config, spaces: Spaces, atoms: int = 1, taus: int = 1) 
 
 def memory_needed(config: Config, spaces: Spaces, sampler: Sampler, cost: Cost) -> dict[str, int]:
     """Return the bytes that the buffer, the learner and a batch need, and refuse more than there are."""
-    capacity = config.buffer.capacity
+    if isinstance(config.buffer, RolloutBuffer):
+        size_key, size = "buffer.length", config.buffer.length
+        buffer_bytes = Rollout.bytes_needed(spaces, size, config.env.count)
+    else:
+        size_key, size = "buffer.capacity", config.buffer.capacity
+        buffer_bytes = Replay.bytes_needed(spaces, size or config.train.steps, sampler)
     needs = {
-        "buffer": Replay.bytes_needed(spaces, capacity or config.train.steps, sampler),
+        "buffer": buffer_bytes,
         "network": BYTES_PER_PARAMETER * cost.parameters,
         "batch": 3 * 4 * cost.activations * config.train.batch_size,
     }
-    if isinstance(config.buffer, RolloutBuffer):
-        needs["buffer"] = Rollout.bytes_needed(spaces, capacity := config.buffer.length, config.env.count)
     available, total = machine.memory(), sum(needs.values())
     if total > available:
         largest = max(needs, key=lambda part: needs[part])
-        size = "buffer.length" if isinstance(config.buffer, RolloutBuffer) else "buffer.capacity"
-        key = {"buffer": size, "network": "agent.network", "batch": "train.batch_size"}[largest]
-        remedy = "Give it a bound." if largest == "buffer" and not capacity else "Make it smaller."
+        key = {"buffer": size_key, "network": "agent.network", "batch": "train.batch_size"}[largest]
+        remedy = "Give it a bound." if largest == "buffer" and not size else "Make it smaller."
         sizes = f"the {largest} needs {size_text(needs[largest])} and the run {size_text(total)} in all"
         limit = f"this machine has {size_text(available)} of memory for this process"
         raise ConfigError(key, f"{sizes}, but {limit}. {remedy}")

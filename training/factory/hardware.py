@@ -24,10 +24,8 @@ _MOST_THREADS = 8
 def resolve(config: Config, spaces: Spaces, cost: Cost) -> tuple[Config, str]:
     """Replace each `auto`, and refuse what this machine cannot run. Also return why it has that learner."""
     backend, device, threads = config.dqn.backend, config.train.device, config.train.threads
-    work, is_image = (
-        cost.multiply_adds * config.train.batch_size,
-        isinstance(config.dqn.network, ImageNetwork),
-    )
+    work = cost.multiply_adds * config.train.batch_size
+    is_image = isinstance(config.dqn.network, ImageNetwork)
     large = work > LARGE or (isinstance(config.dqn.network, CustomNetwork) and looks_like_image(spaces))
     if device == "auto":
         device = _best_device() if large and backend != "compiled" else "cpu"

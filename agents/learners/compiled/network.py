@@ -40,11 +40,12 @@ class CompiledNetwork:
     def __init__(self, agent: DqnAgent, spaces: Spaces, seed: int, vectors: int = 1) -> None:
         self._agent, self._spaces = agent, spaces
         self.units, self.head = Units(spaces), build_head(agent.head)
-        is_image = isinstance(agent.network, ImageNetwork)
         self._convolutions = (
             convolutions(agent.network, spaces) if isinstance(agent.network, ImageNetwork) else []
         )
-        features = self._convolutions[-1].output.size if is_image else math.prod(spaces.unpacked.stack)
+        features = (
+            self._convolutions[-1].output.size if self._convolutions else math.prod(spaces.unpacked.stack)
+        )
         self.layout = dense_layout(agent, features, spaces.actions, self.head.atoms)
         self._conv_norm: bool = getattr(agent.network, "conv_norm", False)
         self._noise_scale = agent.noise_scale if agent.noisy else 0.0
@@ -53,10 +54,8 @@ class CompiledNetwork:
         for index, pair in enumerate(convolution_weights(self._convolutions, generator(seed, "encoder"))):
             weights[f"encoder.weight.{index}"], weights[f"encoder.bias.{index}"] = pair
             if self._conv_norm:
-                weights[f"encoder.gain.{index}"], weights[f"encoder.shift.{index}"] = (
-                    np.ones_like(pair[1]),
-                    0 * pair[1],
-                )
+                weights[f"encoder.gain.{index}"] = np.ones_like(pair[1])
+                weights[f"encoder.shift.{index}"] = np.zeros_like(pair[1])
         self._shapes = {name: array.shape for name, array in weights.items()}
         self._starts = np.cumsum([0, *(array.size + -array.size % _ALIGNMENT for array in weights.values())])
         self.vectors = aligned((vectors, int(self._starts[-1])))
@@ -144,10 +143,8 @@ class CompiledNetwork:
 
     def _evaluate(self, stacks: np.ndarray, noise: np.random.Generator | None) -> _Evaluation:
         stacks, spaces = np.asarray(stacks), self._spaces
-        count, dtype = (
-            len(stacks),
-            spaces.dtype if stacks.dtype == spaces.dtype or spaces.segments else "float64",
-        )
+        count = len(stacks)
+        dtype = spaces.dtype if stacks.dtype == spaces.dtype or spaces.segments else "float64"
         # Each size needs a program, which takes milliseconds to build, so larger batches are padded.
         size = count if count <= 16 else 2 ** (count - 1).bit_length()
         evaluation = self._evaluation(size, dtype, noise if self._noise_scale else None)

@@ -43,8 +43,12 @@ class Tape:
 
     def tensor(self, name: str | None, *shape: int) -> Tensor:
         """Return the scratch tensor of this name, or without a name a new one, which outlasts the pass."""
+        if name in self._scratch:
+            return self._scratch[name]
         new = Tensor(aligned(shape), aligned(shape))
-        return new if name is None else self._scratch.setdefault(name, new)
+        if name is not None:
+            self._scratch[name] = new
+        return new
 
     def append(self, forward: Sequence[Call], backward: Sequence[Call]) -> None:
         self.forward += forward
