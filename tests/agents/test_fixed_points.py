@@ -20,6 +20,7 @@ FORK = {
     "rewards": [[0, 1], [1, 1], [-2, -2], [0.5, 0.5], [2, 2]],
 }
 """Only the first state's action matters, so n-step returns are exact under any behaviour."""
+CONV = {"kind": "conv", "layers": [{"channels": 4, "kernel": 2}], "hidden": [24]}
 
 
 def value_iteration(task, temperature=None):
@@ -54,9 +55,11 @@ def steps_for(head):
     return 2000 if head == "iqn" else 800
 
 
-def assert_reaches(result, expected, tolerance):
+def assert_reaches(result, expected, tolerance, as_images=False):
     policy, legal = load_policy(result.run_dir, "last"), np.isfinite(expected)
-    found = np.array([policy.q_values(state) for state in range(len(expected))])
+    images = 255 * np.eye(len(expected), dtype=np.uint8)
+    states = [np.diag(row) for row in images] if as_images else range(len(expected))
+    found = np.array([policy.q_values(state) for state in states])
     np.testing.assert_allclose(found[legal], expected[legal], atol=tolerance)
 
 
@@ -186,8 +189,11 @@ def test_a_users_loss_shifts_the_fixed_point_by_its_weight(tmp_path):
         (ENDLESS, {"resets": {"every": 500}}),
         (ENDLESS, {"gamma": {"start": 0.1, "end": GAMMA, "steps": 200}}),
         (FORK, {"n_step": {"start": 4, "end": 2}}),
+        (ENDLESS | {"image": True}, {"network": CONV | {"conv_norm": True}}),
+        (ENDLESS | {"image": True}, {"network": CONV, "random_brightness": 0.05}),
     ],
-    ids=["hl-gauss", "ez-greedy", "boltzmann", "resets", "annealed-gamma", "annealed-n"],
+    ids=["hl-gauss", "ez-greedy", "boltzmann", "resets", "gamma", "n", "conv-norm", "brightness"],
 )
 def test_the_recent_variants_reach_the_same_values(tmp_path, backend, task, keys):
-    assert_reaches(run(tmp_path, config(task, 1400, backend=backend, **keys)), value_iteration(task), 0.05)
+    result = run(tmp_path, config(task, 1400, backend=backend, **keys))
+    assert_reaches(result, value_iteration(task), 0.05, as_images="image" in task)

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from agent_kit import TASK
 from run_kit import (
     PARTS,
     assert_logs_agree,
@@ -42,6 +43,13 @@ VARIANTS = {
         "agent.head.kind=hl_gauss",
     ),
     "boltzmann": ("agent.exploration={kind: boltzmann, temperature: {start: 1, end: 0.1}}",),
+    "conv_norm, brightness": (
+        f"env={{id: '{TASK}', kwargs: {{successors: [[1, 2], [2, -1], [0, 1]], image: true}}}}",
+        "env.kwargs.rewards=[[0, 1], [1, 0], [0, 2]]",
+        "agent.network={kind: conv, layers: [{channels: 4, kernel: 2}], conv_norm: true}",
+        "agent.random_brightness=0.1",
+        "agent.random_shift=1",
+    ),
     "resets": (
         "agent.resets.every=50",
         "buffer.n_step={start: 5, end: 1}",
