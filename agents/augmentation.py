@@ -9,6 +9,7 @@ from ..core.config.agent import DqnAgent
 from ..core.config.network import ImageNetwork
 from ..core.errors import ConfigError
 from ..core.images import image_of
+from ..core.jit import lean_kernel
 from ..core.types import Batch, Spaces
 
 Augmentation = Callable[[Batch, np.random.Generator], Batch]
@@ -43,6 +44,14 @@ def chained(augmentations: Sequence[Augmentation]) -> Augmentation:
     return lambda batch, rng: reduce(lambda result, augment: augment(result, rng), augmentations, batch)
 
 
+def _changed(
+    batch: Batch, change: Callable[[np.ndarray, np.random.Generator], np.ndarray], rng: np.random.Generator
+) -> Batch:
+    """Change each stack of a batch by itself. `Sequences` hold all of theirs in `observations`."""
+    names = [name for name in ("observations", "next_observations") if name in batch._fields]
+    return batch._replace(**{name: change(getattr(batch, name), rng) for name in names})
+
+
 class RandomBrightness:
     """Multiplies each stack by 1 + deviation * clip(normal, -2, 2), as DrQ does. Bytes stop at 255."""
 
@@ -54,10 +63,7 @@ class RandomBrightness:
             raise ConfigError("agent.random_brightness", f"{problem} Set it to 0.")
 
     def __call__(self, batch: Batch, rng: np.random.Generator) -> Batch:
-        return batch._replace(
-            observations=self._scaled(batch.observations, rng),
-            next_observations=self._scaled(batch.next_observations, rng),
-        )
+        return _changed(batch, self._scaled, rng)
 
     def _scaled(self, stacks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         factors = 1 + self._deviation * rng.standard_normal((len(stacks), 1), np.float32).clip(-2, 2)
@@ -85,17 +91,31 @@ class RandomShift:
         self._image = image
 
     def __call__(self, batch: Batch, rng: np.random.Generator) -> Batch:
-        return batch._replace(
-            observations=self._shifted(batch.observations, rng),
-            next_observations=self._shifted(batch.next_observations, rng),
-        )
+        return _changed(batch, self._shifted, rng)
 
     def _shifted(self, stacks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         (channels, height, width, channels_last), reach = self._image, self._reach
-        planes = stacks.reshape(len(stacks), -1, height, width, channels if channels_last else 1)
-        padded = np.pad(planes, [(0, 0), (0, 0), (reach, reach), (reach, reach), (0, 0)], "edge")
-        corners = rng.integers(2 * reach + 1, size=(len(stacks), 2)).tolist()
-        crops = [
-            padded[i, :, top : top + height, left : left + width] for i, (top, left) in enumerate(corners)
-        ]
-        return np.stack(crops).reshape(stacks.shape)
+        depth = channels if channels_last else 1
+        lines = np.ascontiguousarray(stacks).reshape(len(stacks), -1, height, width * depth)
+        shifted = np.empty_like(lines)
+        _shift(lines, rng.integers(2 * reach + 1, size=(len(stacks), 2)) - reach, depth, shifted)
+        return shifted.reshape(stacks.shape)
+
+
+@lean_kernel
+def _shift(lines: np.ndarray, offsets: np.ndarray, depth: int, out: np.ndarray) -> None:
+    """Read images [batch, planes, height, width * depth] at `offsets` [batch, 2], repeating their edges."""
+    _, planes, height, width = lines.shape
+    for i in range(len(lines)):
+        down, right = offsets[i, 0], offsets[i, 1] * depth
+        first, last = max(-right, 0), min(width - right, width)
+        for plane in range(planes):
+            for y in range(height):
+                source, line = lines[i, plane, min(max(y + down, 0), height - 1)], out[i, plane, y]
+                kept, inside = source[first + right : last + right], line[first:last]
+                for x in range(len(kept)):
+                    inside[x] = kept[x]
+                for x in range(first):
+                    line[x] = source[x % depth]
+                for x in range(last, width):
+                    line[x] = source[width - depth + x % depth]
