@@ -26,12 +26,13 @@ test-lowest:
 	$(LOWEST)/bin/pip install --quiet $(PIP_FLAGS) -c $(LOWEST)/constraints.txt -e ".[dev]"
 	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/numba-cache $(LOWEST)/bin/pytest -q $(PYTEST_FLAGS)
 
-# rejax gets an environment of its own, so that JAX has no say in the versions that rlrun is timed with.
+# rejax and d3rlpy are kept apart, so that they have no say in the versions that rlrun is timed with.
 bench-env: .venv/installed
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[bench,box2d]"
 	$(PYTHON) -m venv .venv/rejax
 	.venv/rejax/bin/pip install --quiet -r benchmarks/rejax-requirements.txt
 	.venv/rejax/bin/pip install --quiet --no-deps rejax==0.1.3 gymnax==0.0.9
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/d3rlpy -r benchmarks/d3rlpy-requirements.txt
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -14,15 +14,22 @@ from .exploration import EpsilonGreedy, Exploration, greedy
 from .parts import method_of
 from .units import Units
 
-Values = Callable[[np.ndarray], np.ndarray]
-"""A function from the network's inputs [batch, *stack] to Q values [batch, actions]."""
+Values = Callable[..., np.ndarray]
+"""A function from the network's inputs [batch, *stack] to Q values [batch, actions].
+
+That of a recurrent network also takes the actor's `states`, and replaces the values of its units in them.
+"""
 
 
 class Actor:
     """Turns the observations of several environments into actions, and holds what carries between steps."""
 
-    def __init__(self, spaces: Spaces, envs: int, values: Values) -> None:
-        self._values, self._history = values, History(spaces, envs)
+    def __init__(self, spaces: Spaces, envs: int, values: Values, memory: int = 0) -> None:
+        self._values, self._history, self._memory = values, History(spaces, envs), memory
+        self.states = np.zeros((envs, memory and memory + spaces.actions), np.float32)
+        """For a network with `memory` recurrent units: their values, and then the last action, one-hot."""
+        self._advanced: np.ndarray | None = None
+        """The states once the network has read the present observations, if it has."""
 
     @property
     def stacks(self) -> np.ndarray:
@@ -31,14 +38,24 @@ class Actor:
 
     def start_episode(self, env: int, observation: np.ndarray) -> None:
         self._history.start(env, observation)
+        self.states[env], self._advanced = 0, None
 
-    def observe(self, observations: np.ndarray) -> None:
-        """Take in what a step led to, [envs, *shape]."""
+    def observe(self, observations: np.ndarray, actions: np.ndarray | None = None) -> None:
+        """Take in what a step led to, [envs, *shape]. Only a recurrent network needs the step's actions."""
+        if memory := self._memory:
+            if self._advanced is None:  # A random action needed no values, but the step must be remembered.
+                self.q_values()
+            assert self._advanced is not None and actions is not None
+            self.states[:, :memory], self._advanced = self._advanced[:, :memory], None
+            self.states[:, memory:] = actions[:, None] == np.arange(self.states.shape[1] - memory)
         self._history.push(observations)
 
     def q_values(self) -> np.ndarray:
         """Return the values [envs, actions] where the environments stand."""
-        return self._values(self._history.stacks)
+        if not self._memory:
+            return self._values(self._history.stacks)
+        self._advanced = self.states.copy()
+        return self._values(self._history.stacks, states=self._advanced)
 
     def act(self, masks: np.ndarray | None, step: int = 0) -> np.ndarray:
         """Return the best legal action for each environment."""
@@ -47,23 +64,30 @@ class Actor:
     def fork(self) -> Self:
         """Return a copy that can take in observations without changing this actor."""
         other = copy(self)
-        other._history = deepcopy(self._history)
+        other._history, other.states = deepcopy(self._history), self.states.copy()
         return other
 
     def state(self) -> State:
-        return {"history": self.stacks}
+        return {"history": self.stacks} | ({"memory": self.states} if self._memory else {})
 
     def load_state(self, state: State) -> None:
         self.stacks[...] = state["history"]
+        self.states[...] = state.get("memory", 0)
 
 
 class ExploringActor(Actor):
     """The actor of training, whose exploration chooses the actions."""
 
     def __init__(
-        self, spaces: Spaces, envs: int, values: Values, explore: Exploration, rng: np.random.Generator
+        self,
+        spaces: Spaces,
+        envs: int,
+        values: Values,
+        explore: Exploration,
+        rng: np.random.Generator,
+        memory: int = 0,
     ) -> None:
-        super().__init__(spaces, envs, values)
+        super().__init__(spaces, envs, values, memory)
         self._explore: Any = explore
         self._envs, self._rng = envs, rng
         self._sees_observations = takes_observations(explore)

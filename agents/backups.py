@@ -24,6 +24,15 @@ class Transitions(NamedTuple):
     masks: Tensor | None
     next_masks: Tensor | None
 
+    recorded = None  # No field, so that a batch still unpacks into eight. `RecordedTransitions` have it.
+
+
+class RecordedTransitions(Transitions):
+    """Transitions of which some come from `buffer.dataset`."""
+
+    recorded: Any
+    """[batch]: true for those."""
+
 
 class Backup(Protocol):
     def __call__(

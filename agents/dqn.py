@@ -62,7 +62,8 @@ class Dqn:
         return self._plain_actor(envs)
 
     def _plain_actor(self, envs: int) -> Actor:
-        return ExploringActor(self._spaces, envs, self.learner.acting_values, self._explore, self._rng)
+        values, memory = self.learner.acting_values, self._config.memory_size
+        return ExploringActor(self._spaces, envs, values, self._explore, self._rng, memory)
 
     def act(self, stacks: np.ndarray, masks: np.ndarray | None, step: int) -> np.ndarray:
         """Choose actions for a caller that keeps the history of observations itself."""

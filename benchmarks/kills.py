@@ -33,6 +33,7 @@ agent: {network: {hidden: [32]}, lr: {start: 3e-3, end: 3e-4}, epsilon: {steps: 
 train: {steps: 3000, warmup: 100, batch_size: 16, log_every: 90, checkpoint_every: 170, device: cpu}
 eval: {every: 250, episodes: 2, max_steps: 100}
 """
+EXAMPLES = Path(__file__).parents[1] / "examples"
 TORCH = ["agent.backend=torch", "train.every=5", "train.steps=1000"]
 VARIANTS = {
     "compiled, uniform, 4 environments": ["env.count=4", "env.history=2"],
@@ -55,6 +56,8 @@ VARIANTS = {
         *TORCH,
         *("buffer.kind=prioritized", "agent.noisy=true", "agent.head={kind: c51, atoms: 21}", "env.count=2"),
     ],
+    "compiled, hindsight": [f"env.id={EXAMPLES}/goals/bit_flip.py:BitFlip", "buffer.hindsight=0.8"],
+    "torch, memory": [*TORCH, "agent.memory={size: 8, length: 10, refresh: 4}", "train.every=20"],
     "torch, uniform, history": [*TORCH, "env.history=3", "env.count=2"],
 }
 

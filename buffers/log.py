@@ -1,5 +1,7 @@
 """The storage of the replay buffer: a row for each observation, with its n-step return."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -136,6 +138,13 @@ class Log:
 
     def gather(self, slots: np.ndarray, weights: np.ndarray) -> tuple[Batch, int, float]:
         """Return the transitions in `slots`, the sum of their ages in rows, and that of their weights."""
+        (ids, actions, rewards, discounts, masks, next_masks), age, weight = self.read(slots, weights)
+        stacks = self.store.take(self._stack_slots)
+        batch = Batch(ids, stacks[0], actions, rewards, discounts, stacks[1], weights, masks, next_masks)
+        return batch, age, weight
+
+    def read(self, slots: np.ndarray, weights: np.ndarray) -> tuple[tuple[Any, ...], int, float]:
+        """As `gather`, but give only the ids, actions, rewards, discounts, masks and next masks."""
         count, history = len(slots), self._spaces.history
         if self._frames.shape[1] != count:
             self._frames = np.empty((2, count, history), np.int64)
@@ -151,10 +160,34 @@ class Log:
             kernels.fold(self._rows, slots, *self.horizon, rewards, discounts, self._frames[1])
         if self._cleared:
             ids += self._cleared
-        stacks = self.store.take(self._stack_slots)
         masks = (None, None) if self.masks is None else self.masks.take(self._frames[:, :, -1], 0)
-        batch = Batch(ids, stacks[0], actions, rewards, discounts, stacks[1], weights, masks[0], masks[1])
-        return batch, age, weight
+        return (ids, actions, rewards, discounts, masks[0], masks[1]), age, weight
+
+    @property
+    def next_slots(self) -> np.ndarray:
+        """The slots that the transitions of the latest `read` bootstrap from."""
+        return self._frames[1, :, -1]
+
+    def stacks(self, slots: np.ndarray) -> np.ndarray:
+        """Return the observations [slots, *stack] of any rows whose history is still there."""
+        frames = np.repeat(slots[:, None], self._spaces.history, 1)
+        kernels.stack_slots(self._rows, frames)
+        return self.store.take(frames).reshape(len(slots), *self._spaces.stack)
+
+    def field(self, name: str, slots: np.ndarray) -> np.ndarray:
+        """Return one field of the rows, such as their `action`."""
+        return self._rows[name][slots]
+
+    def stretch(self, slot: int, back: int, forward: int) -> np.ndarray:
+        """Return an episode's slots from up to `back` steps before `slot` to up to `forward` after it."""
+        slots = np.empty(back + forward + 1, INT64)
+        return slots[: kernels.stretch(self._rows, self.written - len(self), slot, back, forward, slots)]
+
+    def futures(self, slots: np.ndarray, draws: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return a random later slot of each one's episode, and paths [slots, steps + 1], padded with -1."""
+        chosen, paths = np.empty(len(slots), INT64), np.empty((len(slots), steps + 1), INT64)
+        kernels.futures(self._rows, slots, draws, chosen, paths)
+        return chosen, paths
 
     def record_gather(
         self, written: np.ndarray, slots: np.ndarray, batch: Batch, frames: np.ndarray, sums: np.ndarray

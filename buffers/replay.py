@@ -122,6 +122,11 @@ class Replay:
         """The number of observations stored, which is what `capacity` bounds."""
         return len(self._log)
 
+    @property
+    def steps(self) -> int:
+        """The number of steps that have been added, overwritten ones included."""
+        return self._clock.steps
+
     def start(self, observation: ArrayLike, *, mask: ArrayLike | None = None, env: int = 0) -> None:
         """Begin an episode. One that is still running in this environment is truncated first."""
         observations = np.asarray(observation)[None]
@@ -180,6 +185,12 @@ class Replay:
 
     def sample(self, batch_size: int) -> Batch:
         """Draw a batch, in new arrays. Without replacement, it is no larger than the buffer."""
+        slots, weights = self._draw(batch_size)
+        batch, age, weight = self._log.gather(slots, weights)
+        self._count(len(slots), age, weight)
+        return batch._replace(replies=self._log.replies(slots)) if self._replies else batch
+
+    def _draw(self, batch_size: int) -> tuple[np.ndarray, np.ndarray]:
         if batch_size < 1 or not self._transitions:
             raise ValueError(f"cannot sample {batch_size} of {self._transitions} complete transitions.")
         count = batch_size if self._replacement else min(batch_size, self._transitions)
@@ -189,12 +200,13 @@ class Replay:
             raise ValueError(
                 f"the sampler drew slots of shape {slots.shape}, but weights of {weights.shape}."
             )
-        batch, age, weight = self._log.gather(slots, weights)
+        return slots, weights
+
+    def _count(self, drawn: int, age: int, weight: float) -> None:
         self._clock.updates += 1
-        self._drawn += len(slots)
+        self._drawn += drawn
         self._drawn_age += age
         self._drawn_weight += weight
-        return batch._replace(replies=self._log.replies(slots)) if self._replies else batch
 
     def set_horizon(self, n_step: int, gamma: float) -> None:
         """Fold later batches over up to `n_step` steps, in a buffer made with n_step=1 and gamma=1."""
@@ -237,10 +249,12 @@ class Replay:
 
     def state(self) -> State:
         """Return arrays and JSON values from which `load_state` continues exactly. Nothing is copied."""
+        stored = {"layout": dict(self._layout), "size": self._log.size, "log": self._log.state()}
+        return stored | self.sampling_state()
+
+    def sampling_state(self) -> State:
+        """Return the part of the state that a buffer with the same rows lacks."""
         return {
-            "layout": dict(self._layout),
-            "size": self._log.size,
-            "log": self._log.state(),
             "sampler": self.sampler.state(),
             "transitions": self._transitions,
             "clock": asdict(self._clock),
@@ -255,6 +269,9 @@ class Replay:
         if state["size"] != self._log.size:
             self._log.resize(state["size"])
         self._log.load_state(state["log"])
+        self.load_sampling_state(state)
+
+    def load_sampling_state(self, state: State) -> None:
         self.sampler.reset(self._log.size)
         self.sampler.load_state(state["sampler"])
         self._transitions = state["transitions"]

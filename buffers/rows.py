@@ -230,6 +230,55 @@ def fold(
 
 
 @lean_kernel
+def stack_slots(rows: np.ndarray, frames: np.ndarray) -> None:
+    """Fill in the earlier slots of each stack in `frames` [batch, history], given its last."""
+    for i in range(len(frames)):
+        for frame in range(frames.shape[1] - 1, 0, -1):
+            previous = rows[frames[i, frame]]["previous"]
+            frames[i, frame - 1] = frames[i, frame] if previous == NONE else previous % len(rows)
+
+
+@lean_kernel
+def stretch(rows: np.ndarray, oldest: int, slot: int, back: int, forward: int, slots: np.ndarray) -> int:
+    """Write the slots of an episode from `back` steps before `slot` to `forward` after it, and count them.
+
+    It has fewer where the episode ends, has not yet got there, or has expired.
+    """
+    for _ in range(back):
+        previous = rows[slot]["previous"]
+        if previous < oldest or rows[previous % len(rows)]["bootstrap"] == NONE:
+            break
+        slot, forward = previous % len(rows), forward + 1
+    for count in range(forward + 1):
+        slots[count], following = slot, rows[slot]["following"]
+        if following == NONE:
+            return count + 1
+        slot = following % len(rows)
+    return forward + 1
+
+
+@lean_kernel
+def futures(
+    rows: np.ndarray, slots: np.ndarray, draws: np.ndarray, chosen: np.ndarray, paths: np.ndarray
+) -> None:
+    """For each slot, choose evenly among the later rows of its episode, by a draw from [0, 1).
+
+    `paths` [batch, n + 1] gets the slot itself and the n that follow it, with NONE beyond the newest.
+    """
+    for i in range(len(slots)):
+        paths[i, :] = NONE
+        paths[i, 0] = slot = slots[i]
+        later = 0
+        while rows[slot]["following"] != NONE:
+            slot, later = rows[slot]["following"] % len(rows), later + 1
+            if later < paths.shape[1]:
+                paths[i, later] = slot
+        for _ in range(int(draws[i] * later)):
+            slot = rows[slot]["previous"] % len(rows)
+        chosen[i] = slot
+
+
+@lean_kernel
 def locate(
     rows: np.ndarray, written: int, ids: np.ndarray, errors: np.ndarray, slots: np.ndarray, kept: np.ndarray
 ) -> int:

@@ -13,6 +13,7 @@ import typer
 from ..core import global_random
 from ..core.errors import RunError
 from .commands.check import check
+from .commands.collect import collect
 from .commands.compare import compare
 from .commands.export import export
 from .commands.resume import resume
@@ -178,7 +179,20 @@ def schema(json: Json = False, debug: Debug = False) -> None:
         output.result(found, dumps(found, indent=2))
 
 
-for function in (train, evaluate, resume, sweep, runs, compare, export, play, check, presets, schema):
+for function in (
+    train,
+    evaluate,
+    resume,
+    sweep,
+    runs,
+    compare,
+    export,
+    collect,
+    play,
+    check,
+    presets,
+    schema,
+):
     app.command("eval" if function is evaluate else None)(function)
 
 

@@ -86,6 +86,23 @@ def measures_of(envs: Envs, env: int) -> Metrics:
     return method(env) if method else {}
 
 
+class Goals(Protocol):
+    """What hindsight replay must know of a goal task. A goal is a stretch of a stored observation."""
+
+    achieved: slice
+    desired: slice
+    says_when_it_ends: bool
+    """Whether `reached` is the task's own rule for ending an episode, or only what its rewards suggest."""
+
+    def rewards(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
+        """Return the reward [batch] of a step to each achieved goal [batch, goal]."""
+        ...
+
+    def reached(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
+        """Return whether each achieved goal counts as the desired one, [batch]."""
+        ...
+
+
 class QFunction(Protocol):
     """The part of a network that a policy needs."""
 

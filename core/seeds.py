@@ -14,6 +14,8 @@ class Purpose(IntEnum):
     """Evaluation during training, which picks the best policy."""
     TEST = 2
     """Evaluation after training, as by `rl eval`."""
+    COLLECT = 3
+    """Recording a data set, on which a later run may be trained."""
 
 
 def _hash(*parts: int | str) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -113,7 +113,7 @@ class Batch(NamedTuple):
     """Transitions. The target of each is `reward + discount * value(next_observation)`."""
 
     ids: np.ndarray
-    """[batch]. An id is never reused."""
+    """[batch]. An id is never reused. Those of a data set's transitions are negative."""
     observations: np.ndarray
     """[batch, *stack]"""
     actions: np.ndarray
@@ -132,6 +132,35 @@ class Batch(NamedTuple):
     """[batch, actions]"""
     replies: np.ndarray | None = None
     """[batch]: the action that followed, which in a game is the opponent's. -1 if the episode had ended."""
+
+
+class Sequences(NamedTuple):
+    """Stretches of episodes, end to end, for a recurrent network. It has the fields of `Batch` that it can.
+
+    Each stretch has rows that refresh the state, then its transitions' rows, then those they bootstrap from.
+    """
+
+    ids: np.ndarray
+    """[transitions], as are the next six fields."""
+    actions: np.ndarray
+    rewards: np.ndarray
+    discounts: np.ndarray
+    weights: np.ndarray
+    masks: np.ndarray | None
+    next_masks: np.ndarray | None
+    spans: np.ndarray
+    """[transitions]: how many rows after its own each transition bootstraps from."""
+    observations: np.ndarray
+    """[rows, *stack]"""
+    taken: np.ndarray
+    """[rows]: the action that was taken from each row. That of a stretch's last row means nothing."""
+    lengths: np.ndarray
+    """[sequences, 3]: the numbers of each stretch's rows of the three sorts."""
+    states: np.ndarray
+    """[sequences, state]: the actor's state at each stretch's first row."""
+
+
+AnyBatch = TypeVar("AnyBatch", Batch, Sequences)
 
 
 def smallest_capacity(envs: int, n_step: int, history: int) -> int:

@@ -59,6 +59,15 @@ class JointActions:
             choices.append(choice)
         return _action(self.layout, reversed(choices))
 
+    def index(self, action: Any) -> int:
+        """Return the index of a task's action, or -1 if it is none."""
+        index = 0
+        for choice, size in zip(_choices(self.layout, action), self.sizes, strict=True):
+            if choice not in range(size):
+                return -1
+            index = index * size + int(choice)
+        return index
+
     def table(self) -> list[Any]:
         """Return the action of each index, as JSON values."""
         return [_plain(self.action(index)) for index in range(self.count)]
@@ -129,6 +138,13 @@ def _action(layout: Layout, choices: Iterator[int]) -> Any:
     if layout["shape"] is None:
         return values[0]
     return np.array(values, layout["dtype"]).reshape(layout["shape"])
+
+
+def _choices(layout: Layout, action: Any) -> list[Any]:
+    if "parts" not in layout:
+        return (np.ravel(action) - np.array(layout["starts"])).tolist()
+    parts = zip(layout["keys"] or range(len(layout["parts"])), layout["parts"], strict=True)
+    return [choice for key, part in parts for choice in _choices(part, action[key])]
 
 
 def _plain(action: Any) -> Any:

@@ -145,10 +145,16 @@ class AtariEnvs(GymEnvs):
     still compares Q with the return that Q estimates.
     """
 
-    def __init__(self, config: AtariEnv, interface: Interface, count: int) -> None:
+    def __init__(
+        self,
+        config: AtariEnv,
+        interface: Interface,
+        count: int,
+        wrap: Callable[[gym.Env], gym.Env] | None = None,
+    ) -> None:
         self._config, self._games = config, [AtariGame(config) for _ in range(count)]
         self._summarize = summarizer(config)
-        super().__init__([*self._games], interface)
+        super().__init__([wrap(game) if wrap else game for game in self._games], interface)
 
     def _act(self, env: int, action: int) -> bool:
         ale, step = self._games[env].ale, self.latest_step

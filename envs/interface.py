@@ -29,6 +29,13 @@ class Interface:
         """Return one of the agent's actions as the task takes it."""
         return self.joint.action(index) if self.joint else index + self.first_action
 
+    def index(self, action: Any) -> int:
+        """Return which of the agent's actions one of the task's is, or raise `ValueError`."""
+        index = self.joint.index(action) if self.joint else np.asarray(action).item() - self.first_action
+        if index not in range(self.spaces.actions):
+            raise ValueError(f"the action {action} is outside the task's action space")
+        return int(index)
+
     def legal(self, mask: Any) -> np.ndarray:
         """Return a task's mask as one flag for each of the agent's actions, or raise `ValueError`."""
         if self.joint:

@@ -80,6 +80,15 @@ class Part:
             value = self._converted(value, dtype)
         return value if shape else value.reshape(1)
 
+    def decode(self, encoded: np.ndarray) -> np.ndarray:
+        """Turn flat encoded values [batch, size] back into the task's, [batch, *shape]."""
+        if self.sizes:
+            pieces = np.split(encoded, np.cumsum(self.sizes)[:-1], 1)
+            encoded = np.stack([piece.argmax(1) for piece in pieces], 1) + self.starts
+        elif self.centre:
+            encoded = encoded * self.radius + self.centre
+        return encoded.reshape(len(encoded), *self.shape)
+
     def _converted(self, value: np.ndarray, dtype: np.dtype) -> np.ndarray:
         if value.dtype.kind not in "biuf":
             raise ValueError(f"the observation{self._where} holds something other than numbers")
@@ -138,7 +147,7 @@ class Encoder:
     def for_space(cls, space: spaces.Space, rescale: bool = False, keep_types: bool = False) -> "Encoder":
         holds_mask = isinstance(space, spaces.Dict) and MASK_KEY in space.spaces
         leaves = list(_leaves(space, []))
-        parts = [_part(leaf, path, rescale, keep_types) for path, leaf in leaves if not _is_text(leaf)]
+        parts = [_part(leaf, path, rescale, keep_types) for path, leaf in leaves if not is_text(leaf)]
         if not parts or not all(math.prod(part.encoded_shape) for part in parts):
             raise ConfigError("env.id", f"the observation space {space} has no numbers, or an empty part.")
         if (values := sum(sum(part.sizes or ()) for part in parts)) > MAX_ONE_HOT:
@@ -148,7 +157,7 @@ class Encoder:
                 f"{MAX_ONE_HOT:,}. Add a wrapper that gives them as a Box.",
             )
         encoder = cls(parts, holds_mask, keep_types)
-        encoder.left_out = [path for path, leaf in leaves if _is_text(leaf)]
+        encoder.left_out = [path for path, leaf in leaves if is_text(leaf)]
         return encoder
 
     @classmethod
@@ -163,6 +172,29 @@ class Encoder:
         parts = [asdict(part) for part in self._parts]
         description = {"parts": parts, "holds_mask": self.holds_mask, "keep_types": self._keep_types}
         return description | ({"left_out": self.left_out} if self.left_out else {})
+
+    def entry(self, key: str) -> tuple[Part, slice] | None:
+        """Return an array of a Dict observation, and its place in the encoded vector."""
+        start = 0
+        for part in self._parts:
+            stop = start + (part.segment.nbytes if self.segments else part.segment.size)
+            if part.path == [key]:
+                return part, slice(start, stop)
+            start = stop
+        return None
+
+    def decode(self, part: Part, encoded: np.ndarray) -> np.ndarray:
+        """Turn the `entry` of several encoded vectors, [batch, size], back into the task's values."""
+        if self.segments:
+            return part.decode(np.ascontiguousarray(encoded).view(part.dtype))
+        return part.decode(encoded if part.scale == 1 else np.rint(encoded / part.scale))
+
+    def layout(self) -> list[tuple[Any, ...]]:
+        """Return what two spaces must share for the observations of one to fit the other."""
+        return [
+            (part.path, part.shape, part.sizes, part.starts, part.dtype.replace("float64", "float32"))
+            for part in self._parts
+        ]
 
     def scalings(self) -> list[Any]:
         """Return how each part that is scaled on its way to the network is scaled."""
@@ -192,7 +224,7 @@ def _leaves(space: spaces.Space, path: list[Any]) -> Iterator[tuple[list[Any], s
         yield path, space
 
 
-def _is_text(space: spaces.Space) -> bool:
+def is_text(space: spaces.Space) -> bool:
     return space.dtype is not None and space.dtype.kind in "US"
 
 

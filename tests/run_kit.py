@@ -208,14 +208,15 @@ def stalled(step, *arguments):
 _DYING = """
 import os, signal, sys
 from rlrun.cli.main import main
-from rlrun.training.loop import TrainingLoop
+from rlrun.training.loop import OfflineLoop, TrainingLoop
 
-step, limit = TrainingLoop._step, int(sys.argv.pop())
-def dying(loop):
+limit = int(sys.argv.pop())
+def dying(loop, step):
     if limit <= loop.counters.saved_at < loop.counters.steps - 10:
         os.kill(os.getpid(), signal.SIGKILL)
     step(loop)
-TrainingLoop._step = dying
+for each in (TrainingLoop, OfflineLoop):
+    each._step = lambda loop, step=each._step: dying(loop, step)
 main()
 """
 

@@ -1,6 +1,7 @@
 """One run: check a config, train it, resume it, and use or evaluate its policies."""
 
 from ..core.config.presets import preset_text, presets
+from .collect import Collected, collect
 from .diagnosis import Diagnosis
 from .evaluation import Evaluation
 from .export.api import Exported, export_policy
@@ -19,6 +20,7 @@ from .survey import Survey
 __all__ = [
     "Accuracy",
     "Check",
+    "Collected",
     "Diagnosis",
     "Evaluation",
     "Exported",
@@ -31,6 +33,7 @@ __all__ = [
     "Survey",
     "TrainResult",
     "check",
+    "collect",
     "evaluate",
     "export_policy",
     "load_player",

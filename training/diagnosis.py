@@ -92,7 +92,7 @@ def _scores_if_alike(
 
         return player(no_values if at_random else q_values, give_up_if_due)
 
-    def no_values(stacks: np.ndarray) -> np.ndarray:
+    def no_values(stacks: np.ndarray, states: np.ndarray | None = None) -> np.ndarray:
         return np.zeros((len(stacks), evaluator.actions))
 
     random = play(len(last.episodes), at_random=True)
@@ -124,6 +124,11 @@ def _read_logs(run: Path) -> Logs:
 def likely_cause(config: Config, logs: Logs, random_returns: list[float], updates: int) -> tuple[str, str]:
     """Return the name of the first cause that the logs bear out, and a sentence on it with its remedy."""
     returns, evaluations = logs["episode/return"], logs["eval/return"]
+    if config.train.offline:
+        return "offline", (
+            "It learned from buffer.dataset alone. Check that the data is of this task and has episodes that "
+            "do better, or give the cql loss another weight."
+        )
     if not returns:
         return "no_episode", (
             "No episode ended in training. Raise train.steps, or if the task has no end, set env.max_steps."
@@ -166,7 +171,7 @@ def likely_cause(config: Config, logs: Logs, random_returns: list[float], update
         return "too_short", f"It made only {counted(updates, 'update')}. Raise train.steps."
     return "unknown", (
         "Its logs show no cause. Check that the observation holds what a good action depends on, or add "
-        "env.history. Otherwise train for longer, or try another agent.lr."
+        "env.history or agent.memory. Otherwise train for longer, or try another agent.lr."
     )
 
 

@@ -126,7 +126,7 @@ class Evaluator:
 
     def __init__(self, envs: Envs, config: Config, episodes: int, seed: int, purpose: Purpose) -> None:
         self._envs, self._gamma, self._max_steps = envs, final(config.dqn.gamma), config.eval.max_steps
-        self._epsilon = config.eval.epsilon
+        self._epsilon, self._memory = config.eval.epsilon, config.dqn.memory_size
         self._seed_of = partial(episode_seed, seed, purpose, 0)
         self._seeds = list(map(self._seed_of, range(episodes)))
         self.actions = envs.spaces.actions
@@ -144,7 +144,7 @@ class Evaluator:
     def __call__(self, q_values: Values, on_step: Callable[[], None] = lambda: None) -> Evaluation:
         """Evaluate a policy. `on_step` is called before each step, and may raise to abandon it."""
         envs, waiting = self._envs, list(range(len(self._seeds)))[::-1]
-        actor = Actor(envs.spaces, len(envs.observations), q_values)
+        actor = Actor(envs.spaces, len(envs.observations), q_values, self._memory)
         running: dict[int, _Running] = {}
         played: dict[int, EvalEpisode] = {}
         measures: dict[int, Metrics] = {}
@@ -160,7 +160,7 @@ class Evaluator:
             actions = np.array([action if env in running else -1 for env, action in enumerate(chosen)])
             step, _ = envs.step(actions)
             self.steps += len(running)
-            actor.observe(step.observations)
+            actor.observe(step.observations, actions)
             rewards, discounts, ends = step.rewards.tolist(), step.discounts.tolist(), step.ends.tolist()
             for env, episode in list(running.items()):
                 if not episode.steps:

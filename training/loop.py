@@ -87,16 +87,41 @@ class TrainingLoop:
             self.agent.start_episode(env, envs.observations[env], mask)
 
     def state(self) -> State:
-        own = {"tally": asdict(self.counters), "episodes": self._episodes, "envs": self._envs.state()}
-        return self._monitor.state() | own | self.agent.state()
+        return (
+            self._monitor.state() | {"tally": asdict(self.counters)} | self._envs_state() | self.agent.state()
+        )
 
     def load_state(self, state: State) -> None:
-        self.counters, self._episodes = LoopState(**state["tally"]), state["episodes"]
+        self.counters = LoopState(**state["tally"])
         self._monitor.load_state(state)
         self.agent.load_state(state)
+        self._restore_envs(state)
+
+    def _envs_state(self) -> State:
+        return {"episodes": self._episodes, "envs": self._envs.state()}
+
+    def _restore_envs(self, state: State) -> None:
+        self._episodes = state["episodes"]
         if failed := self._envs.restore(state["envs"]):
             log.warning(
                 "The environment did not replay to where it stood, so a new episode starts there. "
                 "Training goes on, but no longer exactly as an unbroken run would."
             )
         self._start_episodes(failed)  # The buffer truncates an old episode at its last real observation.
+
+
+class OfflineLoop(TrainingLoop):
+    """The loop of `train.offline`, in which a step is one update and the environments are left alone."""
+
+    def start(self) -> None:
+        pass
+
+    def _step(self) -> None:
+        self.counters.steps += 1
+        self.counters.updates += self.agent.learn(self.counters.steps - 1, self.counters.steps, self._watch)
+
+    def _envs_state(self) -> State:
+        return {}
+
+    def _restore_envs(self, state: State) -> None:
+        pass

@@ -20,6 +20,13 @@ class ReplayAgent:
         self.algorithm, self._replay, self._train = algorithm, replay, config.train
         self._config, self._is_annealed = config, is_annealed(config)
         self._actor = algorithm.make_actor(config.env.count)
+        self._warmup = 0 if config.buffer.dataset else config.train.warmup
+        """The steps without an update. A data set is learned from during the warm-up too."""
+
+    @property
+    def states(self) -> np.ndarray:
+        """The actor's recurrent states, which change in place."""
+        return self._actor.states
 
     @property
     def q_function(self) -> QFunction:
@@ -34,17 +41,19 @@ class ReplayAgent:
 
     def observe(self, actions: np.ndarray, step: Step) -> None:
         self.algorithm.observe(self._actor.stacks, step.rewards)
-        self._actor.observe(step.observations)
+        self._actor.observe(step.observations, actions)
         self._replay.extend(actions, step)
 
     def pretrain(self, watch: Stopwatch) -> int:
-        """A buffer that comes filled is owed the updates of its steps, up to a limit."""
+        """A buffer that comes filled is owed the updates of its steps, up to a limit. A data set is not."""
+        if self._config.buffer.dataset:
+            return 0
         return self._update(min(len(self._replay) // self._train.every, _MOST_FIRST_ROUNDS), 0, watch)
 
     def learn(self, before: int, step: int, watch: Stopwatch) -> int:
         train, updates = self._train, 0
-        if step > train.warmup and len(self._replay):
-            updates = self._update(periods_crossed(train.every, max(before, train.warmup), step), step, watch)
+        if step > self._warmup and len(self._replay):
+            updates = self._update(periods_crossed(train.every, max(before, self._warmup), step), step, watch)
         self.algorithm.advance(before, step)
         return updates
 
@@ -54,6 +63,8 @@ class ReplayAgent:
             replay.set_horizon(*horizon_at(self._config, self.algorithm.steps_since_reset(step)))
         for _ in range(updates):
             batch = replay.sample(self._train.batch_size)
+            if self._config.buffer.hindsight:  # The units must fit goals and rewards that no actor has met.
+                self.algorithm.observe(batch.observations, batch.rewards)
             watch.lap(SAMPLING)
             errors = self.algorithm.learn(batch, step)
             watch.lap(UPDATE)

@@ -175,6 +175,7 @@ def _fit_to_machine(setup: RunSpec) -> RunSpec:
     if needs_torch and config.agent.backend == "compiled":  # Each learner loads the other's state.
         setup = replace(setup, config=fields.replace(config, "agent.backend", "torch"))
     kind = kind_of(setup)
+    kind.check_inputs()
     kind.memory_needed()
     return replace(setup, config=kind.resolve()[0])
 

@@ -19,7 +19,7 @@ from .factory.callbacks import build_callbacks
 from .files.storage import WriteError
 from .kinds.base import Host, Kind, LoopParts
 from .kinds.table import kind_class, kind_of
-from .loop import TrainingLoop
+from .loop import OfflineLoop, TrainingLoop
 from .loop_state import LoopState, Progress
 from .plan import make_plan
 from .results import TrainResult
@@ -98,7 +98,7 @@ def run_session(
         _recording_outcome(folder, recorder, lambda: counters.steps),
         kind.build(folder.path, first_weights, stop, HOST) as parts,
     ):
-        loop = TrainingLoop(
+        loop = (OfflineLoop if setup.config.train.offline else TrainingLoop)(
             setup.config, parts.envs, parts.agent, parts.evaluate, _callbacks(folder, kind, parts)
         )
         if state:

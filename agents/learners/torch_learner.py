@@ -13,7 +13,7 @@ from ...core.config.agent import DqnAgent
 from ...core.protocols import UPDATE_STATISTICS
 from ...core.seeds import generator
 from ...core.types import Batch, State, Weights
-from ..backups import Backup, Transitions
+from ..backups import Backup, RecordedTransitions, Transitions
 from ..losses import WeightedLoss
 from ..networks import onednn
 from ..networks.encoders import CustomEncoder
@@ -177,6 +177,9 @@ class TorchLearner:
             state, self.optimizer = self.optimizer.state(), self._make_optimizer(self.parameters)
             self.optimizer.load_state(state)
 
+    def _inputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return self.online.inputs(batch.observations), self.online.inputs(batch.next_observations)
+
     def on_device(self, batch: Batch) -> Transitions:
         is_cpu = self.online.device.type == "cpu"
 
@@ -188,16 +191,21 @@ class TorchLearner:
         if next_masks is not None:  # A state with no legal action has nothing to bootstrap from.
             stuck = ~next_masks.any(1, keepdims=True)
             discounts, next_masks = discounts * ~np.ravel(stuck), next_masks | stuck
-        return Transitions(
-            self.online.inputs(batch.observations),
+        observations, next_observations = self._inputs(batch)
+        transitions = Transitions(
+            observations,
             move(batch.actions),
             move(batch.rewards),
             move(discounts),
-            self.online.inputs(batch.next_observations),
+            next_observations,
             move(batch.weights),
             None if batch.masks is None else move(batch.masks),
             None if next_masks is None else move(next_masks),
         )
+        if batch.ids[-1] < 0:  # A data set's transitions come last.
+            transitions = RecordedTransitions(*transitions)
+            transitions.recorded = move(batch.ids < 0)
+        return transitions
 
     def _own_randomness(self) -> AbstractContextManager[None]:
         """Seed torch's global generators from the run, for a user's dropout or `torch.rand`."""

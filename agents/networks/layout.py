@@ -72,6 +72,7 @@ def dense_layout(agent: DqnAgent, features: int, actions: int, atoms: int = 1) -
 
     trunk = chain("trunk", features, network.hidden[:shared])
     fork, rest = trunk[-1].outputs if trunk else features, network.hidden[shared:]
+    fork += agent.memory_size  # The streams read the recurrent units beside the trunk.
     value = chain("value", fork, rest, atoms) if agent.dueling else []
     return Layout(trunk, chain("action", fork, rest, actions * atoms), value)
 

@@ -1,7 +1,7 @@
 """The torch Q network: an encoder, a trunk, and one or two streams."""
 
 import math
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 import numpy as np
 import torch
@@ -57,10 +57,13 @@ class QNetwork(nn.Module):
         self, x: Tensor, fractions: Tensor | None = None, noise: np.random.Generator | None = None
     ) -> Tensor:
         """Map `inputs` to the outputs [batch, actions, atoms]. IQN's are at the taus `fractions`."""
+        with self._precision():
+            return self._streams(self.features(x), fractions, noise)
+
+    def _precision(self) -> AbstractContextManager[object]:
         if self.autocasts and not torch.is_inference_mode_enabled():  # For acting, casting would cost more.
-            with torch.autocast(self.device.type, torch.bfloat16):
-                return self._outputs(x, fractions, noise)
-        return self._outputs(x, fractions, noise)
+            return torch.autocast(self.device.type, torch.bfloat16)
+        return nullcontext()
 
     def features(self, x: Tensor) -> Tensor:
         """Map `inputs` to what the output streams read, [batch, feature_size]."""
@@ -69,8 +72,7 @@ class QNetwork(nn.Module):
             x = layer(x)
         return x
 
-    def _outputs(self, x: Tensor, fractions: Tensor | None, noise: np.random.Generator | None) -> Tensor:
-        x = self.features(x)
+    def _streams(self, x: Tensor, fractions: Tensor | None, noise: np.random.Generator | None) -> Tensor:
         if fractions is not None:
             frequencies = torch.arange(self.head.embedding, device=x.device) * math.pi
             x = x.unsqueeze(1) * self.embedding[0](torch.cos(fractions.unsqueeze(2) * frequencies))
@@ -98,10 +100,10 @@ class QNetwork(nn.Module):
     def hidden_activations(self, stacks: np.ndarray) -> list[np.ndarray]:
         """Return the output [..., units] of each hidden dense layer, without noise."""
         found: list[Tensor] = []
-        with ExitStack() as hooks, torch.inference_mode():
+        with ExitStack() as hooks:
             for layer in (*self.trunk, *self.action[:-1], *self.value[:-1]):
                 hooks.enter_context(layer.register_forward_hook(lambda *call: found.append(call[-1])))
-            self(self.inputs(stacks), self.head.fractions(len(stacks), None))
+            self.q_values(stacks)
         return [output.cpu().numpy() for output in found]
 
     def weights(self) -> Weights:

@@ -30,5 +30,7 @@ def export(
             f"Wrote {done.path} ({size_text(done.bytes)}) from {done.policy}, of step {done.step:,}.",
             *(f"Input:  {name} {form}" for name, form in done.inputs.items()),
             f"Output: {done.output} float32[batch, {done.actions}], {order}",
+            *[f"Output: {done.next_state}, the next step's state. Start each episode with zeros."]
+            * bool(done.next_state),
             f"On sample inputs, onnxruntime's Q values are within {done.max_difference:.1e} of the policy's.",
         )

@@ -50,6 +50,17 @@ class Resets(Section):
     """The share of its weights that the encoder keeps. The dense layers start anew."""
 
 
+class GruMemory(Section):
+    kind: Literal["gru"] = "gru"
+    """A gated recurrent unit, which carries what the agent has seen and done through an episode."""
+    size: Annotated[Count, Field(le=2**14)] = 64
+    """The number of recurrent units."""
+    length: Annotated[Count, Field(le=2**16)] = 512
+    """The most steps in a trained sequence. A longer episode is cut into several. On Atari, 80."""
+    refresh: Annotated[Whole, Field(le=2**16)] = 40
+    """The steps that are replayed without loss before a sequence that starts within an episode."""
+
+
 DEFAULT_EPSILON = Schedule(start=1.0, end=0.05, steps=10_000)
 
 
@@ -61,10 +72,12 @@ class DqnAgent(Section):
     backup: Annotated[BackupConfig, by_kind(BackupConfig), Mark.RETUNABLE] = Field(
         default_factory=GreedyBackup
     )
+    memory: Annotated[GruMemory, by_kind(GruMemory)] | None = None
+    """A [recurrent network](memory.md) that is trained on sequences, with the keys below."""
     losses: Annotated[
         list[Annotated[LossConfig, by_kind(LossConfig)]], Field(max_length=64), PartList, Mark.CODE
     ] = Field(default_factory=list)
-    """Further losses, which are added to the head's. Each is a name, or a mapping with the keys below."""
+    """Further losses, each a name or a mapping. A data set brings `margin`, or offline `cql`, by default."""
     exploration: Annotated[ExplorationConfig, by_kind(ExplorationConfig), Mark.RETUNABLE] = Field(
         default_factory=EpsilonExploration
     )
@@ -106,6 +119,10 @@ class DqnAgent(Section):
     PLIES: ClassVar[int] = 1
     """The environment steps that make one step of this agent."""
     SHORT_FORMS: ClassVar[dict[str, Tree]] = {"losses": {"type": ["string", "null"]}}
+
+    @property
+    def memory_size(self) -> int:
+        return self.memory.size if self.memory else 0
 
     @field_validator("epsilon", mode="before")
     @classmethod

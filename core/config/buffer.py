@@ -4,7 +4,19 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, create_model, model_validator
 
-from .fields import USER_CODE, AnyCase, Count, Flag, Fraction, Kwargs, NonNegative, Positive, Section, lower
+from .fields import (
+    USER_CODE,
+    AnyCase,
+    Count,
+    Flag,
+    Fraction,
+    Kwargs,
+    Mark,
+    NonNegative,
+    Positive,
+    Section,
+    lower,
+)
 from .schedule import Schedule, or_schedule
 
 _Steps = Annotated[Count, Field(le=1024)]
@@ -14,9 +26,15 @@ class _Buffer(Section):
     capacity: Count | None = 100_000
     """How many observations the buffer keeps. `null` is unbounded."""
     n_step: Annotated[_Steps | Schedule, or_schedule(_Steps)] = 3
-    """How many rewards a target sums before it bootstraps: a number or a schedule."""
+    """How many rewards a target sums before it bootstraps: a number or a schedule. With hindsight, 1."""
     replacement: Flag = True
     """With `false`, no row appears twice in a batch."""
+    hindsight: Fraction = 0.0
+    """The share of each batch whose goal is [relabelled](goals.md) as one that its episode reached later."""
+    dataset: Annotated[str | None, Mark.PATH, Mark.CHANGEABLE] = None
+    """The folder of a Minari data set. Its [recorded episodes](recorded-data.md) are never overwritten."""
+    dataset_share: Annotated[Fraction, Mark.RETUNABLE] = 0.25
+    """The share of each batch that comes from the data set, beside live play and after the warm-up."""
 
 
 class UniformBuffer(_Buffer):
@@ -79,6 +97,9 @@ class _Rollout(Section):
     capacity: ClassVar[None] = None
     n_step: ClassVar[int] = 1
     replacement: ClassVar[bool] = False
+    hindsight: ClassVar[float] = 0.0
+    dataset: ClassVar[None] = None
+    dataset_share: ClassVar[float] = 0.0
 
     @property
     def trace(self) -> float:

@@ -49,6 +49,8 @@ class EnvSection(Section):
     """What `DEFAULTS` were in their first edition, if they have changed since."""
     TAKES: ClassVar[tuple[type[Section], ...]] = ()
     """The sections with a `RESTRICTION` that this kind takes."""
+    OFFERS: ClassVar[tuple[str, ...]] = ()
+    """Which of `agent.memory`, `buffer.hindsight` and `buffer.dataset` this kind takes."""
     LENGTH_KEY: ClassVar[str] = "train.steps"
     """The key with which a user sets the length of a run."""
     UNSTORED: ClassVar[tuple[str, ...]] = ()

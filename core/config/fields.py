@@ -92,6 +92,14 @@ def _flag(value: Any) -> bool:
     return flag
 
 
+def is_on(value: Any) -> bool:
+    """Whether a value that is not yet validated would be read as true."""
+    try:
+        return _flag(value)
+    except ValueError:
+        return False
+
+
 def lower(value: Any) -> Any:
     """Lower-case the name of a choice, which is read in any case. The name of a class is left as it is."""
     return value.lower() if isinstance(value, str) and not names_code(value) else value

@@ -121,16 +121,31 @@ class CustomBackup(UserPart):
 BackupConfig = GreedyBackup | SoftBackup | CustomBackup
 
 
-class CustomLoss(UserPart):
-    kind: str = USER_CODE
-    """Your own loss: see [your own variant](variants.md#a-further-loss)."""
+class _Loss(Section):
     weight: Real = 1.0
     """The factor by which the loss's mean is multiplied before it is added."""
 
     SHORT_FORMS: ClassVar[dict[str, Tree]] = {"": {"type": "string"}}
 
 
-LossConfig = CustomLoss
+class CqlLoss(_Loss):
+    kind: Literal["cql"] = "cql"
+    """Conservative Q-learning: lowers the values of the actions that the data does not show."""
+
+
+class MarginLoss(_Loss):
+    kind: Literal["margin"] = "margin"
+    """For demonstrations: raises the value of each recorded action above all others (DQfD)."""
+    margin: NonNegative | None = None
+    """The lead that is asked for, in the task's units of return. `null` is 0.8 times the rewards' scale."""
+
+
+class CustomLoss(_Loss, UserPart):
+    kind: str = USER_CODE
+    """Your own loss: see [your own variant](variants.md#a-further-loss)."""
+
+
+LossConfig = CustomLoss | CqlLoss | MarginLoss
 
 
 class EpsilonExploration(Section):

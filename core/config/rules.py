@@ -1,7 +1,7 @@
 """Defaults and limits that involve more than one key, and that hold for every kind of environment."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import reduce
 from typing import TypeVar
 
@@ -9,11 +9,20 @@ from ..errors import ConfigError
 from ..types import smallest_capacity
 from .agent import DqnAgent
 from .buffer import RolloutBuffer
-from .fields import Section, replace
+from .fields import Section, kind_of, replace
 from .network import CustomNetwork, MlpNetwork
-from .parts import BoltzmannExploration, C51Head, GreedyBackup, IqnHead, QuantileHead, SupportHead
+from .parts import (
+    BoltzmannExploration,
+    C51Head,
+    CqlLoss,
+    GreedyBackup,
+    IqnHead,
+    MarginLoss,
+    QuantileHead,
+    SupportHead,
+)
 from .schedule import Schedule, peak, value_at
-from .schema import REPLAY_KEYS, Config
+from .schema import ENV_SECTIONS, OFFLINE_KEYS, REPLAY_KEYS, Config
 
 Supported = TypeVar("Supported", bound=SupportHead)
 
@@ -25,6 +34,7 @@ def complete(config: Config, given: Collection[str]) -> Config:
     """
     if isinstance(config.buffer, RolloutBuffer):
         config = _complete_rollouts(config, given)
+    config = _complete_sampling(config, given)
     for key, value in config.env.implied(config, given).items():
         config = replace(config, key, value)
     if isinstance(config.agent, DqnAgent):
@@ -40,9 +50,14 @@ def complete(config: Config, given: Collection[str]) -> Config:
 def folded_steps(config: Config) -> int:
     """Return the environment steps in a stored transition.
 
-    With a schedule of n or gamma it is 1, and the buffer sums the later rewards when it samples.
+    It is 1 where the buffer sums the later rewards only when it samples.
     """
-    return 1 if is_annealed(config) else int(peak(config.buffer.n_step)) * config.agent.PLIES
+    return 1 if folds_when_sampled(config) else int(peak(config.buffer.n_step)) * config.agent.PLIES
+
+
+def folds_when_sampled(config: Config) -> bool:
+    """Whether a return is unknown when its steps are stored, since its horizon or its goal may change."""
+    return is_annealed(config) or config.buffer.hindsight > 0
 
 
 def is_annealed(config: Config) -> bool:
@@ -105,7 +120,50 @@ def _complete_rollouts(config: Config, given: Collection[str]) -> Config:
         raise ConfigError("agent.head.kind", f"{problem} With rollouts, use scalar or hl_gauss.")
     if not isinstance(agent.backup, GreedyBackup):
         raise ConfigError("agent.backup.kind", "rollouts have their own backup, Q(lambda). Use greedy.")
-    for key, (value, problem) in REPLAY_KEYS.items():
+    return _with_fixed(config, given, REPLAY_KEYS)
+
+
+def _complete_sampling(config: Config, given: Collection[str]) -> Config:
+    """Settle what memory, hindsight and a data set imply."""
+    buffer, memory = config.buffer, getattr(config.agent, "memory", None)
+    wanted = {"agent.memory": memory, "buffer.hindsight": buffer.hindsight, "buffer.dataset": buffer.dataset}
+    for key, value in wanted.items():
+        if value and key not in config.env.OFFERS:
+            kinds = " or ".join(str(kind_of(section)) for section in ENV_SECTIONS if key in section.OFFERS)
+            raise ConfigError(key, f"needs env.kind: {kinds}, not {config.env.kind}. Remove it.")
+    defaults: dict[str, object] = {}
+    if memory:
+        _check_memory(config)
+        defaults |= {"train.batch_size": 8, "train.every": 32}
+    if buffer.hindsight:  # The later actions of a longer return aimed at another goal.
+        defaults["buffer.n_step"] = 1
+    if buffer.dataset:
+        defaults["agent.losses"] = [CqlLoss() if config.train.offline else MarginLoss()]
+    elif config.train.offline:
+        raise ConfigError("train.offline", "needs recorded episodes. Give their folder as buffer.dataset.")
+    elif any(isinstance(loss, MarginLoss) for loss in getattr(config.agent, "losses", ())):
+        raise ConfigError("agent.losses", "margin needs demonstrations. Give their folder as buffer.dataset.")
+    for key, value in defaults.items():
+        config = config if key in given else replace(config, key, value)
+    return _with_fixed(config, given, OFFLINE_KEYS) if config.train.offline else config
+
+
+def _check_memory(config: Config) -> None:
+    if isinstance(config.buffer, RolloutBuffer):
+        raise ConfigError(
+            "agent.memory", "learns from replayed sequences, and a rollout's batches are shuffled."
+        )
+    if config.buffer.hindsight:
+        problem = (
+            "relabels single transitions, and agent.memory learns from sequences. Remove one of the two."
+        )
+        raise ConfigError("buffer.hindsight", problem)
+    if not config.buffer.replacement:
+        raise ConfigError("buffer.replacement", "agent.memory may draw a sequence twice. Use true.")
+
+
+def _with_fixed(config: Config, given: Collection[str], fixed: Mapping[str, tuple[object, str]]) -> Config:
+    for key, (value, problem) in fixed.items():
         if _value(config, key) != value and any(f"{each}.".startswith(f"{key}.") for each in given):
             raise ConfigError(key, problem)
         config = replace(config, key, value)

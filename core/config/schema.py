@@ -7,7 +7,7 @@ from pydantic import Field
 from .agent import DqnAgent, MinimaxAgent, Target
 from .buffer import BufferConfig, UniformBuffer
 from .env import EnvSection
-from .fields import Section, Tree, Whole, by_kind, lower, section_for, sections_in
+from .fields import Section, Tree, Whole, by_kind, is_on, lower, section_for, sections_in
 from .kinds.atari import AtariEnv
 from .kinds.connect4.section import Connect4Env
 from .kinds.gym import GymEnv
@@ -31,6 +31,13 @@ REPLAY_KEYS = {
     "train.updates": (1, "each rollout is gone through whole. Use 1, and set buffer.epochs."),
 }
 """The keys that rollouts fix, each with its value and the error for a user who gives another."""
+OFFLINE_KEYS = {
+    "train.warmup": (0, "an offline run has its data from the start. Use 0."),
+    "train.every": (1, "each step of an offline run is one update. Use 1, and set train.steps."),
+    "train.updates": (1, "each step of an offline run is one update. Use 1, and set train.steps."),
+    "train.overlap": (False, "no environment steps in an offline run. Use false."),
+}
+"""The keys that `train.offline` fixes, in the same form."""
 
 
 class Config(Section):
@@ -46,11 +53,12 @@ class Config(Section):
 
     @classmethod
     def inherited(cls, base: Tree, layer: Tree) -> Tree:
-        """A layer that asks for rollouts inherits none of the keys that only replay has a use for."""
-        if not isinstance(buffer := layer.get("buffer"), dict) or lower(buffer.get("kind")) != "rollout":
-            return base
+        """A layer that asks for rollouts or for offline learning inherits none of the keys that they fix."""
+        buffer, train = layer.get("buffer"), layer.get("train")
+        fixed = REPLAY_KEYS if isinstance(buffer, dict) and lower(buffer.get("kind")) == "rollout" else {}
+        fixed = fixed | (OFFLINE_KEYS if isinstance(train, dict) and is_on(train.get("offline")) else {})
         return {
-            name: {key: value for key, value in keys.items() if f"{name}.{key}" not in REPLAY_KEYS}
+            name: {key: value for key, value in keys.items() if f"{name}.{key}" not in fixed}
             if isinstance(keys, dict)
             else keys
             for name, keys in base.items()

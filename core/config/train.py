@@ -51,11 +51,13 @@ class Train(Section):
     warmup: Annotated[Whole, Mark.RETUNABLE] = 1_000
     """The steps that are taken before the first update."""
     batch_size: Annotated[Count, Mark.RETUNABLE] = 64
-    """The number of transitions in an update."""
+    """The number of transitions in an update. With `agent.memory`, that of sequences, by default 8."""
     every: Annotated[Count, Mark.RETUNABLE] = 1
-    """The steps between two rounds of updates."""
+    """The steps between two rounds of updates. With `agent.memory`, by default 32."""
     updates: Annotated[Count, Mark.RETUNABLE] = 1
     """The number of updates in each round."""
+    offline: Flag = False
+    """Learn from `buffer.dataset` alone. A step is then an update, and the environment only evaluates."""
     overlap: Annotated[Flag, Mark.RETUNABLE] = False
     """Take the updates [while the environments step](workers.md#learning-while-the-copies-step)."""
     log_every: Annotated[Count, Mark.CHANGEABLE] = 1_000

@@ -42,3 +42,29 @@ class Table(gym.Env):
         if self.legal is None:
             return {}
         return {"action_mask": np.array(self.legal[self.state], bool) & (not terminated)}
+
+
+class Cue(gym.Env):
+    """Shows one of two cues, then blanks. The action of the last step pays 1 if it is the cue.
+
+    With `echo`, there is no cue, and the last action must be the first one again.
+    """
+
+    def __init__(self, steps=3, echo=False, masked=False):
+        self.steps, self.echo, self.masked = steps, echo, masked
+        self.action_space = gym.spaces.Discrete(2 + masked)
+        self.observation_space = gym.spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.time = int(self.np_random.integers(2)), 0
+        return 2 if self.echo else self.cue, self.info()
+
+    def step(self, action):
+        assert action < 2, "an illegal action was played"
+        self.cue, self.time = action if self.echo and not self.time else self.cue, self.time + 1
+        is_last = self.time == self.steps
+        return 2, float(is_last and action == self.cue), is_last, False, self.info()
+
+    def info(self):
+        return {"action_mask": np.array([1, 1, 0], bool)} if self.masked else {}

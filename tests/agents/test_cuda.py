@@ -52,6 +52,9 @@ RUNS = {
     "bfloat16": ("pong", {"train.precision": "bfloat16"}),
     "impala": ("atari-dqn", {"agent.network.kind": "impala", "agent.random_shift": 2}),
     "picture in a dict": ("cartpole", {"env.id": "MiniGrid-Empty-5x5-v0"}),
+    "memory": ("cartpole-base", {"agent.memory": {"length": 8, "refresh": 3}, "buffer.kind": "prioritized"}),
+    "memory on frames": ("atari-drq", {"agent.memory": {"length": 4}, "train.precision": "bfloat16"}),
+    "hl_gauss, resets": ("atari-dqn", {"agent.head.kind": "hl_gauss", "agent.resets.every": 100}),
     "connect4": ("connect4", {"env.count": 4}),
 }
 

@@ -48,6 +48,8 @@ class Exported:
     """The largest difference between onnxruntime's Q values and the policy's, on the sample inputs."""
     joint_actions: list[Any] | None = None
     """For an action space of several choices, the environment's action for each Q value."""
+    next_state: str | None = None
+    """With memory, the output that is the next step's input `state`. An episode starts with zeros."""
 
 
 def export_policy(run: str | Path, path: str | Path, checkpoint: str = "best") -> Exported:
@@ -71,25 +73,46 @@ def export_policy(run: str | Path, path: str | Path, checkpoint: str = "best") -
     facts = {"env": stored.setup.config.env.id, "step": stored.step, "first_action": interface.first_action}
     joint_actions = interface.joint.table() if interface.joint else None
     facts |= {"joint_actions": joint_actions} if joint_actions else {}
-    data = to_onnx(_module(network, kind, inputs), samples, {"rlrun": json.dumps(facts)}).SerializeToString()
+    if stored.setup.config.dqn.memory:
+        from .recurrent import RecurrentExport
+
+        form = RecurrentExport(network, interface, inputs, samples)
+    else:
+        form = _PlainExport(_module(network, kind, inputs), Policy(stored), inputs, samples)
+    outputs = [OUTPUT, *form.further_outputs]
+    data = to_onnx(form.module, form.samples, outputs, {"rlrun": json.dumps(facts)}).SerializeToString()
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
-    difference = _verified(session, Policy(stored), inputs, samples, network.units.value_scale)
+    difference = _verified(session, form.samples, form.expected(), network.units.value_scale)
     storage.write_bytes(path, data)
     return Exported(
         path,
         stored.path,
         stored.step,
-        inputs.describe(),
+        inputs.describe() | form.further_inputs,
         OUTPUT,
         interface.spaces.actions,
         interface.first_action,
         len(data),
         difference,
         joint_actions,
+        *form.further_outputs,
     )
+
+
+class _PlainExport:
+    """The module to export for a policy without memory, with sample inputs and the outputs to expect."""
+
+    def __init__(self, module: "nn.Module", policy: Policy, inputs: "Inputs", samples: "Arrays") -> None:
+        self.module, self._policy, self._inputs, self.samples = module, policy, inputs, samples
+        self.further_inputs: dict[str, str] = {}
+        self.further_outputs: list[str] = []
+
+    def expected(self) -> list[np.ndarray]:
+        rows = [self._inputs.observations(self.samples, row) for row in range(_SAMPLES)]
+        return [np.stack([_q_values(self._policy, observations) for observations in rows])]
 
 
 def _exportable(run: Path, checkpoint: str) -> tuple[StoredPolicy, ControlKind]:
@@ -118,13 +141,13 @@ def _samples(kind: ControlKind, inputs: "Inputs") -> "Arrays":
     return inputs.samples(_SAMPLES, rng) if own is None else dict.fromkeys(inputs.describe(), own)
 
 
-def _verified(session: Any, policy: Policy, inputs: "Inputs", samples: "Arrays", value_scale: float) -> float:
+def _verified(session: Any, samples: "Arrays", outputs: list[np.ndarray], value_scale: float) -> float:
     """Return the largest difference from the policy, in a whole batch and in a batch of one."""
-    expected = np.stack([_q_values(policy, inputs.observations(samples, row)) for row in range(_SAMPLES)])
+    expected = np.concatenate(outputs, 1)
     if not np.isfinite(expected).all():
         raise RunError("the policy's Q values are non-finite (NaN or infinity), so nothing was written.")
     batches = [samples, {name: array[:1] for name, array in samples.items()}]
-    found = [session.run(None, batch)[0] for batch in batches]
+    found = [np.concatenate(session.run(None, batch), 1) for batch in batches]
     difference = float(np.max([np.abs(values - expected[: len(values)]).max() for values in found]))
     if not difference <= TOLERANCE * max(value_scale, np.abs(expected).max()):
         raise RunError(

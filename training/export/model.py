@@ -18,9 +18,11 @@ OPSET = 18
 OUTPUT = "q_values"
 
 
-def to_onnx(module: nn.Module, example: Arrays, metadata: dict[str, str]) -> onnx.ModelProto:
+def to_onnx(
+    module: nn.Module, example: Arrays, outputs: list[str], metadata: dict[str, str]
+) -> onnx.ModelProto:
     """Trace a module that takes a list of tensors like `example`'s. The batch may then have any size."""
-    model = _trace(module, example)
+    model = _trace(module, example, outputs)
     if not all(each.type.tensor_type.shape.dim[0].dim_param for each in model.graph.input):
         raise _refusal("it works for only one size of batch.")  # torch fixes the size without an error.
     _remove_annotations(model)
@@ -31,7 +33,7 @@ def to_onnx(module: nn.Module, example: Arrays, metadata: dict[str, str]) -> onn
     return model
 
 
-def _trace(module: nn.Module, example: Arrays) -> onnx.ModelProto:
+def _trace(module: nn.Module, example: Arrays, outputs: list[str]) -> onnx.ModelProto:
     batch = torch.export.Dim("batch")
     try:
         with _quiet(), torch.no_grad():
@@ -39,7 +41,7 @@ def _trace(module: nn.Module, example: Arrays) -> onnx.ModelProto:
                 module.eval(),
                 ([torch.tensor(array) for array in example.values()],),
                 input_names=list(example),
-                output_names=[OUTPUT],
+                output_names=outputs,
                 dynamic_shapes=([{0: batch} for _ in example],),
                 opset_version=OPSET,
                 dynamo=True,

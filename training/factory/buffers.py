@@ -1,6 +1,9 @@
 """Builds a run's replay buffer and its sampler."""
 
-from ...buffers import Elite, Prioritized, Sampler, Uniform
+from collections.abc import Callable
+from typing import TypeVar
+
+from ...buffers import Elite, Prioritized, Replay, Sampler, Uniform
 from ...buffers.compiled import CompiledReplay
 from ...core.config.buffer import (
     BufferConfig,
@@ -10,13 +13,15 @@ from ...core.config.buffer import (
     RolloutBuffer,
     UniformBuffer,
 )
-from ...core.config.rules import folded_steps, is_annealed
+from ...core.config.rules import folded_steps, folds_when_sampled, horizon_at
 from ...core.config.schedule import peak
 from ...core.config.schema import Config
 from ...core.errors import ConfigError
 from ...core.seeds import generator
 from ...core.types import Spaces
 from ...core.user_code import UserCode, call_with_kwargs
+
+AnyReplay = TypeVar("AnyReplay", bound=Replay)
 
 
 def build_sampler(buffer: BufferConfig, code: UserCode) -> Sampler:
@@ -37,20 +42,30 @@ def build_sampler(buffer: BufferConfig, code: UserCode) -> Sampler:
             return sampler
 
 
-def build_replay(config: Config, code: UserCode, spaces: Spaces) -> CompiledReplay:
-    return CompiledReplay(
+def build_replay(
+    config: Config,
+    code: UserCode,
+    spaces: Spaces,
+    make: Callable[..., AnyReplay] = CompiledReplay,
+    stream: str = "replay",
+) -> AnyReplay:
+    """Build a buffer with `make`, which takes the arguments of `Replay`. `stream` names its randomness."""
+    replay = make(
         spaces.shape,
         spaces.dtype,
         capacity=config.buffer.capacity,
         sampler=build_sampler(config.buffer, code),
         replacement=config.buffer.replacement,
         n_step=folded_steps(config),
-        gamma=1.0 if is_annealed(config) else peak(config.agent.gamma or 0.0),
+        gamma=1.0 if folds_when_sampled(config) else peak(config.agent.gamma or 0.0),
         history=spaces.history,
         envs=config.env.count,
         masks=spaces.actions if spaces.masked else None,
         action_dtype=spaces.action_dtype,
         reward_dtype="float32" if spaces.actions else "float64",  # The scores of trials may have any offset.
         replies=config.agent.PLIES > 1,
-        seed=generator(config.seed, "replay"),
+        seed=generator(config.seed, stream),
     )
+    if folds_when_sampled(config):
+        replay.set_horizon(*horizon_at(config, 0))
+    return replay

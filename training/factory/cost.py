@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...agents.networks.images import convolutions, pictures, values_beside_pictures
 from ...agents.networks.layout import action_outputs, dense_layout
-from ...buffers import Replay, Sampler
+from ...buffers import Replay, Sampler, Uniform
 from ...buffers.rollout import Rollout
 from ...core import machine
 from ...core.config.buffer import RolloutBuffer
@@ -45,6 +45,13 @@ def network_cost(config: Config, spaces: Spaces, atoms: int = 1, taus: int = 1) 
         features = activations = math.prod(spaces.shape[1:]) * agent.network.features
         parameters = 16 * 4**4 * agent.network.features  # Directions, places in a line, and its patterns.
     layout = dense_layout(agent, features, action_outputs(agent, spaces), atoms)
+    if memory := agent.memory_size:  # Three gates read the trunk, the last action and the units themselves.
+        gates = 3 * memory * (layout.action[0].inputs + spaces.actions)
+        parameters, multiply_adds, activations = (
+            parameters + gates,
+            multiply_adds + gates,
+            activations + 8 * memory,
+        )
     activations += taus * sum(layer.outputs for layer in layout.layers) + (atoms * taus) ** 2
     return Cost(parameters + layout.size, multiply_adds + taus * layout.size, activations)
 
@@ -57,10 +64,12 @@ def memory_needed(config: Config, spaces: Spaces, sampler: Sampler, cost: Cost) 
     else:
         size_key, size = "buffer.capacity", config.buffer.capacity
         buffer_bytes = Replay.bytes_needed(spaces, size or config.train.steps, sampler)
+    memory = getattr(config.agent, "memory", None)
+    rows = config.train.batch_size * (memory.length + memory.refresh if memory else 1)
     needs = {
         "buffer": buffer_bytes,
         "network": BYTES_PER_PARAMETER * cost.parameters,
-        "batch": 3 * 4 * cost.activations * config.train.batch_size,
+        "batch": 3 * 4 * cost.activations * rows,
     }
     available, total = machine.memory(), sum(needs.values())
     if total > available:
@@ -71,3 +80,14 @@ def memory_needed(config: Config, spaces: Spaces, sampler: Sampler, cost: Cost) 
         limit = f"this machine has {size_text(available)} of memory for this process"
         raise ConfigError(key, f"{sizes}, but {limit}. {remedy}")
     return needs
+
+
+def dataset_memory(spaces: Spaces, rows: int, others: int) -> int:
+    """Return the bytes that a data set's rows need, and refuse them if they do not fit beside the others."""
+    needed = Replay.bytes_needed(spaces, rows, Uniform())
+    if needed + others > machine.memory():
+        limit = f"this machine has {size_text(machine.memory())} of memory for this process"
+        raise ConfigError(
+            "buffer.dataset", f"its {rows:,} observations need {size_text(needed)}, but {limit}."
+        )
+    return needed

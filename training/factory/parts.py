@@ -52,7 +52,7 @@ BACKUP = Role(
     {"__call__": ("batch", "next_values", "target_values")},
 )
 LOSS = Role(
-    {},
+    {"cql": "...agents.cql:Cql", "margin": "...agents.margin:Margin"},
     "A loss is called as loss(batch, q_values, network), and gives a tensor [batch] that has gradients",
     {"__call__": ("batch", "q_values", "network")},
 )
@@ -119,7 +119,7 @@ def find_class(role: Role, key: str, kind: str, code: UserCode) -> Callable[...,
 
 def keywords_of(section: Section) -> dict[str, Any]:
     """Return a part's keyword arguments, as a copy that its constructor may change."""
-    keys = section.model_dump(exclude={"kind"})
+    keys = section.model_dump(exclude={"kind", "weight"})
     return keys["kwargs"] if isinstance(section, UserPart) else keys
 
 

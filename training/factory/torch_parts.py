@@ -11,12 +11,14 @@ import torch
 from ...agents.backups import MaxMin
 from ...agents.heads import Head, with_defaults
 from ...agents.learners.optimizers import Optimizer, Parameters, TorchOptimizer
+from ...agents.learners.recurrent import RecurrentLearner
 from ...agents.learners.torch_learner import TorchLearner
 from ...agents.losses import WeightedLoss
 from ...agents.networks.convolutions import ConvEncoder, ImpalaEncoder, MixedEncoder
 from ...agents.networks.encoders import CustomEncoder, Encoder
 from ...agents.networks.ntuple import LinesEncoder
 from ...agents.networks.q_network import QNetwork
+from ...agents.networks.recurrent import RecurrentQNetwork
 from ...agents.parts import Context, prepare
 from ...agents.tensors import seeded_torch
 from ...core.config.agent import MinimaxAgent
@@ -40,7 +42,8 @@ def build_network(
     config: Config, code: UserCode, spaces: Spaces, device: str = "cpu", bfloat16: bool = False
 ) -> QNetwork:
     encoder, head = _build_encoder(config, code, spaces), build_head(config, code, spaces, device)
-    return QNetwork(config.dqn, spaces, encoder, head, config.seed).place(torch.device(device), bfloat16)
+    network = RecurrentQNetwork if config.dqn.memory else QNetwork
+    return network(config.dqn, spaces, encoder, head, config.seed).place(torch.device(device), bfloat16)
 
 
 def _build_encoder(config: Config, code: UserCode, spaces: Spaces) -> Encoder:
@@ -94,7 +97,8 @@ def build_torch_learner(config: Config, code: UserCode, spaces: Spaces) -> Torch
     make_network = partial(build_network, config, code, spaces, device, config.train.precision == "bfloat16")
     context = Context(config, spaces.unpacked, device)
     optimizer, bootstraps = _optimizer(config, code, context), not isinstance(config.buffer, RolloutBuffer)
-    return TorchLearner(agent, make_network, backup, config.seed, losses, optimizer, context, bootstraps)
+    learner = RecurrentLearner if agent.memory else TorchLearner
+    return learner(agent, make_network, backup, config.seed, losses, optimizer, context, bootstraps)
 
 
 def _build_losses(config: Config, code: UserCode) -> dict[str, WeightedLoss]:

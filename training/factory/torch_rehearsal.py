@@ -16,7 +16,7 @@ from ...agents.parts import Parts, method_of
 from ...agents.tensors import seeded_torch
 from ...core.config.schema import Config
 from ...core.errors import RunError
-from ...core.types import Batch, Spaces
+from ...core.types import Batch, Sequences, Spaces
 from ...core.user_code import UserCode
 from .parts import BACKUP, HEAD, LOSS, OPTIMIZER
 from .rehearsal import made_up_stacks, trying
@@ -36,7 +36,10 @@ def rehearse_learner(config: Config, code: UserCode, spaces: Spaces) -> None:
     rewards, ones = rng.random(size, np.float32), np.ones(size, np.float32)
     stacks, next_stacks = made_up_stacks(spaces, size, rng), made_up_stacks(spaces, size, rng)
     actions = rng.integers(network.actions, size=size)
-    batch = Batch(np.arange(size), stacks, actions, rewards, 0.9 * ones, next_stacks, ones, masks, masks)
+    ids = np.arange(size) - size * bool(config.buffer.dataset)
+    batch: Any = Batch(ids, stacks, actions, rewards, 0.9 * ones, next_stacks, ones, masks, masks)
+    if memory := config.dqn.memory_size:
+        batch = _as_one_sequence(batch, memory + network.actions)
     with seeded_torch(rng, network.device):
         transitions = learner.on_device(batch)
         trials = [
@@ -59,6 +62,18 @@ def rehearse_learner(config: Config, code: UserCode, spaces: Spaces) -> None:
     with trying(OPTIMIZER, "agent.optimizer"), torch.no_grad():
         learner.optimizer.step([torch.ones_like(each) for each in learner.parameters.values()], 1e-6)
         learner.load_state(learner.state())
+
+
+def _as_one_sequence(batch: Batch, state_size: int) -> Sequences:
+    size, shared = len(batch.ids), {name: getattr(batch, name) for name in Sequences._fields[:7]}
+    return Sequences(
+        **shared,
+        spans=np.ones(size, np.int64),
+        observations=np.concatenate([batch.observations, batch.next_observations[:1]]),
+        taken=np.append(batch.actions, 0),
+        lengths=np.array([[0, size, 1]]),
+        states=np.zeros((1, state_size), np.float32),
+    )
 
 
 def _try_head(learner: TorchLearner, batch: Transitions) -> None:

@@ -1,6 +1,9 @@
 """A run on an Atari game."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ...core.config.kinds.atari import AtariEnv
 from ...core.config.schema import Config
@@ -10,6 +13,10 @@ from ...envs.atari_scores import RANDOM_AND_HUMAN, game_name
 from ..survey import Survey
 from .base import Task
 from .control import ControlKind
+
+if TYPE_CHECKING:
+    from ...envs.recorded.dataset import Recording
+    from ...envs.recorded.recorder import Recorder
 
 _ROMS = {rom.replace("_", ""): rom for rom in RANDOM_AND_HUMAN}
 
@@ -38,6 +45,20 @@ class Atari(ControlKind):
         if self.env.workers and not rendered:
             return AtariWorkers(self.env, self.setup.interface, count, training)
         return AtariEnvs(self.env, self.setup.interface, count)
+
+    def as_learned(self, episode: "Recording") -> "Recording":
+        if self.env.clip_rewards:
+            episode = episode._replace(rewards=episode.rewards.clip(-1, 1))
+        if self.env.terminal_on_life_loss and np.shape(episode.infos.get("lives", ())) == (
+            len(episode.rewards) + 1,
+        ):
+            episode = episode._replace(discounts=episode.discounts * (np.diff(episode.infos["lives"]) >= 0))
+        return episode
+
+    def recording_envs(self, count: int, record: "Recorder") -> Envs:
+        from ...envs.atari import AtariEnvs
+
+        return AtariEnvs(self.env, self.setup.interface, count, record)
 
     def survey(self) -> Survey:
         from ...envs.atari import survey_game

@@ -112,6 +112,9 @@ class Kind(ABC):
         """Return the weights that `agent.init_from` names."""
         return None
 
+    def check_inputs(self) -> None:  # noqa: B027
+        """Refuse to resume if a file that the run reads, and holds no copy of, has changed."""
+
     def check_weights(self, weights: Weights) -> None:  # noqa: B027
         """Refuse edited code whose network cannot take the run's weights."""
 

@@ -3,7 +3,7 @@
 import logging
 from abc import abstractmethod
 from collections.abc import Generator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -16,31 +16,30 @@ from ...agents.learners.compiled.heads import atoms_of
 from ...agents.learners.compiled.support import SUPPORTED
 from ...agents.networks.images import looks_like_image
 from ...core.config import fields
-from ...core.config.buffer import RolloutBuffer
 from ...core.config.fields import UserPart
 from ...core.config.network import ConvNetwork
 from ...core.config.schema import Config
-from ...core.errors import InputError
-from ...core.protocols import Envs, wait_until_ready
+from ...core.errors import ConfigError, InputError
+from ...core.protocols import Envs, Goals, wait_until_ready
 from ...core.seeds import Purpose
 from ...core.types import Metrics, Weights
 from ...envs.live import ShownEnvs
 from ...envs.observations import MASK_KEY
-from ..compiled_agent import build_agent
 from ..evaluation import Evaluator
 from ..factory import hardware
 from ..factory.agents import DqnFactory
-from ..factory.buffers import build_replay
-from ..factory.cost import BYTES_PER_PARAMETER, Cost, network_cost
-from ..factory.precompile import precompile
+from ..factory.cost import BYTES_PER_PARAMETER, Cost, dataset_memory, network_cost
+from ..factory.experience import agent_for
 from ..factory.rehearsal import rehearse_exploration
 from ..factory.threads import limit_threads
-from ..rollout_agent import RolloutAgent
 from ..run_dir.init_from import first_weights
 from .base import Host, Kind, LoopParts, Plan, Planner
 
 if TYPE_CHECKING:
     from torch import nn
+
+    from ...envs.recorded.dataset import Dataset, Recording
+    from ...envs.recorded.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +55,24 @@ class ControlKind(Kind):
 
     def factory(self) -> DqnFactory:
         return DqnFactory(self.config, self.code, self.spaces)
+
+    def goals(self) -> AbstractContextManager[Goals]:
+        """Open the task's rules for goals, in a kind that offers `buffer.hindsight`."""
+        raise NotImplementedError
+
+    def dataset(self) -> "Dataset":
+        """Open `buffer.dataset`, in a kind that offers it."""
+        from ...envs.recorded.dataset import Dataset  # It needs an extra.
+
+        return Dataset(Path(self.config.buffer.dataset or ""), self.setup.interface, self.as_learned)
+
+    def as_learned(self, episode: "Recording") -> "Recording":
+        """Return a recorded episode with the rewards and discounts that training would have stored."""
+        return episode
+
+    def recording_envs(self, count: int, record: "Recorder") -> Envs:
+        """Make environments of evaluation that hand their episodes to `record`."""
+        raise InputError(f"rl collect records single-agent tasks, and this run is of {self.config.env.id}.")
 
     def mask_of(self, observation: Any) -> Any:
         """Return the mask of legal actions that an observation implies, or None."""
@@ -103,10 +120,16 @@ class ControlKind(Kind):
         config, reason = kind.resolve()
         kind = kind._with(config)
         kind._rehearse()
+        setup = kind.setup
+        if config.buffer.dataset:
+            data = kind.dataset()
+            memory |= {"dataset": dataset_memory(self.spaces, data.rows, sum(memory.values()))}
+            data.check()
+            setup = replace(setup, dataset=data.checksum())
         parameters = sum(array.size for array in kind.factory().q_function().weights().values())
         # The built network has the last word, since only it shows the inside of a user's module.
         memory["network"] = max(memory["network"], BYTES_PER_PARAMETER * parameters)
-        return Plan(kind.setup, reason, memory, parameters, kind.first_weights(), opponent_files)
+        return Plan(setup, reason, memory, parameters, kind.first_weights(), opponent_files)
 
     def _with(self, config: Config) -> "ControlKind":
         return type(self)(replace(self.setup, config=config))
@@ -136,6 +159,15 @@ class ControlKind(Kind):
             return None
         return first_weights(self.config, self.factory().q_function().weights(), self.setup.interface)
 
+    def check_inputs(self) -> None:
+        path = self.config.buffer.dataset
+        if (path and self.dataset().checksum()) != self.setup.dataset:
+            raise ConfigError(
+                "buffer.dataset",
+                f"{path or 'null'} is not the data that the run was trained on. Put that back, "
+                f"or give its new place as buffer.dataset=FOLDER. {self.start_again}",
+            )
+
     def check_weights(self, weights: Weights) -> None:
         own = self.factory().q_function().weights()
         for name in sorted(own.keys() | weights.keys()):
@@ -153,17 +185,18 @@ class ControlKind(Kind):
         config = self.config
         with (
             limit_threads(int(config.train.threads), self.may_run_torch(), self.may_run_blas()),
-            closing(self.make_envs(run, config.env.count, training=True)) as envs,
-            closing(
-                self.make_envs(run, min(config.eval.count, config.eval.episodes), training=False)
-            ) as eval_envs,
+            ExitStack() as opened,
         ):
-            dqn = self.factory().algorithm(first_weights)
-            if isinstance(config.buffer, RolloutBuffer):
-                agent = RolloutAgent(config, dqn, self.spaces)
-            else:
-                precompile(config, self.code, self.spaces)
-                agent = build_agent(config, dqn, build_replay(config, self.code, self.spaces), envs)
+
+            def make(count: int, training: bool) -> Envs:
+                return opened.enter_context(closing(self.make_envs(run, count, training)))
+
+            training_envs = None if config.train.offline else make(config.env.count, training=True)
+            eval_envs = make(min(config.eval.count, config.eval.episodes), training=False)
+            envs, dqn = training_envs or eval_envs, self.factory().algorithm(first_weights)
+            goals = opened.enter_context(self.goals()) if config.buffer.hindsight else None
+            data = self.dataset() if config.buffer.dataset else None
+            agent = agent_for(config, self.code, self.spaces, dqn, envs, goals, data)
             evaluator = Evaluator(eval_envs, config, config.eval.episodes, config.seed, Purpose.SELECT)
             for each in (envs, eval_envs):  # Their workers have been starting while the agent was built.
                 wait_until_ready(each)

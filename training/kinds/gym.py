@@ -1,8 +1,12 @@
 """A run on a Gymnasium task."""
 
 import logging
+from collections.abc import Generator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
+
+import gymnasium as gym
 
 from ...core import global_random
 from ...core.config.fields import replace
@@ -11,10 +15,11 @@ from ...core.config.kinds.workers import MAX_WORKERS
 from ...core.config.schema import Config
 from ...core.errors import ConfigError
 from ...core.measures import describe_measures
-from ...core.protocols import Envs
+from ...core.protocols import Envs, Goals
 from ...core.seeds import Purpose, episode_seed
 from ...core.types import Metrics
 from ...envs.gym.envs import GymEnvs, make_copies
+from ...envs.gym.goals import GoalRules, check_goals
 from ...envs.gym.live import LiveTask
 from ...envs.gym.seeding import make_seeded
 from ...envs.gym.survey import copies_share_state, survey_task
@@ -24,6 +29,9 @@ from ...envs.workers.worker import call_where_task_runs
 from ..survey import Survey
 from .base import Plan, Planner
 from .control import ControlKind
+
+if TYPE_CHECKING:
+    from ...envs.recorded.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +69,19 @@ class Gym(ControlKind):
         )
         return cast(Envs, ShownEnvs(GymEnvs([task], interface, self.env.info), task.draw))
 
+    @contextmanager
+    def goals(self) -> Generator[Goals]:
+        with closing(self._copy(training=True)) as task:
+            yield GoalRules(task, self.setup.interface)
+
+    def recording_envs(self, count: int, record: "Recorder") -> Envs:
+        interface = self.setup.interface
+        return GymEnvs([record(self._copy(training=False)) for _ in range(count)], interface, self.env.info)
+
+    def _copy(self, training: bool) -> gym.Env:
+        seed = episode_seed(self.config.seed, Purpose.SELECT, 0, _BEFORE_ANY_EPISODE)
+        return make_seeded(self.env, self.code, training, seed, self.setup.interface.global_generators)
+
     def describe(self, summary: Metrics) -> list[str]:
         return describe_measures(summary)
 
@@ -68,6 +89,8 @@ class Gym(ControlKind):
         return Survey(**call_where_task_runs(survey_task, self.env, self.code, self.setup.interface))
 
     def plan(self, given: Config, planner: Planner) -> Plan:
+        if self.config.buffer.hindsight:
+            call_where_task_runs(check_goals, self.env, self.code, self.setup.interface)
         config = replace(self.config, "env.workers", self._workers_needed(given))
         return ControlKind.plan(self._with(config), given, planner)
 

@@ -33,13 +33,14 @@ class Policy:
         self._network = kind.factory().q_function(stored.step)
         self._network.load_weights(stored.weights)
         self._actor: Actor | None = None
+        self._actions: np.ndarray | None = None
 
     def reset(self) -> None:
-        """Forget the history. Call it at each episode's start."""
+        """Forget the history and the memory. Call it at each episode's start."""
         self._actor = None
 
     def q_values(self, observation: Any) -> np.ndarray:
-        """Return one value for each action, legal or not. Only `act` adds to the history."""
+        """Return one value for each action, legal or not. Only `act` adds to the history and memory."""
         return self._actor_after(observation).q_values()[0]
 
     def act(self, observation: Any, mask: Any = None) -> Any:
@@ -50,8 +51,8 @@ class Policy:
             mask = interface.legal(mask)[None]
             if not mask.any():
                 raise ValueError(f"the mask must have {interface.spaces.actions} entries, at least one true.")
-        self._actor = actor
-        return interface.action(int(actor.act(mask)[0]))
+        self._actor, self._actions = actor, actor.act(mask)
+        return interface.action(int(self._actions[0]))
 
     def weights(self) -> Weights:
         return self._network.weights()
@@ -60,14 +61,19 @@ class Policy:
         """Play episodes that differ, whatever `seed` is, from those that chose the best policy."""
         check_episodes(episodes)
         with self._environments(min(episodes, self.config.eval.count)) as envs:
-            return Evaluator(envs, self.config, episodes, int(seed), Purpose.TEST)(self._values)
+            return self.play(envs, episodes, seed)
+
+    def play(self, envs: Envs, episodes: int, seed: int, purpose: Purpose = Purpose.TEST) -> Evaluation:
+        """Play episodes in environments that the caller has made."""
+        with self._one_thread():
+            return Evaluator(envs, self.config, episodes, int(seed), purpose)(self._values)
 
     def watch(self, episodes: int = 5, seed: int = 0) -> Evaluation:
         """Play the first episodes of `evaluate` one after another, and show them."""
         check_episodes(episodes)
         self._kind.setup.check_environment()
-        with closing(self._kind.shown_envs(self.path.parent.parent)) as envs, self._one_thread():
-            return Evaluator(envs, self.config, episodes, int(seed), Purpose.TEST)(self._values)
+        with closing(self._kind.shown_envs(self.path.parent.parent)) as envs:
+            return self.play(envs, episodes, seed)
 
     def describe(self, evaluation: Evaluation) -> tuple[dict[str, Any], list[str]]:
         """Return what an evaluation found, as further JSON keys and as lines for people."""
@@ -96,8 +102,8 @@ class Policy:
     def _one_thread(self) -> AbstractContextManager[None]:
         return limit_threads(1, with_torch=acts_with_torch(self.config, self._interface.spaces))
 
-    def _values(self, stacks: np.ndarray) -> np.ndarray:
-        return self._network.q_values(stacks)
+    def _values(self, stacks: np.ndarray, **recurrent: np.ndarray) -> np.ndarray:
+        return self._network.q_values(stacks, **recurrent)
 
     def _actor_after(self, observation: Any) -> Actor:
         """Return a new actor that has seen this observation too."""
@@ -105,9 +111,9 @@ class Policy:
         if not np.isfinite(encoded).all():  # The best of several NaNs would pass for the first action.
             raise ValueError("the observation is non-finite (NaN, infinity, or beyond float32).")
         if self._actor is None:
-            actor = Actor(self._interface.spaces, 1, self._values)
+            actor = Actor(self._interface.spaces, 1, self._values, self.config.dqn.memory_size)
             actor.start_episode(0, encoded)
         else:
             actor = self._actor.fork()
-            actor.observe(encoded[None])
+            actor.observe(encoded[None], self._actions)
         return actor

@@ -39,6 +39,8 @@ class RunSpec:
     """What was changed on resuming, oldest first: its `step`, the new `values` and those `before`, by key."""
     packages: dict[str, str] = field(default_factory=dict)
     """The checksum of each editable package that the config names as `module:Name`. It is not copied."""
+    dataset: str | None = None
+    """The checksum of `buffer.dataset`, which is not copied either."""
 
     @cached_property
     def config_text(self) -> str:
@@ -52,13 +54,16 @@ class RunSpec:
             **({"files": self.files} if self.files else {}),
             **({"changes": self.changes} if self.changes else {}),
             **({"packages": self.packages} if self.packages else {}),
+            **({"dataset": self.dataset} if self.dataset else {}),
         }
 
     @classmethod
     def from_description(cls, stored: State, source: str, overrides: Overrides = ()) -> "RunSpec":
         interface = Interface.from_description(stored)
         config = stored_config(stored, source, overrides)
-        optional = {name: stored[name] for name in ("files", "changes", "packages") if name in stored}
+        optional = {
+            name: stored[name] for name in ("files", "changes", "packages", "dataset") if name in stored
+        }
         return cls(config, UserCode(stored["code"]), interface, **optional)
 
     def edited_packages(self) -> dict[str, tuple[str, str]]:

@@ -61,7 +61,7 @@ OUTSIDE_THE_LEARNER = {
 """The keys of `agent` that other code handles, in the same way for both learners."""
 
 DECLINED: dict[type[Section], set[str]] = {
-    DqnAgent: {"losses"},
+    DqnAgent: {"losses", "memory"},
     AdamOptimizer: {"betas", "weight_decay"},
 }
 """The keys that the kernels take only at their defaults."""
@@ -85,7 +85,7 @@ def _obstacle(section: Section, prefix: str) -> str | None:
                 if isinstance(inner, Section) and (obstacle := _obstacle(inner, f"{prefix}.{key}")):
                     return obstacle
         elif not (type(section) is DqnAgent and key in OUTSIDE_THE_LEARNER) and not _is_off(section, key):
-            return f"{prefix}.{key}" + ("" if isinstance(value, list) else f": {shown(value)}")
+            return f"{prefix}.{key}" + ("" if isinstance(value, list | Section) else f": {shown(value)}")
     return None
 
 

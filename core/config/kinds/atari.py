@@ -51,6 +51,7 @@ class AtariEnv(WithWorkers):
     difficulty: Whole | None = None
     """The setting of the console's difficulty switches. `null` is the game's default."""
 
+    OFFERS: ClassVar[tuple[str, ...]] = ("agent.memory", "buffer.dataset")
     DEFAULTS: ClassVar[Tree] = {
         "agent": {
             "network": {"kind": "nature"},
@@ -74,6 +75,8 @@ class AtariEnv(WithWorkers):
             values["env.sticky_actions"] = 0.0 if self.id.lower().endswith("-v4") else 0.25
         if "eval.max_steps" not in given:
             values["eval.max_steps"] = math.ceil(self.max_frames / self.frame_skip)
+        if getattr(config.agent, "memory", None) and "agent.memory.length" not in given:
+            values["agent.memory.length"] = 80  # As in R2D2. Whole games would not fit in a batch.
         return values
 
     def return_bound(self, gamma: float) -> float:

@@ -72,6 +72,7 @@ class GymEnv(WithWorkers):
         "wrappers": {"type": "null"},
         "info": {"type": ["string", "null"]},
     }
+    OFFERS: ClassVar[tuple[str, ...]] = ("agent.memory", "buffer.hindsight", "buffer.dataset")
     DEFAULTS: ClassVar[Tree] = {
         "agent": {
             "network": {"layer_norm": True},

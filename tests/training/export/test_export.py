@@ -247,3 +247,22 @@ def test_without_the_extra_the_error_gives_the_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(InputError, match=r'pip install "\.\[onnx\]"'):
         export_policy(FORMAT_1 / "compiled", tmp_path / "a.onnx")
+
+
+@pytest.mark.parametrize(("space", "head"), [("nested", "c51"), ("bytes", "scalar")])
+def test_a_policy_with_memory_plays_an_episode_by_passing_its_state_on(policy_file, space, head):
+    source = policy_file("agent.memory.size=5", f"agent.head.kind={head}", space=space)
+    done, policy = export_policy(source, source.with_suffix(".onnx")), load_policy(source)
+    assert (done.inputs["state"], done.next_state) == ("float32[batch, 8]", "next_state")
+    assert ("action_mask" in done.inputs) == (space == "nested")
+    env, model = make_env(policy.config.env, policy._kind.code, training=False), session(done.path)
+    observation, state = env.reset(seed=3)[0], np.zeros((1, 8), np.float32)
+    for _ in range(8):
+        inputs = {name: leaf(observation, name) for name in done.inputs if name.startswith("observation")}
+        inputs |= {"action_mask": observation["action_mask"]} if space == "nested" else {}
+        batch = {
+            name: np.array([value], done.inputs[name].partition("[")[0]) for name, value in inputs.items()
+        }
+        values, state = model.run(["q_values", "next_state"], batch | {"state": state})
+        np.testing.assert_allclose(values[0], policy.q_values(observation), atol=1e-4)
+        observation = env.step(policy.act(observation))[0]

@@ -56,7 +56,7 @@ class Player(Policy):
             self.depth,
         )
 
-    def _values(self, stacks: np.ndarray) -> np.ndarray:
+    def _values(self, stacks: np.ndarray, **recurrent: np.ndarray) -> np.ndarray:
         if not self.depth:
             return super()._values(stacks)
         values = self.values(observations.boards_of(stacks))

@@ -1,0 +1,103 @@
+"""A Q network with memory: Hausknecht and Stone 2015, "Deep Recurrent Q-Learning", with R2D2's inputs."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...core.config.agent import DqnAgent
+from ...core.errors import RunError
+from ...core.seeds import generator
+from ...core.types import Spaces
+from ..heads import Head
+from ..tensors import seeded_torch, tensor
+from .encoders import Encoder
+from .q_network import QNetwork
+
+_LONGEST_FIRST_MEMORY = 200
+"""The units start with time scales of up to this many steps (Tallec and Ollivier 2018)."""
+
+
+class RecurrentQNetwork(QNetwork):
+    """A GRU reads the trunk's output and the last action. The streams read that output and the GRU's units.
+
+    A state is the units' values and then the last action, one-hot. An episode starts with all zeros.
+    """
+
+    def __init__(self, agent: DqnAgent, spaces: Spaces, encoder: Encoder, head: Head, seed: int) -> None:
+        super().__init__(agent, spaces, encoder, head, seed)
+        self.memory_size = size = agent.memory_size
+        with seeded_torch(generator(seed, "memory"), torch.device("cpu")), torch.no_grad():
+            self.memory = nn.GRU(self.feature_size - size + self.actions, size)
+            update_gates = self.memory.get_parameter("bias_hh_l0")[size : 2 * size]
+            update_gates.uniform_(-1, math.log(_LONGEST_FIRST_MEMORY))
+        self._recalled: list[tuple[Tensor, Tensor]] = []
+
+    def step(
+        self, x: Tensor, states: Tensor, noise: np.random.Generator | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Map `inputs` and the states before them to Q values, and to the units' values after them."""
+        seen, size = super().features(x), self.memory_size
+        units = torch.gru_cell(
+            torch.cat([seen, states[:, size:]], 1), states[:, :size], *self.memory.parameters()
+        )
+        outputs = self._streams(torch.cat([seen, units], 1), self.head.fractions(x.shape[0], None), noise)
+        return self.head.mean(outputs), units
+
+    def q_values(
+        self, stacks: np.ndarray, noise: np.random.Generator | None = None, states: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return Q values, and advance the units in `states`. Without them, each episode has just begun."""
+        if states is None:
+            states = np.zeros((len(stacks), self.memory_size + self.actions), np.float32)
+        with torch.inference_mode():
+            values, units = self.step(self.inputs(stacks), tensor(states, self.device), noise)
+            states[:, : self.memory_size] = units.cpu().numpy()
+            return self.units.q_values(values.cpu().numpy())
+
+    def unroll(self, x: Tensor, last_actions: Tensor, units: Tensor, lengths: np.ndarray) -> Tensor:
+        """Return the features [rows, feature_size] of sequences whose rows lie end to end.
+
+        `last_actions` is [rows, actions], and `units` [sequences, size] are the values before each first row.
+        `lengths` [sequences, 2] counts the rows that only refresh those values, and the rows that follow.
+        """
+        with self._precision():
+            seen = super().features(x).float()
+        inputs, (refreshing, rest) = torch.cat([seen, last_actions], 1), lengths.T
+        starts, remembered = (
+            np.cumsum(lengths.sum(1)) - lengths.sum(1),
+            seen.new_zeros(len(x), self.memory_size),
+        )
+        if len(which := np.flatnonzero(refreshing)):
+            with torch.no_grad():
+                outputs, _ = self._run(inputs, units[which], starts[which], refreshing[which])
+                units = units.index_copy(0, self._index(which), outputs[np.cumsum(refreshing[which]) - 1])
+        outputs, rows = self._run(inputs, units, starts + refreshing, rest)
+        return torch.cat([seen, remembered.index_copy(0, rows, outputs)], 1)
+
+    def _run(
+        self, inputs: Tensor, units: Tensor, starts: np.ndarray, lengths: np.ndarray
+    ) -> tuple[Tensor, Tensor]:
+        """Run the GRU over stretches of rows side by side. Return its outputs end to end, and their rows."""
+        sequences, times = np.nonzero(np.arange(lengths.max()) < lengths[:, None])
+        rows, places = self._index(starts[sequences] + times), self._index(times * len(starts) + sequences)
+        padded = inputs.new_zeros(lengths.max() * len(starts), inputs.shape[1])
+        padded = padded.index_copy(0, places, inputs[rows]).unflatten(0, (-1, len(starts)))
+        return self.memory(padded, units.unsqueeze(0))[0].flatten(0, 1)[places], rows
+
+    def _index(self, places: np.ndarray) -> Tensor:
+        return torch.from_numpy(places).to(self.device)
+
+    def recall(self, *pairs: tuple[Tensor, Tensor]) -> None:
+        """Have `features` answer each pair's inputs with its features, which came from whole sequences."""
+        self._recalled = list(pairs)
+
+    def features(self, x: Tensor) -> Tensor:
+        for inputs, features in self._recalled:
+            if x is inputs:
+                return features
+        raise RunError(
+            "with agent.memory, a value depends on the steps before. So the network takes batch.observations "
+            "and batch.next_observations themselves, and no other tensor."
+        )

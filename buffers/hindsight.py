@@ -1,0 +1,63 @@
+"""Andrychowicz et al. 2017, "Hindsight Experience Replay", with the paper's `future` strategy."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.protocols import Goals
+from ..core.types import Batch, State
+from .replay import Replay
+from .rows import NONE
+
+
+class HindsightReplay(Replay):
+    """Gives a share of each batch a goal that its episode achieved later. `set_horizon` gives n and gamma."""
+
+    def __init__(self, *arguments: Any, goals: Goals, share: float, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._goals, self._share = goals, share
+        self._goal_ends_episode = True
+        """Of a task that does not say, this is assumed until an episode has gone on from its goal."""
+
+    def sample(self, batch_size: int) -> Batch:
+        slots, weights = self._draw(batch_size)
+        batch, age, weight = self._log.gather(slots, weights)
+        self._count(len(slots), age, weight)
+        if len(chosen := np.flatnonzero(self._rng.random(len(slots)) < self._share)):
+            self._relabel(batch, chosen, slots[chosen])
+        return batch
+
+    def _relabel(self, batch: Batch, chosen: np.ndarray, slots: np.ndarray) -> None:
+        """Change the goals of the `chosen` transitions, and fold their returns again."""
+        log, rules = self._log, self._goals
+        assert log.horizon is not None
+        n_step, gamma = log.horizon
+        later, paths = log.futures(slots, self._rng.random(len(slots)), n_step)
+        goals, taken = log.store.take(later)[:, rules.achieved], paths[:, 1:] != NONE
+        outcomes, goal_of_step = log.store.take(paths[:, 1:][taken]), goals[np.nonzero(taken)[0]]
+        achieved, went_on = outcomes[:, rules.achieved], log.field("discount", paths[:, :-1][taken]) != 0
+
+        at_real_goal = rules.reached(achieved, outcomes[:, rules.desired])
+        if not rules.says_when_it_ends and (at_real_goal & went_on).any():
+            self._goal_ends_episode = False
+        if self._goal_ends_episode:  # An end for any other reason, such as a fall, holds under every goal.
+            went_on = (went_on | at_real_goal) & ~rules.reached(achieved, goal_of_step)
+        rewards, factors = np.zeros(taken.shape), np.ones(paths.shape)
+        rewards[taken], factors[:, 1:][taken] = rules.rewards(achieved, goal_of_step), gamma * went_on
+        discounts = factors.cumprod(1)
+
+        batch.rewards[chosen], batch.discounts[chosen] = (
+            (discounts[:, :-1] * rewards).sum(1),
+            discounts[:, -1],
+        )
+        for stacks in (batch.observations, batch.next_observations):
+            stacks.reshape(len(stacks), self._spaces.history, -1)[chosen, :, rules.desired] = goals[:, None]
+        if batch.next_masks is not None:  # A task may allow no action at its real goal.
+            batch.next_masks[chosen] |= ~batch.next_masks[chosen].any(1, keepdims=True)
+
+    def sampling_state(self) -> State:
+        return super().sampling_state() | {"goal_ends_episode": self._goal_ends_episode}
+
+    def load_sampling_state(self, state: State) -> None:
+        super().load_sampling_state(state)
+        self._goal_ends_episode = state["goal_ends_episode"]

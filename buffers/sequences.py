@@ -1,0 +1,102 @@
+"""Sampling the log in sequences, for a recurrent network (Kapturowski et al. 2019, R2D2)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.config.agent import GruMemory
+from ..core.types import Sequences, State, Step
+from .arrays import FLOAT32, resized
+from .replay import Replay
+from .rows import NONE
+
+_SHARE_OF_MAXIMUM = 0.9
+"""A sequence's error is this share of its largest, and the rest of its mean."""
+
+
+class SequenceReplay(Replay):
+    """Cuts each episode into sequences of `memory.length` steps. The sampler still draws transitions.
+
+    Each drawn transition brings its whole sequence, whose steps share one weight. So a long sequence is drawn
+    more often, its steps count for less each time, and every step has the same weight in the long run.
+    """
+
+    def __init__(self, *arguments: Any, memory: GruMemory, state_size: int, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._length, self._refresh = memory.length, memory.refresh
+        self.states = np.zeros((self._envs, state_size), FLOAT32)
+        """The actor's states. They must be those of the new observations when `extend` is called."""
+        self._times, self._latest_times = np.zeros(self._log.size, np.int64), np.zeros(self._envs, np.int64)
+        """The steps from its episode's start to each slot's row, and to each environment's newest."""
+        self._kept: dict[int, np.ndarray] = {}
+        """The actor's state in each slot at which a sequence's refreshing starts within an episode."""
+        self._sampled = np.zeros(0, np.int64)
+
+    def start(self, observation: ArrayLike, *, mask: ArrayLike | None = None, env: int = 0) -> None:
+        super().start(observation, mask=mask, env=env)
+        self._latest_times[env] = 0
+        self._note_rows(env, 1)
+
+    def extend(self, actions: np.ndarray, step: Step, first_env: int = 0) -> None:
+        super().extend(actions, step, first_env)
+        self._latest_times[first_env : first_env + len(actions)] += 1
+        self._note_rows(first_env, len(actions))
+
+    def _note_rows(self, first_env: int, count: int) -> None:
+        log = self._log
+        if len(self._times) != log.size:
+            self._times = resized(self._times, log.size)
+        for env, row in enumerate(range(log.written - count, log.written), first_env):
+            self._times[row % log.size] = time = self._latest_times[env]
+            self._kept.pop(row % log.size, None)
+            if time and (time + self._refresh) % self._length == 0:
+                self._kept[row % log.size] = self.states[env].copy()
+
+    def sample(self, batch_size: int) -> Sequences:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """Draw this many sequences. One whose first state is not known starts from zeros."""
+        log, (drawn, weights) = self._log, self._draw(batch_size)
+        reach = log.horizon[0] if log.horizon else self._layout["n_step"]
+        stretches, trained, lengths = [], [], []
+        for slot, time in zip(drawn.tolist(), self._times[drawn].tolist(), strict=True):
+            before = time % self._length
+            slots = log.stretch(slot, before + self._refresh, self._length - 1 - before + reach)
+            place = self._times[slots] - (time - before)
+            own = slots[(place >= 0) & (place < self._length) & (log.field("bootstrap", slots) != NONE)]
+            refreshing = np.count_nonzero(place < 0)
+            stretches.append(slots)
+            trained.append(own)
+            lengths.append((refreshing, len(own), len(slots) - refreshing - len(own)))
+        self._sampled = counts = np.array(lengths)[:, 1]
+        slots, rows = np.concatenate(trained), np.concatenate(stretches)
+        (ids, actions, rewards, discounts, *masks), age, weight = log.read(slots, np.repeat(weights, counts))
+        self._count(len(slots), age, weight)
+        unknown = np.zeros(self.states.shape[1], FLOAT32)
+        return Sequences(
+            *(ids, actions, rewards, discounts),
+            np.repeat(weights * counts.mean() / counts, counts).astype(FLOAT32),
+            *(masks[0], masks[1]),
+            spans=self._times[log.next_slots] - self._times[slots],
+            observations=log.stacks(rows),
+            taken=log.field("action", rows),
+            lengths=np.array(lengths),
+            states=np.stack([self._kept.get(int(each[0]), unknown) for each in stretches]),
+        )
+
+    def update(self, ids: ArrayLike, errors: ArrayLike) -> None:
+        """Give all the steps of each sequence of the latest batch one error."""
+        if self.sampler.uses_errors:
+            counts, errors = self._sampled, np.abs(errors)
+            starts = np.cumsum(counts) - counts
+            largest, mean = np.maximum.reduceat(errors, starts), np.add.reduceat(errors, starts) / counts
+            super().update(ids, np.repeat(mean + _SHARE_OF_MAXIMUM * (largest - mean), counts))
+
+    def state(self) -> State:
+        kept = np.array(list(self._kept.values()), FLOAT32).reshape(-1, self.states.shape[1])
+        times = {"times": self._times[: self.rows], "latest_times": self._latest_times}
+        return super().state() | times | {"kept_slots": np.array(list(self._kept), np.int64), "kept": kept}
+
+    def load_state(self, state: State) -> None:
+        super().load_state(state)
+        self._times, self._latest_times[:] = resized(state["times"], self._log.size), state["latest_times"]
+        self._kept = dict(zip(state["kept_slots"].tolist(), np.array(state["kept"]), strict=True))

@@ -1,0 +1,37 @@
+"""`rl collect`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...core.errors import counted
+from ..options import Checkpoint, Debug, Json, Stored, WhichPolicy
+from ..terminal.output import command
+
+
+def collect(
+    run: Stored,
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="A new or empty folder.")],
+    episodes: Annotated[int, typer.Option(metavar="N", help="How many to record.")] = 100,
+    epsilon: Annotated[
+        float | None,
+        typer.Option(metavar="E", help="The share of random actions. The default is eval.epsilon."),
+    ] = None,
+    checkpoint: WhichPolicy = Checkpoint.best,
+    seed: Annotated[int, typer.Option(metavar="S", help="Chooses the episodes.")] = 0,
+    json: Json = False,
+    debug: Debug = False,
+) -> None:
+    """Record a policy's episodes as a Minari data set."""
+    with command(json, debug) as output:
+        from ... import training
+
+        done = training.collect(run, out, episodes, epsilon, checkpoint=checkpoint.value, seed=seed)
+        output.result(
+            asdict(done),
+            f"Recorded {counted(done.episodes, 'episode')} of {done.policy} into {done.path}: "
+            f"{counted(done.steps, 'step')} at epsilon {done.epsilon:g}.",
+            f"Their mean return is {done.mean_return:.6g}.",
+        )

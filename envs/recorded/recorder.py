@@ -1,0 +1,130 @@
+"""Writes the episodes that copies of a task play into a Minari data set."""
+
+import re
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from ...core.extras import needs_extra
+from ..gym.masks import mask_finder
+from ..interface import Interface
+from ..observations import MASK_KEY, is_text
+
+with needs_extra("minari", "collect", "recording episodes"):
+    import h5py  # noqa: F401 (Minari imports these two only once it opens a file)
+    import minari
+    import PIL  # noqa: F401
+    from minari.data_collector import EpisodeBuffer
+    from minari.dataset.minari_storage import MinariStorage
+
+
+class Recorder:
+    """Wraps each copy of a task that it is called with. Pictures are stored without loss."""
+
+    def __init__(self, folder: Path, name: str, interface: Interface, policy: str) -> None:
+        self._folder, self._interface = folder, interface
+        label = re.sub(r"[^-\w]", "_", name, flags=re.ASCII)
+        self._metadata = {
+            "dataset_id": label if re.search(r".-v\d+$", label) else f"{label}-v0",
+            "minari_version": minari.__version__,
+            "algorithm_name": policy,
+        }
+        self._storage: MinariStorage | None = None
+
+    def __call__(self, task: gym.Env) -> gym.Env:
+        if self._storage is None:
+            observations, actions = _without_text(task.observation_space), task.action_space
+            self._storage = MinariStorage.new(
+                self._folder / "data", observations, actions, jpeg_encoding=False
+            )
+            self._storage.update_metadata(self._metadata)
+        return _Recorded(task, self._storage, self._interface)
+
+
+class _Recorded(gym.Wrapper):
+    """Writes each episode once the next begins, or on closing. One that was cut off counts as truncated."""
+
+    def __init__(self, env: gym.Env, storage: MinariStorage, interface: Interface) -> None:
+        super().__init__(env)
+        self._storage, self._interface, self._find_mask = storage, interface, mask_finder(env, interface)
+        self._seed: int | None = None
+        self._seen: list[tuple[Any, dict[str, Any]]] = []
+        self._steps: list[tuple[Any, float, bool]] = []
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        self._write()
+        self._seed, result = seed, self.env.reset(seed=seed, options=options)
+        self._see(*result)
+        return result
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, _, info = result = self.env.step(action)
+        self._steps.append((action, float(np.asarray(reward).item()), bool(terminated)))
+        self._see(observation, info)
+        return result
+
+    def close(self) -> None:
+        self._write()
+        super().close()
+
+    def _see(self, observation: Any, info: dict[str, Any]) -> None:
+        numbers: dict[str, Any] = {
+            key: value for key, value in info.items() if isinstance(value, int | float | np.number | np.bool_)
+        }
+        if (spaces := self._interface.spaces).masked:
+            mask = self._find_mask(observation, info)
+            numbers[MASK_KEY] = (
+                np.ones(spaces.actions, bool) if mask is None else self._interface.legal(mask).copy()
+            )
+        self._seen.append((deepcopy(observation), numbers))  # A task may reuse its arrays.
+
+    def _write(self) -> None:
+        seen, steps, self._seen, self._steps = self._seen, self._steps, [], []
+        if not steps:
+            return
+        (observations, infos), (actions, rewards, terminations) = (
+            zip(*seen, strict=True),
+            zip(*steps, strict=True),
+        )
+        always = [
+            key
+            for key in infos[0]
+            if isinstance(key, str) and key.isidentifier() and all(key in info for info in infos)
+        ]
+        episode = EpisodeBuffer(
+            seed=self._seed,
+            observations=_stacked(self._storage.observation_space, observations),
+            actions=_stacked(self._storage.action_space, actions),
+            rewards=list(rewards),
+            terminations=list(terminations),
+            truncations=[False] * (len(steps) - 1) + [not terminations[-1]],
+            infos={key: np.array([info[key] for info in infos]) for key in always},
+        )
+        self._storage.update_episodes([episode])
+
+
+def _without_text(space: spaces.Space) -> spaces.Space:
+    """Leave out the entries of a Dict that no network reads, and that Minari may not be able to store."""
+    if not isinstance(space, spaces.Dict):
+        return space
+    return spaces.Dict(
+        [(key, _without_text(inner)) for key, inner in space.spaces.items() if not is_text(inner)]
+    )
+
+
+def _stacked(space: spaces.Space, values: Any) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {key: _stacked(inner, [each[key] for each in values]) for key, inner in space.spaces.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(
+            _stacked(inner, [each[place] for each in values]) for place, inner in enumerate(space.spaces)
+        )
+    return (
+        list(values)
+        if is_text(space)
+        else np.array(values, space.dtype).reshape(len(values), *space.shape or ())
+    )

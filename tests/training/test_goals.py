@@ -1,0 +1,90 @@
+"""Hindsight replay on goal tasks, as a user sets it up."""
+
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from agent_kit import EXAMPLES
+from run_kit import assert_same_run, kill_after_checkpoint, small_run, write_config
+
+from rlrun.core.errors import ConfigError
+from rlrun.training import check, evaluate, load_policy, resume, train
+
+WALK = f"{Path(__file__).with_name('goal_tasks.py')}:Walk"
+
+
+def walk(**kwargs):
+    return {
+        "env": {"id": WALK, "kwargs": kwargs, "max_steps": 6},
+        "buffer": {"hindsight": 0.8},
+        "agent": {"gamma": 0.5, "epsilon": 1.0, "lr": {"start": 0.01, "end": 0}, "target": {"every": 30}},
+        "train": {"steps": 1500, "warmup": 700, "every": 1, "batch_size": 16},
+        "eval": {"episodes": 1},
+    }
+
+
+@pytest.mark.parametrize(
+    "kwargs",
+    [
+        {"form": "box"},
+        {"form": "discrete", "says": True},
+        {"form": "bytes", "says": True, "batches": False},
+        {"form": "packed"},
+        {"form": "box", "ends": False},
+    ],
+    ids=str,
+)
+def test_values_are_exact_for_goals_that_the_task_never_sets(tmp_path, kwargs):
+    """The task's goal is always the place 3. A step costs 1, unless it arrives at the goal."""
+    policy = load_policy(train(walk(**kwargs), {"env.rescale": True}, tmp_path / "run").run_dir, "last")
+    task = runpy.run_path(WALK.partition(":")[0])["Walk"](**kwargs)
+    # From the goal 1, a task that goes on must step away and back for ever: -1 - 1/4 - 1/16 and so on.
+    arriving = 0 if kwargs.get("ends", True) else 0.5 * -4 / 3
+    going_left = [policy.q_values(task.observation(2, goal))[0] for goal in (1, 0)]
+    np.testing.assert_allclose(going_left, [arriving, -1], atol=0.1)
+
+
+def test_the_example_is_solved_with_hindsight_and_not_without(tmp_path):
+    short = ["train.steps=12000", "eval.every=null", "env.kwargs.bits=12"]
+    runs = [
+        train(EXAMPLES / "goals/config.yaml", [*short, f"buffer.hindsight={share}"], tmp_path / str(share))
+        for share in (0.8, 0)
+    ]
+    with_it, without = (evaluate(each.run_dir).success_rate for each in runs)
+    assert with_it > 0.9 and without < 0.1
+
+
+def test_a_killed_run_resumes_exactly(tmp_path):
+    overrides = (
+        f"env.id={WALK}",
+        "env.kwargs.ends=false",
+        "buffer.hindsight=0.5",
+        "buffer.kind=prioritized",
+        "env.history=2",
+    )
+    kill_after_checkpoint(tmp_path / "killed", 100, write_config(tmp_path), *overrides)
+    assert_same_run(resume(tmp_path / "killed").run_dir, small_run(tmp_path / "whole", *overrides).run_dir)
+
+
+@pytest.mark.parametrize(
+    ("env", "cause"),
+    [
+        (
+            {"id": "CartPole-v1"},
+            "lacks an array achieved_goal .* desired_goal .* and the method compute_reward",
+        ),
+        ({"id": WALK, "kwargs": {"fault": "no method"}}, "lacks the method compute_reward"),
+        ({"id": WALK, "kwargs": {"fault": "spaces"}}, "different spaces"),
+        ({"id": WALK, "kwargs": {"fault": "info"}}, "empty info: KeyError: 'cost'"),
+        ({"id": WALK, "kwargs": {"fault": "flat"}}, "lacks the method compute_terminated"),
+        ({"id": WALK, "wrappers": [{"name": "ClipReward", "kwargs": {"min_reward": -0.5}}]}, "must agree"),
+        ({"kind": "atari", "id": "Pong"}, "needs env.kind: gym"),
+    ],
+    ids=lambda value: json.dumps(value)[-30:],
+)
+def test_a_task_is_refused_with_what_it_lacks(env, cause):
+    with pytest.raises(ConfigError, match=cause) as refusal:
+        check({"env": env, "buffer": {"hindsight": 0.8}})
+    assert refusal.value.key == "buffer.hindsight"

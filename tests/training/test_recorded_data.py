@@ -1,0 +1,276 @@
+"""Collecting episodes, and learning from them offline or beside live play."""
+
+import dataclasses
+import json
+import shutil
+
+import gymnasium as gym
+import h5py
+import minari
+import numpy as np
+import pytest
+import torch
+from agent_kit import TASK, logged
+from minari.data_collector import EpisodeBuffer
+from minari.dataset.minari_storage import MinariStorage
+from run_kit import PARTS, assert_same_run, kill_after_checkpoint, small_run, stopped_run, write_config
+from scipy.optimize import brentq
+from scipy.special import expit
+from typer.testing import CliRunner
+
+from rlrun.agents.backups import RecordedTransitions
+from rlrun.agents.cql import Cql
+from rlrun.agents.margin import Margin
+from rlrun.cli.main import app
+from rlrun.core.config.fields import replace
+from rlrun.core.config.loader import load_config
+from rlrun.core.errors import ConfigError, InputError
+from rlrun.experiments import compare, sweep
+from rlrun.training import check, collect, evaluate, load_policy, resume, train
+from rlrun.training.kinds.table import kind_of
+from rlrun.training.run_dir.policy_file import read_policy
+
+TORCH = "agent.backend=auto"
+BANDIT = {"id": TASK, "kwargs": {"successors": [[-1, -1]], "rewards": [[1, 2]]}}
+
+
+def write(folder, episodes, observations=None, actions=None):
+    """A data set of the one-state task, in which each episode is the keys that differ from pulling arm 0."""
+    plain = {
+        "observations": [0, 0],
+        "actions": [0],
+        "rewards": [1.0],
+        "terminations": [True],
+        "truncations": [False],
+    }
+    folder.mkdir()
+    spaces = observations or gym.spaces.Discrete(1), actions or gym.spaces.Discrete(2)
+    MinariStorage.new(folder / "data", *spaces).update_episodes(
+        [EpisodeBuffer(**plain | each) for each in episodes]
+    )
+    return folder
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recorded")
+    return collect(small_run(folder / "run").run_dir, folder / "data", 6, 0.5).path
+
+
+def test_the_losses_by_hand():
+    q, masks = (
+        torch.tensor([[1.0, 2, 9], [3, 2.5, 0], [0, 5, 0]]),
+        torch.tensor([[1, 1, 0], [1, 1, 1], [1, 1, 1]]) > 0,
+    )
+    batch = RecordedTransitions(None, torch.tensor([0, 0, 2]), None, None, None, None, masks, None)
+    batch.recorded, exp = torch.tensor([True, True, False]), np.exp
+    expected = np.log([1 + exp(1), 1 + exp(-0.5) + exp(-3), 2 + exp(5)])
+    np.testing.assert_allclose(Cql()(batch, q, None), expected, rtol=1e-6)
+    np.testing.assert_allclose(Margin()(batch, q, None), [1.8, 0.3, 0], atol=1e-6)
+    (margin := Margin(100)).set_reward_scale(1000)
+    np.testing.assert_allclose(margin(batch, q, None), [1.1, 0, 0], atol=1e-6)
+
+
+def bandit_values(tmp_path, episodes, **keys):
+    config = {"env": BANDIT, "agent": {"lr": {"start": 0.02, "end": 0}, "network": {"hidden": [8]}}}
+    keys |= {
+        "buffer.dataset": write(tmp_path / "data", episodes),
+        "train.steps": 600,
+        "train.batch_size": 256,
+    }
+    return load_policy(train(config, keys, tmp_path / "run").run_dir, "last").q_values(0)
+
+
+def test_offline_learning_reaches_the_minimum_of_the_cql_objective(tmp_path):
+    """With a share p of an arm in the data, the slope p * (Q - r) + softmax(Q) - p is 0."""
+
+    def values(share):
+        return 1 + (0.75 - share) / 0.75, 2 + (share - 0.75) / 0.25
+
+    share = brentq(lambda share: expit(np.subtract(*values(share))) - share, 0, 1)
+    found = bandit_values(
+        tmp_path, [{}] * 3 + [{"actions": [1], "rewards": [2.0]}], **{"train.offline": True}
+    )
+    np.testing.assert_allclose(found, values(share), atol=0.04)
+
+
+def test_demonstrations_outweigh_a_slightly_better_action(tmp_path):
+    """The margin's slope of a half exceeds those of the squared errors, so the lead is exactly the margin.
+
+    Arm 0 has three quarters of each batch, and arm 1 the rest: 3 * (Q0 - 1) + (Q0 - 0.8 - 2) = 0.
+    """
+    keys = {"buffer.dataset_share": 0.5, "agent.epsilon": 1, "train.warmup": 50, "train.every": 1}
+    np.testing.assert_allclose(bandit_values(tmp_path, [{}], **keys), [1.45, 0.65], atol=0.06)
+
+
+def test_an_offline_run_never_makes_a_training_environment(tmp_path, data):
+    wrapper = f"env.wrappers=[{{name: '{tmp_path}/once.py:Once', train_only: true}}]"
+    (tmp_path / "once.py").write_text(
+        "import gymnasium\n"
+        "class Once(gymnasium.Wrapper):\n"
+        "    steps = 0\n"
+        "    def step(self, action):\n"
+        "        self.steps += 1\n"
+        "        assert self.steps < 200\n"  # Planning tries a few.
+        "        return self.env.step(action)\n"
+    )
+    result = small_run(tmp_path / "run", TORCH, wrapper, f"buffer.dataset={data}", "train.offline=true")
+    assert result.steps == result.updates == 300
+    assert logged(result, "episode/return") == [] and len(logged(result, "train/loss_cql")) == 5
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ("train.offline=true", "buffer.kind=prioritized", "env.history=2"),
+        ("buffer.kind=elite", "env.count=2", "buffer.n_step={start: 4, end: 1}"),
+        ("agent.memory={size: 4, length: 6, refresh: 2}", "buffer.kind=prioritized", "train.every=13"),
+    ],
+    ids=["offline", "demonstrations", "with memory"],
+)
+def test_a_killed_run_resumes_exactly(tmp_path, data, overrides):
+    overrides = TORCH, f"buffer.dataset={data}", *overrides
+    kill_after_checkpoint(tmp_path / "killed", 100, write_config(tmp_path), *overrides)
+    assert_same_run(resume(tmp_path / "killed").run_dir, small_run(tmp_path / "whole", *overrides).run_dir)
+
+
+def test_resuming_refuses_changed_data_and_follows_moved_data(tmp_path, data):
+    own = shutil.copytree(data, tmp_path / "own")
+    stopped_run(run := tmp_path / "run", 50, TORCH, f"buffer.dataset={own}")
+    with h5py.File(own / "data/main_data.hdf5", "r+") as file:
+        file["episode_3/rewards"][0] = 5
+    with pytest.raises(ConfigError, match="not the data that the run was trained on"):
+        resume(run)
+    shutil.rmtree(own)
+    assert np.isfinite(evaluate(run, "last", 1).mean_return)
+    assert resume(run, [f"buffer.dataset={data}"]).steps == 300
+
+
+def test_a_run_cannot_gain_or_lose_a_data_set(tmp_path, data):
+    stopped_run(tmp_path / "with", 5, f"buffer.dataset={data}", "agent.losses=[]")
+    stopped_run(tmp_path / "without", 5)
+    for name, value in (("with", "null"), ("without", data)):
+        with pytest.raises(ConfigError, match="not the data"):
+            resume(tmp_path / name, [f"buffer.dataset={value}"])
+
+
+def test_each_of_the_three_can_be_swept(tmp_path, data):
+    short = [TORCH, "train.steps=60", "train.every=1"]
+    grids = [
+        [f"buffer.dataset={data}", "train.offline=true", "agent.lr=1e-3,1e-2"],
+        ["agent.memory.size=2,4"],
+        [f"env.id={PARTS.with_name('goal_tasks.py')}:Walk", "buffer.hindsight=0,0.5"],
+    ]
+    for number, grid in enumerate(grids):
+        sweep(write_config(tmp_path), [*short, *grid], seeds=1, out=tmp_path / str(number), jobs=1)
+        assert len(compare([tmp_path / str(number)]).groups) == 2
+
+
+@pytest.mark.parametrize(
+    ("episode", "cause"),
+    [
+        ({"actions": [2]}, "action 2 is outside"),
+        ({"actions": [0.5]}, "action 0.5 is outside"),
+        ({"observations": [0]}, "has 1 observations, where its rewards call for 2"),
+        ({"observations": [0, 1]}, "outside 0..0"),
+        ({"rewards": [np.nan]}, "non-finite"),
+        (
+            {"rewards": [1, 1], "terminations": [True, True], "truncations": [False] * 2},
+            "goes on after its end",
+        ),
+    ],
+)
+def test_a_bad_episode_is_refused_by_its_number(tmp_path, episode, cause):
+    with pytest.raises(ConfigError, match=f"episode 2: .*{cause}"):
+        check({"env": BANDIT, "buffer": {"dataset": write(tmp_path / "data", [{}, {}, episode, {}])}})
+
+
+def test_a_folder_that_does_not_fit_is_refused(tmp_path, data):
+    cut, nameless, huge = (shutil.copytree(data, tmp_path / name) for name in ("cut", "nameless", "huge"))
+    (cut / "data/main_data.hdf5").write_bytes((data / "data/main_data.hdf5").read_bytes()[:3000])
+    metadata = json.loads((data / "data/metadata.json").read_text())
+    (huge / "data/metadata.json").write_text(json.dumps(metadata | {"total_steps": 10**13}))
+    del metadata["action_space"]
+    (nameless / "data/metadata.json").write_text(json.dumps(metadata))
+    three_arms = write(tmp_path / "three", [{}], actions=gym.spaces.Discrete(3))
+    cartpole = {"id": "CartPole-v1"}
+    for env, folder, cause in [
+        (BANDIT, data, "the observations in .* are of Box"),
+        (BANDIT, three_arms, r"the actions in .* are of Discrete\(3\)"),
+        (cartpole, tmp_path, "is no Minari data set"),
+        (cartpole, cut, "episode 0: OSError"),
+        (cartpole, nameless, "does not give both spaces"),
+        (cartpole, huge, "observations need"),
+    ]:
+        with pytest.raises(ConfigError, match=cause) as refusal:
+            check({"env": env, "buffer": {"dataset": folder}})
+        assert refusal.value.key == "buffer.dataset"
+    assert check({"env": {"id": "CartPole-v0"}, "buffer": {"dataset": data / "data"}}).memory["dataset"] > 0
+
+
+@pytest.mark.parametrize(
+    ("overrides", "key"),
+    [
+        (["train.offline=true"], "train.offline"),
+        (["agent.losses=margin"], "agent.losses"),
+        (["buffer.dataset=d", "train.offline=true", "train.every=4"], "train.every"),
+        (["buffer.dataset=d", "buffer.kind=rollout"], "buffer.dataset"),
+    ],
+)
+def test_what_cannot_work_is_refused_by_name(overrides, key):
+    with pytest.raises(ConfigError) as refusal:
+        load_config("mountaincar", overrides)
+    assert refusal.value.key == key
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        {"id": f"{PARTS}:Maze", "history": 2},
+        {"id": "MiniGrid-Empty-5x5-v0"},
+        {"id": "Blackjack-v1"},
+        {"id": "MinAtar/Breakout-v1"},
+        {"id": "popgym-BattleshipEasy-v0"},
+        {"id": "MountainCar-v0", "rescale": True},
+        {"kind": "atari", "id": "Breakout", "size": 40},
+    ],
+    ids=lambda env: env["id"][-22:],
+)
+def test_what_is_read_back_is_what_the_task_gives_in_training(tmp_path, env):
+    config = {
+        "env": env,
+        "agent": {"network": {"kind": "mlp", "hidden": [4]}},
+        "eval": {"max_steps": 60, "episodes": 1},
+    }
+    run = train(config, {"train.steps": 1, "buffer.capacity": 2000}, tmp_path / "run").run_dir
+    done = collect(run, tmp_path / "my data", 3, 1.0)
+    opened = minari.MinariDataset(done.path / "data")
+    assert (opened.total_episodes, opened.total_steps, opened.spec.dataset_id) == (
+        3,
+        done.steps,
+        "my_data-v0",
+    )
+    assert np.mean([episode.rewards.sum() for episode in opened]) == pytest.approx(done.mean_return)
+    assert all(episode.terminations[-1] != episode.truncations[-1] for episode in opened)
+
+    setup = read_policy(run, "last").setup
+    kind = kind_of(dataclasses.replace(setup, config=replace(setup.config, "buffer.dataset", str(done.path))))
+    envs, seeds = kind.make_envs(run, 1, training=True), opened.storage.get_episode_metadata(range(3))
+    for episode, stored in zip(kind.dataset().episodes(), list(seeds), strict=True):
+        envs.reset(0, stored["seed"])
+        np.testing.assert_array_equal(envs.observations[0], episode.observations[0])
+        for time in range(len(episode.actions)):
+            step, _ = envs.step(episode.actions[time : time + 1])
+            np.testing.assert_array_equal(step.observations[0], episode.observations[time + 1])
+            assert (step.rewards[0], step.discounts[0]) == (episode.rewards[time], episode.discounts[time])
+            assert step.masks is None or (step.masks[0] == episode.masks[time + 1]).all()
+
+
+def test_the_command_reports_and_never_overwrites(tmp_path, data):
+    arguments = ["collect", str(data.parent / "run"), str(tmp_path / "out"), "--episodes", "2", "--json"]
+    first, second = (CliRunner().invoke(app, [*arguments, "--epsilon", "0.3"]) for _ in range(2))
+    assert json.loads(first.stdout).items() >= {"episodes": 2, "epsilon": 0.3}.items()
+    assert second.exit_code == 2 and "already exists" in second.stdout
+    with pytest.raises(InputError, match="from 0 to 1"):
+        collect(data.parent / "run", tmp_path / "other", 1, 2)
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]

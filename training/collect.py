@@ -1,0 +1,71 @@
+"""`collect`, which records a stored policy's episodes as a Minari data set."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from os.path import lexists
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..core.errors import InputError
+from ..core.seeds import Purpose
+from .files.storage import PARTIAL, writing
+from .kinds.control import ControlKind
+from .kinds.table import kind_of
+from .policies.conditions import under_conditions
+from .policies.policy import Policy
+from .run_dir.policy_file import check_episodes, read_policy
+
+
+@dataclass(frozen=True)
+class Collected:
+    """What `collect` recorded."""
+
+    path: Path
+    policy: Path
+    episodes: int
+    steps: int
+    epsilon: float
+    mean_return: float
+
+
+def collect(
+    run: str | Path,
+    out: str | Path,
+    episodes: int,
+    epsilon: float | None = None,
+    *,
+    checkpoint: str = "best",
+    seed: int = 0,
+) -> Collected:
+    """Record episodes into `out`, which must be new or empty. It appears only once it is whole.
+
+    `epsilon` is the share of random actions, by default the run's `eval.epsilon`. No evaluation plays the
+    same episodes, whatever `seed` is.
+    """
+    from ..envs.recorded.recorder import Recorder  # It needs an extra.
+
+    check_episodes(episodes)
+    if epsilon is not None and not 0 <= epsilon <= 1:
+        raise InputError(f"epsilon is a share of the actions, so from 0 to 1, not {epsilon}.")
+    stored = under_conditions(
+        read_policy(run, checkpoint), {} if epsilon is None else {"eval.epsilon": epsilon}, False
+    )
+    policy, kind, out = Policy(stored), kind_of(stored.setup), Path(out)
+    assert isinstance(kind, ControlKind)  # `Policy` refuses any other.
+    if lexists(out) and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} already exists, and is left as it is. Give a new or empty folder.")
+    stored.setup.check_environment()
+    epsilon, target = policy.config.eval.epsilon, out.resolve()
+    with writing(out):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch = TemporaryDirectory(PARTIAL, f"{target.name[:100]}-", target.parent)
+    with scratch:
+        (folder := Path(scratch.name, "dataset")).mkdir()
+        origin = f"rlrun, {policy.config.env.id} at step {policy.step}, epsilon {epsilon:g}"
+        record = Recorder(folder, target.name, stored.setup.interface, origin)
+        with closing(kind.recording_envs(min(episodes, policy.config.eval.count), record)) as envs:
+            played = policy.play(envs, episodes, seed, Purpose.COLLECT)
+        with writing(out):
+            target.mkdir(exist_ok=True)
+            (folder / "data").rename(target / "data")
+    return Collected(out, stored.path, episodes, sum(played.lengths), epsilon, played.mean_return)

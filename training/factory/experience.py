@@ -1,0 +1,77 @@
+"""Joins an algorithm to the experience of its config: rollouts, replay, sequences or a data set."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from ...agents.dqn import Dqn
+from ...buffers import Replay
+from ...buffers.hindsight import HindsightReplay
+from ...buffers.recorded import WithRecorded
+from ...buffers.sequences import SequenceReplay
+from ...core.config.buffer import RolloutBuffer
+from ...core.config.fields import replace
+from ...core.config.rules import folded_steps
+from ...core.config.schema import Config
+from ...core.protocols import Envs, Goals
+from ...core.types import Spaces, Step, smallest_capacity
+from ...core.user_code import UserCode
+from ..compiled_agent import build_agent
+from ..protocols import Agent
+from ..replay_agent import ReplayAgent
+from ..rollout_agent import RolloutAgent
+from .buffers import build_replay
+from .precompile import precompile
+
+if TYPE_CHECKING:
+    from ...envs.recorded.dataset import Dataset
+
+
+def agent_for(
+    config: Config,
+    code: UserCode,
+    spaces: Spaces,
+    dqn: Dqn,
+    envs: Envs,
+    goals: Goals | None,
+    data: "Dataset | None",
+) -> Agent:
+    buffer, memory = config.buffer, config.dqn.memory
+    if isinstance(buffer, RolloutBuffer):
+        return RolloutAgent(config, dqn, spaces)
+    precompile(config, code, spaces)
+    if not (memory or goals or data):
+        return build_agent(config, dqn, build_replay(config, code, spaces), envs)
+    make: Callable[..., Replay] = Replay
+    if memory:
+        make = partial(SequenceReplay, memory=memory, state_size=memory.size + spaces.actions)
+    elif goals:
+        make = partial(HindsightReplay, goals=goals, share=buffer.hindsight)
+    replay = live = build_replay(config, code, spaces, make)
+    if data:
+        recorded = _filled(config, code, spaces, make, data, dqn)
+        replay = cast(Replay, WithRecorded(live, recorded, buffer.dataset_share, config.train.warmup))
+    agent = ReplayAgent(config, dqn, replay)
+    if isinstance(live, SequenceReplay):
+        live.states = agent.states
+    return agent
+
+
+def _filled(
+    config: Config, code: UserCode, spaces: Spaces, make: Callable[..., Replay], data: "Dataset", dqn: Dqn
+) -> Replay:
+    """Return a buffer that holds the whole data set. The algorithm fits its units to the data on the way."""
+    rows = max(data.rows, smallest_capacity(1, folded_steps(config), spaces.history))
+    sized = replace(replace(config, "env.count", 1), "buffer.capacity", rows)
+    replay = build_replay(sized, code, spaces, make, "dataset")
+    for observations, masks, actions, rewards, discounts, _ in data.episodes():
+        replay.start(observations[0], mask=None if masks is None else masks[0])
+        ends = np.arange(len(actions)) == len(actions) - 1
+        steps = Step(observations[1:], None if masks is None else masks[1:], rewards, discounts, ends)
+        for time in range(len(actions)):
+            own = slice(time, time + 1)
+            replay.extend(actions[own], Step._make(None if each is None else each[own] for each in steps))
+        dqn.observe(np.repeat(observations, spaces.history, 0).reshape(-1, *spaces.stack), rewards)
+    return replay
