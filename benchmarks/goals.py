@@ -13,7 +13,13 @@ import gymnasium as gym
 from trials import in_processes, parser, trial
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "goals" / "config.yaml"
-THIRTY_BITS = {"env.kwargs.bits": 30, "train.steps": 150_000, "eval.every": None}
+THIRTY_BITS = {
+    "env.kwargs.bits": 30,
+    "agent.network.hidden": [256],
+    "agent.dueling": True,
+    "train.steps": 60_000,
+    "eval.every": None,
+}
 BITS, PERIOD, EPISODES, MOST_STEPS = 15, 1_000, 50, 50_000
 
 

@@ -33,9 +33,12 @@ class HindsightReplay(Replay):
         assert log.horizon is not None
         n_step, gamma = log.horizon
         later, paths = log.futures(slots, self._rng.random(len(slots)), n_step)
-        goals, taken = log.store.take(later)[:, rules.achieved], paths[:, 1:] != NONE
-        outcomes, goal_of_step = log.store.take(paths[:, 1:][taken]), goals[np.nonzero(taken)[0]]
-        achieved, went_on = outcomes[:, rules.achieved], log.field("discount", paths[:, :-1][taken]) != 0
+        goals = log.store.take(later)[:, rules.achieved]
+        taken = paths[:, 1:] != NONE  # [chosen, n]. The next four arrays have a row for each such step.
+        outcomes = log.store.take(paths[:, 1:][taken])
+        achieved = outcomes[:, rules.achieved]
+        goal_of_step = goals[np.nonzero(taken)[0]]
+        went_on = log.field("discount", paths[:, :-1][taken]) != 0
 
         at_real_goal = rules.reached(achieved, outcomes[:, rules.desired])
         if not rules.says_when_it_ends and (at_real_goal & went_on).any():
@@ -43,13 +46,12 @@ class HindsightReplay(Replay):
         if self._goal_ends_episode:  # An end for any other reason, such as a fall, holds under every goal.
             went_on = (went_on | at_real_goal) & ~rules.reached(achieved, goal_of_step)
         rewards, factors = np.zeros(taken.shape), np.ones(paths.shape)
-        rewards[taken], factors[:, 1:][taken] = rules.rewards(achieved, goal_of_step), gamma * went_on
+        rewards[taken] = rules.rewards(achieved, goal_of_step)
+        factors[:, 1:][taken] = gamma * went_on
         discounts = factors.cumprod(1)
 
-        batch.rewards[chosen], batch.discounts[chosen] = (
-            (discounts[:, :-1] * rewards).sum(1),
-            discounts[:, -1],
-        )
+        batch.rewards[chosen] = (discounts[:, :-1] * rewards).sum(1)
+        batch.discounts[chosen] = discounts[:, -1]
         for stacks in (batch.observations, batch.next_observations):
             stacks.reshape(len(stacks), self._spaces.history, -1)[chosen, :, rules.desired] = goals[:, None]
         if batch.next_masks is not None:  # A task may allow no action at its real goal.

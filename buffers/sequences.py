@@ -18,8 +18,8 @@ _SHARE_OF_MAXIMUM = 0.9
 class SequenceReplay(Replay):
     """Cuts each episode into sequences of `memory.length` steps. The sampler still draws transitions.
 
-    Each drawn transition brings its whole sequence, whose steps share one weight. So a long sequence is drawn
-    more often, its steps count for less each time, and every step has the same weight in the long run.
+    Each drawn transition brings its whole sequence, so a long sequence is drawn more often. A learner makes
+    up for that by taking the mean over each sequence's steps.
     """
 
     def __init__(self, *arguments: Any, memory: GruMemory, state_size: int, **keywords: Any) -> None:
@@ -69,13 +69,12 @@ class SequenceReplay(Replay):
             lengths.append((refreshing, len(own), len(slots) - refreshing - len(own)))
         self._sampled = counts = np.array(lengths)[:, 1]
         slots, rows = np.concatenate(trained), np.concatenate(stretches)
-        (ids, actions, rewards, discounts, *masks), age, weight = log.read(slots, np.repeat(weights, counts))
+        weights = np.repeat(weights, counts)
+        (ids, actions, rewards, discounts, masks, next_masks), age, weight = log.read(slots, weights)
         self._count(len(slots), age, weight)
         unknown = np.zeros(self.states.shape[1], FLOAT32)
         return Sequences(
-            *(ids, actions, rewards, discounts),
-            np.repeat(weights * counts.mean() / counts, counts).astype(FLOAT32),
-            *(masks[0], masks[1]),
+            *(ids, actions, rewards, discounts, weights, masks, next_masks),
             spans=self._times[log.next_slots] - self._times[slots],
             observations=log.stacks(rows),
             taken=log.field("action", rows),

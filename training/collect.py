@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from ..core.errors import InputError
 from ..core.seeds import Purpose
+from .files.outputs import check_place
 from .files.storage import PARTIAL, writing
 from .kinds.control import ControlKind
 from .kinds.table import kind_of
@@ -54,6 +55,7 @@ def collect(
     assert isinstance(kind, ControlKind)  # `Policy` refuses any other.
     if lexists(out) and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists, and is left as it is. Give a new or empty folder.")
+    check_place(out / "data", "collect")
     stored.setup.check_environment()
     epsilon, target = policy.config.eval.epsilon, out.resolve()
     with writing(out):
@@ -63,7 +65,9 @@ def collect(
         (folder := Path(scratch.name, "dataset")).mkdir()
         origin = f"rlrun, {policy.config.env.id} at step {policy.step}, epsilon {epsilon:g}"
         record = Recorder(folder, target.name, stored.setup.interface, origin)
-        with closing(kind.recording_envs(min(episodes, policy.config.eval.count), record)) as envs:
+        # A task with workers may not bear a second copy in one process.
+        count = 1 if getattr(policy.config.env, "workers", 0) else min(episodes, policy.config.eval.count)
+        with closing(kind.recording_envs(count, record)) as envs:
             played = policy.play(envs, episodes, seed, Purpose.COLLECT)
         with writing(out):
             target.mkdir(exist_ok=True)

@@ -81,7 +81,7 @@ def announce_stored(programs: list[str]) -> None:
 
 def warn_if_idle(config: Config) -> None:
     """Say so if the run will take steps that it cannot learn from."""
-    if config.train.warmup >= config.train.steps:
+    if config.train.warmup >= config.train.steps and not config.buffer.dataset:
         log.warning("train.warmup is not below train.steps, so this run will make no update.")
     if (
         isinstance(config.buffer, RolloutBuffer)

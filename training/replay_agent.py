@@ -64,7 +64,8 @@ class ReplayAgent:
         for _ in range(updates):
             batch = replay.sample(self._train.batch_size)
             if self._config.buffer.hindsight:  # The units must fit goals and rewards that no actor has met.
-                self.algorithm.observe(batch.observations, batch.rewards)
+                are_single = self._config.buffer.n_step == 1  # A sum over n steps says little of their size.
+                self.algorithm.observe(batch.observations, batch.rewards * are_single)
             watch.lap(SAMPLING)
             errors = self.algorithm.learn(batch, step)
             watch.lap(UPDATE)

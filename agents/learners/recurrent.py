@@ -15,30 +15,50 @@ from .torch_learner import TorchLearner
 class RecurrentLearner(TorchLearner):
     """Both networks first run along the sequences. The update is then the usual one, on their transitions."""
 
+    @property
+    def _networks(self) -> tuple[RecurrentQNetwork, RecurrentQNetwork]:
+        assert isinstance(self.online, RecurrentQNetwork) and isinstance(self.target, RecurrentQNetwork)
+        return self.online, self.target
+
     def acting_values(self, stacks: np.ndarray, states: np.ndarray | None = None) -> np.ndarray:
-        assert isinstance(self.online, RecurrentQNetwork)
         with self._own_randomness(), self._kernels():
-            return self.online.q_values(stacks, self._rng, states)
+            return self._networks[0].q_values(stacks, self._rng, states)
+
+    def update(self, batch: Any, lr: float) -> tuple[np.ndarray, np.ndarray]:
+        """Take a step on `Sequences`. Every loss is a mean over sequences, of the mean over their steps."""
+        counts = batch.lengths[:, 1]
+        self._shares = np.repeat(counts.mean() / counts, counts).astype(np.float32)
+        try:
+            return super().update(batch._replace(weights=batch.weights * self._shares), lr)
+        finally:
+            for network in self._networks:
+                network.recall()
+
+    def _mean(self, losses: Tensor) -> Tensor:
+        return (losses * tensor(self._shares, losses.device)).mean()
 
     def _inputs(self, batch: Any) -> tuple[Tensor, Tensor]:
-        assert isinstance(batch, Sequences) and isinstance(self.online, RecurrentQNetwork)
-        device, size, (refreshing, trained, later) = (
-            self.online.device,
-            self.online.memory_size,
-            batch.lengths.T,
-        )
-        starts = np.cumsum(batch.lengths.sum(1)) - batch.lengths.sum(1)
-        last_actions = (np.roll(batch.taken, 1)[:, None] == np.arange(self.online.actions)).astype(np.float32)
-        last_actions[starts] = batch.states[:, size:]
-        rows = np.flatnonzero(np.repeat(np.tile([False, True, False], len(starts)), batch.lengths.ravel()))
-        places = [torch.from_numpy(each).to(device) for each in (rows, rows + batch.spans)]
+        online, device = self._networks[0], self.online.device
+        refreshing, trained, later = batch.lengths.T
+        lengths = np.stack([refreshing, trained + later], 1)
+        units = tensor(batch.states[:, : online.memory_size], device)
+        last_actions = tensor(_last_actions(batch, online.actions), device)
+        is_trained = np.repeat(np.tile([False, True, False], len(lengths)), batch.lengths.ravel())
+        rows = torch.from_numpy(np.flatnonzero(is_trained)).to(device)
+        next_rows = rows + torch.from_numpy(batch.spans).to(device)
 
-        x, before = self.online.inputs(batch.observations), tensor(last_actions, device)
-        units, lengths = tensor(batch.states[:, :size], device), np.stack([refreshing, trained + later], 1)
-        inputs = x[places[0]], x[places[1]]
-        for network in (self.online, self.target):
-            assert isinstance(network, RecurrentQNetwork)
-            with torch.set_grad_enabled(network is self.online):
-                features = network.unroll(x, before, units, lengths)
-                network.recall(*((each, features[own]) for each, own in zip(inputs, places, strict=True)))
-        return inputs
+        x = online.inputs(batch.observations)
+        observations, next_observations = x[rows], x[next_rows]
+        for network in self._networks:
+            with torch.set_grad_enabled(network is online):
+                features = network.unroll(x, last_actions, units, lengths)
+                network.recall((observations, features[rows]), (next_observations, features[next_rows]))
+        return observations, next_observations
+
+
+def _last_actions(batch: Sequences, actions: int) -> np.ndarray:
+    """Return the action before each row, one-hot. That of a sequence's first row is in its state."""
+    one_hot = (np.roll(batch.taken, 1)[:, None] == np.arange(actions)).astype(np.float32)
+    sizes = batch.lengths.sum(1)
+    one_hot[np.cumsum(sizes) - sizes] = batch.states[:, -actions:]
+    return one_hot

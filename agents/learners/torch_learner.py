@@ -69,7 +69,7 @@ class TorchLearner:
             losses, errors = head.loss(taken, target, taus)
             loss, further = losses.dot(transitions.weights / size), []
             for weight, further_loss in self.losses.values():
-                further.append(further_loss(transitions, head.mean(outputs), self.online).mean())
+                further.append(self._mean(further_loss(transitions, head.mean(outputs), self.online)))
                 loss = loss + weight * further[-1]
             norm = self._descend(loss, lr)
             with torch.no_grad():
@@ -101,6 +101,9 @@ class TorchLearner:
             policy, rewards = self._backup(batch, next_values, self._target_values)
             expected = torch.addcmul(rewards, batch.discounts, (policy * values).sum(1))
             return head.target_with_mean(expected, outputs, policy, rewards, batch.discounts), expected
+
+    def _mean(self, losses: Tensor) -> Tensor:
+        return losses.mean()
 
     def _target_values(self, observations: Tensor) -> Tensor:
         with torch.no_grad():

@@ -64,17 +64,15 @@ class RecurrentQNetwork(QNetwork):
         """
         with self._precision():
             seen = super().features(x).float()
-        inputs, (refreshing, rest) = torch.cat([seen, last_actions], 1), lengths.T
-        starts, remembered = (
-            np.cumsum(lengths.sum(1)) - lengths.sum(1),
-            seen.new_zeros(len(x), self.memory_size),
-        )
+        inputs = torch.cat([seen, last_actions], 1)
+        refreshing, rest = lengths.T
+        starts = np.cumsum(refreshing + rest) - (refreshing + rest)
         if len(which := np.flatnonzero(refreshing)):
             with torch.no_grad():
                 outputs, _ = self._run(inputs, units[which], starts[which], refreshing[which])
                 units = units.index_copy(0, self._index(which), outputs[np.cumsum(refreshing[which]) - 1])
         outputs, rows = self._run(inputs, units, starts + refreshing, rest)
-        return torch.cat([seen, remembered.index_copy(0, rows, outputs)], 1)
+        return torch.cat([seen, seen.new_zeros(len(x), self.memory_size).index_copy(0, rows, outputs)], 1)
 
     def _run(
         self, inputs: Tensor, units: Tensor, starts: np.ndarray, lengths: np.ndarray

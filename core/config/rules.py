@@ -144,7 +144,7 @@ def _complete_sampling(config: Config, given: Collection[str]) -> Config:
     elif any(isinstance(loss, MarginLoss) for loss in getattr(config.agent, "losses", ())):
         raise ConfigError("agent.losses", "margin needs demonstrations. Give their folder as buffer.dataset.")
     for key, value in defaults.items():
-        config = config if key in given else replace(config, key, value)
+        config = config if _is_given(key, given) else replace(config, key, value)
     return _with_fixed(config, given, OFFLINE_KEYS) if config.train.offline else config
 
 
@@ -162,9 +162,14 @@ def _check_memory(config: Config) -> None:
         raise ConfigError("buffer.replacement", "agent.memory may draw a sequence twice. Use true.")
 
 
+def _is_given(key: str, given: Collection[str]) -> bool:
+    """Whether the user wrote a key, or one within it."""
+    return any(f"{each}.".startswith(f"{key}.") for each in given)
+
+
 def _with_fixed(config: Config, given: Collection[str], fixed: Mapping[str, tuple[object, str]]) -> Config:
     for key, (value, problem) in fixed.items():
-        if _value(config, key) != value and any(f"{each}.".startswith(f"{key}.") for each in given):
+        if _value(config, key) != value and _is_given(key, given):
             raise ConfigError(key, problem)
         config = replace(config, key, value)
     return config

@@ -53,12 +53,20 @@ class Config(Section):
 
     @classmethod
     def inherited(cls, base: Tree, layer: Tree) -> Tree:
-        """A layer that asks for rollouts or for offline learning inherits none of the keys that they fix."""
-        buffer, train = layer.get("buffer"), layer.get("train")
-        fixed = REPLAY_KEYS if isinstance(buffer, dict) and lower(buffer.get("kind")) == "rollout" else {}
-        fixed = fixed | (OFFLINE_KEYS if isinstance(train, dict) and is_on(train.get("offline")) else {})
+        """A layer that asks for rollouts or for offline learning inherits none of the keys that they fix.
+
+        One that adds a data set does not inherit an empty list of losses, which a stored config spells out.
+        """
+        buffer, train, old_buffer, old_agent = (
+            keys if isinstance(keys, dict) else {}
+            for keys in (layer.get("buffer"), layer.get("train"), base.get("buffer"), base.get("agent"))
+        )
+        dropped = [*REPLAY_KEYS] if lower(buffer.get("kind")) == "rollout" else []
+        dropped += OFFLINE_KEYS if is_on(train.get("offline")) else []
+        if buffer.get("dataset") and not old_buffer.get("dataset") and old_agent.get("losses") == []:
+            dropped.append("agent.losses")
         return {
-            name: {key: value for key, value in keys.items() if f"{name}.{key}" not in fixed}
+            name: {key: value for key, value in keys.items() if f"{name}.{key}" not in dropped}
             if isinstance(keys, dict)
             else keys
             for name, keys in base.items()

@@ -26,18 +26,21 @@ _TRIAL_STEPS = 100
 class _Rule:
     """Calls one of a task's methods on a batch of goals, or on each goal if it takes no batches."""
 
-    def __init__(self, method: Callable[..., Any]) -> None:
+    def __init__(self, method: Callable[..., Any], goal: np.ndarray) -> None:
         self._method, self._takes_batches = method, True
+        batch = np.array([goal] * (goal.size + 2))  # No axis of one goal could be mistaken for this batch's.
+        try:
+            self(batch, batch)
+        except Exception:  # The single calls raise a true fault again.
+            self._takes_batches = False
+            self(batch[:1], batch[:1])
 
     def __call__(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
-        if self._takes_batches and len(achieved) > 1:
-            with suppress(Exception):  # The single calls raise a true fault again.
-                found = np.asarray(self._method(achieved, desired, np.full(len(achieved), {})), float)
-                if found.shape in ((len(achieved),), (len(achieved), 1)):
-                    return found.ravel()
-            self._takes_batches = False
-        single = [np.asarray(self._method(*pair, {})).item() for pair in zip(achieved, desired, strict=True)]
-        return np.array(single, float)
+        if self._takes_batches:
+            found = self._method(achieved, desired, np.full(len(achieved), {}))
+        else:
+            found = [self._method(*pair, {}) for pair in zip(achieved, desired, strict=True)]
+        return np.asarray(found, float).reshape(len(achieved))
 
 
 class GoalRules:
@@ -59,15 +62,11 @@ class GoalRules:
             raise ConfigError(_KEY, f"the task's two goals have different spaces. {_GOAL_TASK}")
         assert isinstance(task.observation_space, gym.spaces.Dict)
         self._dtype = task.observation_space[names[0]].dtype
-        self._reward, self._terminated = _Rule(task.get_wrapper_attr("compute_reward")), None
+        goal = np.asarray(task.reset(seed=0)[0][names[0]], self._dtype)
+        self._reward, self._terminated = _Rule(task.get_wrapper_attr("compute_reward"), goal), None
         if task.has_wrapper_attr("compute_terminated"):
             with suppress(NotImplementedError):  # A base class may only declare it.
-                rule, goal = (
-                    _Rule(task.get_wrapper_attr("compute_terminated")),
-                    task.reset(seed=0)[0][names[0]],
-                )
-                rule(np.array([goal]), np.array([goal]))
-                self._terminated = rule
+                self._terminated = _Rule(task.get_wrapper_attr("compute_terminated"), goal)
         self.says_when_it_ends = self._terminated is not None
 
     def rewards(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
@@ -90,7 +89,8 @@ def check_goals(config: GymEnv, code: UserCode, interface: Interface) -> None:
     """Refuse a task whose rewards do not follow from its goals, as far as a brief random play shows."""
     with closing(task := make_seeded(config, code, True, 0, interface.global_generators)):
         try:
-            rules, (outcomes, rewards) = GoalRules(task, interface), _random_play(GymEnvs([task], interface))
+            rules = GoalRules(task, interface)
+            outcomes, rewards, discounts = _random_play(GymEnvs([task], interface))
             achieved, desired = outcomes[:, rules.achieved], outcomes[:, rules.desired]
             computed, reached = rules.rewards(achieved, desired), rules.reached(achieved, desired)
         except (KeyError, TypeError, ValueError, IndexError) as error:
@@ -104,6 +104,10 @@ def check_goals(config: GymEnv, code: UserCode, interface: Interface) -> None:
             f"a step gave the reward {rewards[wrong[0]]:g}, and compute_reward gives {computed[wrong[0]]:g}. "
             "The two must agree, with an empty info and after any wrapper that changes rewards.",
         )
+    if rules.says_when_it_ends and discounts[reached].any():
+        raise ConfigError(
+            _KEY, "compute_terminated was true of a step that did not terminate. The two must agree."
+        )
     if reached.all() and not rules.says_when_it_ends and not np.array_equal(achieved, desired):
         raise ConfigError(
             _KEY,
@@ -112,14 +116,13 @@ def check_goals(config: GymEnv, code: UserCode, interface: Interface) -> None:
         )
 
 
-def _random_play(envs: GymEnvs) -> tuple[np.ndarray, np.ndarray]:
-    """Return the observation after each of some random steps, and its reward."""
-    rng, outcomes, rewards, has_ended = np.random.default_rng(0), [], [], True
+def _random_play(envs: GymEnvs) -> list[np.ndarray]:
+    """Return the observations that some random steps led to, their rewards, and their discounts."""
+    rng, steps, has_ended = np.random.default_rng(0), [], True
     for seed in range(_TRIAL_STEPS):
         if has_ended:
             envs.reset(0, seed)
         legal = np.arange(envs.spaces.actions) if envs.masks is None else np.flatnonzero(envs.masks[0])
         step, has_ended = envs.step(rng.choice(legal, 1))
-        outcomes.append(step.observations[0].copy())
-        rewards.append(step.rewards[0])
-    return np.array(outcomes), np.array(rewards)
+        steps.append((step.observations[0].copy(), step.rewards[0], step.discounts[0]))
+    return [np.array(column) for column in zip(*steps, strict=True)]

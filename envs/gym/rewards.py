@@ -14,6 +14,13 @@ def freeze_normalizers(env: gym.Env) -> None:
         normalizer.update_running_mean = False
 
 
+def without_normalizers(env: gym.Env) -> gym.Env:
+    """Make a task's `NormalizeReward` pass its rewards on as they are."""
+    for normalizer in _normalizers_of(env):  # `RawRewards` may yet be put inside it.
+        normalizer.step = lambda action, wrapper=normalizer: wrapper.env.step(action)
+    return env
+
+
 def _normalizers_of(env: gym.Env) -> list[gym.wrappers.NormalizeReward]:
     return [each for each in wrappers_of(env) if isinstance(each, gym.wrappers.NormalizeReward)]
 

@@ -149,6 +149,10 @@ class Dataset:
         masks = observations.get(entry) if entry else infos.get(MASK_KEY, infos.get("action_masks"))
         if masks is None or not interface.spaces.masked:
             return None
+        if interface.joint and not entry and np.shape(masks) == (count, *interface.joint.sizes):
+            return (
+                np.reshape(masks, (count, -1)) != 0
+            )  # One flag for each joint action, as `rl collect` writes.
         return np.stack([interface.legal(mask) for mask in _unstacked(masks, count, "masks")])
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 from copy import deepcopy
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from ...core.errors import InputError
 from ...core.extras import needs_extra
 from ..gym.masks import mask_finder
 from ..interface import Interface
@@ -37,7 +39,7 @@ class Recorder:
 
     def __call__(self, task: gym.Env) -> gym.Env:
         if self._storage is None:
-            observations, actions = _without_text(task.observation_space), task.action_space
+            observations, actions = _storable(task.observation_space), _storable(task.action_space)
             self._storage = MinariStorage.new(
                 self._folder / "data", observations, actions, jpeg_encoding=False
             )
@@ -52,7 +54,8 @@ class _Recorded(gym.Wrapper):
         super().__init__(env)
         self._storage, self._interface, self._find_mask = storage, interface, mask_finder(env, interface)
         self._seed: int | None = None
-        self._seen: list[tuple[Any, dict[str, Any]]] = []
+        self._observations: list[Any] = []
+        self._infos: list[dict[str, Any]] = []
         self._steps: list[tuple[Any, float, bool]] = []
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
@@ -72,29 +75,23 @@ class _Recorded(gym.Wrapper):
         super().close()
 
     def _see(self, observation: Any, info: dict[str, Any]) -> None:
-        numbers: dict[str, Any] = {
-            key: value for key, value in info.items() if isinstance(value, int | float | np.number | np.bool_)
-        }
-        if (spaces := self._interface.spaces).masked:
-            mask = self._find_mask(observation, info)
-            numbers[MASK_KEY] = (
-                np.ones(spaces.actions, bool) if mask is None else self._interface.legal(mask).copy()
+        numbers = {key: value for key, value in info.items() if _is_name(key) and _is_number(value)}
+        if self._interface.spaces.masked:
+            mask, joint = self._find_mask(observation, info), self._interface.joint
+            legal = (
+                np.ones(self._interface.spaces.actions, bool) if mask is None else self._interface.legal(mask)
             )
-        self._seen.append((deepcopy(observation), numbers))  # A task may reuse its arrays.
+            numbers[MASK_KEY] = legal.reshape(joint.sizes if joint else -1).copy()
+        self._observations.append(deepcopy(observation))  # A task may reuse its arrays.
+        self._infos.append(numbers)
 
     def _write(self) -> None:
-        seen, steps, self._seen, self._steps = self._seen, self._steps, [], []
+        observations, infos, steps = self._observations, self._infos, self._steps
+        self._observations, self._infos, self._steps = [], [], []
         if not steps:
             return
-        (observations, infos), (actions, rewards, terminations) = (
-            zip(*seen, strict=True),
-            zip(*steps, strict=True),
-        )
-        always = [
-            key
-            for key in infos[0]
-            if isinstance(key, str) and key.isidentifier() and all(key in info for info in infos)
-        ]
+        actions, rewards, terminations = zip(*steps, strict=True)
+        always = [key for key in infos[0] if all(key in info for info in infos)]
         episode = EpisodeBuffer(
             seed=self._seed,
             observations=_stacked(self._storage.observation_space, observations),
@@ -107,13 +104,24 @@ class _Recorded(gym.Wrapper):
         self._storage.update_episodes([episode])
 
 
-def _without_text(space: spaces.Space) -> spaces.Space:
-    """Leave out the entries of a Dict that no network reads, and that Minari may not be able to store."""
+def _is_name(key: Any) -> bool:
+    """Whether HDF5 can keep an array under this key."""
+    return isinstance(key, str) and key not in ("", ".") and "/" not in key
+
+
+def _is_number(value: Any) -> bool:
+    return np.isscalar(value) and np.asarray(value).dtype.kind in "biuf"
+
+
+def _storable(space: spaces.Space) -> spaces.Space:
+    """Leave out a Dict's entries of text, which no network reads, and refuse keys that cannot be stored."""
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(map(_storable, space.spaces))
     if not isinstance(space, spaces.Dict):
         return space
-    return spaces.Dict(
-        [(key, _without_text(inner)) for key, inner in space.spaces.items() if not is_text(inner)]
-    )
+    for key in filterfalse(_is_name, space.spaces):
+        raise InputError(f"Minari cannot store the task's key {key!r}. Rename it to text without a slash.")
+    return spaces.Dict([(key, _storable(inner)) for key, inner in space.spaces.items() if not is_text(inner)])
 
 
 def _stacked(space: spaces.Space, values: Any) -> Any:

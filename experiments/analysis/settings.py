@@ -74,6 +74,8 @@ def settings_of(config: Config, setup: State, run: Path) -> Settings:
     unused |= {"eval.every"} if config.train.stop_at is None else set()
     values |= {key: SCHEDULE for key in _SCHEDULED if f"{key}.start" in values}
     values |= {"agent.resets": "periodic"} if "agent.resets.every" in values else {}
+    values |= {"agent.memory": values.pop("agent.memory.kind")} if "agent.memory.kind" in values else {}
+    unused |= set() if config.buffer.dataset else {"buffer.dataset_share"}
     if isinstance(config.buffer, RolloutBuffer):
         unused |= {key for key in values if key.startswith(tuple(REPLAY_KEYS))}
     for key, name in config.env.opponent_paths().items():
@@ -83,6 +85,7 @@ def settings_of(config: Config, setup: State, run: Path) -> Settings:
     if files := setup.get("files"):
         values["env.burn_in"] = f"trials:{_digest(json.dumps(files).encode())}"
     values |= {key: content_name(values[key]) for key in marked_keys(Mark.PATH) if values.get(key)}
+    values |= {"buffer.dataset": f"episodes:{setup['dataset'][:8]}"} if "dataset" in setup else {}
     values[CHANGES] = _changes_text(setup.get("changes", []))
     settings = {key: _text(value) for key, value in values.items() if key not in _INCIDENTAL | unused}
     settings |= {f"{_DATA}{name}": checksum[:8] for name, checksum in setup.get("packages", {}).items()}

@@ -1,6 +1,7 @@
 """The recurrent network, its actor, and whole runs that need them."""
 
 import json
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from rlrun.agents.actor import Actor
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError
 from rlrun.core.types import Sequences, Spaces
+from rlrun.experiments import compare
 from rlrun.training import check, evaluate, load_policy, resume
 from rlrun.training.factory.agents import DqnFactory
 from rlrun.training.run_dir.folder import RunFolder
@@ -49,6 +51,26 @@ def test_training_sees_the_values_that_an_actor_would():
                 actor.observe(batch.observations[row % len(batch.taken)][None], batch.taken[row - 1 : row])
         for inputs, rows in ((transitions.observations, now), (transitions.next_observations, later)):
             np.testing.assert_allclose(network.values(inputs).detach(), np.array(acted)[rows], atol=1e-5)
+
+
+def test_each_sequence_counts_the_same_in_every_loss():
+    """A batch's gradient is then the mean of those of its sequences alone, however long each is."""
+    both = random_sequences(np.random.default_rng(0), [(0, 7, 1), (0, 2, 1)])
+
+    def gradient(rows, transitions, sequences):
+        own = {
+            name: getattr(both, name)[transitions]
+            for name in ("ids", "actions", "rewards", "discounts", "weights", "spans")
+        }
+        own |= {name: getattr(both, name)[rows] for name in ("observations", "taken")}
+        own |= {name: getattr(both, name)[sequences] for name in ("lengths", "states")}
+        learner = DqnFactory(*config_and_code(memory={"size": 4}, losses=["cql"]), SPACES).learner()
+        learner.update(both._replace(**own), 0.1)
+        deepcopy(learner.online)  # As a callback may. torch refuses a network that holds a batch's features.
+        return np.concatenate([each.ravel() for each in learner.gradients().values()])
+
+    alone = gradient(np.s_[:8], np.s_[:7], np.s_[:1]) + gradient(np.s_[8:], np.s_[7:], np.s_[1:])
+    np.testing.assert_allclose(gradient(*[np.s_[:]] * 3), alone / 2, atol=1e-5)
 
 
 def test_the_gradient_flows_back_through_time_but_not_into_the_refreshing_steps():
@@ -150,6 +172,13 @@ def test_memory_combines_with_the_other_parts(tmp_path, keys):
         tmp_path / "run", *MEMORY, *(f"{key}={json.dumps(value)}" for key, value in keys.items())
     )
     assert result.updates == 20 and np.isfinite(evaluate(result.run_dir, episodes=2).mean_return)
+
+
+def test_memory_is_inherited_from_a_policy_and_named_in_a_comparison(tmp_path):
+    runs = [small_run(tmp_path / name, *MEMORY[skipped:]).run_dir for name, skipped in (("a", 0), ("b", 1))]
+    assert "agent.memory=gru" in [group.name for group in compare(runs).groups]
+    inheriting = check(write_config(tmp_path), [MEMORY[1], f"agent.init_from={runs[0]}"])
+    assert inheriting.config["agent"]["memory"]["size"] == 4
 
 
 def test_a_loss_that_makes_up_its_own_inputs_is_refused(tmp_path):

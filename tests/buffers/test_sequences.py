@@ -62,13 +62,12 @@ def test_sequences_agree_with_the_twin(seed, monkeypatch):
                     np.testing.assert_allclose(getattr(batch, name)[own][place], expected[name], atol=1e-5)
 
 
-def test_every_step_has_the_same_weight_in_the_long_run():
-    replay, totals = sequence_replay(4)((1,), seed=0), np.zeros(9)
-    play(play(replay, [0] * 6), [0])  # The sequences have 4, 2 and 1 steps.
-    for _ in range(400):
-        batch = replay.sample(10)
-        np.add.at(totals, batch.ids, batch.weights / len(batch.ids))
-    np.testing.assert_allclose(totals[[0, 1, 2, 3, 4, 5, 7]] / 400, 1 / 7, rtol=0.12)
+def test_a_sequence_is_drawn_in_proportion_to_its_length():
+    replay = play(
+        play(sequence_replay(4)((1,), seed=0), [0] * 6), [0]
+    )  # The sequences have 4, 2 and 1 steps.
+    shares = np.bincount(replay.sample(4000).lengths[:, 1]) / 4000
+    np.testing.assert_allclose(shares, np.array([0, 1, 2, 0, 4]) / 7, atol=0.025)
 
 
 def test_a_sequences_priority_mixes_its_largest_and_its_mean_error():

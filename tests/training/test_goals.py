@@ -9,7 +9,9 @@ import pytest
 from agent_kit import EXAMPLES
 from run_kit import assert_same_run, kill_after_checkpoint, small_run, write_config
 
+from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError
+from rlrun.envs.gym.goals import _Rule
 from rlrun.training import check, evaluate, load_policy, resume, train
 
 WALK = f"{Path(__file__).with_name('goal_tasks.py')}:Walk"
@@ -88,3 +90,19 @@ def test_a_task_is_refused_with_what_it_lacks(env, cause):
     with pytest.raises(ConfigError, match=cause) as refusal:
         check({"env": env, "buffer": {"hindsight": 0.8}})
     assert refusal.value.key == "buffer.hindsight"
+
+
+@pytest.mark.parametrize(
+    "distance",
+    [lambda a, d, _: np.abs(a - d).sum(axis=1), lambda a, d, _: abs(a[0] - d[0]) + abs(a[1] - d[1])],
+)
+def test_a_method_for_batches_only_or_for_single_goals_only_serves_every_size(distance):
+    rule = _Rule(distance, np.zeros(2))
+    for size in (1, 2, 3):
+        goals = np.arange(2.0 * size).reshape(size, 2)
+        assert rule(goals, 0 * goals).tolist() == [1, 5, 9][:size]
+
+
+def test_returns_have_one_step_unless_more_are_asked_for():
+    assert load_config(walk()).buffer.n_step == 1
+    assert load_config(walk(), ["buffer.n_step={start: 5, end: 2}"]).buffer.n_step.start == 5

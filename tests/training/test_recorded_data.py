@@ -150,7 +150,7 @@ def test_a_run_cannot_gain_or_lose_a_data_set(tmp_path, data):
     stopped_run(tmp_path / "with", 5, f"buffer.dataset={data}", "agent.losses=[]")
     stopped_run(tmp_path / "without", 5)
     for name, value in (("with", "null"), ("without", data)):
-        with pytest.raises(ConfigError, match="not the data"):
+        with pytest.raises(ConfigError, match="not the data" if name == "with" else "cannot change"):
             resume(tmp_path / name, [f"buffer.dataset={value}"])
 
 
@@ -274,3 +274,54 @@ def test_the_command_reports_and_never_overwrites(tmp_path, data):
     with pytest.raises(InputError, match="from 0 to 1"):
         collect(data.parent / "run", tmp_path / "other", 1, 2)
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+ODD = """
+import gymnasium as gym
+import numpy as np
+
+class Odd(gym.Env):
+    time = 0  # All copies in a process share it.
+    action_space = gym.spaces.MultiDiscrete([2, 2])
+
+    def __init__(self, key="time"):
+        self.key, self.observation_space = key, gym.spaces.Dict({key: gym.spaces.Box(0, 99)})
+
+    def reset(self, *, seed=None, options=None):
+        Odd.time = -1
+        return self.step(None)[::4]
+
+    def step(self, action):
+        Odd.time += 1
+        info = {"action_mask": np.array([1, 1, 1, 0]), "huge": 2**70, "a/b": 1}
+        return {self.key: np.float32([Odd.time])}, 3.0, Odd.time == 4, False, info
+"""
+
+
+def test_shared_state_joint_masks_odd_infos_and_normalized_rewards_are_recorded_truly(tmp_path):
+    (tmp_path / "odd.py").write_text(ODD)
+    config = {"env": {"id": f"{tmp_path}/odd.py:Odd", "wrappers": ["NormalizeReward"]}, "train": {"steps": 1}}
+    run = train(config, {"eval.episodes": 1}, tmp_path / "run").run_dir
+    path = collect(run, tmp_path / "data", 3, 1.0).path
+    for episode in minari.MinariDataset(path / "data"):
+        assert episode.observations["time"].ravel().tolist() == [0, 1, 2, 3, 4]
+        assert episode.rewards.tolist() == [3] * 4 and list(episode.infos) == ["action_mask"]
+    again = check(run / "config.yaml", [f"buffer.dataset={path}", "train.offline=true", TORCH])
+    assert [loss["kind"] for loss in again.config["agent"]["losses"]] == ["cql"]
+
+
+def test_a_key_that_minari_cannot_store_is_refused(tmp_path):
+    (tmp_path / "odd.py").write_text(ODD)
+    env = {"id": f"{tmp_path}/odd.py:Odd", "kwargs": {"key": "arm/pos"}, "workers": 0}
+    run = train({"env": env}, {"train.steps": 1, "eval.episodes": 1}, tmp_path / "run").run_dir
+    with pytest.raises(InputError, match="arm/pos"):
+        collect(run, tmp_path / "data", 1)
+    assert not list(tmp_path.glob("data*"))
+
+
+def test_runs_on_other_data_in_the_same_place_are_not_pooled(tmp_path):
+    for seed in range(2):
+        shutil.rmtree(tmp_path / "data", ignore_errors=True)
+        keys = {"buffer.dataset": write(tmp_path / "data", [{"actions": [seed]}]), "agent.losses": []}
+        train({"env": BANDIT, "seed": seed, "train": {"steps": 2}}, keys, tmp_path / "runs" / str(seed))
+    assert len(compare([tmp_path / "runs"]).groups) == 2

@@ -98,7 +98,7 @@ def export_policy(run: str | Path, path: str | Path, checkpoint: str = "best") -
         len(data),
         difference,
         joint_actions,
-        *form.further_outputs,
+        next_state=next(iter(form.further_outputs), None),
     )
 
 

@@ -63,7 +63,9 @@ def memory_needed(config: Config, spaces: Spaces, sampler: Sampler, cost: Cost) 
         buffer_bytes = Rollout.bytes_needed(spaces, size, config.env.count)
     else:
         size_key, size = "buffer.capacity", config.buffer.capacity
-        buffer_bytes = Replay.bytes_needed(spaces, size or config.train.steps, sampler)
+        buffer_bytes = (
+            0 if config.train.offline else Replay.bytes_needed(spaces, size or config.train.steps, sampler)
+        )
     memory = getattr(config.agent, "memory", None)
     rows = config.train.batch_size * (memory.length + memory.refresh if memory else 1)
     needs = {

@@ -49,7 +49,9 @@ def agent_for(
         make = partial(SequenceReplay, memory=memory, state_size=memory.size + spaces.actions)
     elif goals:
         make = partial(HindsightReplay, goals=goals, share=buffer.hindsight)
-    replay = live = build_replay(config, code, spaces, make)
+    replay = live = build_replay(
+        _holding(config, spaces, 0) if config.train.offline else config, code, spaces, make
+    )
     if data:
         recorded = _filled(config, code, spaces, make, data, dqn)
         replay = cast(Replay, WithRecorded(live, recorded, buffer.dataset_share, config.train.warmup))
@@ -59,13 +61,17 @@ def agent_for(
     return agent
 
 
+def _holding(config: Config, spaces: Spaces, rows: int) -> Config:
+    """Return the config of a buffer for one environment, with room for just these rows."""
+    rows = max(rows, smallest_capacity(1, folded_steps(config), spaces.history))
+    return replace(replace(config, "env.count", 1), "buffer.capacity", rows)
+
+
 def _filled(
     config: Config, code: UserCode, spaces: Spaces, make: Callable[..., Replay], data: "Dataset", dqn: Dqn
 ) -> Replay:
     """Return a buffer that holds the whole data set. The algorithm fits its units to the data on the way."""
-    rows = max(data.rows, smallest_capacity(1, folded_steps(config), spaces.history))
-    sized = replace(replace(config, "env.count", 1), "buffer.capacity", rows)
-    replay = build_replay(sized, code, spaces, make, "dataset")
+    replay = build_replay(_holding(config, spaces, data.rows), code, spaces, make, "dataset")
     for observations, masks, actions, rewards, discounts, _ in data.episodes():
         replay.start(observations[0], mask=None if masks is None else masks[0])
         ends = np.arange(len(actions)) == len(actions) - 1

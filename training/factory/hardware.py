@@ -26,6 +26,8 @@ def resolve(config: Config, spaces: Spaces, cost: Cost) -> tuple[Config, str]:
     backend, device, threads = config.dqn.backend, config.train.device, config.train.threads
     work = cost.multiply_adds * config.train.batch_size
     is_image = isinstance(config.dqn.network, ImageNetwork)
+    if is_image and (memory := config.dqn.memory):  # A dense network's time goes on the steps, one by one.
+        work *= memory.length
     large = work > LARGE or (isinstance(config.dqn.network, CustomNetwork) and looks_like_image(spaces))
     if device == "auto":
         device = _best_device() if large and backend != "compiled" else "cpu"

@@ -65,9 +65,17 @@ def rehearse_learner(config: Config, code: UserCode, spaces: Spaces) -> None:
 
 
 def _as_one_sequence(batch: Batch, state_size: int) -> Sequences:
-    size, shared = len(batch.ids), {name: getattr(batch, name) for name in Sequences._fields[:7]}
+    size = len(batch.ids)
     return Sequences(
-        **shared,
+        *(
+            batch.ids,
+            batch.actions,
+            batch.rewards,
+            batch.discounts,
+            batch.weights,
+            batch.masks,
+            batch.next_masks,
+        ),
         spans=np.ones(size, np.int64),
         observations=np.concatenate([batch.observations, batch.next_observations[:1]]),
         taken=np.append(batch.actions, 0),

@@ -16,6 +16,11 @@ def check_output(path: Path, what: str, suffixes: Sequence[str]) -> None:
     if path.suffix.lower() not in suffixes or isdir(path):  # noqa: PTH112 (never raises)
         endings = " or ".join(suffixes)
         raise InputError(f"{what}: {clipped(str(path))} must be a file that ends in {endings}.")
+    check_place(path, what)
+
+
+def check_place(path: Path, what: str) -> None:
+    """Refuse a path at which no file or folder can be made."""
     if "\0" in str(path) or any(len(os.fsencode(part)) > _LONGEST_NAME for part in path.parts):
         raise InputError(f"{what}: no file can have the name {clipped(str(path))}. Give a shorter one.")
     folder = next(parent for parent in path.absolute().parents if exists(parent))  # noqa: PTH110

@@ -21,6 +21,7 @@ from ...core.types import Metrics
 from ...envs.gym.envs import GymEnvs, make_copies
 from ...envs.gym.goals import GoalRules, check_goals
 from ...envs.gym.live import LiveTask
+from ...envs.gym.rewards import without_normalizers
 from ...envs.gym.seeding import make_seeded
 from ...envs.gym.survey import copies_share_state, survey_task
 from ...envs.live import ShownEnvs
@@ -75,8 +76,8 @@ class Gym(ControlKind):
             yield GoalRules(task, self.setup.interface)
 
     def recording_envs(self, count: int, record: "Recorder") -> Envs:
-        interface = self.setup.interface
-        return GymEnvs([record(self._copy(training=False)) for _ in range(count)], interface, self.env.info)
+        copies = [record(without_normalizers(self._copy(training=False))) for _ in range(count)]
+        return GymEnvs(copies, self.setup.interface, self.env.info)
 
     def _copy(self, training: bool) -> gym.Env:
         seed = episode_seed(self.config.seed, Purpose.SELECT, 0, _BEFORE_ANY_EPISODE)
@@ -89,10 +90,24 @@ class Gym(ControlKind):
         return Survey(**call_where_task_runs(survey_task, self.env, self.code, self.setup.interface))
 
     def plan(self, given: Config, planner: Planner) -> Plan:
+        if self.config.buffer.dataset:
+            self._warn_of_wrappers()
         if self.config.buffer.hindsight:
             call_where_task_runs(check_goals, self.env, self.code, self.setup.interface)
         config = replace(self.config, "env.workers", self._workers_needed(given))
         return ControlKind.plan(self._with(config), given, planner)
+
+    def _warn_of_wrappers(self) -> None:
+        names = [
+            each.name
+            for each in self.env.wrappers
+            if each.train_only or each.name.endswith("NormalizeReward")
+        ]
+        if names:
+            log.warning(
+                "The data set's rewards are learned as recorded, and `rl collect` records them without %s.",
+                " and ".join(names),
+            )
 
     def _draws_unseeded(self) -> bool:
         is_seeded = global_random.is_claimed() or self.env.workers

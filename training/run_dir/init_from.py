@@ -18,13 +18,14 @@ _NORMALIZING = ("normalize_observations", "normalize_rewards")
 
 
 def with_inherited_defaults(sources: Sources) -> Sources:
-    """Make the network and the normalisation of the policy that `agent.init_from` names the defaults."""
+    """Make the network, memory and normalisation of the policy that `agent.init_from` names the defaults."""
     config = sources.validate()
     if not isinstance(config.agent, DqnAgent) or config.agent.init_from is None:
         return sources
     with sources.blame():
         source = _read(config.agent.init_from).setup.config.dqn
     agent = source.model_dump(include={"network", "dueling", *_NORMALIZING})
+    agent |= {"memory": source.memory.model_dump()} if source.memory else {}
     if isinstance(source.network, CustomNetwork):  # The config must name the code itself.
         del agent["network"]["kind"], agent["network"]["kwargs"]
     return Sources(sources.name, [Layer(KEY, {"agent": agent}), *sources.layers])
