@@ -19,7 +19,7 @@ from rlrun.core.seeds import Purpose, episode_seed
 from rlrun.training import collect, train
 
 TASKS = {"cartpole": "CartPole-v1", "lunarlander": "LunarLander-v3"}
-RECORDING_SEED, UPDATES, EPISODES = 1_000, 20_000, 50
+RECORDING_SEED, UPDATES, EPISODES = 1_000, 10_000, 50
 
 
 def record(preset: str, folder: Path, episodes: int, epsilon: float) -> Path:

@@ -5,7 +5,7 @@ buffer: {capacity: 200_000, n_step: 3}
 agent:
   network: {kind: conv, layers: [{channels: 16}], hidden: [64], layer_norm: true}
   backup: {kind: soft}
-  exploration: {kind: ez_greedy}  # in Seaquest, single random actions seldom get anywhere
+  exploration: {kind: ez_greedy}
   double: false
   dueling: true
   lr: {start: 1e-3, end: 2e-5}

@@ -80,7 +80,7 @@ def announce_stored(programs: list[str]) -> None:
 
 
 def warn_if_idle(config: Config) -> None:
-    """Say so if the run will take steps that it cannot learn from."""
+    """Say so if the run will take steps that it cannot learn from, or spend too long on each."""
     if config.train.warmup >= config.train.steps and not config.buffer.dataset:
         log.warning("train.warmup is not below train.steps, so this run will make no update.")
     if (
@@ -90,6 +90,12 @@ def warn_if_idle(config: Config) -> None:
         log.warning("buffer.length times env.count exceeds train.steps, so this run will make no update.")
     if (resets := getattr(config.agent, "resets", None)) and 2 * resets.every > config.train.steps:
         log.warning("agent.resets.every is over half of train.steps, so this run will never reset.")
+    train = config.train
+    if getattr(config.agent, "memory", None) and not train.offline and train.batch_size > 4 * train.every:
+        log.warning(
+            "With agent.memory, train.batch_size counts whole sequences, so this run will be slow. "
+            "Without a preset's values it takes train.batch_size=8 train.every=32."
+        )
     frozen_at = zero_from(config.agent.lr)
     if frozen_at is not None and frozen_at < config.train.steps:
         rate = peak(config.agent.lr) / 10
