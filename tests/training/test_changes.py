@@ -76,7 +76,7 @@ RETUNINGS = {
 
 
 def test_each_change_takes_effect_and_is_recorded(stopped):
-    assert set(RETUNABLE) - RETUNINGS.keys() == {"agent.backup", "agent.exploration"}
+    assert set(RETUNABLE) - RETUNINGS.keys() == {"agent.backup", "agent.exploration", "buffer.dataset_share"}
     resume(unchanged := copy_of(stopped, "unchanged"), ["train.log_every=9"])
     assert changes(unchanged) is None
     for key, override in RETUNINGS.items():

@@ -9,7 +9,7 @@ import pytest
 from rlrun.agents.dqn import Dqn
 from rlrun.core.errors import RunError
 from rlrun.training import compiled_agent, train
-from rlrun.training.kinds import control
+from rlrun.training.factory import experience
 from rlrun.training.replay_agent import ReplayAgent
 
 
@@ -109,7 +109,7 @@ def leaves(tree, path=""):
 
 def outcome(config, folder, monkeypatch, build):
     agents = []
-    monkeypatch.setattr(control, "build_agent", lambda *parts: agents.append(build(*parts)) or agents[0])
+    monkeypatch.setattr(experience, "build_agent", lambda *parts: agents.append(build(*parts)) or agents[0])
     lines = (train(config, out=folder).run_dir / "metrics.jsonl").read_text().splitlines()
     points = [{tag: value for tag, value in json.loads(line).items() if "time/" not in tag} for line in lines]
     return type(agents[0]), points, leaves(agents[0].state())

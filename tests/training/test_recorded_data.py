@@ -146,6 +146,12 @@ def test_resuming_refuses_changed_data_and_follows_moved_data(tmp_path, data):
     assert resume(run, [f"buffer.dataset={data}"]).steps == 300
 
 
+def test_the_data_sets_share_can_change_on_resuming(tmp_path, data):
+    stopped_run(run := tmp_path / "run", 50, f"buffer.dataset={data}", "agent.losses=[]")
+    ages = logged(resume(run, ["buffer.dataset_share=0"]), "dataset/sample_age")
+    assert len(ages) == 1  # Only the first of the five logged points has steps from before the change.
+
+
 def test_a_run_cannot_gain_or_lose_a_data_set(tmp_path, data):
     stopped_run(tmp_path / "with", 5, f"buffer.dataset={data}", "agent.losses=[]")
     stopped_run(tmp_path / "without", 5)
