@@ -105,6 +105,7 @@ def words_in_code(file):
 def test_a_kind_is_named_only_in_its_own_folders_and_the_tables_of_kinds(kind):
     named_in = {file for file in FILES if kind in words_in_code(file)}
     own = {file for file in FILES if any(part.startswith(kind) for part in Path(file).parts)}
-    # An Atari game is a Gymnasium environment, and Gymnasium's ALE ids need the extra called atari.
-    builds_on_it = {"gym": {"envs/atari.py"}, "atari": {"envs/gym/suites.py"}}.get(kind, set())
+    # An Atari game and a recorded task are Gymnasium environments, and ALE ids need the extra called atari.
+    uses_gym = {"envs/atari.py", "envs/recorded/recorder.py"}
+    builds_on_it = {"gym": uses_gym, "atari": {"envs/gym/suites.py"}}.get(kind, set())
     assert named_in & own and named_in - own - builds_on_it <= TABLES_OF_KINDS

@@ -91,7 +91,7 @@ def warn_if_idle(config: Config) -> None:
     if (resets := getattr(config.agent, "resets", None)) and 2 * resets.every > config.train.steps:
         log.warning("agent.resets.every is over half of train.steps, so this run will never reset.")
     train = config.train
-    if getattr(config.agent, "memory", None) and not train.offline and train.batch_size > 4 * train.every:
+    if getattr(config.agent, "memory", None) and not train.offline and train.batch_size > train.every:
         log.warning(
             "With agent.memory, train.batch_size counts whole sequences, so this run will be slow. "
             "Without a preset's values it takes train.batch_size=8 train.every=32."

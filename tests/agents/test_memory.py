@@ -210,7 +210,7 @@ def test_what_cannot_work_is_refused_by_name(preset, override, key):
 def test_a_batch_that_was_meant_for_transitions_is_warned_of(caplog):
     check({"env": {"id": "CartPole-v1"}, "agent": {"memory": {}}})
     assert "whole sequences" not in caplog.text
-    check("cartpole-base", ["agent.memory.kind=gru"])
+    check("mountaincar", ["agent.memory.kind=gru"])
     assert "whole sequences" in caplog.text
 
 
