@@ -12,7 +12,7 @@ from rlrun.envs.atari_scores import human_normalized
 
 ORIGINAL_DQN = {"Asterix": 17, "Breakout": 10, "Freeway": 50, "Seaquest": 20, "SpaceInvaders": 44}
 """Read from the plots of Young and Tian 2019, at five million steps."""
-TUNED_ON = ("Pong", "Boxing", "Breakout", "Freeway", "RoadRunner")
+ATARI_GAMES = ("Pong", "Boxing", "Breakout", "Freeway", "RoadRunner")
 BUDGETS = {"minatar": ("minatar", 150_000), "atari-fast": ("pong", 100_000)}
 """A preset may take as long as Stable-Baselines3 does for these steps of a work in `speed.py`."""
 
@@ -34,13 +34,13 @@ def budget(preset: str) -> float:
 def main() -> None:
     arguments = parser(__doc__, seeds=3)
     arguments.add_argument("preset", choices=BUDGETS)
-    arguments.add_argument("games", nargs="*", help="default: the five that it was tuned on")
+    arguments.add_argument("games", nargs="*", help="default: five of them")
     arguments.add_argument("--peer", action="store_true", help="time the peer instead")
     options = arguments.parse_args()
     preset = options.preset
     if options.peer:
         return print(f"Stable-Baselines3 takes {budget(preset):.0f} s.")
-    games = options.games or (ORIGINAL_DQN if preset == "minatar" else TUNED_ON)
+    games = options.games or (ORIGINAL_DQN if preset == "minatar" else ATARI_GAMES)
     scores = in_processes(score, product([preset], games, options.seeds), options.jobs)
     means = {game: fmean(next(scores) for _ in options.seeds) for game in games}
     if preset == "minatar":
