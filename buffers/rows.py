@@ -224,9 +224,8 @@ def fold(
             discount *= gamma * row["discount"]
             slot = row["bootstrap"] % len(rows)
         rewards[i], discounts[i] = reward, discount
-        for frame in range(frames.shape[1] - 1, -1, -1):
-            frames[i, frame], previous = slot, rows[slot]["previous"]
-            slot = slot if previous == NONE else previous % len(rows)
+        frames[i, frames.shape[1] - 1] = slot
+    stack_slots(rows, frames)
 
 
 @lean_kernel

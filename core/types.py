@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -158,9 +158,6 @@ class Sequences(NamedTuple):
     """[sequences, 3]: the numbers of each stretch's rows of the three sorts."""
     states: np.ndarray
     """[sequences, state]: the actor's state at each stretch's first row."""
-
-
-AnyBatch = TypeVar("AnyBatch", Batch, Sequences)
 
 
 def smallest_capacity(envs: int, n_step: int, history: int) -> int:
