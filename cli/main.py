@@ -11,7 +11,8 @@ from typing import Annotated
 import typer
 
 from ..core import global_random
-from ..core.errors import RunError
+from ..core.errors import InputError, RunError
+from .commands.arena import arena
 from .commands.check import check
 from .commands.collect import collect
 from .commands.compare import compare
@@ -88,10 +89,11 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE", help="Film the first episode, as .mp4, .webm or .gif.")
     ] = None,
     opponent: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Connect Four: random, alphabeta:DEPTH, or a run.")
+        str | None,
+        typer.Option(metavar="NAME", help="In a game: random, a run, file.py:Name or alphabeta:DEPTH."),
     ] = None,
     opening: Annotated[
-        int | None, typer.Option(metavar="N", help="Connect Four: random plies that open each game.")
+        int | None, typer.Option(metavar="N", help="In a game: random plies that open each game.")
     ] = None,
     depth: Depth = 0,
     positions: Annotated[
@@ -111,7 +113,7 @@ def evaluate(
 ) -> None:
     """Score a policy on episodes that did not select it."""
     with command(json, debug) as output:
-        from ..training import load_player, load_policy
+        from ..training import Player, load_player, load_policy
         from ..training.policies.load import score
         from ..training.run_dir.policy_file import check_episodes
 
@@ -121,7 +123,12 @@ def evaluate(
         conditions = {"overrides": overrides, "use_edits": use_edits}
         if opponent is not None or opening is not None or depth or positions:
             policy = load_player(run, checkpoint.value, depth, opponent, opening, **conditions)
-            accuracy = policy.accuracy(*positions) if positions else None
+            if positions:
+                if not isinstance(policy, Player):
+                    raise InputError(
+                        f"--positions scores Connect Four, and {run} plays {policy.config.env.id}."
+                    )
+                accuracy = policy.accuracy(*positions)
         else:
             policy = load_policy(run, checkpoint.value, **conditions)
         if video:
@@ -140,12 +147,14 @@ def play(
     json: Json = False,
     debug: Debug = False,
 ) -> None:
-    """Play Connect Four against a policy."""
+    """Play a two-player game against a policy."""
     with command(json, debug) as output:
-        from ..training import load_player
+        from ..training import Player, load_player
         from .connect4.play import TerminalGame
+        from .game.play import TextGame
 
-        terminal = TerminalGame(load_player(run, checkpoint.value, depth), output.for_people)
+        player, stream = load_player(run, checkpoint.value, depth), output.for_people
+        terminal = TerminalGame(player, stream) if isinstance(player, Player) else TextGame(player, stream)
         game = terminal.play(None if first is None else first == Side.human)
         output.result(game, f"Result: {game['result']}. Moves: {game['moves'] or 'none'}.")
 
@@ -189,6 +198,7 @@ for function in (
     export,
     collect,
     play,
+    arena,
     check,
     presets,
     schema,

@@ -6,7 +6,6 @@ workers do, so that a script which calls `train()` keeps its own.
 
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -75,7 +74,7 @@ def fingerprints() -> dict[str, object]:
     return {name: _GENERATORS[name].fingerprint(import_module(name)) for name in _loaded()}
 
 
-def seeded(seed: int) -> AbstractContextManager[None]:
+def seeded(seed: int) -> "OwnStreams":
     """Return a block within which Python's and NumPy's generators start from `seed`, in a claimed process."""
     streams = OwnStreams(("random", "numpy.random") if _is_claimed else ())
     streams.seed(seed)

@@ -7,6 +7,8 @@ from .errors import clipped
 from .types import Metrics
 
 SUCCESS = "success_rate"
+OUTCOME = "the game's outcome"
+"""A measure that is 1 for a win, 0 for a draw and -1 for a loss. It is counted, and not averaged."""
 _TAKEN = {
     *("return", "length", "predicted_return", "discounted_return", "overestimation", "merit", SUCCESS),
     *("mean_return", "standard_error", "returns", "lengths", "policy", "step", "seed", "video"),
@@ -29,7 +31,13 @@ def mean_measures(episodes: Sequence[Metrics], reports_success: bool = False) ->
     means = {name: fmean(each[name] for each in episodes if name in each) for name in names}
     if reports_success or SUCCESS in means:
         means[SUCCESS] = fmean(measures.get(SUCCESS, 0.0) for measures in episodes)
+    if means.pop(OUTCOME, None) is not None:
+        means |= count_outcomes([measures[OUTCOME] for measures in episodes if OUTCOME in measures])
     return means
+
+
+def count_outcomes(outcomes: Sequence[float]) -> Metrics:
+    return {"wins": outcomes.count(1), "draws": outcomes.count(0), "losses": outcomes.count(-1)}
 
 
 def describe_measures(means: Metrics) -> list[str]:

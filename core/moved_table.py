@@ -54,9 +54,7 @@ MOVED: dict[str, dict[str, str]] = {
     },
     "core.merge": {"core.config.merge": "merge"},
     "core.opponents": {
-        "core.config.kinds.connect4.opponents": (
-            "is_path checked checked_for_evaluation search_depth>lookahead_depth"
-        )
+        "core.config.kinds.opponents": ("is_path checked checked_for_evaluation search_depth>lookahead_depth")
     },
     "core.presets": {"core.config.presets": "preset_paths presets preset_text"},
     "core.protocols": {"training.released": "Agent"},
@@ -69,7 +67,7 @@ MOVED: dict[str, dict[str, str]] = {
     "core.schema": {
         "core.config.kinds.gym": "Wrapper GymEnv",
         "core.config.kinds.atari": "AtariEnv",
-        "core.config.kinds.connect4.section": "Connect4Env",
+        "core.config.kinds.connect4": "Connect4Env",
         "core.config.buffer": "UniformBuffer PrioritizedBuffer EliteBuffer CustomBuffer",
         "core.config.network": (
             "MlpNetwork ConvLayer ImageNetwork ConvNetwork NatureNetwork DataEfficientNetwork ImpalaNetwork "
@@ -81,7 +79,7 @@ MOVED: dict[str, dict[str, str]] = {
         "core.config.schema": "Config",
     },
     "core.yaml_text": {"core.config.yaml_text": "Switch scalar read parse is_key dump"},
-    "envs.connect4.games": {"envs.connect4.envs": "probe Connect4Envs"},
+    "envs.connect4.games": {"envs.connect4.envs": "probe", "training.released": "Connect4Envs"},
     "envs.connect4.views": {"envs.connect4.observations": "observe boards_of legal_pairs players_by_cell"},
     "envs.gym_envs": {
         "envs.interface": "Interface",
@@ -93,14 +91,14 @@ MOVED: dict[str, dict[str, str]] = {
         "envs.probe": "probe_env",
         "training.released": (
             "build_envs mask_reader build_torch_network build_q_function build_learner build_augmentation "
-            "build_agent"
+            "build_agent build_opponent"
         ),
-        "training.kinds.connect4.kind": "build_opponent",
         "training.factory.buffers": "build_sampler build_replay",
         "agents.learners.compiled.support": "why_not_compiled",
     },
     "training.connect4": {
-        "training.kinds.connect4.player": "Accuracy Player load_player",
+        "training.kinds.connect4.player": "Accuracy Player",
+        "training.policies.load": "load_player",
         "training.released": "load_opponent",
     },
     "training.evaluation": {"training.evaluation": "Played>EvalEpisode"},

@@ -97,7 +97,6 @@ def words_in_code(file):
         texts += [node.value] if isinstance(node, ast.Constant) else []
     names = [text for text in texts if isinstance(text, str) and " " not in text]
     names = [name for name in names if name != "submodule_search_locations"]  # Python's own name.
-    names = [name for name in names if name != "submodule_search_locations"]  # importlib's
     return {word.lower() for name in names for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+", name)}
 
 
@@ -105,7 +104,11 @@ def words_in_code(file):
 def test_a_kind_is_named_only_in_its_own_folders_and_the_tables_of_kinds(kind):
     named_in = {file for file in FILES if kind in words_in_code(file)}
     own = {file for file in FILES if any(part.startswith(kind) for part in Path(file).parts)}
-    # An Atari game and a recorded task are Gymnasium environments, and ALE ids need the extra called atari.
-    uses_gym = {"envs/atari.py", "envs/recorded/recorder.py"}
+    # A game and a recorded task are Gymnasium environments, and ALE ids need the extra called atari.
+    uses_gym = {
+        "envs/atari.py",
+        "envs/recorded/recorder.py",
+        *(file for file in FILES if "envs/game/" in file),
+    }
     builds_on_it = {"gym": uses_gym, "atari": {"envs/gym/suites.py"}}.get(kind, set())
     assert named_in & own and named_in - own - builds_on_it <= TABLES_OF_KINDS

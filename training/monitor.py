@@ -9,6 +9,7 @@ from time import perf_counter
 
 import numpy as np
 
+from ..agents.parts import method_of
 from ..core.config.schedule import periods_crossed
 from ..core.config.schema import Config
 from ..core.errors import StopRequested
@@ -170,6 +171,8 @@ class Monitor:
     def state(self) -> State:
         unlogged = np.array(self._unlogged, float).reshape(-1, 2)
         state = {"unlogged": unlogged, "callbacks": self._callbacks.state()}
+        if save := method_of(self._evaluator, "state"):
+            state["evaluator"] = save()
         if self._reports_success or any(self._measures):
             state |= {"measures": self._measures, "reports_success": self._reports_success}
         return state
@@ -179,3 +182,5 @@ class Monitor:
         self._measures = state.get("measures", [{} for _ in self._unlogged])
         self._reports_success = state.get("reports_success", False)
         self._callbacks.load_state(state.get("callbacks", {}))
+        if "evaluator" in state and (load := method_of(self._evaluator, "load_state")):
+            load(state["evaluator"])

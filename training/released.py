@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -15,21 +16,26 @@ from ..agents.dqn import Dqn
 from ..buffers import Replay, Sampler
 from ..core.config.agent import DqnAgent, MinimaxAgent
 from ..core.config.fields import replace
-from ..core.config.kinds.connect4.section import Connect4Env
+from ..core.config.kinds import opponents
+from ..core.config.kinds.connect4 import Connect4Env
 from ..core.config.kinds.gym import GymEnv
 from ..core.config.schema import Config, EnvConfig
 from ..core.protocols import Envs, Learner, QFunction, Stateful
 from ..core.types import Batch, Metrics, Spaces, Weights
 from ..core.user_code import UserCode
+from ..envs.connect4.envs import Connect4Table, best_by
+from ..envs.connect4.observations import ValueFunction
+from ..envs.connect4.rules import alpha_beta
 from ..envs.interface import Interface
 from ..envs.observations import Encoder
+from ..envs.two_player.versus import Versus
 from .factory import cost
 from .factory.precompile import precompile
 from .kinds.base import Kind
-from .kinds.connect4.kind import read_opponent
 from .kinds.connect4.player import Player
 from .kinds.control import ControlKind
 from .kinds.table import kind_of
+from .kinds.two_player.kind import read_opponent
 from .loop import TrainingLoop
 from .loop_state import LoopState
 from .protocols import Evaluate
@@ -186,3 +192,26 @@ def located(config: Config, run: Path) -> Config:
 
 def load_opponent(key: str, path: str) -> Player:
     return Player(read_opponent(key, path))
+
+
+def build_opponent(env: Connect4Env, key: str) -> ValueFunction | None:
+    if (name := getattr(env, key)) == opponents.SELF:
+        return None
+    if opponents.is_path(name):
+        return load_opponent(f"env.{key}", name).values
+    return partial(alpha_beta, depth=opponents.lookahead_depth(name))
+
+
+class Connect4Envs(Connect4Table):
+    """Games of Connect Four, in self-play or against an `opponent`."""
+
+    def __new__(
+        cls,
+        spaces: Spaces,
+        count: int,
+        opening: tuple[int, int],
+        opponent: ValueFunction | None,
+        reply_discount: float = 1.0,
+    ) -> Any:
+        table = Connect4Table(spaces, count, opening)
+        return Versus(table, best_by(opponent), reply_discount) if opponent else table

@@ -1,27 +1,25 @@
 """Connect Four in the terminal."""
 
 import math
-import sys
 from typing import Any, TextIO
 
-from rich.console import Console
 from rich.text import Text
 
 from ...envs.connect4.game import Game
 from ...training.kinds.connect4.player import Player
+from ..game.dialogue import UNDO, Dialogue
 
 _STONES = [(".", "bright_black"), ("X", "bold red"), ("O", "bold yellow")]
 """The mark and the style of an empty cell and of each player's stone. They differ without colour too."""
 _WIDTH = 6
-_QUIT, _UNDO = ("q", "quit", "exit"), ("u", "undo")
 
 
-class TerminalGame:
-    """One game between a person, who answers on stdin, and the agent."""
+class TerminalGame(Dialogue):
+    """One game between a person and the agent."""
 
     def __init__(self, player: Player, stream: TextIO) -> None:
+        super().__init__(stream)
         self._player, self._game = player, Game()
-        self._console = Console(file=stream, highlight=False, markup=False, soft_wrap=True)
 
     def play(self, person_starts: bool | None) -> dict[str, Any]:
         if person_starts is None:
@@ -37,21 +35,6 @@ class TerminalGame:
             "result": results[game.winner] if game.is_over else "unfinished",
             "moves": "".join(str(column + 1) for column in game.moves),
         }
-
-    def _ask(self, prompt: str) -> str | None:
-        """Return the person's answer in lower case, or None if they quit."""
-        self._console.print(prompt, end=" ")
-        line = sys.stdin.readline()
-        if not line or not sys.stdin.isatty():
-            self._console.print()
-        return None if not line or line.strip().lower() in _QUIT else line.strip().lower()
-
-    def _ask_who_starts(self) -> bool | None:
-        while (answer := self._ask("Would you like to start? [Y/n]")) is not None:
-            if answer in ("", "y", "yes", "n", "no"):
-                return not answer.startswith("n")
-            self._console.print("Please type y or n, or q to quit.")
-        return None
 
     def _take_turn(self, person: int) -> bool:
         """Play the next move, by the agent or the person. Returns False if the person quits."""
@@ -69,17 +52,17 @@ class TerminalGame:
         return True
 
     def _offer_undo(self, person: int) -> bool:
-        if self._ask("The game is over. Type u to undo, or press Enter to leave:") not in _UNDO:
+        if not self._wants_to_undo_the_end():
             return False
         self._game = Game(self._game.moves[: -2 if self._game.mover == person else -1])
         return True
 
     def _ask_for_move(self) -> bool:
         while (answer := self._ask("Your move (1-7, u to undo, q to quit):")) is not None:
-            if answer in _UNDO and len(self._game.moves) >= 2:
+            if answer in UNDO and len(self._game.moves) >= 2:
                 self._game = Game(self._game.moves[:-2])
                 return True
-            if answer in _UNDO:
+            if answer in UNDO:
                 self._console.print("You have no move to take back yet.")
             elif answer not in list("1234567"):
                 self._console.print("Sorry, I did not get that. Please type a column from 1 to 7, u or q.")

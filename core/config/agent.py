@@ -135,4 +135,6 @@ class MinimaxAgent(DqnAgent):
     """For Connect Four: Q-learning over pairs of a move and its reply."""
 
     PLIES: ClassVar[int] = 2
-    RESTRICTION: ClassVar[str | None] = "minimax needs two players, as in env.kind: connect4. Use dqn."
+    RESTRICTION: ClassVar[str | None] = (
+        "minimax needs two players and the rules of env.kind: connect4. Use dqn."
+    )

@@ -9,13 +9,14 @@ from .buffer import BufferConfig, UniformBuffer
 from .env import EnvSection
 from .fields import Section, Tree, Whole, by_kind, is_on, lower, section_for, sections_in
 from .kinds.atari import AtariEnv
-from .kinds.connect4.section import Connect4Env
+from .kinds.connect4 import Connect4Env
+from .kinds.game import GameEnv
 from .kinds.gym import GymEnv
 from .kinds.search.agent import ContinuousAgent
 from .kinds.search.section import SearchEnv
 from .train import Eval, Train
 
-EnvConfig = GymEnv | AtariEnv | Connect4Env | SearchEnv
+EnvConfig = GymEnv | AtariEnv | Connect4Env | GameEnv | SearchEnv
 """The table of kinds. The first is the default."""
 AgentConfig = DqnAgent | MinimaxAgent | ContinuousAgent
 

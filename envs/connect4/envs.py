@@ -1,4 +1,4 @@
-"""Many games of Connect Four, stepped together behind the `Envs` protocol."""
+"""Many games of Connect Four, stepped together behind the `Table` protocol."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -6,10 +6,12 @@ from statistics import fmean
 import numpy as np
 from gymnasium.spaces import Box
 
-from ...core.config.kinds.connect4.section import Connect4Env
+from ...core.config.kinds.connect4 import Connect4Env
+from ...core.measures import count_outcomes
 from ...core.types import Episode, Metrics, Spaces, State, Step
 from ..interface import Interface
 from ..observations import Encoder
+from ..two_player.table import Strategy, Table
 from . import rules
 from .observations import ValueFunction, observe, players_by_cell
 from .rules import COLUMNS, ONGOING, ROWS, WON
@@ -28,64 +30,54 @@ def probe(config: Connect4Env) -> Interface:
     return Interface(Spaces(encoder.shape, encoder.dtype, COLUMNS, masked=True), encoder, 0)
 
 
-class Connect4Envs:
-    """Games in which a win pays 1 and a loss -1.
-
-    In self-play, a step is one ply, its discount is -1, and a game's score is the first player's result.
-
-    Against an `opponent`, a step includes the reply, and the agent starts the even-numbered games. A self-
-    play agent discounts each ply, so it passes its gamma as `reply_discount`, which keeps these returns
-    comparable with its Q values.
+class Connect4Table:
+    """Games in which a step is one ply, a win pays 1, and the score is the first player's result.
 
     A game opens with random plies, whose number lies between the two values of `opening`.
     """
 
-    def __init__(
-        self,
-        spaces: Spaces,
-        count: int,
-        opening: tuple[int, int],
-        opponent: ValueFunction | None,
-        reply_discount: float = 1.0,
-    ) -> None:
-        self.spaces, self._opening, self._opponent = spaces, opening, opponent
-        self._reply_discount = reply_discount
+    def __init__(self, spaces: Spaces, count: int, opening: tuple[int, int]) -> None:
+        self.spaces, self._opening = spaces, opening
         self._flat = len(spaces.shape) == 1
         self.boards = np.zeros((count, 2), np.int64)
-        self._seeds, self._lengths = np.zeros(count, np.int64), np.zeros(count, np.int64)
+        self.seeds, self._lengths = np.zeros(count, np.int64), np.zeros(count, np.int64)
         self.scores = [0.0] * count
         self.observations = observe(self.boards, self._flat)
         self.masks: np.ndarray | None = rules.legal(self.boards)
 
+    @property
+    def plies(self) -> np.ndarray:
+        return np.bitwise_count(self.boards[:, 1]).astype(np.int64)
+
+    @property
+    def movers(self) -> np.ndarray:
+        return self.plies % 2
+
+    @property
+    def totals(self) -> np.ndarray:
+        return np.outer(self.scores, [1, -1]) + 0.0  # The sum turns -0 into 0.
+
     def reset(self, env: int, seed: int, number: int = 0) -> None:
-        self._seeds[env], self._lengths[env], self.scores[env] = seed, 0, 0.0
-        plies, game = rules.open_randomly(self.boards[env], seed, *self._opening), slice(env, env + 1)
-        if self._opponent and (plies + number) % 2:
-            self._reply(self._opponent, game)  # No opening allows a win at once.
-        self._observe(game)
+        self.seeds[env], self._lengths[env], self.scores[env] = seed, 0, 0.0
+        rules.open_randomly(self.boards[env], seed, *self._opening)
+        self._observe(slice(env, env + 1))
 
     def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
-        outcomes, moved = rules.advance(self.boards, actions), actions >= 0
-        results = (outcomes == WON).astype(float)
-        if self._opponent and len(games := np.flatnonzero(moved & (outcomes == ONGOING))):
-            outcomes[games] = self._reply(self._opponent, games)
-            results[games] -= outcomes[games] == WON
-        self._lengths += moved
+        outcomes = rules.advance(self.boards, actions)
+        rewards, ends, episodes = (outcomes == WON).astype(float), outcomes != ONGOING, []
+        self._lengths += actions >= 0
         self._observe(slice(None))
-        ends, episodes = outcomes != ONGOING, []
         for env in np.flatnonzero(ends).tolist():
-            is_second = not self._opponent and self.boards.item(env, 1).bit_count() % 2 == 0
-            self.scores[env] = 0.0 - results.item(env) if is_second else results.item(env)
+            is_second = self.boards.item(env, 1).bit_count() % 2 == 0
+            self.scores[env] = 0.0 - rewards.item(env) if is_second else rewards.item(env)
             episodes.append(Episode(env, self.scores[env], self._lengths.item(env)))
-        rewards = np.where(results < 0, -self._reply_discount, results)
-        discounts = np.where(ends, 0.0, self._reply_discount if self._opponent else -1.0)
-        return Step(self.observations, self.masks, rewards, discounts, ends), episodes
+        return Step(self.observations, self.masks, rewards, np.where(ends, 0.0, -1.0), ends), episodes
 
-    def _reply(self, opponent: ValueFunction, games: slice | np.ndarray) -> np.ndarray:
-        boards = self.boards[games]
-        outcomes = rules.advance(boards, rules.best_columns(boards, opponent(boards), self._seeds[games]))
-        self.boards[games] = boards
-        return outcomes
+    def as_given(self, env: int) -> np.ndarray:
+        return observe(self.boards[env : env + 1], flat=False)[0]
+
+    def look_from(self, env: int, seat: int) -> None:
+        raise NotImplementedError("Connect Four is never truncated.")
 
     def _observe(self, games: slice) -> None:
         assert self.masks is not None
@@ -94,14 +86,8 @@ class Connect4Envs:
 
     def summarize(self, scores: Sequence[float], lengths: Sequence[int]) -> Metrics:
         """Count the results. `merit` is their discounted mean, which prefers quick wins and slow losses."""
-        return {
-            "wins": scores.count(1),
-            "draws": scores.count(0),
-            "losses": scores.count(-1),
-            "merit": fmean(
-                score * _MERIT_DISCOUNT**length for score, length in zip(scores, lengths, strict=True)
-            ),
-        }
+        merits = (score * _MERIT_DISCOUNT**length for score, length in zip(scores, lengths, strict=True))
+        return count_outcomes(scores) | {"merit": fmean(merits)}
 
     def render(self, env: int) -> tuple[np.ndarray, float]:
         across = np.linspace(-1, 1, _CELL_PIXELS) ** 2
@@ -109,12 +95,23 @@ class Connect4Envs:
         return _COLOURS[np.kron(1 + players_by_cell(self.boards[env]), disc)], 1.0
 
     def state(self) -> State:
-        return {"boards": self.boards, "seeds": self._seeds, "lengths": self._lengths}
+        return {"boards": self.boards, "seeds": self.seeds, "lengths": self._lengths}
 
     def restore(self, state: State) -> list[int]:
-        self.boards[:], self._seeds[:], self._lengths[:] = state["boards"], state["seeds"], state["lengths"]
+        self.boards[:], self.seeds[:], self._lengths[:] = state["boards"], state["seeds"], state["lengths"]
         self._observe(slice(None))
         return []
 
     def close(self) -> None:
         pass
+
+
+def best_by(values: ValueFunction) -> Strategy:
+    """Return the strategy that plays the column of the highest value. The game's seed breaks ties."""
+
+    def choose(table: Table, games: np.ndarray) -> np.ndarray:
+        assert isinstance(table, Connect4Table)
+        boards = table.boards[games]
+        return rules.best_columns(boards, values(boards), table.seeds[games])
+
+    return choose

@@ -62,7 +62,7 @@ class GymEnvs(Copies):
     def _act(self, env: int, action: int) -> bool:
         observation, reward, terminated, truncated, info = self._envs[env].step(self._task_action(action))
         if type(reward) is not float or not abs(reward) <= _FLOAT32_MAX:
-            reward = _finite_reward(reward)
+            reward = finite_reward(reward)
         ended = bool(terminated or truncated)
         self._observe(env, observation, info, ended)
         self._rewards[env], self._discounts[env], self._ends[env] = reward, 0.0 if terminated else 1.0, ended
@@ -152,7 +152,7 @@ def _finite_check(spaces: Spaces) -> Callable[[np.ndarray], Any] | None:
     return lambda values: np.count_nonzero(np.isfinite(values)) == values.size
 
 
-def _finite_reward(reward: Any) -> float:
+def finite_reward(reward: Any) -> float:
     try:
         number = float(reward if isinstance(reward, (float, int)) else np.asarray(reward).item())
     except (TypeError, ValueError, OverflowError):

@@ -88,7 +88,7 @@ def _make_own(config: GymEnv, code: UserCode) -> gym.Env:
     if not hasattr(module, name) and _old_gym_knows(name):
         raise ConfigError("env.id", OLD_GYM)
     make, kwargs = code.load("env.id", config.id), dict(config.kwargs)
-    mode = None if _takes(make, "render_mode") else kwargs.pop("render_mode", None)
+    mode = None if takes_keyword(make, "render_mode") else kwargs.pop("render_mode", None)
     env = call_with_kwargs("env.kwargs", make, kwargs)
     spaces = {space: getattr(env, space, None) for space in ("observation_space", "action_space")}
     if any(map(_is_of_old_gym, (env, *spaces.values()))):
@@ -104,7 +104,7 @@ def _make_own(config: GymEnv, code: UserCode) -> gym.Env:
     return gym.wrappers.TimeLimit(env, config.max_steps) if config.max_steps else env
 
 
-def _takes(function: Callable[..., Any], keyword: str) -> bool:
+def takes_keyword(function: Callable[..., Any], keyword: str) -> bool:
     try:
         inspect.signature(function).bind_partial(**{keyword: None})
     except (TypeError, ValueError):

@@ -23,7 +23,7 @@ from .seeding import named_generators
 
 log = logging.getLogger(__name__)
 
-_PROBE_SEED = 1
+PROBE_SEED = 1
 """This differs from the first `reset`'s seed, so that a task which reseeds a global generator is noticed."""
 
 
@@ -32,7 +32,7 @@ def probe(config: GymEnv, code: UserCode) -> Interface:
 
 
 def describe_interface(config: GymEnv, code: UserCode) -> State:
-    global_random.seed_all(_PROBE_SEED)
+    global_random.seed_all(PROBE_SEED)
     base = make_base(config, code)
     with closing(env := with_wrappers(base, config, code, training=True)):
         if any(wrapper.train_only for wrapper in config.wrappers):
@@ -40,32 +40,33 @@ def describe_interface(config: GymEnv, code: UserCode) -> State:
             if (bare.observation_space, bare.action_space) != (env.observation_space, env.action_space):
                 raise ConfigError("env.wrappers", TRAIN_ONLY_RULE)
         _warn_of_running_statistics(env)
-        interface, before = _interface_of(env, config), global_random.fingerprints()
-        remedy = "It needs reset(seed=None, options=None) and step(action), and env.kwargs that it accepts."
-        with blaming("env.id", f"{config.id} fails on its first step", remedy):
-            interface = _after_first_step(env, interface, config.masks)
-        drawn = {name for name, now in global_random.fingerprints().items() if now != before.get(name, now)}
-    return replace(interface, global_generators=tuple(sorted(drawn | named_generators(code)))).describe()
+        interface = interface_of(env, config.rescale, config.history)
+        return after_a_step(env, config.id, interface, code, config.masks).describe()
 
 
-def _interface_of(env: gym.Env, config: GymEnv) -> Interface:
+def after_a_step(env: gym.Env, name: str, interface: Interface, code: UserCode, use_masks: bool) -> Interface:
+    """Take one step, and return the interface with what that shows of masks and of global generators."""
+    before = global_random.fingerprints()
+    remedy = "It needs reset(seed=None, options=None) and step(action), and env.kwargs that it accepts."
+    with blaming("env.id", f"{name} fails on its first step", remedy):
+        interface = _with_masks(env, interface, use_masks)
+    drawn = {name for name, now in global_random.fingerprints().items() if now != before.get(name, now)}
+    return replace(interface, global_generators=tuple(sorted(drawn | named_generators(code))))
+
+
+def interface_of(env: gym.Env, rescale: bool = False, history: int = 1) -> Interface:
     """Return what the task's spaces alone say of its interface."""
-    encoder, actions = (
-        Encoder.for_space(env.observation_space, config.rescale, keep_types=True),
-        env.action_space,
-    )
+    encoder, actions = Encoder.for_space(env.observation_space, rescale, keep_types=True), env.action_space
     if isinstance(actions, gym.spaces.Discrete):
         joint, count, first_action = None, int(actions.n), int(actions.start)
     else:
         joint = JointActions.for_space(actions)
         count, first_action = joint.count, 0
-    spaces = Spaces(
-        encoder.shape, encoder.dtype, count, False, config.history, encoder.scale, encoder.segments
-    )
+    spaces = Spaces(encoder.shape, encoder.dtype, count, False, history, encoder.scale, encoder.segments)
     return Interface(spaces, encoder, first_action, joint)
 
 
-def _after_first_step(env: gym.Env, interface: Interface, use_masks: bool) -> Interface:
+def _with_masks(env: gym.Env, interface: Interface, use_masks: bool) -> Interface:
     """Check a reset and a step, and return the interface with what they show of masks."""
 
     def checked_mask(observation: Any, info: dict[str, Any]) -> Any:

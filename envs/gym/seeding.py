@@ -29,7 +29,11 @@ def make_seeded(
 ) -> gym.Env:
     """Make a copy whose constructor draws by `seed`, and whose episodes draw from `generators` by theirs."""
     global_random.seed_all(seed)
-    env = make_env(config, code, training)
+    return with_seeds(make_env(config, code, training), seed, generators)
+
+
+def with_seeds(env: gym.Env, seed: int, generators: tuple[str, ...]) -> gym.Env:
+    """Seed a new copy's own generators, and give it private states of the global `generators`."""
     task = env.unwrapped
     if getattr(task, "_np_random", True) is None:  # Its `reset` may not pass the seed on.
         task.np_random = np.random.default_rng(seed)

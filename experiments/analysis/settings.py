@@ -75,6 +75,7 @@ def settings_of(config: Config, setup: State, run: Path) -> Settings:
     values |= {key: SCHEDULE for key in _SCHEDULED if f"{key}.start" in values}
     values |= {"agent.resets": "periodic"} if "agent.resets.every" in values else {}
     values |= {"agent.memory": values.pop("agent.memory.kind")} if "agent.memory.kind" in values else {}
+    unused |= set() if values.get("env.opponent") == "pool" else {"env.pool_size", "env.pool_every"}
     unused |= set() if config.buffer.dataset else {"buffer.dataset_share"}
     if isinstance(config.buffer, RolloutBuffer):
         unused |= {key for key in values if key.startswith(tuple(REPLAY_KEYS))}

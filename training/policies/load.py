@@ -3,16 +3,20 @@
 from pathlib import Path
 
 from ...core.config.loader import Overrides
+from ...core.errors import InputError
 from ..evaluation import Evaluation
 from ..kinds.connect4.player import Player
 from ..kinds.search.policy import SearchPolicy
+from ..kinds.table import kind_of
+from ..kinds.two_player.kind import TwoPlayerKind
+from ..kinds.two_player.player import GamePlayer, in_match
 from ..run_dir.policy_file import read_policy
 from .conditions import given_values, under_conditions
 from .policy import Policy
 
 AnyPolicy = Policy | SearchPolicy
 
-_POLICY_CLASSES: dict[str, type[AnyPolicy]] = {"connect4": Player, "search": SearchPolicy}
+_POLICY_CLASSES: dict[str, type[AnyPolicy]] = {"connect4": Player, "game": GamePlayer, "search": SearchPolicy}
 
 
 def load_policy(
@@ -25,6 +29,28 @@ def load_policy(
     """
     stored = under_conditions(read_policy(run, checkpoint), overrides, use_edits)
     return _POLICY_CLASSES.get(stored.setup.config.env.kind, Policy)(stored)
+
+
+def load_player(
+    run: str | Path,
+    checkpoint: str = "best",
+    depth: int = 0,
+    opponent: str | None = None,
+    opening: int | None = None,
+    *,
+    overrides: Overrides = (),
+    use_edits: bool = False,
+) -> GamePlayer:
+    """Open a game's policy. `opponent` and `opening` replace `env.eval_opponent` and `env.eval_opening`.
+
+    Connect Four's is a `Player`, which can look `depth` plies ahead.
+    """
+    stored = under_conditions(read_policy(run, checkpoint), overrides, use_edits)
+    env = stored.setup.config.env
+    if not isinstance(kind := kind_of(stored.setup), TwoPlayerKind):
+        raise InputError(f"{stored.path} plays {env.id}, and this needs a policy for a two-player game.")
+    stored = in_match(stored, kind, opponent, opening)
+    return Player(stored, depth) if depth or env.kind == "connect4" else GamePlayer(stored)
 
 
 def evaluate(

@@ -5,16 +5,17 @@ import pytest
 from connect4_kit import DRAW, game
 
 from rlrun.buffers import Replay
-from rlrun.core.config.kinds.connect4.section import Connect4Env
-from rlrun.envs.connect4.envs import Connect4Envs, probe
+from rlrun.core.config.kinds.connect4 import Connect4Env
+from rlrun.envs.connect4.envs import Connect4Table, best_by, probe
 from rlrun.envs.connect4.rules import alpha_beta
+from rlrun.envs.two_player.versus import Versus
 
 SPACES = probe(Connect4Env(observation="planes")).spaces
 
 
 def self_play(moves, **options):
     """Play one game into a buffer. Returns its transitions in order, and its episode."""
-    envs = Connect4Envs(SPACES, 1, (0, 0), None)
+    envs = Connect4Table(SPACES, 1, (0, 0))
     replay = Replay(SPACES.shape, SPACES.dtype, gamma=0.5, masks=7, replacement=False, **options)
     envs.reset(0, 0)
     replay.start(envs.observations[0], mask=envs.masks[0])
@@ -58,7 +59,9 @@ def test_a_self_play_games_score_is_the_first_players(moves, score):
 
 
 def test_an_opponent_replies_within_the_step_and_starts_the_odd_games():
-    envs = Connect4Envs(SPACES, 2, (0, 0), lambda boards: np.tile(np.arange(7), (len(boards), 1)))
+    envs = Versus(
+        Connect4Table(SPACES, 2, (0, 0)), best_by(lambda boards: np.tile(np.arange(7), (len(boards), 1)))
+    )
     envs.reset(0, 0, 0)
     envs.reset(1, 0, 1)
     outcomes = []
@@ -74,14 +77,14 @@ def test_an_opponent_replies_within_the_step_and_starts_the_odd_games():
 
 
 def test_the_agent_keeps_its_colour_after_any_opening():
-    envs = Connect4Envs(SPACES, 1, (0, 9), partial(alpha_beta, depth=0))
+    envs = Versus(Connect4Table(SPACES, 1, (0, 9)), best_by(partial(alpha_beta, depth=0)))
     for number in range(40):
         envs.reset(0, number // 2, number)
         assert envs.observations[0, :2].sum() % 2 == number % 2
 
 
 def test_merit_goes_on_rising_when_every_game_is_won():
-    envs = Connect4Envs(SPACES, 1, (0, 0), None)
+    envs = Connect4Table(SPACES, 1, (0, 0))
     assert envs.summarize([1, 1], [5, 5])["merit"] > envs.summarize([1, 1], [5, 6])["merit"]
     assert envs.summarize([1, 0, -1, 1], [1, 21, 2, 1]) == pytest.approx(
         {"wins": 2, "draws": 1, "losses": 1, "merit": (2 * 0.99 - 0.9801) / 4}

@@ -3,22 +3,22 @@
 from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from ....errors import ConfigError
-from ...agent import DqnAgent, MinimaxAgent
-from ...buffer import EliteBuffer
-from ...env import Anchor, EnvSection, Sections
-from ...fields import AnyCase, Count, Flag, Section, Tree, Whole
-from ...network import CustomNetwork, LinesNetwork, MlpNetwork
-from ...parts import GreedyBackup
-from ...schedule import peak
+from ...errors import ConfigError
+from ..agent import DqnAgent, MinimaxAgent
+from ..env import Sections
+from ..fields import AnyCase, Count, Flag, Section, Tree, Whole
+from ..network import CustomNetwork, LinesNetwork, MlpNetwork
+from ..parts import GreedyBackup
+from ..schedule import peak
 from . import opponents
+from .two_player import EvalOpponent, TwoPlayerEnv
 
 MAX_OPENING = 36
 
 
-class Connect4Env(EnvSection):
+class Connect4Env(TwoPlayerEnv):
     kind: Literal["connect4"] = "connect4"
     """Connect Four, on 6 rows and 7 columns."""
     count: Annotated[Count, Field(le=4096)] = 256
@@ -27,17 +27,14 @@ class Connect4Env(EnvSection):
     """How the network sees a board: as three 6x7 planes, or as 42 values. `auto` is `flat` for an MLP."""
     mirror: Flag = True
     """Augment the data by reflecting half of each batch from left to right."""
-    opponent: Annotated[str, AfterValidator(opponents.checked)] = opponents.SELF
-    """The opponent in training: `self`, `random`, `alphabeta:DEPTH`, or the path of a run or policy file."""
     opening: Annotated[Whole, Field(le=MAX_OPENING)] = 30
     """A training game starts with up to this many random plies, which are not stored."""
-    eval_opponent: Annotated[str, AfterValidator(opponents.checked_for_evaluation)] = "alphabeta:4"
-    """The opponent in evaluation: `random`, `alphabeta:DEPTH`, or the path of a run or a policy file."""
+    eval_opponent: EvalOpponent = "alphabeta:4"
+    """The [opponent](games.md#opponents) in evaluation."""
     eval_opening: Annotated[Whole, Field(le=MAX_OPENING)] = 2
     """An evaluation game starts with this many random plies."""
 
     id: ClassVar[str] = "Connect Four"
-    history: ClassVar[int] = 1
 
     DEFAULTS: ClassVar[Tree] = {
         "buffer": {"capacity": 300_000, "n_step": 1},
@@ -60,18 +57,19 @@ class Connect4Env(EnvSection):
     }
     TAKES: ClassVar[tuple[type[Section], ...]] = (MinimaxAgent, LinesNetwork)
 
-    @classmethod
-    def anchor_paths(cls, env: Tree, anchor: Anchor) -> None:
-        for key in opponents.KEYS:
-            if isinstance(env.get(key), str) and opponents.is_path(env[key]):
-                env[key] = anchor.path(f"env.{key}", env[key])
-
     def implied(self, config: Sections, given: Collection[str]) -> dict[str, Any]:
         is_mlp = isinstance(config.agent, DqnAgent) and isinstance(config.agent.network, MlpNetwork)
-        return {"env.observation": "flat" if is_mlp else "planes"} if self.observation == "auto" else {}
+        view = {"env.observation": "flat" if is_mlp else "planes"} if self.observation == "auto" else {}
+        return super().implied(config, given) | view
+
+    def steps_are_plies(self, config: Sections) -> bool:
+        """Minimax learns from pairs of plies, so it sees the pool's moves too."""
+        is_minimax = isinstance(config.agent, MinimaxAgent)
+        return super().steps_are_plies(config) or (is_minimax and self.opponent == opponents.POOL)
 
     def check(self, config: Sections) -> None:
-        agent, is_self_play = config.agent, self.opponent == opponents.SELF
+        super().check(config)
+        agent = config.agent
         assert isinstance(agent, DqnAgent)
         if self.observation == "flat" and not isinstance(agent.network, MlpNetwork | CustomNetwork):
             raise ConfigError("env.observation", f"the {agent.network.kind} network needs planes. Use auto.")
@@ -83,20 +81,14 @@ class Connect4Env(EnvSection):
             raise ConfigError("eval.max_steps", "a game that is cut off has no result. Give at least 21.")
         if peak(config.buffer.n_step) > 42:
             raise ConfigError("buffer.n_step", "a game has at most 42 plies. Lower it.")
-        if is_self_play and isinstance(config.buffer, EliteBuffer):
-            problem = "elite ranks episodes by return, but in self-play each game is both won and lost."
-            raise ConfigError("buffer.kind", f"{problem} Use another sampler, or a fixed env.opponent.")
-        if isinstance(agent, MinimaxAgent) and not is_self_play:
+        if isinstance(agent, MinimaxAgent) and not self.steps_are_plies(config):
             problem = (
                 "minimax learns the value of every reply, and a fixed opponent would leave most untried."
             )
-            raise ConfigError("env.opponent", f"{problem} Use self, or agent.kind: dqn.")
+            raise ConfigError("env.opponent", f"{problem} Use self or pool, or agent.kind: dqn.")
         if isinstance(agent, MinimaxAgent) and not isinstance(agent.backup, GreedyBackup):
             raise ConfigError("agent.backup.kind", "minimax has its own max-min backup. Use agent.kind: dqn.")
 
     def return_bound(self, gamma: float) -> float:
         """Return 1, since a game's only reward is its result."""
         return 1.0
-
-    def opponent_paths(self) -> dict[str, str]:
-        return {key: name for key in opponents.KEYS if opponents.is_path(name := getattr(self, key))}

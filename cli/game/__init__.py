@@ -1,0 +1,1 @@
+"""A two-player game in the terminal."""

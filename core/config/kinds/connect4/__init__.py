@@ -1,1 +1,0 @@
-"""The config of Connect Four."""

@@ -1,0 +1,65 @@
+"""The `env` section of a two-player PettingZoo game."""
+
+from collections.abc import Collection
+from math import ceil
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from ...errors import ConfigError
+from ..env import Sections
+from ..fields import Count, Kwargs, Mark, Tree, Whole
+from . import opponents
+from .two_player import EvalOpponent, TwoPlayerEnv
+
+MAX_OPENING = 1_000
+NO_ALPHA_BETA = "alpha-beta knows only the rules of env.kind: connect4. Write your own as file.py:Name."
+
+
+class GameEnv(TwoPlayerEnv):
+    kind: Literal["game"] = "game"
+    """Any [two-player, turn-based game](games.md) with PettingZoo's interface."""
+    id: Annotated[str, Mark.CODE]
+    """A module such as `pettingzoo.classic.tictactoe_v3`, or `file.py:Name`."""
+    kwargs: Kwargs = Field(default_factory=dict)
+    """Keyword arguments for the game."""
+    count: Annotated[Count, Field(le=4096)] = 16
+    """How many games are played at once."""
+    max_steps: Count = 1_000
+    """Truncate a game after this many plies."""
+    opening: Annotated[Whole, Field(le=MAX_OPENING)] = 6
+    """A training game starts with up to this many random plies, which are not stored."""
+    eval_opponent: EvalOpponent = opponents.RANDOM
+    """The [opponent](games.md#opponents) in evaluation."""
+    eval_opening: Annotated[Whole, Field(le=MAX_OPENING)] | None = None
+    """An evaluation game starts with this many random plies. `null` is 0 against `random`, and else 2."""
+
+    DEFAULTS: ClassVar[Tree] = {
+        "buffer": {"n_step": 1},
+        "agent": {
+            "network": {"hidden": [128, 128], "layer_norm": True},
+            "head": {"loss": "squared"},
+            "dueling": True,
+            "normalize_observations": True,
+            "normalize_rewards": True,
+            "gamma": 0.98,
+            "lr": {"start": 2e-3, "end": 2e-5},
+            "epsilon": {"start": 1.0, "end": 0.3},
+            "target": {"every": 1_000},
+        },
+        "train": {"steps": 200_000, "batch_size": 128, "every": 8, "log_every": 2_000, "log_episodes": False},
+        "eval": {"episodes": 100, "count": 50},
+    }
+
+    def implied(self, config: Sections, given: Collection[str]) -> dict[str, Any]:
+        steps = config.train.steps
+        by_length = {"eval.every": ceil(steps / 10), "train.checkpoint_every": min(ceil(steps / 4), 100_000)}
+        if hasattr(getattr(config.agent, "epsilon", None), "steps"):
+            by_length["agent.epsilon.steps"] = ceil(steps / 5)
+        return super().implied(config, given) | {key: by_length[key] for key in by_length.keys() - given}
+
+    def check(self, config: Sections) -> None:
+        super().check(config)
+        for key in opponents.KEYS:
+            if opponents.is_alpha_beta(getattr(self, key)):
+                raise ConfigError(f"env.{key}", NO_ALPHA_BETA)

@@ -1,0 +1,1 @@
+"""Two-player games with PettingZoo's interface for turn-based play (AEC)."""

@@ -1,0 +1,1 @@
+"""What all two-player games share: a table of games, strategies, matches and ratings."""

@@ -1,0 +1,76 @@
+"""The seam between a two-player game and all that plays it: self-play, opponents and matches."""
+
+from collections.abc import Callable
+from random import Random
+from typing import Any, Protocol
+
+import numpy as np
+
+from ...core.protocols import Envs
+
+
+class Table(Envs, Protocol):
+    """Games in which a step is one ply, by whichever player is to move. That is self-play's environment.
+
+    An observation is the mover's, a reward is that of the player who moved, and the discount is -1 if the
+    turn passes. A game's score is the first seat's.
+    """
+
+    @property
+    def seeds(self) -> np.ndarray:
+        """Each game's seed, [games]."""
+        ...
+
+    @property
+    def plies(self) -> np.ndarray:
+        """The plies that each game has had, its opening included, [games]."""
+        ...
+
+    @property
+    def movers(self) -> np.ndarray:
+        """The seat that is to move, 0 or 1, [games]."""
+        ...
+
+    @property
+    def totals(self) -> np.ndarray:
+        """Each seat's rewards so far, [games, 2]."""
+        ...
+
+    def as_given(self, env: int) -> Any:
+        """Return the mover's observation as the game gives it, before it is encoded."""
+        ...
+
+    def look_from(self, env: int, seat: int) -> None:
+        """Replace the last observation of a truncated game with the one of this seat."""
+        ...
+
+
+Strategy = Callable[[Table, np.ndarray], np.ndarray]
+"""Chooses a legal action in each of a table's games whose indices it is given."""
+
+
+def ply_seed(table: Table, env: int) -> int:
+    """Return the seed for whatever is random in a game's next move, so that a strategy needs no state."""
+    return (int(table.seeds[env]) * 1_000_003 + int(table.plies[env])) % 2**32
+
+
+def random_legal(rng: Random, actions: int, mask: np.ndarray | None) -> int:
+    return rng.randrange(actions) if mask is None else rng.choice(mask.nonzero()[0].tolist())
+
+
+def play_randomly(table: Table, games: np.ndarray) -> np.ndarray:
+    """The strategy under which every legal action is equally likely."""
+    actions, masks = table.spaces.actions, table.masks
+    return np.array(
+        [
+            random_legal(Random(ply_seed(table, env)), actions, None if masks is None else masks[env])
+            for env in games.tolist()
+        ]
+    )
+
+
+def outcomes(table: Table, seats: np.ndarray) -> np.ndarray:
+    """Return 1 for each game in which the given seat has more rewards than the other, -1 for fewer, or 0."""
+    first, second = table.totals.T
+    leads = np.where(np.isclose(first, second, rtol=1e-9, atol=0), 0, np.sign(first - second)).astype(int)
+    return leads * (1 - 2 * seats)

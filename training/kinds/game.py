@@ -1,0 +1,97 @@
+"""A run on a two-player PettingZoo game."""
+
+import logging
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from ...core import global_random
+from ...core.config.fields import split_code
+from ...core.config.kinds import opponents
+from ...core.config.kinds.game import MAX_OPENING, NO_ALPHA_BETA, GameEnv
+from ...core.errors import ConfigError, InputError
+from ...core.protocols import Envs
+from ...core.seeds import Purpose, episode_seed
+from ...envs.live import ShownEnvs
+from ...envs.two_player.matches import play_match
+from ...envs.two_player.table import Strategy, play_randomly
+from ..run_dir.policy_file import StoredPolicy
+from .two_player.kind import TwoPlayerKind
+
+if TYPE_CHECKING:
+    from ...envs.game.table import GameTable
+
+log = logging.getLogger(__name__)
+
+_SURVEYED_ROUNDS = 10
+
+
+class Game(TwoPlayerKind):
+    max_opening = MAX_OPENING
+
+    @property
+    def env(self) -> GameEnv:
+        assert isinstance(self.config.env, GameEnv)
+        return self.config.env
+
+    def table(
+        self, count: int, opening: tuple[int, int], training: bool, rendered: bool = False
+    ) -> "GameTable":
+        from ...envs.game.table import make_table  # It needs an extra.
+
+        interface, purpose = self.setup.interface, Purpose.TRAIN if training else Purpose.SELECT
+        if training and interface.global_generators and not global_random.is_claimed():
+            log.warning(
+                "Your code uses the global generator of %s, which train() leaves alone, so this run may not "
+                "repeat. Draw from a generator that reset() seeds, or train with `rl`, which seeds it.",
+                " and ".join(interface.global_generators),
+            )
+        seeds = [episode_seed(self.config.seed, purpose, copy, -1) for copy in range(count)]
+        table = make_table(self.env, self.code, interface, seeds, opening, "rgb_array" if rendered else None)
+        table.watches_sums = training
+        return table
+
+    def shown_envs(self, run: Path) -> Envs:
+        from ...envs.game.text import rendered_text
+
+        with closing(self.table(1, (0, 0), training=False)) as table:
+            table.reset(0, 0)
+            if rendered_text(table.games[0]) is None:
+                return super().shown_envs(run)
+        envs = self.make_envs(run, 1, training=False)
+        turns = cast("GameTable", envs).games[0]
+        return cast(Envs, ShownEnvs(envs, lambda: (f"{rendered_text(turns)}\n", 2.0)))
+
+    def built_in(self, key: str, name: str) -> Strategy:
+        if name != opponents.RANDOM:
+            raise ConfigError(key, NO_ALPHA_BETA)
+        return play_randomly
+
+    def check_same_game(self, stored: StoredPolicy) -> None:
+        super().check_same_game(stored)
+        own, other, env = self.setup.interface, stored.setup.interface, stored.setup.config.env
+        if own.spaces != other.spaces or own.encoder.layout() != other.encoder.layout():
+            raise InputError(
+                f"{stored.path} plays {env.id}, whose observations or actions differ from these."
+            )
+        assert isinstance(env, GameEnv)
+        if _rules_of(env) != _rules_of(self.env):
+            log.warning(
+                "%s was trained on %s, and here it plays %s.", stored.path, *map(_rules_of, (env, self.env))
+            )
+
+    def selects_by_matches(self) -> bool:
+        """Beating random play more often is no sign of a better game, so it does not choose among selves."""
+        is_self_taught = self.env.opponent in (opponents.SELF, opponents.POOL)
+        return is_self_taught and self.env.eval_opponent == opponents.RANDOM
+
+    def survey(self) -> None:
+        """Play a few games at random, which shows their errors, and rewards that do not sum to zero."""
+        with closing(self.table(2, (0, 0), training=False)) as table:
+            table.watches_sums = True
+            play_match(table, play_randomly, play_randomly, range(_SURVEYED_ROUNDS), lambda: None)
+
+
+def _rules_of(env: GameEnv) -> str:
+    file, name = split_code(env.id)
+    return (name or file) + (f" with {env.kwargs}" if env.kwargs else "")

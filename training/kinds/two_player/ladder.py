@@ -1,0 +1,88 @@
+"""Rates each evaluated policy against the run's earlier ones, so that progress shows at any strength."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+
+from ....agents.actor import Values
+from ....core.config.schema import Config
+from ....core.protocols import QFunction
+from ....core.seeds import Purpose, episode_seed
+from ....core.types import State
+from ....envs.two_player.matches import play_match, points_of
+from ....envs.two_player.ratings import performance
+from ....envs.two_player.table import Strategy, Table
+from ...evaluation import Evaluation, Evaluator
+from .selves import EarlierSelf, MakeSelf
+
+_RECENT = 3
+_RANDOM_PLAY = 0
+
+
+@dataclass(frozen=True, repr=False)
+class _TitleMatch(Evaluation):
+    """An evaluation whose policy becomes the best one by its match against the champion."""
+
+    is_champion: bool = False
+
+    def beats(self, merit: float | None) -> bool:
+        return merit is None or self.is_champion
+
+
+class Ladder:
+    """Evaluates a policy, and adds its `rating`. Then the policy joins those that the next one plays.
+
+    They are the latest three and the champion, which is the latest that did not lose its match against the
+    champion before it. Random play, with a rating of 0, is the first of them.
+    """
+
+    selects_best = False
+
+    def __init__(
+        self,
+        config: Config,
+        evaluate: Evaluator,
+        table: Table,
+        network: QFunction,
+        make_self: MakeSelf,
+        random_play: Strategy,
+    ) -> None:
+        self._config, self._evaluate, self._table = config, evaluate, table
+        self._network, self._make_self, self._random_play = network, make_self, random_play
+        self._ratings, self._champion = {_RANDOM_PLAY: 0.0}, _RANDOM_PLAY
+        """The rivals' ratings, and the champion. Each is known by the number of its evaluation."""
+        self._selves: dict[int, EarlierSelf] = {}
+
+    def __call__(self, q_values: Values, on_step: Callable[[], None]) -> Evaluation:
+        evaluation, number = self._evaluate(q_values, on_step), max(self._ratings) + 1
+        player = self._make_self(self._network.weights(), self._config.train.steps)
+        rounds = range(ceil(self._config.eval.episodes / len(self._ratings) / 2))
+        points = {}
+        for rival in self._ratings:
+            seeds = [episode_seed(self._config.seed, Purpose.SELECT, 1 + rival, each) for each in rounds]
+            strategy = self._selves[rival].strategy if rival else self._random_play
+            points[rival] = points_of(play_match(self._table, player.strategy, strategy, seeds, on_step))
+        rating = performance(list(self._ratings.values()), list(points.values()))
+        is_champion = self._champion == _RANDOM_PLAY or bool(points[self._champion].mean() >= 0.5)
+        self._admit(number, player, rating, is_champion)
+        found = evaluation.episodes, evaluation.summary | {"rating": rating}
+        return _TitleMatch(*found, is_champion) if self.selects_best else Evaluation(*found)
+
+    def _admit(self, number: int, player: EarlierSelf, rating: float, is_champion: bool) -> None:
+        self._ratings[number], self._selves[number] = rating, player
+        self._champion = number if is_champion else self._champion
+        for rival in [each for each in self._ratings if each <= number - _RECENT and each != self._champion]:
+            del self._ratings[rival]
+            self._selves.pop(rival, None)
+
+    def state(self) -> State:
+        selves = {str(number): each.state() for number, each in self._selves.items()}
+        return {
+            "ratings": list(map(list, self._ratings.items())),
+            "champion": self._champion,
+            "selves": selves,
+        }
+
+    def load_state(self, state: State) -> None:
+        self._ratings, self._champion = dict(state["ratings"]), state["champion"]
+        self._selves = {int(number): self._make_self(**each) for number, each in state["selves"].items()}

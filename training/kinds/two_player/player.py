@@ -1,0 +1,85 @@
+"""A trained policy as a player of a two-player game."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ....core.config import fields
+from ....core.config.kinds import opponents
+from ....core.errors import ConfigError, InputError
+from ...evaluation import Evaluation
+from ...policies.policy import Policy
+from ...run_dir.policy_file import StoredPolicy
+from .kind import TwoPlayerKind
+
+log = logging.getLogger(__name__)
+
+
+class GamePlayer(Policy):
+    """A policy whose evaluation is a match against `env.eval_opponent`."""
+
+    depth = 0
+    """The plies that it looks ahead."""
+
+    def __init__(self, stored: StoredPolicy) -> None:
+        super().__init__(stored)
+        if not isinstance(self._kind, TwoPlayerKind):
+            raise InputError(f"{self.path} plays {self.config.env.id}, and this needs a two-player game.")
+        self.kind = self._kind
+
+    def evaluate(self, episodes: int = 100, seed: int = 0) -> Evaluation:
+        games = 2 * self.kind.spaces.actions ** min(self.kind.eval_opening(), 32)
+        if opponents.is_path(self.kind.env.eval_opponent) and episodes > games // 2:
+            log.warning(
+                "Two policies can play only %d different games from these openings, so some will repeat, "
+                "and the standard error is too small. Add --opening 4.",
+                games,
+            )
+        return super().evaluate(episodes, seed)
+
+    def describe(self, evaluation: Evaluation) -> tuple[dict[str, Any], list[str]]:
+        data, lines = super().describe(evaluation)
+        opponent, counts = self.kind.env.eval_opponent, evaluation.summary
+        share = (counts["wins"] + counts["draws"] / 2) / len(evaluation.episodes)
+        results = "{wins:,} won, {draws:,} drawn, {losses:,} lost".format_map(counts)
+        lines.append(f"Against {opponent}{self._manner()}: {results}, for {share:.1%} of the points.")
+        return data | {"opponent": opponent, "depth": self.depth}, lines
+
+    def _manner(self) -> str:
+        return ""
+
+
+def in_match(
+    stored: StoredPolicy, kind: TwoPlayerKind, opponent: str | None, opening: int | None
+) -> StoredPolicy:
+    """Return the policy with another `env.eval_opponent` or `env.eval_opening`."""
+    config = stored.setup.config
+    if opponent is not None:
+        name = named_opponent(kind, "--opponent", opponent)
+        if opponents.is_path(name):
+            name = str(kind.read_opponent("--opponent", name).path.absolute())
+        else:
+            kind.strategy("--opponent", name)  # It is built only so that it can refuse.
+        config = fields.replace(config, "env.eval_opponent", name)
+    if opening is not None:
+        config = fields.replace(config, "env.eval_opening", checked_opening(kind, opening))
+    return stored._replace(setup=replace(stored.setup, config=config))
+
+
+def named_opponent(kind: TwoPlayerKind, key: str, given: str) -> str:
+    """Return an opponent from the command line as a config would name it. A user's file is taken up."""
+    try:
+        name = opponents.checked_for_evaluation(given)
+    except ValueError as error:
+        raise ConfigError(key, str(error)) from error
+    if not fields.is_user_code(name):
+        return name
+    kind.code.limits = [Path.cwd()]
+    return kind.code.adopt(key, str(Path(name).absolute()))
+
+
+def checked_opening(kind: TwoPlayerKind, opening: int) -> int:
+    if not 0 <= opening <= kind.max_opening:
+        raise ConfigError("--opening", f"must be between 0 and {kind.max_opening}, not {opening}.")
+    return opening
