@@ -52,11 +52,12 @@ def score(name: str, run: Path) -> str:
     best, kept = np.array([(max(moves.values()), moves[player.act(seen)]) for seen, moves in positions]).T
     found = f"a worse move in {(kept < best).sum()} of {len(best):,} positions"
     if name == "tictactoe":
-        return f"{found}; a losing one in {(kept[best >= 0] < 0).sum()} of the {(best >= 0).sum():,} that can be held"
+        held = kept[best >= 0]
+        return f"{found}; a losing one in {(held < 0).sum()} of the {len(held):,} that can be held"
     errors = [
         abs(player.q_values(seen)[move] - exact) for seen, moves in positions for move, exact in moves.items()
     ]
-    return f"{found}; its {len(errors)} values are off by {np.mean(errors):.3f}, and at most by {max(errors):.3f}"
+    return f"{found}; its values are off by {np.mean(errors):.3f}, and at most by {max(errors):.3f}"
 
 
 def report(name: str, seed: int) -> None:

@@ -5,7 +5,7 @@ from itertools import product
 from trials import in_processes, parser, trial
 
 TASKS = ("RepeatPrevious", "RepeatFirst", "PositionOnlyCartPole")
-SETTINGS = {"agent.dueling": True, "buffer.n_step": 1, "train.steps": 40_000, "eval.every": None}
+SETTINGS = {"agent.dueling": True, "buffer.n_step": 2, "train.steps": 80_000, "eval.every": None}
 
 
 def report(task: str, memory: bool, seed: int) -> None:

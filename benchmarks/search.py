@@ -1,178 +1,93 @@
-"""Median regret of a search, beside Optuna's TPE and random search, and with each of its parts changed.
+"""A search's median regret, beside Optuna's `GPSampler`, its TPE and random search."""
 
-The defaults were tuned on seeds from 100 up, and on the four built-in functions only.
-"""
-
-import argparse
 import csv
 import json
-import math
-from collections.abc import Callable
+import logging
+import warnings
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Event
-from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import optuna
+import search_tasks
+from trials import in_processes, parser
 
-from rlrun.core.config.loader import load_sources
-from rlrun.envs.search.space import Space
 from rlrun.training import train
-from rlrun.training.kinds.search.objectives import build_objective
-from rlrun.training.plan import make_plan
-from rlrun.training.session import HOST
 
-TRIALS, EARLY, BURN_IN = 100, 30, 20
-FUNCTIONS = Path(__file__).with_name("search_functions.py")
+TRIALS, EARLY = 100, 30
 
 
-class Problem(NamedTuple):
-    env: dict[str, Any]
-    minimum: float
+def ours(name: str, seed: int, overrides: tuple[str, ...] = ()) -> list[float]:
+    objective = {"python": f"{search_tasks.__file__}:{name}"}
+    env = {"kind": "search", "trials": TRIALS, "objective": objective, "space": search_tasks.task(name).space}
+    logging.getLogger("rlrun").setLevel(logging.ERROR)
+    with TemporaryDirectory() as run:
+        train({"seed": seed, "env": env}, overrides, run)
+        with Path(run, "trials.csv").open(encoding="utf-8-sig") as table:
+            return [float(row["score"]) for row in csv.DictReader(table)]
 
 
-def own(name: str, space: dict[str, Any]) -> Problem:
-    return Problem({"objective": {"python": f"{FUNCTIONS}:{name}"}, "space": space}, 0)
+def with_optuna(sampler: str, name: str, seed: int) -> list[float]:
+    import optuna
+    import torch
 
+    def suggest(trial: optuna.Trial, key: str, each: dict[str, Any]) -> Any:
+        if "choices" in each:
+            return trial.suggest_categorical(key, each["choices"])
+        draw = trial.suggest_int if each.get("type") == "int" else trial.suggest_float
+        return draw(key, each["low"], each["high"], log=each.get("log", False))
 
-def cube(size: int, low: float, high: float) -> dict[str, Any]:
-    return {f"x{i}": {"low": low, "high": high} for i in range(size)}
-
-
-BUILT_IN = {
-    name: Problem({"objective": {"builtin": name}}, minimum)
-    for name, minimum in {
-        "branin": 5 / (4 * math.pi),
-        "hartmann4": -3.7298406,
-        "hartmann6": -3.3223680,
-        "styblinski_tang": -39.1661657 * 4,
-    }.items()
-}
-OTHERS = {
-    "ackley5": own("ackley", cube(5, -15, 30)),
-    "rastrigin4": own("rastrigin", cube(4, -4, 6)),
-    "rosenbrock6": own("rosenbrock", cube(6, -2, 2)),
-    "mixed6": own(
-        "mixed",
-        {
-            "optimizer": {"choices": ["sgd", "adam", "rmsprop"]},
-            "activation": {"choices": ["relu", "tanh", "gelu", "sigmoid"]},
-            "lr": {"low": 1e-5, "high": 1, "log": True},
-            "layers": {"low": 1, "high": 8, "type": "int"},
-            "width": {"low": 16, "high": 1024, "type": "int", "log": True},
-            "dropout": {"low": 0, "high": 0.8},
-        },
-    ),
-}
-
-
-class Search:
-    """Each method gives a score for each of its trials, in order."""
-
-    def __init__(self, env: dict[str, Any], folder: Path) -> None:
-        self._env, self._config = {"kind": "search", "trials": TRIALS, **env}, folder / "search.yaml"
-        self._config.write_text(json.dumps({"env": self._env}))
-        setup = make_plan(load_sources(self._config)).setup
-        self._parameters = setup.config.search.space
-        self._objective = build_objective(setup.config.search, setup.code, Event(), HOST)
-
-    def random_trials(self, count: int, seed: int) -> list[dict[str, Any]]:
-        space = Space(self._parameters)
-        points = np.random.default_rng(seed).random((count, len(space))).tolist()
-        return [{"params": params, "score": self._objective(params)} for params in map(space.decode, points)]
-
-    def random(self, seed: int) -> list[float]:
-        return [trial["score"] for trial in self.random_trials(TRIALS, seed)]
-
-    def ours(self, seed: int, overrides: tuple[str, ...] = (), burn_in: int = 0) -> list[float]:
-        env = self._env | {"burn_in": self.random_trials(burn_in, seed)}
-        self._config.write_text(json.dumps({"seed": seed, "env": env}))
-        with TemporaryDirectory() as run:
-            train(self._config, overrides, run)
-            with Path(run, "trials.csv").open(encoding="utf-8-sig") as table:
-                scores = [float(row["score"]) for row in csv.DictReader(table)]
-        return np.minimum.accumulate(scores)[burn_in:].tolist()
-
-    def tpe(self, seed: int) -> list[float]:
-        def suggest(trial: optuna.Trial, name: str) -> Any:
-            each = self._parameters[name]
-            if each.choices:
-                return trial.suggest_categorical(name, each.choices)
-            if each.type == "int":
-                return trial.suggest_int(name, int(each.low), int(each.high), log=each.log)
-            return trial.suggest_float(name, each.low, each.high, log=each.log)
-
-        study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+    torch.set_num_threads(1)
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    space, objective = search_tasks.task(name).space, getattr(search_tasks, name)
+    with warnings.catch_warnings(action="ignore"):
+        study = optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed))
         study.optimize(
-            lambda trial: self._objective({n: suggest(trial, n) for n in self._parameters}), TRIALS
+            lambda trial: objective({key: suggest(trial, key, space[key]) for key in space}), TRIALS
         )
-        return [trial.value for trial in study.trials]
+    return [trial.value for trial in study.trials]
 
 
-METHODS: dict[str, Callable[[Search, int], list[float]]] = {
-    "Random search": Search.random,
-    "Optuna TPE": Search.tpe,
-    "rlrun": Search.ours,
-}
-CHANGED: dict[str, Callable[[Search, int], list[float]]] = {
-    "rlrun without Q": partial(Search.ours, overrides=("agent.candidates=1", "train.updates=1")),
-    "rlrun with uniform replay": partial(Search.ours, overrides=("buffer.kind=uniform",)),
-    f"rlrun with {BURN_IN} random trials burned in": partial(Search.ours, burn_in=BURN_IN),
-}
+PEERS = {name: partial(with_optuna, f"{name}Sampler") for name in ("Random", "TPE", "GP")}
 
 
-def regrets(problems: dict[str, Problem], methods: dict[str, Any], seeds: range) -> None:
-    print(f"Median regret after {TRIALS} trials (after {EARLY}), seeds {seeds[0]} to {seeds[-1]}")
-    print(f"| Method | {' | '.join(problems)} |\n|{'---|' * (len(problems) + 1)}")
-    for name, method in methods.items():
-        cells = []
-        for env, minimum in problems.values():
-            with TemporaryDirectory() as folder:
-                search = Search(env, Path(folder))
-                scores = np.array([method(search, seed) for seed in seeds]) - minimum
-            cells.append(f"{np.median(scores.min(1)):.3g} ({np.median(scores[:, :EARLY].min(1)):.3g})")
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
-
-
-def timing(size: int, known: int) -> None:
-    """All that happens between two calls of a free objective: learning, choosing, and writing the files."""
-    with TemporaryDirectory() as folder:
-        search = Search(own("rastrigin", cube(size, -4, 6)).env, Path(folder))
-        table, run = Path(folder, "known.csv"), Path(folder, "run")
-        with table.open("w", newline="") as file:
-            rows = [trial["params"] | {"score": trial["score"]} for trial in search.random_trials(known, 0)]
-            writer = csv.DictWriter(file, [*cube(size, 0, 1), "score"])
-            writer.writeheader()
-            writer.writerows(rows)
-        began = perf_counter()
-        train(Path(folder, "search.yaml"), [f"env.burn_in={table}"] * bool(known), run)
-        whole = perf_counter() - began
-        lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
-        gaps = np.diff([0, *(line["time/seconds"] for line in lines if "episode/return" in line)])
-    print(
-        f"{size} parameters, {known:,} trials burned in: {np.median(gaps):.3f} s a trial, "
-        f"{gaps.max():.3f} s at most, {whole:.1f} s for {TRIALS} with start-up"
-    )
+def scores_of(method: str, name: str, seed: int, options: Any) -> list[float]:
+    """Return each trial's score. A peer's are kept in `--cache`, since `GPSampler` takes most of the time."""
+    if method not in PEERS:
+        return ours(name, seed, tuple(options.set))
+    if not (file := options.cache / f"{method}-{name}-{seed}.json").exists():
+        file.write_text(json.dumps(PEERS[method](name, seed)))
+    return json.loads(file.read_text())
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["regret", "others", "time"])
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--seeds", type=int, default=20)
-    options = parser.parse_args()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    seeds = range(options.first_seed, options.first_seed + options.seeds)
-    if options.part == "regret":
-        regrets(BUILT_IN, METHODS | CHANGED, seeds)
-    elif options.part == "others":
-        regrets(OTHERS, METHODS, seeds)
-    else:
-        timing(6, 0)
-        timing(20, 1_000)
+    arguments = parser(__doc__, seeds=8)
+    arguments.add_argument("--cache", type=Path, default=Path("runs/search-peers"))
+    arguments.add_argument(
+        "--set", nargs="+", default=[], metavar="KEY=VALUE", help="overrides of our search"
+    )
+    options, methods, names = arguments.parse_args(), ["rlrun", *PEERS], search_tasks.NAMES
+    options.cache.mkdir(parents=True, exist_ok=True)
+    scores = list(in_processes(scores_of, product(methods, names, options.seeds, [options]), options.jobs))
+    best = np.minimum.accumulate(scores, 1)[:, [EARLY - 1, -1]].reshape(len(methods), len(names), -1, 2)
+    minima = np.array([search_tasks.task(name).minimum for name in names])
+    regrets = dict(zip(methods, np.median(best, 2) - minima[:, None], strict=True))
+    print(f"| Task | {' | '.join(methods)} |\n|{'---|' * (len(methods) + 1)}")
+    for row, name in enumerate(names):
+        print(
+            f"| {name} | {' | '.join('{1:.3g} ({0:.3g})'.format(*each[row]) for each in regrets.values())} |"
+        )
+    floor = regrets["Random"] / 100
+    for peer in ("GP", "TPE"):
+        ratios = (regrets["rlrun"] + floor) / (regrets[peer] + floor)
+        for trials, column in zip((EARLY, TRIALS), ratios.T, strict=True):
+            behind = [f"{name} ({ratio:.1f})" for name, ratio in zip(names, column, strict=True) if ratio > 2]
+            mean = np.exp(np.log(column).mean())
+            print(
+                f"After {trials} trials: {mean:.2f} of {peer}'s. Over twice: {', '.join(behind) or 'none'}."
+            )
 
 
 if __name__ == "__main__":

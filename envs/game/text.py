@@ -12,7 +12,8 @@ from .turns import Turns
 
 def rendered_text(turns: Turns) -> str | None:
     """Return what the game renders as text, whether it returns that or prints it. None if it has no text."""
-    game, modes = turns.game.unwrapped, turns.metadata.get("render_modes") or ["ansi"]
+    game: Any = turns.game.unwrapped
+    modes = turns.metadata.get("render_modes") or ["ansi"]
     if "ansi" not in modes and ("human" not in modes or "rgb_array" in modes):  # It would open a window.
         return None
     usual, text = getattr(game, "render_mode", None), None

@@ -20,7 +20,7 @@ class FunctionStrategy:
 
     def __init__(self, key: str, function: Callable[..., Any], interface: Interface) -> None:
         self._name, self._interface = getattr(function, "__name__", "the opponent"), interface
-        self._function = function() if inspect.isclass(function) and _accepts(function) else function
+        self._function: Any = function() if inspect.isclass(function) and _accepts(function) else function
         self._takes_rng = _accepts(self._function, None, None, rng=None)
         if inspect.isclass(self._function) or not (self._takes_rng or _accepts(self._function, None, None)):
             problem = "must be a function of (observation, mask), or of (observation, mask, rng)."

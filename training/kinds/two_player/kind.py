@@ -100,7 +100,8 @@ class TwoPlayerKind(ControlKind):
         env, in_plies = self.env, self.env.steps_are_plies(self.config)
         if not training:
             opponent = self.strategy("env.eval_opponent", env.eval_opponent, run)
-            table = self.table(count, (self.eval_opening(),) * 2, training, rendered)
+            plies = self.eval_opening()
+            table = self.table(count, (plies, plies), training, rendered)
             return cast(Envs, Versus(table, opponent, final(self.config.dqn.gamma) if in_plies else 1.0))
         table, seated = self.table(count, (0, env.opening), training), Sparring if in_plies else Versus
         if env.opponent == opponents.SELF:
@@ -127,9 +128,10 @@ class TwoPlayerKind(ControlKind):
         self, run: Path, first_weights: Weights | None, stop: Event, host: Host
     ) -> Generator[LoopParts]:
         config, count = self.config, min(self.config.eval.count, self.config.eval.episodes)
+        plies = self.match_opening()
         with (
             super().build(run, first_weights, stop, host) as parts,
-            closing(self.table(count, (self.match_opening(),) * 2, training=False)) as table,
+            closing(self.table(count, (plies, plies), training=False)) as table,
         ):
             network, random = parts.agent.q_function, self.built_in("", opponents.RANDOM)
             if isinstance(parts.envs, Pool):
