@@ -35,6 +35,7 @@ def test_only_headings_lack_a_description():
         "goals.md",
         "recorded-data.md",
         "atari.md",
+        "games.md",
         "connect4.md",
         "search.md",
         "stable-baselines3.md",
