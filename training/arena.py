@@ -18,7 +18,7 @@ from ..envs.two_player.ratings import rate
 from ..envs.two_player.table import Strategy
 from .factory.threads import limit_threads
 from .kinds.table import DEFAULT_GAME, kind_of
-from .kinds.two_player.kind import TwoPlayerKind, read_opponent
+from .kinds.two_player.kind import MATCH_OPENING, TwoPlayerKind, read_opponent
 from .kinds.two_player.player import checked_opening, named_opponent
 from .plan import make_plan
 from .run_dir.policy_file import MAX_EPISODES
@@ -83,7 +83,7 @@ def arena(
     _check(names, games)
     kind = _game(names, checkpoint, game)
     strategies = [_strategy(kind, name, checkpoint) for name in names]
-    opening = kind.match_opening() if opening is None else checked_opening(kind, opening)
+    opening = MATCH_OPENING if opening is None else checked_opening(kind, opening)
     matches, points = [], {}
     with (
         closing(kind.table(min(2 * rounds, _SIDE_BY_SIDE), (opening, opening), training=False)) as table,

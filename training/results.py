@@ -28,8 +28,8 @@ class TrainResult:
         run = shlex.quote(str(self.run_dir))
         return [
             f"Trained {self.steps:,} steps and {self.updates:,} updates in {self.train_seconds:.1f} s.",
-            f"Evaluation return: {self.eval_return:.6g} at the end, {self.best_return:.6g} at best "
-            f"(step {self.best_step:,}).",
+            f"Evaluation return: {self.eval_return:.6g} at the end, {self.best_return:.6g} for the best "
+            f"policy (step {self.best_step:,}).",
             f"Score it on new episodes:  rl eval {run}",
             f"See its curves:            tensorboard --logdir {run}",
         ]

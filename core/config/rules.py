@@ -19,6 +19,7 @@ from .parts import (
     IqnHead,
     MarginLoss,
     QuantileHead,
+    ScalarHead,
     SupportHead,
 )
 from .schedule import Schedule, peak, value_at
@@ -139,6 +140,8 @@ def _complete_sampling(config: Config, given: Collection[str]) -> Config:
         defaults["buffer.n_step"] = 1
     if buffer.dataset:
         defaults["agent.losses"] = [CqlLoss() if config.train.offline else MarginLoss()]
+        if config.train.offline and isinstance(config.dqn.head, ScalarHead):
+            defaults["agent.head.loss"] = "huber"  # Large squared errors would drown the CQL term.
     elif config.train.offline:
         raise ConfigError("train.offline", "needs recorded episodes. Give their folder as buffer.dataset.")
     elif any(isinstance(loss, MarginLoss) for loss in getattr(config.agent, "losses", ())):

@@ -76,8 +76,8 @@ class Connect4Table:
     def as_given(self, env: int) -> np.ndarray:
         return observe(self.boards[env : env + 1], flat=False)[0]
 
-    def look_from(self, env: int, seat: int) -> None:
-        raise NotImplementedError("Connect Four is never truncated.")
+    def can_go_on(self, env: int) -> bool:
+        return False
 
     def _observe(self, games: slice) -> None:
         assert self.masks is not None

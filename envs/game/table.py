@@ -11,7 +11,6 @@ import numpy as np
 
 from ...core import global_random
 from ...core.config.kinds.game import GameEnv
-from ...core.errors import ConfigError
 from ...core.measures import OUTCOME
 from ...core.types import Episode, Metrics, Step
 from ...core.user_code import UserCode
@@ -78,8 +77,10 @@ class GameTable(GymEnvs):
         mover, ended = game.mover, super()._act(env, action)
         if game.mover != mover and self._discounts[env]:
             self._discounts[env] = -1.0
-        if ended and self._discounts[env]:
-            self._allow_some_action(env)
+        if ended and self._discounts[env] and self.masks is not None and not self.masks[env].any():
+            self.masks[env] = (
+                True  # A truncated game may empty its masks, yet its position is worth something.
+            )
         self.scores[env] = game.totals[0]
         return ended
 
@@ -88,22 +89,16 @@ class GameTable(GymEnvs):
             self.watches_sums = False
             log.warning(
                 "The game's rewards do not sum to zero: one game paid its players %g and %g. Self-play and "
-                "the ratings count a player's lead over the other. With env.opponent=pool, the agent "
-                "learns its own rewards.",
+                "the ratings count a player's lead over the other. Against any other env.opponent, such as "
+                "pool, the agent learns its own rewards.",
                 *game.unbalanced,
             )
-
-    def _allow_some_action(self, env: int) -> None:
-        """Keep the last position of a truncated game worth something, though its mask may be empty."""
-        if self.masks is not None and not self.masks[env].any():
-            self.masks[env] = True
 
     def as_given(self, env: int) -> Any:
         return self.games[env].observation
 
-    def look_from(self, env: int, seat: int) -> None:
-        self._observe(env, *self.games[env].view(seat), ended=True)
-        self._allow_some_action(env)
+    def can_go_on(self, env: int) -> bool:
+        return self.games[env].can_go_on
 
     def measures(self, env: int) -> Metrics:
         return {OUTCOME: outcomes(self, np.array(0)).item(env)}
@@ -125,7 +120,5 @@ def make_table(
             turns = Turns(make_game(config, code, render_mode), config.max_steps)
             on_failure.callback(turns.close)
             envs.append(with_seeds(turns, seed, interface.global_generators))
-        if len({id(cast(Turns, env.unwrapped).game.unwrapped) for env in envs}) < len(envs):
-            raise ConfigError("env.id", "gives the same object each time. Make a new game in each call.")
         on_failure.pop_all()
     return GameTable(envs, interface, opening)

@@ -40,8 +40,8 @@ class Table(Envs, Protocol):
         """Return the mover's observation as the game gives it, before it is encoded."""
         ...
 
-    def look_from(self, env: int, seat: int) -> None:
-        """Replace the last observation of a truncated game with the one of this seat."""
+    def can_go_on(self, env: int) -> bool:
+        """Whether a game that was truncated could take further plies all the same."""
         ...
 
 

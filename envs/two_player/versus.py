@@ -103,12 +103,15 @@ class Versus(Seated):
             before = self._own_totals()
             ply, _ = table.step(actions)
             rewards += discounts * (self._own_totals() - before)
-            ends |= ply.ends
+            ends[moved] = ply.ends[moved]
             discounts[ply.ends & (ply.discounts == 0)] = 0.0
+            for env in np.flatnonzero(ply.ends & (discounts != 0) & (table.movers != self._seats)).tolist():
+                if table.can_go_on(env):  # A time limit waits for the agent's turn, whose value it knows.
+                    ends[env] = False
+                else:
+                    discounts[env] *= -1
             actions = self._replies(moved & ~ends)
             discounts[actions >= 0] *= self._reply_discount
-        for env in np.flatnonzero(ends & (discounts != 0) & (table.movers != self._seats)).tolist():
-            table.look_from(env, self._seats.item(env))  # The agent's values are of its own view.
         return Step(table.observations, table.masks, rewards, discounts, ends)
 
     def state(self) -> State:

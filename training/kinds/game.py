@@ -5,10 +5,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from ...core import global_random
 from ...core.config.fields import split_code
 from ...core.config.kinds import opponents
 from ...core.config.kinds.game import MAX_OPENING, NO_ALPHA_BETA, GameEnv
+from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
 from ...core.protocols import Envs
 from ...core.seeds import Purpose, episode_seed
@@ -16,6 +16,7 @@ from ...envs.live import ShownEnvs
 from ...envs.two_player.matches import play_match
 from ...envs.two_player.table import Strategy, play_randomly
 from ..run_dir.policy_file import StoredPolicy
+from .base import Plan, Planner
 from .two_player.kind import TwoPlayerKind
 
 if TYPE_CHECKING:
@@ -40,16 +41,26 @@ class Game(TwoPlayerKind):
         from ...envs.game.table import make_table  # It needs an extra.
 
         interface, purpose = self.setup.interface, Purpose.TRAIN if training else Purpose.SELECT
-        if training and interface.global_generators and not global_random.is_claimed():
-            log.warning(
-                "Your code uses the global generator of %s, which train() leaves alone, so this run may not "
-                "repeat. Draw from a generator that reset() seeds, or train with `rl`, which seeds it.",
-                " and ".join(interface.global_generators),
-            )
+        if rendered:
+            self._check_draws()
         seeds = [episode_seed(self.config.seed, purpose, copy, -1) for copy in range(count)]
         table = make_table(self.env, self.code, interface, seeds, opening, "rgb_array" if rendered else None)
         table.watches_sums = training
         return table
+
+    def _check_draws(self) -> None:
+        with closing(self.table(1, (0, 0), training=False)) as table:
+            if "rgb_array" not in table.games[0].metadata.get("render_modes", ()):
+                raise InputError(
+                    "the game draws no pictures: its render_modes lack rgb_array. --render shows text."
+                )
+
+    def plan(self, given: Config, planner: Planner) -> Plan:
+        from ...envs.game.probe import check_copies
+
+        with closing(self.table(2, (0, 0), training=False)) as table:
+            check_copies(table)
+        return super().plan(given, planner)
 
     def shown_envs(self, run: Path) -> Envs:
         from ...envs.game.text import rendered_text

@@ -49,8 +49,10 @@ def load_player(
     env = stored.setup.config.env
     if not isinstance(kind := kind_of(stored.setup), TwoPlayerKind):
         raise InputError(f"{stored.path} plays {env.id}, and this needs a policy for a two-player game.")
+    if depth and env.kind != "connect4":
+        raise InputError(f"--depth searches Connect Four, and {stored.path} plays {env.id}. Leave it out.")
     stored = in_match(stored, kind, opponent, opening)
-    return Player(stored, depth) if depth or env.kind == "connect4" else GamePlayer(stored)
+    return Player(stored, depth) if env.kind == "connect4" else GamePlayer(stored)
 
 
 def evaluate(

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ...errors import ConfigError
 from ..env import Sections
-from ..fields import Count, Kwargs, Mark, Tree, Whole
+from ..fields import Count, Flag, Kwargs, Mark, Tree, Whole
 from . import opponents
 from .two_player import EvalOpponent, TwoPlayerEnv
 
@@ -27,6 +27,8 @@ class GameEnv(TwoPlayerEnv):
     """How many games are played at once."""
     max_steps: Count = 1_000
     """Truncate a game after this many plies."""
+    masks: Flag = True
+    """Use the game's masks of legal actions, if it has them."""
     opening: Annotated[Whole, Field(le=MAX_OPENING)] = 6
     """A training game starts with up to this many random plies, which are not stored."""
     eval_opponent: EvalOpponent = opponents.RANDOM
@@ -35,7 +37,7 @@ class GameEnv(TwoPlayerEnv):
     """An evaluation game starts with this many random plies. `null` is 0 against `random`, and else 2."""
 
     DEFAULTS: ClassVar[Tree] = {
-        "buffer": {"n_step": 1},
+        "buffer": {"kind": "prioritized", "n_step": 1},
         "agent": {
             "network": {"hidden": [128, 128], "layer_norm": True},
             "head": {"loss": "squared"},
@@ -44,10 +46,10 @@ class GameEnv(TwoPlayerEnv):
             "normalize_rewards": True,
             "gamma": 0.98,
             "lr": {"start": 2e-3, "end": 2e-5},
-            "epsilon": {"start": 1.0, "end": 0.3},
+            "epsilon": {"start": 1.0, "end": 0.5},
             "target": {"every": 1_000},
         },
-        "train": {"steps": 200_000, "batch_size": 128, "every": 8, "log_every": 2_000, "log_episodes": False},
+        "train": {"steps": 300_000, "batch_size": 128, "every": 8, "log_every": 2_000, "log_episodes": False},
         "eval": {"episodes": 100, "count": 50},
     }
 

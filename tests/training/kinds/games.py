@@ -63,6 +63,26 @@ class Printed(Stones):
         print("o" * self.stones)
 
 
+class Shared(Stones):
+    pile = [0]  # noqa: RUF012
+    stones = property(lambda self: self.pile[0], lambda self, stones: self.pile.__setitem__(0, stones))
+
+
+class Vanishing(Stones):
+    infos = {}  # noqa: RUF012
+
+    def action_masks(self):
+        return np.array([self.stones >= 1, self.stones >= 2])
+
+    def observe(self, agent):
+        return self.stones or None
+
+    def step(self, action):
+        super().step(action)
+        if not self.stones:
+            self.agents, self.agent_selection, self._skip_agent_selection = [], None, None
+
+
 class Unequal(Stones):
     def action_space(self, agent):
         return spaces.Discrete(2 + (agent == "p1"))

@@ -55,7 +55,7 @@ def trained(tmp_path_factory):
 
 def test_the_discount_is_negative_only_when_the_turn_passes():
     steps, score = play(envs_with("env.kwargs.again=true"), [2, 1, 2, 2])
-    assert steps == [(0, 1, 5), (0, -1, 4), (0, 1, 2), (1, 0, 0)]
+    assert steps == [(0, 1, 5), (0, -1, 4), (0, 1, 2), (1, 0, 2)]
     assert score == -1
 
 
@@ -68,18 +68,29 @@ def test_a_time_limit_bootstraps_from_the_player_who_would_move(limit):
 
 def test_a_step_against_an_opponent_lasts_until_the_agents_next_turn():
     envs = envs_with("env.kwargs={again: true, stones: 5}", f"env.opponent={GAMES}:greedy")
-    assert play(envs, [1]) == ([(-1, 0, 0)], -1)
+    assert play(envs, [1]) == ([(-1, 0, 2)], -1)
 
 
-def test_against_an_opponent_a_time_limit_bootstraps_from_the_agents_own_view():
-    envs = envs_with("env.max_steps=3", f"env.opponent={GAMES}:greedy")
-    assert play(envs, [1, 1]) == ([(0, 1, 4), (0, 1, 3)], 0)
-    assert envs.movers.tolist() == [0]
+def test_against_an_opponent_our_time_limit_waits_for_the_agents_turn_and_the_games_own_flips_the_sign():
+    opponent = f"env.opponent={GAMES}:greedy"
+    assert play(envs_with("env.max_steps=3", opponent), [1, 1]) == ([(0, 1, 4), (0, 1, 1)], 0)
+    assert play(envs_with("env.kwargs.plies=3", opponent), [1, 1]) == ([(0, 1, 4), (0, -1, 3)], 0)
+
+
+def test_a_game_may_have_a_method_for_its_mask_and_leave_nothing_behind_at_its_end():
+    envs = envs_with(f"env.id={GAMES}:Vanishing", "env.kwargs.stones=3")
+    assert play(envs, [2, 1]) == ([(0, -1, 1), (1, 0, 1)], -1)
+    assert not envs.masks.any()
+
+
+def test_a_game_that_ignores_its_seed_gets_a_notice(caplog):
+    check(SMALL, [f"env.id={GAMES}:Dice"])
+    assert "does not repeat a game" in caplog.text
 
 
 def test_a_game_that_is_lost_before_the_agents_first_move_still_counts():
     envs = envs_with("env.kwargs.stones=2", f"env.opponent={GAMES}:greedy")
-    assert play(envs, [1], number=1) == ([(-1, 0, 0)], -1)
+    assert play(envs, [1], number=1) == ([(-1, 0, 2)], -1)
 
 
 def test_an_opening_never_ends_the_game_and_reaches_every_position():
@@ -129,6 +140,7 @@ def test_the_examples_values_match_exhaustive_search_despite_repeated_turns(tmp_
         ([f"env.id={GAMES}:Unequal"], "another action_space for each player"),
         ([f"env.id={GAMES}:blind"], "must give a pettingzoo.AECEnv"),
         (["env.id=pettingzoo.classic.tictactoe"], r"no function env\(\)"),
+        ([f"env.id={GAMES}:Shared"], "share state"),
         (["env.id=no_such_game"], "cannot be imported"),
         (["env.id=os:getcwd"], "no subclass of pettingzoo.AECEnv"),
         (["env.kwargs.size=1"], "It takes stones"),
@@ -151,7 +163,7 @@ def test_rewards_that_do_not_sum_to_zero_get_one_notice(tmp_path, caplog):
     check(SMALL, ["env.kwargs.loser=0"])
     small_run(tmp_path / "run", "env.kwargs.loser=0")
     assert caplog.text.count("do not sum to zero") == 2
-    assert play(envs_with("env.kwargs={loser: 0, stones: 1}"), [1]) == ([(0.5, 0, 0)], 1)
+    assert play(envs_with("env.kwargs={loser: 0, stones: 1}"), [1]) == ([(0.5, 0, 1)], 1)
 
 
 def test_an_opponents_illegal_move_is_named(tmp_path):
@@ -170,7 +182,7 @@ def test_a_player_meets_any_opponent_from_both_seats(trained):
     found = load_player(trained, opponent=f"{GAMES}:perfect", opening=0).evaluate(6)
     assert found.returns == [1, -1] * 3
     assert found.summary == {"wins": 3, "draws": 0, "losses": 3}
-    with pytest.raises(InputError, match="needs a policy for Connect Four"):
+    with pytest.raises(InputError, match="--depth searches"):
         load_player(trained, depth=2)
 
 

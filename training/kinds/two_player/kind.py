@@ -93,9 +93,6 @@ class TwoPlayerKind(ControlKind):
             return self.env.eval_opening
         return 0 if self.env.eval_opponent == opponents.RANDOM else MATCH_OPENING
 
-    def match_opening(self) -> int:
-        return self.env.eval_opening or MATCH_OPENING
-
     def make_envs(self, run: Path, count: int, training: bool, rendered: bool = False) -> Envs:
         env, in_plies = self.env, self.env.steps_are_plies(self.config)
         if not training:
@@ -128,7 +125,7 @@ class TwoPlayerKind(ControlKind):
         self, run: Path, first_weights: Weights | None, stop: Event, host: Host
     ) -> Generator[LoopParts]:
         config, count = self.config, min(self.config.eval.count, self.config.eval.episodes)
-        plies = self.match_opening()
+        plies = self.env.eval_opening or MATCH_OPENING
         with (
             super().build(run, first_weights, stop, host) as parts,
             closing(self.table(count, (plies, plies), training=False)) as table,

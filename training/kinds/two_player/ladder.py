@@ -23,10 +23,10 @@ _RANDOM_PLAY = 0
 class _TitleMatch(Evaluation):
     """An evaluation whose policy becomes the best one by its match against the champion."""
 
-    is_champion: bool = False
+    is_best: bool = False
 
     def beats(self, merit: float | None) -> bool:
-        return merit is None or self.is_champion
+        return merit is None or self.is_best
 
 
 class Ladder:
@@ -65,8 +65,10 @@ class Ladder:
         rating = performance(list(self._ratings.values()), list(points.values()))
         is_champion = self._champion == _RANDOM_PLAY or bool(points[self._champion].mean() >= 0.5)
         self._admit(number, player, rating, is_champion)
+        goal = self._config.train.stop_at
+        is_best = is_champion or (goal is not None and evaluation.reaches(goal))
         found = evaluation.episodes, evaluation.summary | {"rating": rating}
-        return _TitleMatch(*found, is_champion) if self.selects_best else Evaluation(*found)
+        return _TitleMatch(*found, is_best) if self.selects_best else Evaluation(*found)
 
     def _admit(self, number: int, player: EarlierSelf, rating: float, is_champion: bool) -> None:
         self._ratings[number], self._selves[number] = rating, player

@@ -42,6 +42,7 @@ class GamePlayer(Policy):
         data, lines = super().describe(evaluation)
         opponent, counts = self.kind.env.eval_opponent, evaluation.summary
         share = (counts["wins"] + counts["draws"] / 2) / len(evaluation.episodes)
+        opponent = self.kind.code.original("", opponent) if fields.is_user_code(opponent) else opponent
         results = "{wins:,} won, {draws:,} drawn, {losses:,} lost".format_map(counts)
         lines.append(f"Against {opponent}{self._manner()}: {results}, for {share:.1%} of the points.")
         return data | {"opponent": opponent, "depth": self.depth}, lines

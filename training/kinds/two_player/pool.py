@@ -9,6 +9,7 @@ import numpy as np
 from ....core.config.kinds.two_player import TwoPlayerEnv
 from ....core.config.schedule import periods_crossed
 from ....core.protocols import QFunction
+from ....core.seeds import Purpose
 from ....core.types import Episode, State, Step
 from ....envs.two_player.table import Strategy, Table
 from ....envs.two_player.versus import Seated
@@ -34,7 +35,8 @@ class Pool:
 
     def _choose(self, table: Table, games: np.ndarray) -> np.ndarray:
         """Each game's seed picks one of the selves, all of which are equally likely."""
-        picks, actions = table.seeds[games] // 4 % len(self._selves), np.empty(len(games), np.int64)
+        picks = table.seeds[games] // len(Purpose) % len(self._selves)  # A seed's low bits are its purpose.
+        actions = np.empty(len(games), np.int64)
         for pick in np.unique(picks).tolist():
             actions[picks == pick] = self._selves[pick].strategy(table, games[picks == pick])
         return actions
