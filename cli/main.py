@@ -20,7 +20,19 @@ from .commands.export import export
 from .commands.resume import resume
 from .commands.runs import runs
 from .commands.sweep import sweep
-from .options import Checkpoint, ConfigArgument, Debug, Json, Out, Overrides, Stored, UseEdits, WhichPolicy
+from .options import (
+    Checkpoint,
+    ClusterAddress,
+    ConfigArgument,
+    Debug,
+    Json,
+    Out,
+    Overrides,
+    Stored,
+    UseEdits,
+    WhichPolicy,
+    with_cluster,
+)
 from .reports import report_evaluation, report_training
 from .terminal.output import Output, cannot_write, command, notify, reserving_stdout
 from .terminal.watching import watching
@@ -67,13 +79,14 @@ def train(
     out: Out = None,
     json: Json = False,
     debug: Debug = False,
+    cluster: ClusterAddress = None,
 ) -> None:
     """Train a config, and log it to TensorBoard."""
     with command(json, debug) as output:
         from .. import training
 
         with watching(output) as hooks:
-            result = training.train(config, overrides or [], out, **hooks)
+            result = training.train(config, with_cluster(overrides, cluster), out, **hooks)
         report_training(output, result)
 
 

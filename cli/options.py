@@ -1,6 +1,7 @@
 """Arguments and flags that several commands share."""
 
 from enum import StrEnum
+from json import dumps
 from pathlib import Path
 from typing import Annotated
 
@@ -17,9 +18,18 @@ Out = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Write one JSON object to stdout, and nothing else.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
+ClusterAddress = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run a sweep, or a search's trials, on this Dask scheduler."),
+]
 UseEdits = Annotated[
     bool, typer.Option("--use-edits", help="Run your code and data as they are now, not the run's copies.")
 ]
+
+
+def with_cluster(overrides: list[str] | None, cluster: str | None) -> list[str]:
+    """For a single run, `--cluster` stands for the key `env.cluster`."""
+    return [*(overrides or []), *([] if cluster is None else [f"env.cluster={dumps(cluster)}"])]
 
 
 class Checkpoint(StrEnum):

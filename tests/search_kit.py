@@ -3,6 +3,8 @@
 import csv
 import json
 
+import psutil
+
 from rlrun.training import train
 
 BOWL = "return (params['x'] - 0.3) ** 2 + (params['y'] + 1) ** 2"
@@ -48,3 +50,10 @@ def table(run):
     """The rows of `trials.csv`, without their timings."""
     with (run / "trials.csv").open(encoding="utf-8-sig", newline="") as file:
         return [{key: cell for key, cell in row.items() if key != "seconds"} for row in csv.DictReader(file)]
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

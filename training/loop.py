@@ -27,11 +27,11 @@ class TrainingLoop:
         self._config, self._envs, self._watch = config, envs, Stopwatch()
         self._monitor = Monitor(config, self, envs, evaluate, callbacks or Callbacks({}), self._watch)
         self._overlap = config.train.overlap
-        self._episodes = [0] * config.env.count
+        self._episodes = [0] * config.env.copies
         """How many episodes each environment has started."""
 
     def start(self) -> None:
-        self._start_episodes(range(self._config.env.count))
+        self._start_episodes(range(self._config.env.copies))
         self.counters.updates += self.agent.pretrain(self._watch)
 
     def run(self, recorder: Recorder, stop: Event, on_progress: Callable[[Progress], None]) -> None:

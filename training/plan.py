@@ -39,8 +39,8 @@ def make_plan(sources: Sources) -> Plan:
     for run in (RunFolder(file.parent) for file in files if RunFolder(file.parent).is_run()):
         _warn_of_missing_data(run)
         references = [clipped(reference, 400) for reference in code_references(given.model_dump())]
-        announce_stored(references + kind_class(given).programs(given))
-    code = UserCode(limits=[Path.cwd(), *(file.parent.resolve() for file in files)])
+        announce_stored([*dict.fromkeys(references + kind_class(given).programs(given))])
+    code = sources.code or UserCode(limits=[Path.cwd(), *(file.parent.resolve() for file in files)])
     with sources.blame():
         config = _with_adopted_code(given, code)
         interface = probe_env(config.env, code)

@@ -19,7 +19,7 @@ class ReplayAgent:
     def __init__(self, config: Config, algorithm: Algorithm, replay: Replay) -> None:
         self.algorithm, self._replay, self._train = algorithm, replay, config.train
         self._config, self._is_annealed = config, is_annealed(config)
-        self._actor = algorithm.make_actor(config.env.count)
+        self._actor = algorithm.make_actor(config.env.copies)
         self._warmup = 0 if config.buffer.dataset else config.train.warmup
         """The steps without an update. A data set is learned from during the warm-up too."""
 

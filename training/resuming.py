@@ -106,11 +106,11 @@ def _close_finished(
     length = before.config.env.LENGTH_KEY
     ended = replace(before, config=fields.replace(before.config, length, flatten(asked.model_dump())[length]))
     folder.write_sources(ended, replaces=_stored_setup(folder, record, state)["config"])
-    with closing(open_recorder(folder, kind_of(ended), state)) as recorder:
+    with closing(open_recorder(folder, kind := kind_of(ended), state)) as recorder:
         recorder.diagnosis = record and record.get("diagnosis")
         recorder.set_status("finished")
     folder.prune(recorder.saved["steps"], before.config.train.keep_checkpoints)
-    return result_of(folder, ended, recorder)
+    return result_of(folder, kind, recorder)
 
 
 def _with_changes(

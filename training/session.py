@@ -18,7 +18,7 @@ from .evaluation import Evaluator
 from .factory.callbacks import build_callbacks
 from .files.storage import WriteError
 from .kinds.base import Host, Kind, LoopParts
-from .kinds.table import kind_class, kind_of
+from .kinds.table import kind_of
 from .loop import OfflineLoop, TrainingLoop
 from .loop_state import LoopState, Progress
 from .plan import make_plan
@@ -59,7 +59,7 @@ def train_sources(
     on_progress: OnProgress | None = None,
     stop: Event | None = None,
     announce: bool = False,
-    diagnosed: bool = True,
+    callback: object = None,
 ) -> TrainResult:
     claim = RunFolder.claimed(out, sources.name)
     plan = make_plan(sources)
@@ -70,10 +70,12 @@ def train_sources(
         if announce:
             backend = setup.config.agent.backend
             log.info("Training %s into %s, with the %s learner.", sources.name, folder.shown, backend)
-        return run_session(folder, setup, None, plan.first_weights, on_progress, stop, diagnosed=diagnosed)
+        return run_session(folder, setup, None, plan.first_weights, on_progress, stop, callback=callback)
 
 
-HOST = Host(make_plan, lambda sources, out, stop: train_sources(sources, out, stop=stop, diagnosed=False))
+HOST = Host(
+    make_plan, lambda sources, out, stop, callback: train_sources(sources, out, stop=stop, callback=callback)
+)
 
 
 def run_session(
@@ -84,11 +86,12 @@ def run_session(
     on_progress: OnProgress | None,
     stop: Event | None,
     rescore_best: bool = False,
-    diagnosed: bool = True,
+    callback: object = None,
 ) -> TrainResult:
     """Train in a locked folder, from `state` or else from the start.
 
     `rescore_best` is for code that has changed since the state, and so may score policies differently.
+    A run with a `callback` from its `Host` is a part of another, and is not diagnosed.
     """
     stop, report, kind = stop or Event(), on_progress or (lambda progress: None), kind_of(setup)
     recorder = open_recorder(folder, kind, state)
@@ -99,7 +102,7 @@ def run_session(
         kind.build(folder.path, first_weights, stop, HOST) as parts,
     ):
         loop = (OfflineLoop if setup.config.train.offline else TrainingLoop)(
-            setup.config, parts.envs, parts.agent, parts.evaluate, _callbacks(folder, kind, parts)
+            setup.config, parts.envs, parts.agent, parts.evaluate, _callbacks(folder, kind, parts, callback)
         )
         if state:
             loop.load_state(state.pop("loop"))  # Popped, so that the buffer is not held twice.
@@ -109,13 +112,13 @@ def run_session(
             loop.start()
         counters = loop.counters
         loop.run(recorder, stop, lambda progress: report(kind.progress(progress)))
-        if diagnosed and kind.compares_with_random_play and isinstance(parts.evaluate, Evaluator):
+        if callback is None and kind.compares_with_random_play and isinstance(parts.evaluate, Evaluator):
             q_values = parts.agent.q_function.q_values
             found = diagnose(setup.config, parts.evaluate, q_values, folder.path, counters.updates, stop)
             recorder.diagnosis = asdict(found) if found else None
         if any(stored.get("data") for stored in setup.code.stored.values()):
             folder.write_sources(setup)  # The code may have read further files on the way.
-    return result_of(folder, setup, recorder)
+    return result_of(folder, kind, recorder)
 
 
 def _rescore(parts: LoopParts, best: Weights, counters: LoopState) -> None:
@@ -134,20 +137,19 @@ def open_recorder(folder: RunFolder, kind: Kind, state: State | None) -> FolderR
     return FolderRecorder(folder, kind.setup, state, kind.findings)
 
 
-def _callbacks(folder: RunFolder, kind: Kind, parts: LoopParts) -> Callbacks:
+def _callbacks(folder: RunFolder, kind: Kind, parts: LoopParts, further: object) -> Callbacks:
     def save_policy(path: str | Path) -> None:
         write_policy(Path(path), kind.setup, parts.agent.q_function.weights(), run.step, kind.findings())
 
     run = Run(kind.config, folder.path, parts.network, save_policy)
-    return Callbacks(build_callbacks(kind.config, kind.code, kind.spaces), run)
+    callbacks = build_callbacks(kind.config, kind.code, kind.spaces)
+    return Callbacks(callbacks | ({"host": further} if further else {}), run)
 
 
-def result_of(folder: RunFolder, setup: RunSpec, recorder: FolderRecorder) -> TrainResult:
-    result_type = kind_class(setup.config).result_type
+def result_of(folder: RunFolder, kind: Kind, recorder: FolderRecorder) -> TrainResult:
     diagnosis = Diagnosis(**recorder.diagnosis) if recorder.diagnosis else None
-    return result_type(
-        folder.shown, setup.config.agent.backend, **recorder.saved, **recorder.findings(), diagnosis=diagnosis
-    )
+    found = recorder.saved | kind.findings() | kind.conclusions()
+    return kind.result_type(folder.shown, kind.config.agent.backend, **found, diagnosis=diagnosis)
 
 
 @contextmanager

@@ -1,18 +1,12 @@
-"""The agent of a search: Q over a state and a value in [0, 1].
-
-A step only appends its value to the state, and the last one decides the return. So the last step's Q is all
-that has to be learned, and Bellman's equation gives the rest: an earlier Q is the highest over the ways to
-finish. The agent takes that maximum over a sample of whole trials, and plays the winner value by value.
-"""
+"""A search whose Q is an ensemble of networks, whose upper confidence bound chooses the next trial."""
 
 import numpy as np
 
 from ...core.config.kinds.search.agent import ContinuousAgent
 from ...core.errors import RunError
 from ...core.seeds import generator
-from ...core.types import Batch, Metrics, Spaces, State, Weights
-from ..actor import Actor
-from ..algorithm import Algorithm
+from ...core.types import Batch, Metrics, State, Weights
+from .algorithm import SearchAlgorithm
 from .ensemble import Ensemble
 from .proposals import latin_hypercube, propose
 from .view import SearchView
@@ -64,9 +58,12 @@ class TrialValues:
         targets = (ranks.astype(np.float32) - 0.5) * _STANDARDIZE
         return self.ensemble.fit(self._features(points), targets, weights, lr) / _STANDARDIZE
 
+    def values(self, points: np.ndarray) -> np.ndarray:
+        return self.by_member(points).mean(0)
+
     def q_values(self, stacks: np.ndarray) -> np.ndarray:
         """Return the values [batch, 1] of final states."""
-        return self.by_member(stacks[:, :-1]).mean(0)[:, None]
+        return self.values(stacks[:, :-1])[:, None]
 
     def weights(self) -> Weights:
         return self.ensemble.weights()
@@ -80,29 +77,13 @@ def percentile_ranks(rewards: np.ndarray, known: np.ndarray) -> np.ndarray:
     return (known.searchsorted(rewards, "left") + known.searchsorted(rewards, "right")) / (2 * len(known))
 
 
-class _TrialActor(Actor):
-    def __init__(self, spaces: Spaces, algorithm: "EnsembleUcb") -> None:
-        super().__init__(spaces, 1, algorithm.q_function.q_values)
-        self._algorithm = algorithm
-
-    def act(self, masks: np.ndarray | None, step: int = 0) -> np.ndarray:
-        return self._algorithm.act(self.stacks, masks, step)
-
-
-class EnsembleUcb(Algorithm):
-    """Chooses the proposed trial with the highest upper confidence bound under an ensemble of Q networks.
-
-    Its transitions reach to their trial's end, so each holds the whole trial and its reward.
-    """
-
+class EnsembleUcb(SearchAlgorithm):
     def __init__(self, config: ContinuousAgent, view: SearchView, seed: int) -> None:
-        self._config, self._view = config, view
-        self._values = TrialValues(config, view.categories, seed)
-        self._initial_design = latin_hypercube(
-            config.random_trials, len(view.categories), generator(seed, "opening")
+        super().__init__(
+            view, latin_hypercube(config.random_trials, len(view.categories), generator(seed, "opening"))
         )
+        self._config, self._values = config, TrialValues(config, view.categories, seed)
         self._rng = generator(seed, "exploration")
-        self._plan: list[float] = []
         self._sorted_rewards = np.empty(0)
         self._loss, self._updates = 0.0, 0
 
@@ -110,23 +91,9 @@ class EnsembleUcb(Algorithm):
     def q_function(self) -> TrialValues:
         return self._values
 
-    def make_actor(self, envs: int) -> Actor:
-        return _TrialActor(self._view.spaces, self)
-
-    def act(self, stacks: np.ndarray, masks: np.ndarray | None, step: int) -> np.ndarray:
-        """Return the next value of the planned trial. A trial is planned whole, at its first step."""
-        chosen = int(stacks[0, -1])
-        if not chosen:
-            self._plan = self._view.commit(self._choose().tolist())
-        return np.array([self._plan[chosen]])
-
-    def _choose(self) -> np.ndarray:
-        config, (points, rewards) = self._config, self._view.tried()
-        if len(rewards) < len(self._initial_design):
-            point = self._view.snap(self._initial_design[[len(rewards)]])[0]
-            if not (points == point).all(1).any():
-                return point
-        candidates = propose(self._view, max(config.candidates, _FEWEST_PROPOSALS), self._rng)
+    def _most_promising(self, taken: np.ndarray, pending: np.ndarray) -> np.ndarray:
+        config = self._config
+        candidates = propose(self._view, taken, max(config.candidates, _FEWEST_PROPOSALS), self._rng)
         values = self._values.by_member(candidates[: config.candidates])
         return candidates[np.argmax(values.mean(0) + config.optimism * values.std(0))]
 

@@ -20,10 +20,10 @@ def latin_hypercube(count: int, size: int, rng: np.random.Generator) -> np.ndarr
     return (rng.random((count, size)).argsort(0) + rng.random((count, size))) / count
 
 
-def propose(view: SearchView, count: int, rng: np.random.Generator) -> np.ndarray:
+def propose(view: SearchView, taken: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Return up to `count` candidates, which are all local steps, all jumps or all random points.
 
-    None of them has been tried before, unless every point of the space has.
+    None of them is among the `taken` points, unless every point of the space is.
     """
     points, rewards = view.tried()
     ranked, is_choice = points[np.argsort(-rewards, kind="stable")], np.array(view.categories) > 0
@@ -37,7 +37,7 @@ def propose(view: SearchView, count: int, rng: np.random.Generator) -> np.ndarra
             moves.insert(0, (_local_steps(ranked, anywhere, is_choice, rng), 0.0))
     for candidates, wanted in moves:
         candidates = view.snap(candidates)
-        distances = _distances(candidates, points, is_choice)
+        distances = _distances(candidates, taken, is_choice)
         if distances.any():
             return candidates[(distances > 0) & (distances >= min(wanted, np.quantile(distances, 0.75)))]
     return view.snap(anywhere)

@@ -1,5 +1,6 @@
 """The interface through which a search's agent sees the search."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -22,6 +23,10 @@ class SearchView(Protocol):
         """Return the points and the rewards of all trials so far."""
         ...
 
-    def commit(self, point: list[float]) -> list[float]:
-        """Announce the next trial, and return the point to play: the stored one, if it has run before."""
+    def next_trial(self, choose: Callable[[np.ndarray], list[float]]) -> list[float]:
+        """Return the point to play. `choose` maps the points of the running trials to a new one.
+
+        With several trials at a time, it is called for each free worker, and the first to end is played.
+        A trial that has run before is played as it was stored.
+        """
         ...

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from ...core.errors import InputError
-from ..options import Debug, Json, UseEdits
+from ..options import ClusterAddress, Debug, Json, UseEdits, with_cluster
 from ..reports import report_training
 from ..terminal.output import command
 from ..terminal.watching import watching
-from .sweep import ClusterAddress, Jobs, report_sweep
+from .sweep import Jobs, report_sweep
 
 
 def resume(
@@ -44,11 +44,11 @@ def resume(
                 )
             report_sweep(output, swept, debug)
             failed = swept.failed
-        elif (seeds, jobs, cluster) != (None, None, None):
-            raise InputError(f"--seeds, --jobs and --cluster are for sweeps, and {run} holds none.")
+        elif (seeds, jobs) != (None, None):
+            raise InputError(f"--seeds and --jobs are for sweeps, and {run} holds none.")
         else:
             with watching(output) as hooks:
-                result = training.resume(run, overrides or [], use_edits=use_edits, **hooks)
+                result = training.resume(run, with_cluster(overrides, cluster), use_edits=use_edits, **hooks)
             report_training(output, result)
     if failed:
         raise typer.Exit(1)

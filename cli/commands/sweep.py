@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...core.errors import counted
-from ..options import ConfigArgument, Debug, Json, Out
+from ..options import ClusterAddress, ConfigArgument, Debug, Json, Out
 from ..terminal.output import Output, command, notify, shell_line
 from ..terminal.watching import watching
 
@@ -17,9 +17,6 @@ if TYPE_CHECKING:
 Jobs = Annotated[
     int | None,
     typer.Option(metavar="N", help="A sweep's runs at a time. The default fills this machine's cores."),
-]
-ClusterAddress = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run a sweep on the Dask scheduler at this address.")
 ]
 
 

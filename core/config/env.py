@@ -59,6 +59,11 @@ class EnvSection(Section):
     if TYPE_CHECKING:
         kind: Any
 
+    @property
+    def copies(self) -> int:
+        """How many environments the loop steps together."""
+        return self.count  # pyright: ignore[reportAttributeAccessIssue]
+
     @classmethod
     def defaults(cls, edition: object) -> Tree:
         """Return this kind's defaults in the edition that the key `defaults` names."""

@@ -44,12 +44,12 @@ def explain(error: ValidationError, tree: Tree | None = None) -> ConfigError:
 def _keys_for(error: ValidationError, tree: Tree | None) -> list[str]:
     """List the keys that could have been meant. Without a tree, the error may be of one section."""
     if tree is not None:
-        return list(dict.fromkeys(_keys_of(Config, tree, "")))
+        return list(dict.fromkeys(keys_of(Config, tree)))
     section = next((key.section for key in all_keys() if key.section.__name__ == error.title), Config)
     return [key.dotted for key in all_keys()] if section is Config else list(section.model_fields)
 
 
-def _keys_of(section: type[Section], tree: Tree, prefix: str) -> Iterator[str]:
+def keys_of(section: type[Section], tree: Tree, prefix: str = "") -> Iterator[str]:
     """Yield the dotted keys of a section, and of those within it, for the kinds that `tree` gives them."""
     for name, field in section.model_fields.items():
         yield prefix + name
@@ -57,7 +57,7 @@ def _keys_of(section: type[Section], tree: Tree, prefix: str) -> Iterator[str]:
         for item in (value if isinstance(value, list) and value else [value]) if sections else ():
             given = item if isinstance(item, dict) else {}
             if inner := section_for(sections, given):
-                yield from _keys_of(inner, given, f"{prefix}{name}.")
+                yield from keys_of(inner, given, f"{prefix}{name}.")
 
 
 def _problem(details: ErrorDetails, keys: list[str]) -> str:

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from ..errors import ConfigError, InputError, clipped, did_you_mean
 from ..project.packages import as_file_reference
+from ..user_code import UserCode
 from . import yaml_text
 from .explain import explain
 from .fields import Mark, Tree, is_user_code, shown, split_code
@@ -48,19 +49,24 @@ class Sources:
 
     name: str
     layers: list[Layer]
+    code: UserCode | None = None
+    """The stored code that the layers refer to, if they come from within another run."""
 
     def validate(self) -> Config:
-        given = self.given()
         with self.blame():
-            tree = self._merged(NEWEST_DEFAULTS | env_defaults(given))
+            tree = self.with_defaults()
             try:
-                return complete(Config.model_validate(tree), flatten(given).keys())
+                return complete(Config.model_validate(tree), flatten(self.given()).keys())
             except ValidationError as error:
                 raise explain(error, tree) from error
 
     def given(self) -> Tree:
         """Merge the layers, without any default."""
         return self._merged({})
+
+    def with_defaults(self) -> Tree:
+        """Merge the layers over the defaults of their kind of environment."""
+        return self._merged(NEWEST_DEFAULTS | env_defaults(self.given()))
 
     def _merged(self, tree: Tree) -> Tree:
         for layer in self.layers:
@@ -159,6 +165,8 @@ def code_references(tree: Tree, is_wanted: Callable[[str], bool] = is_user_code)
 
 
 def _map_marked(tree: Any, mark: Mark, change: Callable[[str, str], str], key: str) -> Any:
+    if isinstance(tree, dict) and mark is Mark.CODE and key in marked_keys(Mark.CONFIG):
+        return type(tree)(_map_marked(tree, mark, lambda inner, text: change(f"{key}.{inner}", text), ""))
     if isinstance(tree, dict):
         return {
             name: _map_marked(item, mark, change, f"{key}.{name}".lstrip(".")) for name, item in tree.items()

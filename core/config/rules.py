@@ -207,15 +207,15 @@ def _check_buffer(config: Config) -> None:
     buffer, env, train = config.buffer, config.env, config.train
     if buffer.capacity is None:
         return
-    needed = smallest_capacity(env.count, folded_steps(config), env.history)
+    needed = smallest_capacity(env.copies, folded_steps(config), env.history)
     if buffer.capacity < needed:
         raise ConfigError(
             "buffer.capacity",
-            f"{buffer.capacity:,} rows are too few for env.count {env.count}, buffer.n_step "
+            f"{buffer.capacity:,} rows are too few for env.count {env.copies}, buffer.n_step "
             f"{peak(buffer.n_step):g} and env.history {env.history}. Raise it to at least {needed:,}.",
         )
     # The newest rows wait for their returns, and the oldest have lost their history.
-    room = buffer.capacity - env.count * (folded_steps(config) + env.history - 1)
+    room = buffer.capacity - env.copies * (folded_steps(config) + env.history - 1)
     wanted = {"train.warmup": train.warmup, "train.batch_size": 0 if buffer.replacement else train.batch_size}
     for key, transitions in wanted.items():
         if transitions > room:

@@ -7,32 +7,40 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, suppress
 from os.path import isdir
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryFile
 from threading import Event
 from time import monotonic
 from typing import IO
+from uuid import uuid4
 
 import psutil
 
-from ...core.config.kinds.search.objective import Objective
+from ...core.config.kinds.search.section import SearchEnv
 from ...core.config.kinds.search.space import value_text
 from ...core.errors import ConfigError, CutOff, RunError, clipped
 from ...core.processes import KillWithParent
+from .printed_scores import PrintedScores
+from .pruning import Pruned
 from .space import Params
 
 _TAIL_BYTES = 4096
-_POLL_SECONDS = 0.1
+_LONGEST_LINE = 2**20
+_POLL_SECONDS = 0.05
 _GRACE_SECONDS = 2.0
+_MARK = "RLRUN_TRIAL"
+"""A variable that all of a trial's processes inherit, by which even those that detach are found."""
 
 
 class Command:
-    def __init__(self, config: Objective, stop: Event) -> None:
+    def __init__(self, search: SearchEnv, stop: Event) -> None:
+        config = search.objective
         assert config.command is not None
         self._words, self._timeout, self._stop = config.command, config.timeout or math.inf, stop
-        self._folder = config.folder or "."
+        self._folder, self._search = config.folder or ".", search
         if not isdir(self._folder):  # noqa: PTH112 (never raises)
             raise ConfigError("env.objective.folder", f"{clipped(self._folder)} is no folder. Give one.")
         program = self._words[0]
@@ -44,32 +52,45 @@ class Command:
     def _program_path(self, program: str) -> str:
         return str(Path(self._folder, program).absolute()) if os.sep in program or "/" in program else program
 
-    def __call__(self, params: Params) -> float:
+    def __call__(self, params: Params, report: Callable[[float], object]) -> float:
         """Run the program with these parameters, and return its score. A failure raises `RunError`."""
-        texts = {f"{{{name}}}": value_text(value) for name, value in params.items()}
-        # In one pass, so that no value is read again.
-        placeholder = re.compile("|".join(map(re.escape, texts)))
-        program, *arguments = (placeholder.sub(lambda match: texts[match[0]], word) for word in self._words)
+        program, *arguments = filled_in(self._words, params, self._search.space)
+        scores = PrintedScores(self._search.objective.score)
         # Files, because a pipe would fill the memory, and stay open in whatever the program leaves running.
-        with TemporaryFile() as stdout, TemporaryFile() as stderr:
-            code = self._run([self._program_path(program), *arguments], stdout, stderr)
-            printed, errors = _tail(stdout), _tail(stderr)
-        # A batch system signals every process of a job. What the program then prints is no score.
-        if self._stop.wait(_POLL_SECONDS if code else 0):
-            raise CutOff
-        if code != 0:
-            said = (errors or printed or "it printed nothing")[-1000:]
-            raise RunError(f"the command {self._ending(code)}: {said}")
-        return _last_number(printed)
+        with (
+            NamedTemporaryFile() as stdout,
+            TemporaryFile() as stderr,
+            Path(stdout.name).open("rb") as printed,
+        ):
 
-    def _run(self, words: list[str], stdout: IO[bytes], stderr: IO[bytes]) -> int | None:
+            def read(has_ended: bool) -> None:
+                for line in _new_lines(printed, has_ended):
+                    if (score := scores.read(line, self._search.prune)) is not None:
+                        with suppress(*[Pruned] * has_ended):  # Pruning would then save nothing.
+                            report(score)
+
+            code = self._run([self._program_path(program), *arguments], stdout, stderr, lambda: read(False))
+            # A batch system signals every process of a job. What the program then prints is no score.
+            if self._stop.wait(2 * _POLL_SECONDS if code else 0):
+                raise CutOff
+            if code != 0:
+                said = (_tail(stderr) or _tail(printed) or "it printed nothing")[-1000:]
+                raise RunError(f"the command {self._ending(code)}: {said}")
+            read(True)
+        return scores.final()
+
+    def _run(
+        self, words: list[str], stdout: IO[bytes], stderr: IO[bytes], poll: Callable[[], None]
+    ) -> int | None:
         """Run the program, and return its exit code, or None if it timed out or the search was stopped."""
-        deadline = monotonic() + self._timeout
+        deadline, mark = monotonic() + self._timeout, uuid4().hex
+        unbuffered = {"PYTHONUNBUFFERED": "1"} if self._search.prune else {}
         with (
             closing(KillWithParent()) as killer,
             subprocess.Popen(
                 words,
                 cwd=self._folder,
+                env=unbuffered | os.environ | {_MARK: mark},
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
@@ -81,13 +102,11 @@ class Command:
             try:
                 while not self._stop.is_set() and (left := deadline - monotonic()) > 0:
                     with suppress(subprocess.TimeoutExpired):
-                        code = process.wait(min(_POLL_SECONDS, left))
-                        killer.tie(0)  # It may mean to leave a server running for the next trial.
-                        return code
+                        return process.wait(min(_POLL_SECONDS, left))
+                    poll()
                 return None
             finally:
-                if process.poll() is None:
-                    _end_tree(process)
+                _end_all(process, mark)
 
     def _ending(self, code: int | None) -> str:
         if code is None:
@@ -95,32 +114,42 @@ class Command:
         return f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
 
 
-def _last_number(printed: str) -> float:
-    """Return the number that ends the output. It may follow a label, as in `loss:0.3`, but not a time."""
-    label, _, number = re.split(r"[\s=]", printed)[-1].rpartition(":")
-    with suppress(ValueError):
-        if ":" not in label and not label[:1].isdigit():
-            return float(number)
-    last = f"its last line is {clipped(printed.splitlines()[-1])}" if printed else "it printed nothing"
-    raise RunError(f"the command must print a number last, but {last}")
+def filled_in(words: list[str], params: Params, names: Collection[str]) -> list[str]:
+    """Put a trial's values into a command. A word with an absent parameter is left out, with its flag."""
+    placeholder, filled = re.compile("|".join(re.escape(f"{{{name}}}") for name in names)), []
+    for before, word in zip(["", *words], words, strict=False):
+        if all(found[1:-1] in params for found in placeholder.findall(word)):
+            # In one pass, so that no value is read again.
+            filled.append(placeholder.sub(lambda found: value_text(params[found[0][1:-1]]), word))
+        elif placeholder.fullmatch(word) and re.fullmatch(r"--?\w[\w.-]*", before):
+            filled.pop()
+    return filled
 
 
-def _end_tree(process: subprocess.Popen[bytes]) -> None:
-    """End a program and everything that it started, with SIGTERM and after a grace period SIGKILL.
+def _new_lines(file: IO[bytes], has_ended: bool) -> Iterator[str]:
+    """Yield the lines that a growing file has gained. One without its end waits for it, unless it is long."""
+    while line := file.readline(_LONGEST_LINE):
+        if not (has_ended or line.endswith(b"\n") or len(line) == _LONGEST_LINE):
+            file.seek(-len(line), os.SEEK_CUR)
+            return
+        yield from line.decode(errors="replace").splitlines()
 
-    Its process group includes its orphans, and its tree the children that left the group, so both are killed.
-    """
-    tree = []
-    with suppress(psutil.Error):
-        root = psutil.Process(process.pid)
-        tree = [root, *root.children(recursive=True)]
-    _signal_group(process.pid, "SIGTERM")
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(_GRACE_SECONDS)
-    _signal_group(process.pid, "SIGKILL")
-    for each in tree:
+
+def _end_all(process: subprocess.Popen[bytes], mark: str) -> None:
+    """End a program and everything that it started, with SIGTERM and after a grace period SIGKILL."""
+    children = []
+    if process.poll() is None:
         with suppress(psutil.Error):
-            each.kill()
+            children = psutil.Process(process.pid).children(recursive=True)
+        _signal_group(process.pid, "SIGTERM")
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_GRACE_SECONDS)
+    _signal_group(process.pid, "SIGKILL")
+    process.kill()
+    for each in psutil.process_iter():
+        with suppress(psutil.Error):
+            if each in children or each.environ().get(_MARK) == mark:
+                each.kill()
 
 
 def _signal_group(group: int, name: str) -> None:

@@ -4,7 +4,7 @@ An observation holds the values chosen so far, zeros for the rest, and lastly ho
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -29,21 +29,29 @@ class Trial(NamedTuple):
     error: str | None = None
     seconds: float | None = None
     """How long the objective took, or None for a burn-in trial."""
+    reports: Sequence[float] = ()
+    """With `env.prune`, the scores on the way, which end with `score`."""
+    forecast: float | None = None
+    """For a pruned trial, the final score that it was heading for."""
+
+    @property
+    def is_complete(self) -> bool:
+        return self.score is not None and self.forecast is None
 
     def reward(self, config: SearchEnv) -> float:
         if self.score is None:
             return -MAX_SCORE
-        return self.score if config.direction == "maximize" else -self.score
+        return config.sign * (self.score if self.forecast is None else self.forecast)
 
 
 def best_of(trials: Sequence[Trial], config: SearchEnv) -> Trial | None:
-    """Return the trial with the best score, the earliest in a tie, or None if none has a score."""
-    scored = (trial for trial in trials if trial.score is not None)
+    """Return the trial with the best score, the earliest in a tie, or None if none is complete."""
+    scored = (trial for trial in trials if trial.is_complete)
     return max(scored, key=lambda trial: trial.reward(config), default=None)
 
 
 def probe(config: SearchEnv) -> Interface:
-    shape = (len(config.space) + 1,)
+    shape = (len(Space(config.space)) + 1,)
     return Interface(Spaces(shape, "float64", 0), Encoder.for_space(Box(0, shape[0], shape)), 0)
 
 
@@ -67,11 +75,13 @@ def episode_of(trial: Trial, config: SearchEnv) -> Iterator[tuple[np.ndarray, St
 class TrialSource(Protocol):
     """Runs trials, and remembers them. Their numbers start from 1, and leave out the burn-in."""
 
-    def recall(self, number: int) -> Trial | None:
-        """Return the trial of this number, if it has been run before."""
+    def next_point(self, number: int, choose: Callable[[np.ndarray], list[float]]) -> list[float]:
+        """Return the point of the trial of this number, as `SearchView.next_trial` does."""
         ...
 
-    def run(self, number: int, point: list[float]) -> Trial: ...
+    def result(self, number: int, point: list[float]) -> Trial:
+        """Return the trial of this number, and run it at this point if it has not run before."""
+        ...
 
 
 class SearchEnvs:
@@ -100,9 +110,8 @@ class SearchEnvs:
             )
         return self._tried
 
-    def commit(self, point: list[float]) -> list[float]:
-        recalled = self._runner.recall(self._number)
-        self._plan = recalled.point if recalled else point
+    def next_trial(self, choose: Callable[[np.ndarray], list[float]]) -> list[float]:
+        self._plan = self._runner.next_point(self._number, choose)
         return self._plan
 
     @property
@@ -117,17 +126,17 @@ class SearchEnvs:
         """Set the next parameter, and run the trial once all are set.
 
         With `reward: every_step`, the first step already needs the score, so the trial runs then, with the
-        values that the agent gave to `commit`.
+        values that `next_trial` gave.
         """
         self._values.append(actions.item())
         chosen, reward, episodes = len(self._values), 0.0, []
         if chosen == self._size or self._config.reward == "every_step":
             point = self._values + self._plan[chosen:]
-            trial = self._runner.recall(self._number) or self._runner.run(self._number, point)
+            trial = self._runner.result(self._number, point)
             reward = trial.reward(self._config)
             if chosen == self._size:
                 self.trials.append(trial)
-                self.scores[0] = math.nan if trial.score is None else trial.score
+                self.scores[0] = trial.score if trial.score is not None and trial.is_complete else math.nan
                 episodes.append(Episode(0, self.scores[0], chosen))
         step = _step(self._values, self._size, reward)
         self.observations[:] = step.observations

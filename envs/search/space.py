@@ -2,17 +2,22 @@
 
 import math
 from copy import deepcopy
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from ...core.config.fields import shown
-from ...core.config.kinds.search.space import Parameter, value_text
+from ...core.config.kinds.search.space import Parameter, in_order_of_dependence, value_text
+from ...core.errors import ConfigError
 
 Params = dict[str, Any]
 
 _TOLERANCE = 1e-9
 """How far outside its range, as a share of it, a burn-in value may lie. Spreadsheets round the bounds."""
+_OFF_GRID = 1e-6
+"""How far from a grid it may lie, in steps."""
+_ABSENT = 0.5
 
 
 class Range:
@@ -43,9 +48,7 @@ class Range:
         return int(value) if self._whole else float(value)
 
     def encode(self, value: Any) -> tuple[float, Any]:
-        if isinstance(value, bool) or not isinstance(value, int | float) or math.isnan(value):
-            raise ValueError("is not a number")
-        tolerance = _TOLERANCE * (self._high - self._low)
+        value, tolerance = _number(value), _TOLERANCE * (self._high - self._low)
         if not self._low - tolerance <= value <= self._high + tolerance:
             raise ValueError(f"is outside {self._low:g} to {self._high:g}")
         if self._whole and value % 1:
@@ -77,37 +80,120 @@ class Choices:
         raise ValueError("is none of its choices")
 
 
+class Grid:
+    """Maps a range with a `step` to [0, 1], by the number of steps from its lowest value."""
+
+    categories = 0
+
+    def __init__(self, parameter: Parameter) -> None:
+        # As decimals, so that three steps of 0.1 are 0.3.
+        self._low, high, self._step = (
+            Decimal(repr(each)) for each in (parameter.low, parameter.high, parameter.step)
+        )
+        self._type = int if parameter.type == "int" else float
+        self._steps = Range(Parameter(low=0, high=int((high - self._low) / self._step), type="int"))
+        self.snap = self._steps.snap
+
+    def decode(self, unit: float) -> float | int:
+        return self._type(self._low + int(self._steps.decode(unit)) * self._step)
+
+    def encode(self, value: Any) -> tuple[float, Any]:
+        steps = (_number(value) - float(self._low)) / float(self._step)
+        last = self._steps.decode(1.0)
+        if not (-0.5 < steps < last + 0.5 and math.isclose(steps, round(steps), abs_tol=_OFF_GRID)):
+            raise ValueError(
+                f"is not among {self.decode(0.0):g} to {self.decode(1.0):g} in steps of {self._step}"
+            )
+        unit, _ = self._steps.encode(round(steps))
+        return unit, self.decode(unit)
+
+
+def _number(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or math.isnan(value):
+        raise ValueError("is not a number")
+    return value
+
+
+def _axis(parameter: Parameter) -> Range | Grid | Choices:
+    if parameter.choices is not None:
+        return Choices(parameter.choices)
+    return Grid(parameter) if parameter.step else Range(parameter)
+
+
 class Space:
+    """A parameter whose `when` does not hold is absent from a trial, and has one fixed place in its point."""
+
     def __init__(self, parameters: dict[str, Parameter]) -> None:
-        self.axes = {
-            name: Range(parameter) if parameter.choices is None else Choices(parameter.choices)
-            for name, parameter in parameters.items()
-        }
+        self.axes = {name: _axis(parameter) for name, parameter in parameters.items()}
         self.categories = [axis.categories for axis in self.axes.values()]
+        self._order = in_order_of_dependence(parameters)
+        self.conditions = {
+            name: {other: self._units_of(name, other, wanted) for other, wanted in parameter.when.items()}
+            for name in self._order
+            if (parameter := parameters[name]).when
+        }
+        """For each conditional parameter, the places in [0, 1] at which each other one lets it exist."""
+        self._columns = {name: column for column, name in enumerate(self.axes)}
+
+    def _units_of(self, name: str, other: str, wanted: Any) -> list[float]:
+        axis = self.axes[other]
+        is_one = not isinstance(wanted, list) or (isinstance(axis, Choices) and wanted in axis.choices)
+        units = []
+        for value in [wanted] if is_one else wanted:
+            try:
+                units.append(axis.encode(value)[0])
+            except ValueError as error:
+                raise ConfigError(f"env.space.{name}.when", f"{other} {shown(value)} {error}.") from None
+        return units
 
     def __len__(self) -> int:
         return len(self.axes)
 
     def snap(self, points: np.ndarray) -> np.ndarray:
-        """Move each integer and choice in points [count, parameters] to the value that encodes it."""
+        """Move points [count, parameters] so that those which mean the same trial are equal."""
+        points = self._snap_axes(points)
+        if not self.conditions:
+            return points
+        return np.where(self._exists(points), points, self._snap_axes(np.full((1, len(self)), _ABSENT)))
+
+    def _snap_axes(self, points: np.ndarray) -> np.ndarray:
         return np.stack(
             [axis.snap(units) for axis, units in zip(self.axes.values(), points.T, strict=True)], 1
         )
 
+    def _exists(self, points: np.ndarray) -> np.ndarray:
+        """Return whether each parameter exists at each of some snapped points, [count, parameters]."""
+        exists, columns = np.ones(points.shape, bool), self._columns
+        for name, condition in self.conditions.items():
+            for other, units in condition.items():
+                holds = np.isclose(points[:, columns[other], None], units, 0, 1e-15).any(1)
+                exists[:, columns[name]] &= exists[:, columns[other]] & holds
+        return exists
+
     def decode(self, point: list[float]) -> Params:
-        return {name: axis.decode(unit) for (name, axis), unit in zip(self.axes.items(), point, strict=True)}
+        exists = (
+            self._exists(self._snap_axes(np.array([point])))[0] if self.conditions else [True] * len(self)
+        )
+        places = zip(self.axes.items(), point, exists, strict=True)
+        return {name: axis.decode(unit) for (name, axis), unit, is_there in places if is_there}
 
     def encode(self, params: Params) -> tuple[list[float], Params]:
         """Return the point of `params`, and `params` in their own types. Raises `ValueError` if invalid."""
         for name in params.keys() - self.axes.keys():
             raise ValueError(f"{shown(name)} is not a parameter")
-        point, typed = [], {}
+        point, typed, problems = [], {}, {}
         for name, axis in self.axes.items():
-            if name not in params:
-                raise ValueError(f"it has no {name}")
+            unit = _ABSENT
             try:
                 unit, typed[name] = axis.encode(params[name])
+            except KeyError:
+                problems[name] = f"it has no {name}"
             except ValueError as error:
-                raise ValueError(f"{name} {shown(params[name])} {error}") from None
+                problems[name] = f"{name} {shown(params[name])} {error}"
             point.append(unit)
-        return point, typed
+        if self.conditions:
+            point = self.snap(np.array([point]))[0].tolist()
+        existing = self.decode(point) if self.conditions else self.axes
+        for name in (name for name in self._order if name in problems and name in existing):
+            raise ValueError(problems[name])
+        return point, {name: typed[name] for name in existing}

@@ -3,9 +3,10 @@
 import csv
 import re
 from codecs import BOM_UTF8
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from io import StringIO
-from itertools import islice, starmap
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,23 +26,38 @@ _PREFIX = "params_"
 _OWN_COLUMNS = ("trial", "status", "score", "seconds", "error", "value", "state")
 _UNFINISHED = re.compile(r"(?i)(TrialState\.)?(pruned|fail(ed)?|running|waiting|crashed|killed|error)")
 """The states of a trial without a final score. Optuna's pruned trials do have a value, but a partial one."""
+_SUMMARY = re.compile(
+    r"(?i)\s*(min(imum)?|max(imum)?|mean|average|avg|median"
+    r"|sum|(grand |sub)?total|count|std|st\.? ?dev|sd|best)[.:]?\s*"
+)
 
 
 def table_of(burned_in: Sequence[Trial], trials: dict[int, Trial], names: Sequence[str]) -> bytes:
     header = [_PREFIX * (name.lower() in _OWN_COLUMNS or name.startswith(_PREFIX)) + name for name in names]
     numbered = [*((None, trial) for trial in burned_in), *sorted(trials.items())]
-    return write_rows([["trial", "status", "score", *header, "seconds", "error"], *starmap(_cells, numbered)])
+    rows = (_cells(number, trial, names) for number, trial in numbered)
+    return write_rows([["trial", "status", "score", *header, "seconds", "error"], *rows])
 
 
-def line_of(number: int, trial: Trial) -> bytes:
+def line_of(number: int, trial: Trial, names: Sequence[str]) -> bytes:
     """Return a trial's row, to append to a table of the trials before it."""
-    return write_rows([_cells(number, trial)]).removeprefix(BOM_UTF8)
+    return write_rows([_cells(number, trial, names)]).removeprefix(BOM_UTF8)
 
 
-def _cells(number: int | None, trial: Trial) -> list[Any]:
-    status = "burn-in" if number is None else "failed" if trial.score is None else "complete"
-    values = [value if type(value) in (int, float) else value_text(value) for value in trial.params.values()]
-    return [number, status, trial.score, *values, trial.seconds, trial.error]
+def _cells(number: int | None, trial: Trial, names: Sequence[str]) -> list[Any]:
+    ending = "complete" if trial.is_complete else "failed" if trial.score is None else "pruned"
+    values = {
+        name: value if type(value) in (int, float) else value_text(value)
+        for name, value in trial.params.items()
+    }
+    return [
+        number,
+        "burn-in" if number is None else ending,
+        trial.score,
+        *map(values.get, names),
+        trial.seconds,
+        trial.error,
+    ]
 
 
 class Row(NamedTuple):
@@ -54,30 +70,51 @@ class Row(NamedTuple):
 
 def read_table(path: Path, space: Space, score_column: str | None) -> Iterator[Row]:
     try:
-        header, rows = _header_and_rows(_text(path), list(space.axes))
-        columns = {name: _column_of(name, header) or 0 for name in space.axes}
+        header, rows = _header_and_rows(
+            _text(path), [name for name in space.axes if name not in space.conditions]
+        )
+        columns = {name: index for name in space.axes if (index := _column_of(name, header)) is not None}
         others = ["" if index in columns.values() else title for index, title in enumerate(header)]
         score = _score_column(others, score_column)
         _refuse_other_parameters(others, rows.values())
         states = [index for index, title in enumerate(others) if title.strip().lower() in ("state", "status")]
-        ranges = [columns[name] for name, axis in space.axes.items() if not isinstance(axis, Choices)]
+        ranges = [index for name, index in columns.items() if not isinstance(space.axes[name], Choices)]
+        summaries = _summary_rows(
+            rows, [index for index in range(len(header)) if index not in columns.values()]
+        )
         numbers = Numbers(row[index] for row in rows.values() for index in (score, *ranges))
         for number, row in rows.items():
-            if problem := _problem(row, len(header), states):
+            if problem := summaries.get(number) or _problem(row, len(header), states):
                 yield Row(f"row {number}", {}, None, problem)
                 continue
             try:
                 params = {
-                    name: _choice(row[columns[name]], axis.choices, numbers)
-                    if isinstance(axis, Choices)
-                    else numbers.read(row[columns[name]])
-                    for name, axis in space.axes.items()
+                    name: _choice(row[index], axis.choices, numbers)
+                    if isinstance(axis := space.axes[name], Choices)
+                    else numbers.read(row[index])
+                    for name, index in columns.items()
                 }
                 yield Row(f"row {number}", params, numbers.read(row[score]))
             except ValueError as error:
                 raise ValueError(f"row {number}: {error}") from None
     except (ValueError, csv.Error) as error:
         raise InputError(f"{path}: {error}.") from error
+
+
+def _summary_rows(rows: dict[int, list[str]], columns: list[int]) -> dict[int, str]:
+    """Find the rows that one of `columns` labels as a summary. A label that repeats there is a value."""
+    found = {}
+    for index in columns:
+        labels = {
+            number: row[index].strip() for number, row in rows.items() if _SUMMARY.fullmatch(row[index])
+        }
+        counts = Counter(labels.values())
+        found |= {
+            number: f"its label {label} marks a summary, not a trial"
+            for number, label in labels.items()
+            if counts[label] == 1 and (index == 0 or not label.lower().startswith("best"))
+        }
+    return found
 
 
 def _problem(row: list[str], width: int, states: list[int]) -> str | None:

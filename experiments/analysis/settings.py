@@ -37,6 +37,7 @@ _INCIDENTAL = {
     "defaults",
     "env.workers",
     "env.give_up_after",
+    "env.cluster",
     "train.log_every",
     "train.log_episodes",
     "train.checkpoint_every",

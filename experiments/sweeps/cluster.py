@@ -4,7 +4,6 @@ A task trains in a process of its own, beside its Dask worker. Limits on threads
 so runs that shared one would change each other's results, and a crash in one would end them all.
 """
 
-import logging
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from os import W_OK, access
@@ -13,22 +12,25 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import NamedTemporaryFile
 from threading import Event, Timer
-from time import sleep
 from typing import Any, cast
 from uuid import uuid4
 
-from ...core.errors import InputError, RunError, clipped
-from ...core.extras import needs_extra
+from ...core.cluster import (
+    IDLE_SECONDS,
+    Client,
+    Future,
+    KilledWorker,
+    Reschedule,
+    connected,
+    get_worker,
+    lost_scheduler,
+    task_is_unwanted,
+)
+from ...core.errors import InputError
+from ...core.servers import POLL_SECONDS
 from .job import Job, Message, Outcome, Report, decode, encode, wait_for_lock
-from .workers import POLL_SECONDS, Workers
+from .workers import Workers
 
-with needs_extra("cluster", "--cluster", "a sweep on a cluster"):
-    from distributed import Client, Future, KilledWorker, Reschedule, get_worker
-
-log = logging.getLogger(__name__)
-
-_CONNECT_SECONDS = 5
-_IDLE_SECONDS = 10.0
 _workers = Workers()
 """The processes of the Dask worker that has imported this module."""
 
@@ -41,19 +43,9 @@ class Cluster:
     @contextmanager
     def connected(cls, address: str, out: Path, stop: Event) -> Generator["Cluster"]:
         """Connect, wait for a worker, and check that the workers can write the sweep's folder `out`."""
-        client = _connect(address)
-        try:
-            if not client.nthreads():
-                log.warning("The scheduler at %s has no workers yet. Waiting for one.", address)
-            while not client.nthreads():
-                if stop.wait(0.2):
-                    raise KeyboardInterrupt
+        with connected(address, stop) as client:
             _check_storage(client, out.absolute())
             yield cls(client)
-        finally:
-            while client.status == "connecting":  # It soon gives up. Closing it now would log a traceback.
-                sleep(POLL_SECONDS)
-            client.close()
 
     def run(self, jobs: Sequence[Job], report: Report, stop: Event) -> None:
         """Do the jobs on the cluster, and call `report` in this thread, as `run_locally` does."""
@@ -72,7 +64,7 @@ class Cluster:
                 submit(job, -number)
             while pending and not stop.is_set():
                 if client.status != "running":
-                    raise _lost_scheduler()
+                    raise lost_scheduler()
                 try:
                     name, news = inbox.get(timeout=POLL_SECONDS)
                 except Empty:
@@ -94,17 +86,6 @@ class Cluster:
                 wait_for_lock(job.folder, Event())
         for job, _, _ in pending.values():
             report(job.name, Outcome("stopped", job.read_record()))
-
-
-def _connect(address: str) -> Client:
-    remedy = "Give the address that `dask scheduler` prints, as in tcp://HOST:8786."
-    if not address.strip():  # Dask would start a cluster of its own.
-        raise InputError(f"--cluster has no address. {remedy}")
-    try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except Exception as error:  # Dask has no one type for a bad address.
-        cause = str(error).rstrip(".") or type(error).__name__
-        raise InputError(f"cannot reach a Dask scheduler at {clipped(address)}: {cause}. {remedy}") from error
 
 
 def _check_storage(client: Client, out: Path) -> None:
@@ -134,7 +115,7 @@ def _shares(token: str) -> bool:
 
 def _outcome(job: Job, future: Future) -> Outcome:
     if future.cancelled():
-        raise _lost_scheduler()
+        raise lost_scheduler()
     try:
         return cast(Outcome, future.result())
     except KilledWorker:
@@ -144,25 +125,16 @@ def _outcome(job: Job, future: Future) -> Outcome:
     return Outcome("failed", job.read_record(), cause)
 
 
-def _lost_scheduler() -> RunError:
-    return RunError("the Dask scheduler has gone. `rl resume` on the sweep's folder finishes what is left.")
-
-
 def _task(job: Job, topic: str) -> Outcome:
     worker = get_worker()
-    task = worker.state.tasks[worker.get_current_task()]
 
     def report(name: str, message: Message) -> None:
         with suppress(OSError):  # The worker has lost its scheduler, and is about to close.
             worker.log_event(topic, {"job": name, "message": encode(message)})
 
-    def is_unwanted() -> bool:
-        """Whether the sweep was interrupted or has died, or this Dask worker is shutting down."""
-        return task.state == "cancelled" or worker.status.name in ("closing", "closed")
-
-    outcome = _workers.run(job, report, is_unwanted)
+    outcome = _workers.run(job, report, task_is_unwanted())
     # Nothing tells a worker that a sweep is over, so a process that gets no further job leaves by itself.
-    timer = Timer(_IDLE_SECONDS, _workers.close_idle)
+    timer = Timer(IDLE_SECONDS, _workers.close_idle)
     timer.daemon = True
     timer.start()
     if outcome.status == "stopped":

@@ -6,8 +6,9 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Event
 
+from ...core.servers import POLL_SECONDS
 from .job import Job, Message, Report
-from .workers import POLL_SECONDS, Workers
+from .workers import Workers
 
 
 def run_locally(jobs: Sequence[Job], at_once: int, report: Report, stop: Event) -> None:

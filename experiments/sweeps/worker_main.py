@@ -13,12 +13,12 @@ from typing import BinaryIO
 from ...core import global_random
 from ...core.errors import Interrupted, RlrunError
 from ...core.processes import end_own_group
+from ...core.servers import QUIT, STOP
 from ...core.stopping import stop_signals, stop_with_deadline
 from ...core.user_code import ran_user_code
 from ...training import Progress
 from .job import Job, Message, Notice, Outcome, Step, carry_out, encode
 
-STOP, QUIT = "stop", "quit"
 _REPORT_SECONDS = 0.5
 
 

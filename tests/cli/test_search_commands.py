@@ -5,10 +5,9 @@ import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 from run_kit import RL, rl
-from search_kit import calls, search, table, write_search
+from search_kit import calls, is_gone, search, table, write_search
 from sweep_kit import wait_until
 
 from rlrun.core.errors import ConfigError, RunError
@@ -45,13 +44,6 @@ def test_a_choice_is_one_argument_stays_text_and_comes_back_as_burn_in(tmp_path)
     assert [row["c"] for row in table(again.run_dir)[:6]] == [row["c"] for row in table(tmp_path / "run")]
     scored = json.loads(rl("eval", tmp_path / "run", "--json").stdout)
     assert (scored["returns"], scored["best_params"]) == ([3], result["best_params"])
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_each_way_that_a_command_fails_is_kept(tmp_path):

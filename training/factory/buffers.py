@@ -59,7 +59,7 @@ def build_replay(
         n_step=folded_steps(config),
         gamma=1.0 if folds_when_sampled(config) else peak(config.agent.gamma or 0.0),
         history=spaces.history,
-        envs=config.env.count,
+        envs=config.env.copies,
         masks=spaces.actions if spaces.masked else None,
         action_dtype=spaces.action_dtype,
         reward_dtype="float32" if spaces.actions else "float64",  # The scores of trials may have any offset.

@@ -41,7 +41,8 @@ class Host(NamedTuple):
     """What lies above the kinds, for one whose environment itself trains runs."""
 
     plan: Planner
-    train: Callable[[Sources, str, Event], TrainResult]
+    train: Callable[[Sources, str, Event, object], TrainResult]
+    """Trains into a folder, until the event is set, with one further callback."""
 
 
 class Task(NamedTuple):
@@ -137,6 +138,10 @@ class Kind(ABC):
 
     def findings(self) -> State:
         """Return the fields that `result_type` adds, which the record and the policies also hold."""
+        return {}
+
+    def conclusions(self) -> State:
+        """Return the further fields of `result_type` that are worked out only at the end."""
         return {}
 
     def progress(self, progress: Progress) -> Progress:

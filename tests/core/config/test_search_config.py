@@ -104,7 +104,7 @@ def test_scores_of_one_builtin_are_not_burned_into_another():
         ("env.objective={command: [x, '{a}', '{knid}']}", "never passes the parameter kind"),
         ("env.objective={command: 'x {a}'}", "must be a list"),
         ("env.objective={python: score}", "objective.py:score"),
-        ("env.objective.timeout=3", "command only"),
+        ("env.objective.score=loss", "command only"),
         ("env.objective={config: c.yaml, seeds: 0}", "seeds: must be at least 1"),
         ("env.objective.config=catpole", "Did you mean cartpole"),
         ("env.burn_in=[{score: 1}]", "give params and a score"),

@@ -11,7 +11,8 @@ from threading import Event
 import psutil
 import pytest
 from distributed import LocalCluster
-from run_kit import assert_same_run, record, write_config
+from run_kit import assert_same_run, record, rl, write_config
+from search_kit import BOWL, table, write_search
 from sweep_kit import Traps, is_gone, started, wait_until
 
 from rlrun.core.errors import InputError
@@ -116,3 +117,18 @@ def test_a_bad_address_is_refused(tmp_path, monkeypatch):
             with pytest.raises(InputError, match="Give the address"):
                 sweep(write_config(tmp_path), [], tmp_path / "out", cluster=address)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_searchs_trials_run_on_the_workers_and_a_crash_fails_one(dask, tmp_path):
+    dask.add_workers(2)
+    body = f"""if params['x'] == 0.5: os._exit(3)
+    print(os.getppid(), file=CALLS.with_name('parents').open('a'), flush=True)
+    {BOWL}"""
+    done = rl(
+        "train", write_search(tmp_path, body, count=2), "--cluster", dask.address, "--out", tmp_path / "run"
+    )
+    assert done.returncode == 0, done.stderr
+    assert [row["error"] for row in table(tmp_path / "run") if row["error"]] == [
+        "its process exited with code 3"
+    ]
+    assert set(map(int, (tmp_path / "parents").read_text().split())) == set(dask.workers)

@@ -34,18 +34,21 @@ def test_a_search_calls_its_objective_once_a_trial_and_reports_the_best(tmp_path
     assert calls(tmp_path)[40:] == [result.best_params]
 
 
-def test_q_has_learned_where_the_best_values_are(tmp_path):
-    policy = load_policy(search(tmp_path, trials=40).run_dir, "last")
+@pytest.mark.parametrize(("override", "model"), [("seed=0", "gp"), ("agent.optimism=1", "ensemble")])
+def test_q_has_learned_where_the_best_values_are(tmp_path, override, model):
+    policy = load_policy(search(tmp_path, BOWL, override, trials=40).run_dir, "last")
+    assert policy.config.agent.model == model
     assert policy.act([0, 0, 0]) == policy.best_params["x"]
     assert abs(policy.q_values([0, 0, 0]).argmax() - 30) < 10
     assert abs(policy.q_values([0.3, 0, 1]).argmax() - 25) < 10
 
 
-def test_burn_in_is_learned_from_before_the_first_trial(tmp_path):
+@pytest.mark.parametrize(("model", "updates"), [("gp", 1), ("ensemble", 20)])
+def test_burn_in_is_learned_from_before_the_first_trial(tmp_path, model, updates):
     grid = [(x, y) for x in np.linspace(0, 1, 5).tolist() for y in np.linspace(-2, 2, 4).tolist()]
     known = [{"params": {"x": x, "y": y}, "score": (x - 0.3) ** 2 + (y + 1) ** 2} for x, y in grid]
-    result = search(tmp_path, trials=4, burn_in=known)
-    assert result.updates == (10 + 4) * 20
+    result = search(tmp_path, BOWL, f"agent.model={model}", trials=4, burn_in=known)
+    assert result.updates == (10 + 4) * updates
     assert result.best_score < min(trial["score"] for trial in known) / 3
 
 
@@ -148,7 +151,7 @@ def test_paid_trials_stand_even_if_the_agent_would_now_choose_others(tmp_path, m
     before = table(run)
     max(run.glob("checkpoints/state-*")).unlink()
     flip_bit(run / "trials/0000016.json", 60)
-    monkeypatch.setattr("rlrun.agents.search.proposals._STEP_SIZES", (0.3, 0.5))
+    monkeypatch.setattr("rlrun.agents.search.acquisition._STEP_SIZES", (0.3, 0.5))
     resume(run)
     assert table(run)[:15] == before[:15]
     assert len(calls(tmp_path)) == 17 and "That trial runs again" in caplog.text
@@ -213,7 +216,7 @@ def test_a_space_that_fits_no_config_is_refused_before_anything_is_written(tmp_p
 
 def test_a_search_is_no_player_and_no_first_weights(tmp_path):
     run = search(tmp_path, trials=1).run_dir
-    with pytest.raises(InputError, match="discrete actions"):
+    with pytest.raises(InputError, match="two-player game"):
         load_player(run)
     with pytest.raises(ConfigError, match="is a search"):
         check("cartpole", [f"agent.init_from={run}"])

@@ -1,14 +1,18 @@
-"""A search as a run: its trials are episodes, and its agent is an ensemble."""
+"""A search as a run: its trials are episodes, and its agent learns which are worth running."""
 
 import logging
-from collections.abc import Callable, Generator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from threading import Event
 
+import numpy as np
+
+from ....agents.search.bayesian import BayesianOptimization
 from ....agents.search.ensemble_ucb import EnsembleUcb, input_count
+from ....agents.search.importance import importance
 from ....buffers import Replay
 from ....core.config import fields
 from ....core.config.kinds.search.agent import ContinuousAgent
@@ -20,7 +24,7 @@ from ....core.machine import cores
 from ....core.types import State, Weights
 from ....envs.search.burn_in import read_burn_in
 from ....envs.search.envs import SearchEnvs, Trial, episode_of, state_after
-from ....envs.search.space import Params, Space
+from ....envs.search.space import Space
 from ....envs.search.trials_csv import table_of
 from ...factory.buffers import build_replay
 from ...factory.cost import Cost
@@ -28,14 +32,19 @@ from ...factory.threads import limit_threads
 from ...loop_state import Progress
 from ...replay_agent import ReplayAgent
 from ..base import Host, Kind, LoopParts, Plan, Planner, Task
+from .executors import Executor, InProcesses, InThisProcess
 from .objectives import build_objective, check_objective, programs_of
 from .results import BEST_PARAMS, BestTrial, SearchProgress, SearchResult
 from .trial_runner import TrialRunner
 from .trial_store import TrialStore
+from .tuned_config import with_implied_conditions
 
 log = logging.getLogger(__name__)
 
 BURN_IN = "burn_in.csv"
+_FEWEST_FOR_IMPORTANCE = 10
+_PATIENCE = 5.0
+"""The seconds that a command or a config gets to end, once its trial is abandoned."""
 
 
 class Search(Kind):
@@ -47,7 +56,7 @@ class Search(Kind):
     def task(cls, config: Config) -> Task:
         env = config.search
         name = f"{env.direction} {env.id.removeprefix('a search of ')}"
-        return Task(name, -1 if env.direction == "minimize" else 1, ("Trials", "Best score so far"))
+        return Task(name, env.sign, ("Trials", "Best score so far"))
 
     @classmethod
     def steps_per_unit(cls, config: Config) -> int:
@@ -64,7 +73,10 @@ class Search(Kind):
 
     def plan(self, given: Config, planner: Planner) -> Plan:
         """Plan the search. Its burn-in is copied into the run, since the user's files may change."""
-        env, memory, (config, reason), files = self.config.search, self.memory_needed(), self.resolve(), {}
+        memory, (config, reason), files = self.memory_needed(), self.resolve(), {}
+        if config.search.objective.config is not None:
+            config = fields.replace(config, "env.space", with_implied_conditions(config.search))
+        env = config.search
         check_objective(env, self.code, planner)
         if trials := read_burn_in(env):
             log.info("Burn-in: %s.", counted(len(trials), "trial"))
@@ -74,6 +86,8 @@ class Search(Kind):
         return Plan(setup, reason, memory, self.network_cost().parameters, None, {})
 
     def network_cost(self) -> Cost:
+        if self.agent.model == "gp":  # Its parameters are those of its kernel, its noise and its warp.
+            return Cost(3 * len(self.config.search.space) + 3, 0, 0)
         widths = [input_count(Space(self.config.search.space).categories), *self.agent.hidden, 1]
         size = self.agent.ensemble * sum((inputs + 1) * outputs for inputs, outputs in pairwise(widths))
         return Cost(size, size, self.agent.ensemble * sum(widths))
@@ -89,17 +103,53 @@ class Search(Kind):
         return fields.replace(self.config, "env.burn_in", given.search.burn_in)
 
     def open(self, run: Path, state: State | None) -> None:
-        self._store = TrialStore(run, self.config.search, state and state["envs"])
+        self._store = TrialStore(run, self.config.search, state and state["envs"], self.code)
 
     @contextmanager
     def build(
         self, run: Path, first_weights: Weights | None, stop: Event, host: Host
     ) -> Generator[LoopParts]:
         config, env = self.config, self.config.search
-        objective = build_objective(env, self.code, stop, host, threads=int(config.train.threads))
-        with _one_thread_outside(objective) as objective:
-            envs = SearchEnvs(env, self._store.burned_in, TrialRunner(env, objective, self._store))
+        with ExitStack() as limit, self._executor(stop, host, limit) as executor:
+            limit.enter_context(limit_threads(1, with_torch=False))  # That is fastest for the agent.
+            envs = SearchEnvs(env, self._store.burned_in, TrialRunner(env, executor, self._store, stop))
             yield loop_parts(config, build_replay(config, self.code, envs.spaces), envs)
+
+    @contextmanager
+    def _executor(self, stop: Event, host: Host, limit: ExitStack) -> Generator[Executor]:
+        env, threads = self.config.search, int(self.config.train.threads)
+        is_command = env.objective.command is not None  # It keeps its own time, and needs time to end.
+        job = {
+            "setup": replace(self.setup, files={}).describe(),
+            "threads": 1 if env.cluster else max(threads // env.count, 1),
+            "timeout": None if is_command else env.objective.timeout,
+            "patience": 0.0 if env.objective.python else _PATIENCE,
+        }
+        if env.cluster:
+            from ....core.cluster import connected  # It needs an extra.
+            from .cluster import OnCluster
+
+            with connected(env.cluster, stop) as client, closing(OnCluster(client, job)) as executor:
+                yield executor
+        elif env.count > 1 or job["timeout"]:
+            with closing(InProcesses(job, env.count)) as executor:
+                yield executor
+        else:
+            yield InThisProcess(build_objective(env, self.code, stop, host, threads=threads), limit)
+
+    def conclusions(self) -> State:
+        env, space = self.config.search, Space(self.config.search.space)
+        trials = [*self._store.burned_in, *self._store.trials.values()]
+        if len(trials) < _FEWEST_FOR_IMPORTANCE:
+            return {}
+        points, rewards = (
+            np.array([each.point for each in trials]),
+            np.array([each.reward(env) for each in trials]),
+        )
+        with limit_threads(1, with_torch=False):
+            shares = importance(points, rewards, space.categories, space.snap)
+        ranked = shares and sorted(zip(env.space, shares, strict=True), key=lambda pair: -pair[1])
+        return {"importance": ranked and dict(ranked)}
 
     def findings(self) -> State:
         return self._store.findings()
@@ -114,7 +164,9 @@ def loop_parts(config: Config, replay: Replay, envs: SearchEnvs) -> LoopParts:
     """Add the burn-in trials to `replay`, and build the agent on it."""
     assert isinstance(config.agent, ContinuousAgent)
     burn_in(replay, envs.trials, config.search)
-    algorithm = EnsembleUcb(config.agent, envs, config.seed)
+    algorithm = (BayesianOptimization if config.agent.model == "gp" else EnsembleUcb)(
+        config.agent, envs, config.seed
+    )
     agent = ReplayAgent(config, algorithm, replay)
     return LoopParts(envs, agent, lambda *_: BestTrial(config.search, envs.trials), algorithm.q_function)
 
@@ -124,19 +176,3 @@ def burn_in(replay: Replay, trials: list[Trial], config: SearchEnv) -> None:
         replay.start(state_after([], len(trial.point)))
         for actions, step in episode_of(trial, config):
             replay.extend(actions, step)
-
-
-@contextmanager
-def _one_thread_outside(objective: Callable[[Params], float]) -> Generator[Callable[[Params], float]]:
-    """Limit the agent to one thread, which is fastest for it, and lift the limit while the objective runs."""
-    with ExitStack() as limit:
-
-        def unlimited(params: Params) -> float:
-            limit.close()
-            try:
-                return objective(params)
-            finally:
-                limit.enter_context(limit_threads(1, with_torch=False))
-
-        limit.enter_context(limit_threads(1, with_torch=False))
-        yield unlimited

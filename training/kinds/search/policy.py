@@ -1,4 +1,4 @@
-"""Opens a search's policy file, which holds its best trial and its networks."""
+"""Opens a search's policy file, which holds its best trial and its model of Q."""
 
 from collections.abc import Sequence
 from threading import Event
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ....agents.search.ensemble_ucb import TrialValues
+from ....agents.search.gaussian_process import GaussianProcess
 from ....core.config.kinds.search.agent import ContinuousAgent
 from ....core.errors import InputError, RunError
 from ....core.seeds import Purpose, episode_seed, generator
@@ -36,7 +37,10 @@ class SearchPolicy:
         self.best_score: float = findings["best_score"]
         self._env, self._code, self._space = env, stored.setup.code, Space(env.space)
         self._best = self._space.encode(self.best_params)[0]
-        self._network = TrialValues(agent, self._space.categories, 0)
+        categories = self._space.categories
+        self._network = (
+            GaussianProcess(categories) if agent.model == "gp" else TrialValues(agent, categories, 0)
+        )
         self._network.load_weights(stored.weights)
 
     def reset(self) -> None:
@@ -57,7 +61,7 @@ class SearchPolicy:
 
         def q_value(value: float) -> float:
             completions[:, len(chosen)] = value
-            return self._network.by_member(self._space.snap(completions)).mean(0).max()
+            return self._network.values(self._space.snap(completions)).max()
 
         return np.array([q_value(value) for value in values])
 
@@ -80,10 +84,12 @@ class SearchPolicy:
         for number in range(episodes):
             fresh = episode_seed(int(seed), Purpose.TEST, 0, number)
             try:
-                score = build_objective(self._env, self._code, Event(), HOST, fresh)(self.best_params)
+                score = build_objective(self._env, self._code, Event(), HOST, fresh)(
+                    self.best_params, lambda _: None
+                )
             except RunError as error:
                 raise RunError(f"the best parameters failed this time: {error}") from error
-            played.append(EvalEpisode(score, len(self._best), self.best_score, score, score, score))
+            played.append(EvalEpisode(float(score), len(self._best), self.best_score, score, score, score))
         return Evaluation(played, {"best_score": self.best_score})
 
     def describe(self, evaluation: Evaluation) -> tuple[dict[str, Any], list[str]]:

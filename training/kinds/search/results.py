@@ -1,17 +1,18 @@
 """How a search reports: its progress, its best trial so far, and its result."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ....core.config.kinds.search.section import SearchEnv
 from ....core.config.yaml_text import dump
 from ....core.types import Metrics, State
-from ....envs.search.envs import Trial, best_of
+from ....envs.search.envs import MAX_SCORE, Trial, best_of
 from ....envs.search.trials_csv import TRIALS
 from ...loop_state import Progress
 from ...results import TrainResult
 
 BEST_PARAMS, BEST_CONFIG = "best_params.yaml", "best_config.yaml"
+_MOST_SHOWN = 10
 
 
 class SearchProgress(Progress):
@@ -41,13 +42,14 @@ class BestTrial:
 
     @property
     def merit(self) -> float:
-        return max(trial.reward(self.config) for trial in self.trials)
+        best = best_of(self.trials, self.config)
+        return best.reward(self.config) if best else -MAX_SCORE
 
     def beats(self, merit: float | None) -> bool:
         return self.mean_return is not None and (merit is None or self.merit > merit)
 
     def reaches(self, goal: float) -> bool:
-        return self.merit >= (goal if self.config.direction == "maximize" else -goal)
+        return self.merit >= self.config.sign * goal
 
     def discounted_range(self) -> tuple[float, float]:
         return self.merit, self.merit
@@ -55,6 +57,8 @@ class BestTrial:
     def metrics(self) -> Metrics:
         best = self.mean_return
         found = {} if best is None else {"eval/return": best, "search/best_score": best}
+        if self.config.prune:
+            found["search/pruned_trials"] = sum(trial.forecast is not None for trial in self.trials)
         return found | {"search/failed_trials": sum(trial.score is None for trial in self.trials)}
 
 
@@ -67,18 +71,29 @@ class SearchResult(TrainResult):
     trials: int
     """The number of trials that were run, without those burned in."""
     failed_trials: int
+    pruned_trials: int = field(default=0, kw_only=True)
+    importance: dict[str, float] | None = field(default=None, kw_only=True)
+    """Each parameter's share of the effects on the score, the largest first. None if too few trials tell."""
 
     def describe(self) -> list[str]:
-        run, failed = self.run_dir, f", of which {self.failed_trials:,} failed," * bool(self.failed_trials)
+        counts = {"failed": self.failed_trials, "were pruned": self.pruned_trials}
+        endings = " and ".join(f"{count:,} {ending}" for ending, count in counts.items() if count)
+        run, failed = self.run_dir, endings and f", of which {endings},"
         lines = [
             f"Ran {self.trials:,} trials{failed} in {self.train_seconds:.1f} s. They are in {run / TRIALS}.",
             f"Best score {self.best_score:.6g}, with:",
             *parameter_lines(self.best_params),
+            *self._importance_lines(),
+            f"Plot its course: rl compare {shlex.quote(str(run))} --plot progress.png",
             f"Score it again:  rl eval {shlex.quote(str(run))}",
         ]
         if (run / BEST_CONFIG).exists():
             lines.append(f"Train with it:   rl train {shlex.quote(str(run / BEST_CONFIG))}")
         return lines
+
+    def _importance_lines(self) -> list[str]:
+        shares = list((self.importance or {}).items())[:_MOST_SHOWN]
+        return ["What mattered:", *(f"  {share:4.0%}  {name}" for name, share in shares)] * (len(shares) > 1)
 
 
 def parameter_lines(params: State) -> list[str]:

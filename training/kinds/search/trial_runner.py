@@ -1,76 +1,139 @@
-"""Runs trials. One that goes wrong is marked as failed, and the search goes on."""
+"""Keeps `env.count` trials running, and numbers them as they end. One that goes wrong fails alone."""
 
 import logging
-import traceback
 from collections.abc import Callable
-from pathlib import Path
-from time import perf_counter
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from threading import Event, Lock
+from typing import Any
+
+import numpy as np
 
 from ....core.config.kinds.search.section import SearchEnv
-from ....core.errors import CutOff, RlrunError, RunError, clipped
+from ....core.errors import CutOff, RunError, clipped
+from ....core.servers import POLL_SECONDS
+from ....envs.search import pruning
 from ....envs.search.envs import Trial
-from ....envs.search.space import Params, Space
-from ...files.storage import WriteError
+from ....envs.search.space import Space
+from .executors import Executor
+from .outcomes import Order, Outcome
 from .trial_store import TrialStore
 
 log = logging.getLogger(__name__)
 
 _ERROR_LENGTH = 1200
+_SIGNAL_SECONDS = 0.2
+"""How long a signal that has ended a trial's process may take to reach the search too."""
 
 
 class TrialRunner:
-    def __init__(self, config: SearchEnv, objective: Callable[[Params], float], store: TrialStore) -> None:
-        self._space, self._objective, self._store = Space(config.space), objective, store
-        self._config = config
+    """A trial is stored by the thread that sees it end, so that a kill loses none while the agent thinks."""
+
+    def __init__(self, config: SearchEnv, executor: Executor, store: TrialStore, stop: Event) -> None:
+        self._config, self._space, self._executor = config, Space(config.space), executor
+        self._store, self._stop, self._lock = store, stop, Lock()
+        self._running: list[list[float]] = []
+        self._news: SimpleQueue[BaseException | None] = SimpleQueue()
+        """Gets an item whenever a trial ends, which is an error if the search cannot go on."""
         self._failures: int | None = 0
         """The failures since the start or the resume, or None once a trial has worked."""
+        self._has_doubted = False
 
-    def recall(self, number: int) -> Trial | None:
-        if trial := self._store.trials.get(number):
-            self._fail_if_no_trial_scored(number, trial.error)
-        return trial
+    def next_point(self, number: int, choose: Callable[[np.ndarray], list[float]]) -> list[float]:
+        """Return the point of the trial of this number. `choose` takes those that are pending."""
+        config, trials = self._config, self._store.trials
+        if config.count == 1:
+            point = choose(
+                np.empty((0, len(self._space)))
+            )  # Also for a stored trial, to draw the same numbers.
+            return trials[number].point if number in trials else point
+        while True:
+            with self._lock:
+                if number in trials:
+                    return trials[number].point
+                pending = [
+                    *self._running,
+                    *(trial.point for later, trial in trials.items() if later > number),
+                ]
+                is_wanted = len(self._running) < min(config.count, config.trials - len(trials))
+            if is_wanted or not self._running:
+                self._start(choose(np.reshape(pending, (-1, len(self._space)))))
+            self._read_news(0 if is_wanted else POLL_SECONDS)
 
-    def run(self, number: int, point: list[float]) -> Trial:
-        params, began = self._space.decode(point), perf_counter()
-        score = cause = details = None
+    def result(self, number: int, point: list[float]) -> Trial:
+        """Return the trial of this number, and run it at this point if it has not run before."""
+        trials = self._store.trials
+        if number not in trials:
+            self._start(point)
+        while number not in trials:
+            self._read_news(POLL_SECONDS)
+        self._read_news(0)
+        if number >= self._config.trials and all(each.error for each in trials.values()):
+            remedy = "To go on, resume with more env.trials."
+            raise _giving_up(f"the first {number} trials", self._store.cause_of(number), remedy)
+        return trials[number]
+
+    def _start(self, point: list[float]) -> None:
+        config = self._config
+        with self._lock:
+            bars = pruning.bars([*self._store.trials.values()], config.sign) if config.prune else []
+            self._running.append(point)
+        self._executor.submit(Order(self._space.decode(point), bars, config.sign), partial(self._end, point))
+
+    def _read_news(self, seconds: float) -> None:
+        with suppress(Empty):
+            while True:
+                if error := self._news.get(timeout=seconds):
+                    raise error
+                seconds = 0
+        if seconds:
+            self._executor.check()
+            if self._stop.is_set():
+                raise CutOff
+
+    def _end(self, point: list[float], future: Any) -> None:
         try:
-            score = self._objective(params)
-        except (CutOff, WriteError):  # Neither is the trial's fault.
-            raise
-        except RlrunError as error:
-            cause = str(error)
-        except (Exception, SystemExit) as error:
-            cause, details = f"{type(error).__name__}: {error}", _users_traceback(error)
-        trial = Trial(point, params, score, cause and cause[:_ERROR_LENGTH], round(perf_counter() - began, 3))
-        self._store.add(number, trial, details)
-        if trial.error is None:
+            outcome: Outcome = future.result()
+            if outcome.has_died and self._stop.wait(_SIGNAL_SECONDS):  # A batch system signals every process.
+                raise CutOff
+            with self._lock:
+                number = self._store.add_next(self._trial(point, outcome), outcome.traceback)
+                self._running.remove(point)
+                self._tell_of(number, outcome)
+        except BaseException as error:
+            self._news.put(error)
+        else:
+            self._news.put(None)
+
+    def _trial(self, point: list[float], outcome: Outcome) -> Trial:
+        config, error, forecast = self._config, outcome.error and outcome.error[:_ERROR_LENGTH], None
+        if outcome.is_pruned:
+            forecast = pruning.forecast(outcome.reports, [*self._store.trials.values()], config.sign)
+        reports = outcome.reports if config.prune else ()
+        return Trial(
+            point, self._space.decode(point), outcome.score, error, outcome.seconds, reports, forecast
+        )
+
+    def _tell_of(self, number: int, outcome: Outcome) -> None:
+        """Pass on a trial's failure or the first doubt of a score, and give up if no trial works."""
+        if outcome.doubt and not self._has_doubted:
+            self._has_doubted = True
+            log.warning("Trial %d: %s", number, outcome.doubt)
+        if outcome.error is None:
             self._failures = None
-            return trial
-        log.warning("Trial %d failed: %s", number, clipped(trial.error, 300))
-        self._fail_if_no_trial_scored(number, details or trial.error)
+            return
+        log.warning("Trial %d failed: %s", number, clipped(outcome.error, 300))
         if self._failures is not None:
             self._failures += 1
             if self._failures >= self._config.give_up_after:
                 which = f"the first {self._failures} trials" + " since resuming" * (self._failures < number)
                 remedy = "Raise env.give_up_after if much of the space cannot work."
-                raise _giving_up(which, details or trial.error, remedy)
-        return trial
-
-    def _fail_if_no_trial_scored(self, number: int, cause: str | None) -> None:
-        if number >= self._config.trials and all(each.error for each in self._store.trials.values()):
-            raise _giving_up(f"the first {number} trials", cause, "To go on, resume with more env.trials.")
+                raise _giving_up(which, self._store.cause_of(number), remedy)
 
 
 def _giving_up(which: str, cause: str | None, remedy: str) -> RunError:
     return RunError(
-        f"{which} all failed. The last: {cause}\n{remedy} A resume runs a Python objective as it was stored, "
-        "so after editing one, start a new search. With env.burn_in=RUN it keeps the trials that worked."
+        f"{which} all failed. The last: {cause}\n{remedy} A resume runs your code as it was stored, "
+        "unless you add --use-edits. A new search with env.burn_in=RUN keeps the trials that worked."
     )
-
-
-def _users_traceback(error: BaseException) -> str:
-    """Format a traceback without the frames that lead to the objective."""
-    frames = traceback.TracebackException.from_exception(error)
-    while frames.stack and Path(frames.stack[0].filename).parent == Path(__file__).parent:
-        del frames.stack[0]
-    return "".join(frames.format()).strip()

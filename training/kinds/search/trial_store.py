@@ -3,19 +3,21 @@
 import logging
 import os
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from ....core.config.kinds.search.section import SearchEnv
-from ....core.config.loader import tree_text
+from ....core.config.loader import map_code, tree_text
 from ....core.config.yaml_text import dump
 from ....core.errors import DamagedFileError
 from ....core.types import State
+from ....core.user_code import UserCode
 from ....envs.search.burn_in import read_burn_in
 from ....envs.search.envs import Trial, best_of
 from ....envs.search.trials_csv import TRIALS, line_of, table_of
 from ...files import storage
-from .objectives import tuned_sources
 from .results import BEST_CONFIG, BEST_PARAMS
+from .tuned_config import tuned_sources
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +25,10 @@ log = logging.getLogger(__name__)
 class TrialStore:
     """The trials of a run. `state` is its environment's state at the checkpoint to go on from, if any."""
 
-    def __init__(self, run: Path, config: SearchEnv, state: State | None) -> None:
-        self._run, self._config = run, config
+    def __init__(
+        self, run: Path, config: SearchEnv, state: State | None, code: UserCode | None = None
+    ) -> None:
+        self._run, self._config, self._code = run, config, code or UserCode()
         if state:
             known = [Trial(**trial) for trial in state["trials"]]
             self.burned_in, own = known[: state["burned_in"]], known[state["burned_in"] :]
@@ -39,15 +43,30 @@ class TrialStore:
                 except DamagedFileError as error:
                     log.warning("%s That trial runs again.", error)
         self._best: Trial | None = None
+        self._next = 1
         self._write_table()
         self._write_best()
+
+    def add_next(self, trial: Trial, details: str | None) -> int:
+        """Store a trial under the first number that is free, and return that."""
+        self._next = next(number for number in count(self._next) if number not in self.trials)
+        self.add(self._next, trial, details)
+        return self._next
+
+    def cause_of(self, number: int) -> str | None:
+        """Return a failed trial's traceback, or else its error."""
+        with suppress(DamagedFileError):
+            return (
+                storage.read_json(self.path_of(number), "trial").get("traceback") or self.trials[number].error
+            )
+        return self.trials[number].error
 
     def add(self, number: int, trial: Trial, details: str | None) -> None:
         content = {"trial": trial._asdict()} | ({"traceback": details} if details else {})
         storage.write_json(self.path_of(number), "trial", content)
         is_last = number > max(self.trials, default=0)
         self.trials[number] = trial
-        if not (is_last and self._append_to_table(line_of(number, trial))):
+        if not (is_last and self._append_to_table(line_of(number, trial, list(self._config.space)))):
             self._write_table()
         self._write_best()
 
@@ -76,14 +95,15 @@ class TrialStore:
         self._best, title = best, f"# The best trial so far. It scored {best.score!r}.\n"
         storage.write_bytes(self._run / BEST_PARAMS, (title + dump(best.params)).encode())
         if self._config.objective.config is not None:
-            tree = tuned_sources(self._config, best.params).given()
+            tree = map_code(tuned_sources(self._config, best.params).given(), self._code.original)
             storage.write_bytes(self._run / BEST_CONFIG, (title + tree_text(tree)).encode())
 
     def findings(self) -> State:
-        best = self._best
+        best, trials = self._best, [*self.trials.values()]  # Another thread may be adding one.
         return {
             "best_score": best and best.score,
             "best_params": best and best.params,
-            "trials": len(self.trials),
-            "failed_trials": sum(trial.score is None for trial in self.trials.values()),
+            "trials": len(trials),
+            "failed_trials": sum(trial.score is None for trial in trials),
+            "pruned_trials": sum(trial.forecast is not None for trial in trials),
         }

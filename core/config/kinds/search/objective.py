@@ -25,7 +25,7 @@ def _function(reference: str) -> str:
 
 class Objective(SparseSection):
     python: Annotated[Annotated[str, AfterValidator(_function)] | None, Mark.CODE] = None
-    """A function to tune, as `file.py:name`. It takes a dict of the parameters, and returns the score."""
+    """A function to tune, as `file.py:name`. It takes a dict of parameters, and returns or yields scores."""
     command: Annotated[list[Annotated[str, BeforeValidator(_word)]], Field(min_length=1)] | None = None
     """A program to tune, with arguments in which `{name}` is a parameter. It prints its score last."""
     builtin: Annotated[Literal["branin", "hartmann4", "hartmann6", "styblinski_tang"], AnyCase] | None = None
@@ -33,7 +33,9 @@ class Objective(SparseSection):
     config: Annotated[dict[str, Any] | None, Mark.CONFIG] = None
     """A config to tune: a preset, a file or a mapping. The parameters are its dotted keys."""
     timeout: Annotated[Positive | None, Mark.CHANGEABLE] = None
-    """The seconds after which a `command` is ended, and its trial fails."""
+    """The seconds after which a trial is ended, and fails."""
+    score: Annotated[str, Field(min_length=1)] | None = None
+    """The word after which a `command` prints its score, such as `loss`. `null` takes the last number."""
     folder: Annotated[str | None, Mark.CHANGEABLE] = None
     """The working directory of a `command`. The default is that of the config file that names it."""
     seeds: Annotated[Count, Field(le=1000)] = 1
@@ -71,8 +73,8 @@ class Objective(SparseSection):
     def _one_source(self) -> Self:
         if sum(getattr(self, name) is not None for name in self.SOURCES) != 1:
             raise ValueError(f"give exactly one of {', '.join(self.SOURCES)}.")
-        if self.command is None and (self.timeout or self.folder):
-            raise ValueError("timeout and folder apply to a command only.")
+        if self.command is None and (self.score or self.folder):
+            raise ValueError("score and folder apply to a command only.")
         if self.config is None and self.seeds > 1:
             raise ValueError("seeds applies to a config only.")
         return self

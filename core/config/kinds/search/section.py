@@ -8,11 +8,11 @@ from pydantic import BeforeValidator, Field
 
 from ....errors import ConfigError
 from ...env import Anchor, EnvSection, Sections
-from ...fields import AnyCase, Count, Mark, Section, Tree, lower
+from ...fields import AnyCase, Count, Flag, Mark, Section, Tree, lower
 from ...train import Eval
 from .agent import ContinuousAgent
 from .objective import BurnIn, Objective, burn_in_entries
-from .space import MAX_PARAMETERS, Parameter, builtin_space, by_dotted_name
+from .space import MAX_PARAMETERS, Parameter, builtin_space, by_dotted_name, in_order_of_dependence
 
 IMPLIED = {
     "train.steps": "a search's length is env.trials. Set that instead.",
@@ -21,6 +21,13 @@ IMPLIED = {
     "eval.every": "a search evaluates nothing while it trains. Remove it.",
 }
 """The keys that follow from `env`, each with the error for a user who gives it another value."""
+ENSEMBLE_KEYS = {
+    *("agent.ensemble", "agent.hidden", "agent.lr", "agent.candidates", "agent.optimism"),
+    *("train.batch_size", "train.updates"),
+}
+"""A config that gives one of these and no `agent.model` means the ensemble. Older stored ones all do."""
+_WHOLE_BUFFER = 4096
+_FIRST_TRIALS = 6
 
 
 class SearchEnv(EnvSection):
@@ -40,10 +47,15 @@ class SearchEnv(EnvSection):
     """Trials that are known already: a path, or a list of paths and of mappings with the keys below."""
     reward: Annotated[Literal["terminal", "every_step"], AnyCase] = "terminal"
     """When the agent is paid a trial's score: at its last step (`terminal`), or at `every_step`."""
-    give_up_after: Annotated[Count, Mark.CHANGEABLE] = 5
+    count: Annotated[Count, Field(le=4096), Mark.CHANGEABLE] = 1
+    """How many trials run [at a time](search.md#parallel-trials), each in a process of its own."""
+    cluster: Annotated[Annotated[str, Field(min_length=1)] | None, Mark.CHANGEABLE] = None
+    """The address of a Dask scheduler, on whose workers the trials then run."""
+    prune: Flag = False
+    """[End hopeless trials early](search.md#pruning), by the scores that they report on the way."""
+    give_up_after: Annotated[Count, Flag, Mark.CHANGEABLE] = 5
     """The search stops with an error if this many trials fail before any has worked."""
 
-    count: ClassVar[int] = 1
     history: ClassVar[int] = 1
 
     DEFAULTS: ClassVar[Tree] = {
@@ -61,6 +73,16 @@ class SearchEnv(EnvSection):
         objective = self.objective
         name = objective.builtin or objective.python or (objective.command or ["a config"])[0]
         return f"a search of {name}"
+
+    @property
+    def copies(self) -> int:
+        """The agent plays one trial after another, in the order in which they end."""
+        return 1
+
+    @property
+    def sign(self) -> int:
+        """1 if higher scores are better, and -1 if lower ones are."""
+        return 1 if self.direction == "maximize" else -1
 
     @classmethod
     def inherited(cls, base: Tree, layer: Tree) -> Tree:
@@ -110,8 +132,13 @@ class SearchEnv(EnvSection):
             "train.log_every": 5 * size,
             "train.checkpoint_every": 20 * size,
         }
+        model = agent.model or ("ensemble" if ENSEMBLE_KEYS & set(given) else "gp")
+        if model == "gp":  # Each update conditions it on one batch, which must hold every trial if it can.
+            batch = min(_WHOLE_BUFFER, max((config.buffer.capacity or _WHOLE_BUFFER + size) - size, 1))
+            defaults |= {"train.batch_size": batch, "train.updates": 1, "buffer.replacement": False}
+            defaults["agent.random_trials"] = _FIRST_TRIALS
         direction = self.direction or ("minimize" if self.objective.config is None else "maximize")
-        own = {"env.space": space, "env.direction": direction, "agent.gamma": gamma}
+        own = {"env.space": space, "env.direction": direction, "agent.gamma": gamma, "agent.model": model}
         if self.objective.config is not None:  # Stored with the search, its trials keep their meaning too.
             own["env.objective.config"] = {"defaults": config.defaults} | self.objective.config
         return own | implied | {key: defaults[key] for key in defaults.keys() - given}
@@ -148,8 +175,11 @@ def _space(env: SearchEnv) -> dict[str, Parameter]:
         for key, parameter in space.items():
             if not all(isinstance(choice, int | float) for choice in parameter.choices or ()):
                 raise ConfigError(f"env.space.{key}", f"{name} takes numbers only.")
+            if parameter.when:
+                raise ConfigError(f"env.space.{key}.when", f"{name} needs all its parameters. Remove it.")
     if not space:
         raise ConfigError("env.space", "is missing. Add a parameter, as in `space: {x: {low: 0, high: 1}}`.")
+    in_order_of_dependence(space)
     for key in space:
         if objective.command and not any(f"{{{key}}}" in word for word in objective.command):
             problem = f'never passes the parameter {key} on. Write "{{{key}}}" where its value belongs.'

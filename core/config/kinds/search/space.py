@@ -1,11 +1,12 @@
 """The `env.space` of a search: each parameter's range or choices."""
 
+from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_serializer, model_validator
+from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
-from ....errors import did_you_mean
-from ...fields import AnyCase, Flag, Real, Section, Tree, Unambiguous, shown
+from ....errors import ConfigError, did_you_mean
+from ...fields import AnyCase, Flag, Positive, Real, Section, Tree, Unambiguous, shown
 from ...yaml_text import dump
 
 MAX_PARAMETERS = 1024
@@ -43,6 +44,17 @@ class SparseSection(Section):
         return {name: value for name, value in write(self).items() if value != fields[name].default}
 
 
+def _by_dotted_key(when: Any, prefix: str = "") -> Any:
+    """Flatten the names in a `when`, which an override nests. A mapping as a value goes in a list."""
+    if not isinstance(when, dict):
+        return when
+    flat = {}
+    for name, value in when.items():
+        is_nested = isinstance(value, dict)
+        flat |= _by_dotted_key(value, f"{prefix}{name}.") if is_nested else {f"{prefix}{name}": value}
+    return flat
+
+
 class Parameter(SparseSection):
     low: Real | None = None
     """The lowest value of a range."""
@@ -54,6 +66,10 @@ class Parameter(SparseSection):
     """Search the range on a log scale."""
     choices: Annotated[list[Unambiguous], Field(min_length=1, max_length=MAX_CHOICES)] | None = None
     """The values to choose from, in no order. They take the place of a range."""
+    step: Positive | None = None
+    """Search only `low`, `low + step`, `low + 2 * step` and so on."""
+    when: Annotated[dict[str, Unambiguous], BeforeValidator(_by_dotted_key)] | None = None
+    """The parameter exists only in trials where each of these others has that value, or one of that list."""
 
     NESTS: ClassVar[bool] = True
 
@@ -66,7 +82,7 @@ class Parameter(SparseSection):
     @model_validator(mode="after")
     def _range_or_choices(self) -> Self:
         if self.choices is not None:
-            if (self.low, self.high, self.type, self.log) != (None, None, "float", False):
+            if (self.low, self.high, self.type, self.log, self.step) != (None, None, "float", False, None):
                 raise ValueError("give either choices, or a range with low and high.")
             if len({value_text(choice) for choice in self.choices}) < len(self.choices):
                 raise ValueError("two choices are written alike. Keep one.")
@@ -78,7 +94,32 @@ class Parameter(SparseSection):
             raise ValueError(f"a log scale needs a low above 0, not {self.low:g}.")
         elif self.type == "int" and any(end % 1 or abs(end) > _MAX_INT for end in (self.low, self.high)):
             raise ValueError("with type: int, low and high must be whole numbers within 2**48 of 0.")
+        elif self.step and self.log:
+            raise ValueError("a step is for a linear scale. Remove it or log, or list the choices.")
+        elif self.step and not 1 - 1e-9 <= (self.high - self.low) / self.step <= _MAX_INT:
+            raise ValueError("the step must fit between low and high at least once, and at most 2**48 times.")
+        elif self.step and self.type == "int" and self.step % 1:
+            raise ValueError("with type: int, the step must be a whole number.")
         return self
+
+
+def in_order_of_dependence(space: dict[str, Parameter]) -> list[str]:
+    """List the parameters, each after those that its `when` names. A `when` that cannot hold is refused."""
+    for name, parameter in space.items():
+        for other, wanted in (parameter.when or {}).items():
+            key, chooser = f"env.space.{name}.when", space.get(other)
+            if chooser is None:
+                raise ConfigError(key, f"{shown(other)} is not a parameter.{did_you_mean(other, space)}")
+            if not (chooser.choices or chooser.step or chooser.type == "int"):
+                raise ConfigError(key, f"{other} is continuous, and would never have that very value.")
+            if wanted == [] and [] not in (chooser.choices or ()):
+                raise ConfigError(key, f"lists no value of {other}. Give at least one.")
+    try:
+        return list(TopologicalSorter({name: each.when or () for name, each in space.items()}).static_order())
+    except CycleError as error:
+        raise ConfigError(
+            "env.space", f"these depend on each other by `when`: {', '.join(error.args[1][1:])}."
+        ) from None
 
 
 def by_dotted_name(space: Any, prefix: str = "") -> Any:
@@ -110,7 +151,8 @@ def _merged(earlier: Any, keys: Any, name: str) -> Any:
         return keys
     for key in keys.keys() - Parameter.model_fields.keys():
         hint = (
-            did_you_mean(str(key), Parameter.model_fields) or " Its keys are low, high, type, log, choices."
+            did_you_mean(str(key), Parameter.model_fields)
+            or f" Its keys are {', '.join(Parameter.model_fields)}."
         )
         raise ValueError(f"{name} has the unknown key {shown(key)}.{hint}")
     return (

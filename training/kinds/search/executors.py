@@ -1,0 +1,58 @@
+"""Where a search's trials run: in its own process, or several at a time in others."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from threading import Event
+from typing import Any, Protocol
+
+from ....core.types import State
+from ...factory.threads import limit_threads
+from .outcomes import Objective, Order, Outcome, attempt
+from .processes import TrialProcesses
+
+
+class Executor(Protocol):
+    def submit(self, order: Order, on_done: Callable[[Any], None]) -> None:
+        """Start a trial. When it ends, some thread calls `on_done` with a future of its `Outcome`."""
+        ...
+
+    def check(self) -> None:
+        """Raise an error if the running trials will never end."""
+
+    def close(self) -> None:
+        """End the trials that still run."""
+
+
+class InThisProcess(Executor):
+    """Runs a trial at once, and lifts the agent's `limit` of one thread meanwhile."""
+
+    def __init__(self, objective: Objective, limit: ExitStack) -> None:
+        self._objective, self._limit = objective, limit
+
+    def submit(self, order: Order, on_done: Callable[[Any], None]) -> None:
+        future: Future[Outcome] = Future()
+        self._limit.close()
+        try:
+            future.set_result(attempt(self._objective, order))
+        finally:
+            self._limit.enter_context(limit_threads(1, with_torch=False))
+        on_done(future)
+
+
+class InProcesses(Executor):
+    """Runs up to `count` trials at a time on this machine. `job` describes the objective."""
+
+    def __init__(self, job: State, count: int) -> None:
+        self._job, self._processes = job, TrialProcesses()
+        self._threads, self._is_closed = ThreadPoolExecutor(count), Event()
+
+    def submit(self, order: Order, on_done: Callable[[Any], None]) -> None:
+        self._threads.submit(self._processes.run, self._job, order, self._is_closed.is_set).add_done_callback(
+            on_done
+        )
+
+    def close(self) -> None:
+        self._is_closed.set()
+        self._threads.shutdown(cancel_futures=True)
+        self._processes.close_idle()

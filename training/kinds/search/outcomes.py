@@ -1,0 +1,75 @@
+"""Runs one trial, in whichever process, and says how it went."""
+
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from time import perf_counter
+from typing import NamedTuple
+
+from ....core.errors import CutOff, RlrunError
+from ....envs.search.pruning import Pruned
+from ....envs.search.space import Params
+from ...files.storage import WriteError
+
+Report = Callable[[float], None]
+"""Takes a score on the way. It raises `Pruned` if the trial is to end."""
+Objective = Callable[[Params, Report], float]
+
+_MOST_REPORTS = 10_000
+
+
+class Order(NamedTuple):
+    params: Params
+    bars: list[float]
+    """The score that each report must reach."""
+    sign: int
+    """1 if higher scores are better, and -1 if lower ones are."""
+
+
+class Outcome(NamedTuple):
+    seconds: float
+    score: float | None = None
+    reports: Sequence[float] = ()
+    """The scores on the way, which end with `score`."""
+    is_pruned: bool = False
+    error: str | None = None
+    traceback: str | None = None
+    has_died: bool = False
+    """Whether the trial's process ended with it."""
+    doubt: str | None = None
+    """Why the score may not be the number that a command meant."""
+
+
+def attempt(objective: Objective, order: Order) -> Outcome:
+    """Run a trial. Whatever goes wrong through the trial's own fault becomes its outcome."""
+    reports, began = [], perf_counter()
+
+    def report(score: float) -> None:
+        if (time := len(reports)) < _MOST_REPORTS:
+            reports.append(score)
+            if time < len(order.bars) and order.sign * score < order.sign * order.bars[time]:
+                raise Pruned
+
+    def outcome(**fields: object) -> Outcome:
+        return Outcome(round(perf_counter() - began, 3))._replace(**fields)
+
+    try:
+        score = objective(order.params, report)
+    except Pruned:
+        return outcome(score=reports[-1], reports=reports, is_pruned=True)
+    except (CutOff, WriteError):
+        raise
+    except RlrunError as error:
+        return outcome(error=str(error))
+    except (Exception, SystemExit) as error:
+        return outcome(error=f"{type(error).__name__}: {error}", traceback=_users_traceback(error))
+    reports += [] if reports[-1:] == [score] else [float(score)]
+    return outcome(score=float(score), reports=reports, doubt=getattr(score, "doubt", None))
+
+
+def _users_traceback(error: BaseException) -> str:
+    """Format a traceback without the frames that lead to the objective."""
+    frames = traceback.TracebackException.from_exception(error)
+    while frames.stack and Path(frames.stack[0].filename).parent == Path(__file__).parent:
+        del frames.stack[0]
+    return "".join(frames.format()).strip()

@@ -1,0 +1,145 @@
+"""An rlrun config as a search's objective: checking it against the space, and training one trial of it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from statistics import fmean
+from tempfile import TemporaryDirectory
+from threading import Event
+
+from ....core.config.explain import keys_of
+from ....core.config.fields import Tree
+from ....core.config.kinds.search.section import SearchEnv
+from ....core.config.kinds.search.space import Parameter
+from ....core.config.loader import Layer, Sources, nest
+from ....core.config.schema import Config
+from ....core.errors import ConfigError, CutOff, InputError, Interrupted, RunError
+from ....core.seeds import generator
+from ....core.types import Metrics
+from ....core.user_code import UserCode
+from ....envs.search.space import Params, Space
+from ..base import Host, Planner
+from .outcomes import Report
+
+_PROBES = 30
+_REPORTS = 10
+
+
+def tuned_sources(config: SearchEnv, params: Params, code: UserCode | None = None) -> Sources:
+    """Return the objective's config, with a trial's parameters as its overrides. `code` is the search's."""
+    layers = [Layer("a trial", nest(key.split("."), value)) for key, value in params.items()]
+    base = Layer("the objective", config.objective.config or {})
+    return Sources("trial", [base, *layers], code if code and code.stored else None)
+
+
+def with_implied_conditions(config: SearchEnv) -> dict[str, Parameter]:
+    """Return the space, in which a key that only some of the tuned kinds have exists only with those."""
+    space = dict(config.space)
+    for other, chooser in config.space.items():
+        choices = chooser.choices or []
+        if not (other.endswith(".kind") or any(isinstance(choice, dict) for choice in choices)):
+            continue
+        offered = [
+            set(keys_of(Config, tuned_sources(config, {other: each}).with_defaults())) for each in choices
+        ]
+        for name, parameter in space.items():
+            having = [choice for choice, keys in zip(choices, offered, strict=True) if _is_among(name, keys)]
+            if 0 < len(having) < len(choices) and name != other:
+                space[name] = parameter.model_copy(update={"when": {other: having} | (parameter.when or {})})
+    return space
+
+
+def _is_among(name: str, keys: set[str]) -> bool:
+    section, has_kwargs, _ = name.partition(".kwargs.")
+    return (f"{section}.kwargs" if has_kwargs else name) in keys
+
+
+def check_tuned(config: SearchEnv, code: UserCode, planner: Planner) -> None:
+    """Refuse a config that cannot train at any of some random points of the space.
+
+    A config that is invalid only at some points is accepted, and those trials fail.
+    """
+    space, errors = Space(config.space), []
+    probes = [space.decode(point) for point in generator(0, "probes").random((_PROBES, len(space))).tolist()]
+    for params in probes:
+        sources = tuned_sources(config, params, code)
+        try:
+            if isinstance(sources.validate().env, SearchEnv):
+                raise InputError("it is itself a search, which has no return to evaluate.")
+            planner(sources)
+        except InputError as error:
+            errors.append(error)
+        else:
+            return _check_choices(config, [params, *probes])
+    if isinstance(first := errors[0], ConfigError) and first.source == "a trial":
+        raise ConfigError("env.space", f"{first.key}: {first.problem}")
+    raise ConfigError("env.objective.config", str(first).removeprefix("the objective: "))
+
+
+def _check_choices(config: SearchEnv, probes: list[Params]) -> None:
+    """Refuse a choice that is invalid whatever the other parameters are, such as a misspelt one."""
+
+    def problem(params: Params, name: str) -> str | None:
+        try:
+            tuned_sources(config, params).validate()
+        except ConfigError as error:
+            return error.problem if error.key == name else None
+        return None
+
+    for name, parameter in config.space.items():
+        having = [params for params in probes if name in params]
+        for choice in (parameter.choices or ()) if having else ():
+            if all(problem(params | {name: choice}, name) for params in having):
+                raise ConfigError("env.space", f"{name}: {problem(having[0] | {name: choice}, name)}")
+
+
+@dataclass(frozen=True)
+class TunedConfig:
+    """Trains a trial, and scores its last policy. All trials get the same seeds, so luck favours none."""
+
+    config: SearchEnv
+    code: UserCode
+    host: Host
+    stop: Event
+    seed: int | None
+    """Replaces the config's own seed."""
+    threads: int | None
+    """The most threads that a trial may take."""
+
+    def __call__(self, params: Params, report: Report) -> float:
+        sources, returns = tuned_sources(self.config, params, self.code), []
+        given = sources.validate()
+        changes: Tree = {"train": {"checkpoint_every": None}}
+        if given.train.stop_at is None:  # Only then can earlier evaluations not change the result.
+            changes["eval"] = {
+                "every": math.ceil(given.train.steps / _REPORTS) if self.config.prune else None
+            }
+        if self.threads and given.train.threads == "auto":
+            wanted = int(self.host.plan(sources).setup.config.train.threads)
+            changes["train"]["threads"] = min(wanted, self.threads)
+        reporter = _Reporter(lambda latest: report(fmean([*returns, latest])))
+        for offset in range(self.config.objective.seeds):
+            changes["seed"] = (given.seed if self.seed is None else self.seed) + offset
+            returns.append(
+                self._train(replace(sources, layers=[*sources.layers, Layer("a trial", changes)]), reporter)
+            )
+        return fmean(returns)
+
+    def _train(self, sources: Sources, callback: object) -> float | None:
+        with TemporaryDirectory(prefix="rlrun-trial-") as folder:
+            try:
+                return self.host.train(sources, folder, self.stop, callback).eval_return
+            except Interrupted:
+                raise CutOff from None
+            except RunError as error:  # Its other lines point into the folder.
+                raise RunError(str(error).splitlines()[0]) from error
+
+
+@dataclass(frozen=True)
+class _Reporter:
+    """A callback that reports each evaluation's return."""
+
+    report: Callable[[float], None]
+
+    def on_evaluation(self, run: object, metrics: Metrics) -> None:
+        self.report(metrics["eval/return"])
