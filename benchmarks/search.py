@@ -25,8 +25,12 @@ def ours(name: str, seed: int, overrides: tuple[str, ...] = ()) -> list[float]:
     logging.getLogger("rlrun").setLevel(logging.ERROR)
     with TemporaryDirectory() as run:
         train({"seed": seed, "env": env}, overrides, run)
-        with Path(run, "trials.csv").open(encoding="utf-8-sig") as table:
-            return [float(row["score"]) for row in csv.DictReader(table)]
+        return scores_in(Path(run))
+
+
+def scores_in(run: Path) -> list[float]:
+    with (run / "trials.csv").open(encoding="utf-8-sig") as table:
+        return [float(row["score"]) for row in csv.DictReader(table)]
 
 
 def with_optuna(sampler: str, name: str, seed: int) -> list[float]:

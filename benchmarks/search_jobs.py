@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 import search_tasks
+from search import EARLY, TRIALS, scores_in
 from trials import parser
 
 from rlrun.training import train
 
 DIGITS = Path(__file__).parents[1] / "examples" / "digits" / "config.yaml"
-SLEEPING_TRIALS, SLEEP_SECONDS = 40, 1.0
+TIMED_TRIALS, SLEEP_SECONDS = 40, 0.5
 SLEEPER = """
 import time
 import numpy as np
@@ -27,28 +28,32 @@ def score(params):
 """
 
 
-def sleeping(name: str, seconds: float, count: int, seed: int) -> tuple[float, float]:
-    """Return a search's wall time, start-up included, and its regret."""
+def sleeping(name: str, seconds: float, trials: int, count: int, seed: int) -> tuple[float, np.ndarray]:
+    """Return a search's wall time, start-up included, and its regret after each trial."""
     task = search_tasks.task(name)
     with TemporaryDirectory() as folder:
         (file := Path(folder, "sleeper.py")).write_text(SLEEPER.format(seconds=seconds, name=name))
-        env = {"objective": {"python": f"{file}:score"}, "space": task.space, "trials": SLEEPING_TRIALS}
-        began = time.perf_counter()
-        result = train(
-            {"seed": seed, "env": {"kind": "search", "count": count, **env}}, out=Path(folder, "run")
-        )
-    return time.perf_counter() - began, result.best_score - task.minimum
+        env = {"objective": {"python": f"{file}:score"}, "space": task.space, "trials": trials}
+        began, run = time.perf_counter(), Path(folder, "run")
+        train({"seed": seed, "env": {"kind": "search", "count": count, **env}}, out=run)
+        return time.perf_counter() - began, np.minimum.accumulate(scores_in(run)) - task.minimum
 
 
-def parallel(options: Any) -> None:
-    (one, _), (four, _) = (sleeping("hartmann4", SLEEP_SECONDS, count, 0) for count in (1, 4))
-    print(
-        f"{SLEEPING_TRIALS} trials of {SLEEP_SECONDS:g} s: {one:.1f} s, and {four:.1f} s by fours: {four / one:.2f}"
-    )
+def speed(options: Any) -> None:
+    one, four = (sleeping("hartmann4", SLEEP_SECONDS, TIMED_TRIALS, count, 0)[0] for count in (1, 4))
+    print(f"One at a time: {one:.1f} s. Four: {four:.1f} s, or {four / one:.2f} of that.")
+
+
+def regret(options: Any) -> None:
     for name in search_tasks.FUNCTIONS:
-        one = np.median([sleeping(name, 0, 1, seed)[1] for seed in options.seeds])
-        four = np.median([sleeping(name, 0.1, 4, seed)[1] for seed in options.seeds])
-        print(f"{name}: median regret {one:.3g}, and {four:.3g} by fours: {four / one:.2f}", flush=True)
+        one, four = (
+            np.median([sleeping(name, seconds, TRIALS, count, seed)[1] for seed in options.seeds], 0)
+            for count, seconds in ((1, 0), (4, 0.15))
+        )
+        for last in (EARLY - 1, TRIALS - 1):
+            print(
+                f"{name}, {last + 1} trials: {one[last]:.3g}, and four at a time {four[last]:.3g}", flush=True
+            )
 
 
 def pruning(options: Any) -> None:
@@ -90,13 +95,11 @@ def choosing(options: Any, size: int = 20, known: int = 1_000) -> None:
         )
         lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
         gaps = np.diff([0, *(line["time/seconds"] for line in lines if "episode/return" in line)])
-    print(
-        f"{size} parameters, {known:,} known trials: {np.median(gaps):.2f} s a trial, {gaps.max():.2f} s at most"
-    )
+    print(f"{np.median(gaps):.2f} s a trial, {gaps.max():.2f} s at most")
 
 
 if __name__ == "__main__":
-    works = {work.__name__: work for work in (parallel, pruning, choosing)}
+    works = {work.__name__: work for work in (speed, regret, pruning, choosing)}
     arguments = parser(__doc__, seeds=8)
     arguments.add_argument("work", choices=works)
     logging.getLogger("rlrun").setLevel(logging.ERROR)

@@ -47,6 +47,10 @@ class Interrupted(RlrunError):
         return f"stopped at step {self.steps:,}, with a checkpoint saved"
 
 
+class WriteError(RunError):
+    """A file could not be written. The training itself is sound, so the run can be resumed."""
+
+
 class StopRequested(Exception):
     """Unwinds the training loop between two steps, where a checkpoint can be saved."""
 

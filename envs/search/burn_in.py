@@ -10,8 +10,8 @@ from ...core.config.fields import shown
 from ...core.config.kinds.search.section import SearchEnv
 from ...core.config.yaml_text import scalar
 from ...core.errors import ConfigError, InputError
-from .envs import MAX_SCORE, Trial
 from .space import Space
+from .trial import MAX_SCORE, Trial
 from .trials_csv import TRIALS, Row, read_table
 
 log = logging.getLogger(__name__)

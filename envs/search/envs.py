@@ -5,7 +5,7 @@ An observation holds the values chosen so far, zeros for the rest, and lastly ho
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -15,39 +15,8 @@ from ...core.errors import InputError
 from ...core.types import Episode, Metrics, Spaces, State, Step
 from ..interface import Interface
 from ..observations import Encoder
-from .space import Params, Space
-
-MAX_SCORE = 1e300
-"""The bound on a score's magnitude. A failed trial's reward is its negative, so that it ranks last."""
-
-
-class Trial(NamedTuple):
-    point: list[float]
-    params: Params
-    score: float | None
-    """The objective's result, or None if the trial failed."""
-    error: str | None = None
-    seconds: float | None = None
-    """How long the objective took, or None for a burn-in trial."""
-    reports: Sequence[float] = ()
-    """With `env.prune`, the scores on the way, which end with `score`."""
-    forecast: float | None = None
-    """For a pruned trial, the final score that it was heading for."""
-
-    @property
-    def is_complete(self) -> bool:
-        return self.score is not None and self.forecast is None
-
-    def reward(self, config: SearchEnv) -> float:
-        if self.score is None:
-            return -MAX_SCORE
-        return config.sign * (self.score if self.forecast is None else self.forecast)
-
-
-def best_of(trials: Sequence[Trial], config: SearchEnv) -> Trial | None:
-    """Return the trial with the best score, the earliest in a tie, or None if none is complete."""
-    scored = (trial for trial in trials if trial.is_complete)
-    return max(scored, key=lambda trial: trial.reward(config), default=None)
+from .space import Space
+from .trial import Trial
 
 
 def probe(config: SearchEnv) -> Interface:

@@ -26,9 +26,8 @@ class PrintedScores:
     def __init__(self, name: str | None) -> None:
         self._name = name
         self._labels: set[str | None] = set()
-        self._named = name and re.compile(
-            rf"(?<![\w/-]){re.escape(name)}[\"']?(?:\s*[:=]\s*|\s+)(?P<number>{_NUMBER})", re.IGNORECASE
-        )
+        pattern = rf"(?<![\w/-]){re.escape(name or '')}[\"']?(?:\s*[:=]\s*|\s+)(?P<number>{_NUMBER})"
+        self._named = re.compile(pattern, re.IGNORECASE) if name else None
         self._latest: float | None = None
         self._last_line = ""
 

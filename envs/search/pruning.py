@@ -1,11 +1,16 @@
-"""Median pruning (Golovin et al. 2017): a trial ends once it is behind what the complete ones had by then."""
+"""Pruning ends a trial once it is behind what the complete ones had by then (after Golovin et al. 2017)."""
 
+import math
 from collections.abc import Sequence
 from statistics import median
 
-from .envs import Trial
+import numpy as np
+
+from .trial import Trial
 
 _FEWEST_COMPLETE = 3
+_TIES_PASS = 2
+"""For this many reports, a tie with the bar passes. A trial that still only ties is repeating a known one."""
 
 
 class Pruned(BaseException):
@@ -15,20 +20,17 @@ class Pruned(BaseException):
 def bars(trials: Sequence[Trial], sign: int) -> list[float]:
     """Return the score that each report must reach. `sign` is 1 if higher scores are better, and else -1.
 
-    A bar is the median of the complete trials, or the best trial's score then if that is worse, so that a
-    trial which starts as slowly as the best one did goes on.
+    At the first report half of the complete trials would pass, at the second a third, and so on. A bar is
+    never above the best trial's own score then, so a trial which starts as slowly as that one did goes on.
     """
-    complete = _complete(trials)
-    if len(complete) < _FEWEST_COMPLETE:
-        return []
-    best, found = max(complete, key=lambda reports: sign * reports[-1]), []
+    curves = [[sign * score for score in reports] for reports in _complete(trials)]
+    best, found = max(curves, key=lambda curve: curve[-1], default=[]), []
     for time, score in enumerate(best[:-1]):
-        if (
-            len(peers := [sign * reports[time] for reports in complete if time < len(reports) - 1])
-            < _FEWEST_COMPLETE
-        ):
+        if len(peers := [curve[time] for curve in curves if time < len(curve) - 1]) < _FEWEST_COMPLETE:
             break
-        found.append(sign * min(median(peers), sign * score))
+        bar = min(float(np.quantile(peers, 1 - 1 / (time + 2))), score)
+        must_beat = time >= _TIES_PASS and bar > min(peers)
+        found.append(sign * (math.nextafter(bar, math.inf) if must_beat else bar))
     return found
 
 

@@ -14,8 +14,8 @@ from ...core.config import yaml_text
 from ...core.config.kinds.search.space import value_text
 from ...core.csv_text import Numbers, unguarded, write_rows
 from ...core.errors import InputError, clipped, size_text
-from .envs import Trial
 from .space import Choices, Params, Space
+from .trial import Trial
 
 TRIALS = "trials.csv"
 MAX_BYTES = 50_000_000

@@ -15,7 +15,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from ...core.errors import DamagedFileError, InputError, RunError
+from ...core.errors import DamagedFileError, InputError, WriteError
 from ...core.types import State
 
 FORMAT = 3
@@ -24,10 +24,6 @@ PARTIAL = ".partial"
 UNSUPPORTED = (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
 """The errors with which a network or FUSE mount answers an operation that it does not have."""
 _ARRAY = "$array"
-
-
-class WriteError(RunError):
-    """A file could not be written. The training itself is sound, so the run can be resumed."""
 
 
 def write_error(path: Path, error: Exception) -> WriteError:

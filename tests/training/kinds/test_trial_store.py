@@ -1,7 +1,7 @@
 from search_kit import write_search
 
 from rlrun.core.config.loader import load_config
-from rlrun.envs.search.envs import Trial
+from rlrun.envs.search.trial import Trial
 from rlrun.envs.search.trials_csv import TRIALS, table_of
 from rlrun.training.files import storage
 from rlrun.training.kinds.search.trial_store import TrialStore

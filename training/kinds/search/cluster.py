@@ -8,8 +8,8 @@ from uuid import uuid4
 from ....core.cluster import IDLE_SECONDS, Client, Future, Reschedule, lost_scheduler, task_is_unwanted
 from ....core.errors import CutOff
 from ....core.types import State
-from .outcomes import Order, Outcome
-from .processes import TrialProcesses
+from ....envs.search.outcomes import Order, Outcome
+from ....envs.search.processes import TrialProcesses
 
 _processes = TrialProcesses()
 """The processes of the Dask worker that has imported this module."""

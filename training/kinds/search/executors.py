@@ -7,9 +7,9 @@ from threading import Event
 from typing import Any, Protocol
 
 from ....core.types import State
+from ....envs.search.outcomes import Objective, Order, Outcome, attempt
+from ....envs.search.processes import TrialProcesses
 from ...factory.threads import limit_threads
-from .outcomes import Objective, Order, Outcome, attempt
-from .processes import TrialProcesses
 
 
 class Executor(Protocol):

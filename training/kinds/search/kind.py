@@ -23,8 +23,10 @@ from ....core.errors import counted
 from ....core.machine import cores
 from ....core.types import State, Weights
 from ....envs.search.burn_in import read_burn_in
-from ....envs.search.envs import SearchEnvs, Trial, episode_of, state_after
+from ....envs.search.envs import SearchEnvs, episode_of, state_after
+from ....envs.search.objectives import build_objective, programs_of
 from ....envs.search.space import Space
+from ....envs.search.trial import Trial
 from ....envs.search.trials_csv import table_of
 from ...factory.buffers import build_replay
 from ...factory.cost import Cost
@@ -33,11 +35,10 @@ from ...loop_state import Progress
 from ...replay_agent import ReplayAgent
 from ..base import Host, Kind, LoopParts, Plan, Planner, Task
 from .executors import Executor, InProcesses, InThisProcess
-from .objectives import build_objective, check_objective, programs_of
 from .results import BEST_PARAMS, BestTrial, SearchProgress, SearchResult
 from .trial_runner import TrialRunner
 from .trial_store import TrialStore
-from .tuned_config import with_implied_conditions
+from .tuned_config import check_tuned, objective_of, with_implied_conditions
 
 log = logging.getLogger(__name__)
 
@@ -74,10 +75,12 @@ class Search(Kind):
     def plan(self, given: Config, planner: Planner) -> Plan:
         """Plan the search. Its burn-in is copied into the run, since the user's files may change."""
         memory, (config, reason), files = self.memory_needed(), self.resolve(), {}
-        if config.search.objective.config is not None:
+        if config.search.objective.config is None:
+            build_objective(config.search, self.code, Event())  # It is built only so that it can refuse.
+        else:
             config = fields.replace(config, "env.space", with_implied_conditions(config.search))
+            check_tuned(config.search, self.code, planner)
         env = config.search
-        check_objective(env, self.code, planner)
         if trials := read_burn_in(env):
             log.info("Burn-in: %s.", counted(len(trials), "trial"))
             config = fields.replace(config, "env.burn_in", [BurnIn(file=BURN_IN)])
@@ -120,7 +123,9 @@ class Search(Kind):
         env, threads = self.config.search, int(self.config.train.threads)
         is_command = env.objective.command is not None  # It keeps its own time, and needs time to end.
         job = {
-            "setup": replace(self.setup, files={}).describe(),
+            "env": env.model_dump(exclude={"burn_in"}),
+            "code": self.code.stored,
+            "builder": None if env.objective.config is None else f"{__package__}.hosted:objective",
             "threads": 1 if env.cluster else max(threads // env.count, 1),
             "timeout": None if is_command else env.objective.timeout,
             "patience": 0.0 if env.objective.python else _PATIENCE,
@@ -135,7 +140,7 @@ class Search(Kind):
             with closing(InProcesses(job, env.count)) as executor:
                 yield executor
         else:
-            yield InThisProcess(build_objective(env, self.code, stop, host, threads=threads), limit)
+            yield InThisProcess(objective_of(env, self.code, stop, host, threads=threads), limit)
 
     def conclusions(self) -> State:
         env, space = self.config.search, Space(self.config.search.space)
@@ -148,8 +153,9 @@ class Search(Kind):
         )
         with limit_threads(1, with_torch=False):
             shares = importance(points, rewards, space.categories, space.snap)
-        ranked = shares and sorted(zip(env.space, shares, strict=True), key=lambda pair: -pair[1])
-        return {"importance": ranked and dict(ranked)}
+        if shares is None:
+            return {}
+        return {"importance": dict(sorted(zip(env.space, shares, strict=True), key=lambda pair: -pair[1]))}
 
     def findings(self) -> State:
         return self._store.findings()

@@ -12,12 +12,12 @@ from ....core.config.kinds.search.agent import ContinuousAgent
 from ....core.errors import InputError, RunError
 from ....core.seeds import Purpose, episode_seed, generator
 from ....core.types import Weights
+from ....envs.search.objectives import programs_of
 from ....envs.search.space import Params, Space
 from ...evaluation import EvalEpisode, Evaluation
 from ...plan import announce_stored
 from ...run_dir.policy_file import StoredPolicy, check_episodes
-from ...session import HOST
-from .objectives import build_objective, programs_of
+from .hosted import objective
 from .results import parameter_lines
 
 _COMPLETIONS = 256
@@ -84,7 +84,7 @@ class SearchPolicy:
         for number in range(episodes):
             fresh = episode_seed(int(seed), Purpose.TEST, 0, number)
             try:
-                score = build_objective(self._env, self._code, Event(), HOST, fresh)(
+                score = objective(self._env, self._code, Event(), seed=fresh)(
                     self.best_params, lambda _: None
                 )
             except RunError as error:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ....core.config.kinds.search.section import SearchEnv
 from ....core.config.yaml_text import dump
 from ....core.types import Metrics, State
-from ....envs.search.envs import MAX_SCORE, Trial, best_of
+from ....envs.search.trial import MAX_SCORE, Trial, best_of
 from ....envs.search.trials_csv import TRIALS
 from ...loop_state import Progress
 from ...results import TrainResult

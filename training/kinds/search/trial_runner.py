@@ -14,10 +14,10 @@ from ....core.config.kinds.search.section import SearchEnv
 from ....core.errors import CutOff, RunError, clipped
 from ....core.servers import POLL_SECONDS
 from ....envs.search import pruning
-from ....envs.search.envs import Trial
+from ....envs.search.outcomes import Order, Outcome
 from ....envs.search.space import Space
+from ....envs.search.trial import Trial
 from .executors import Executor
-from .outcomes import Order, Outcome
 from .trial_store import TrialStore
 
 log = logging.getLogger(__name__)

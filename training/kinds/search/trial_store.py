@@ -13,7 +13,7 @@ from ....core.errors import DamagedFileError
 from ....core.types import State
 from ....core.user_code import UserCode
 from ....envs.search.burn_in import read_burn_in
-from ....envs.search.envs import Trial, best_of
+from ....envs.search.trial import Trial, best_of
 from ....envs.search.trials_csv import TRIALS, line_of, table_of
 from ...files import storage
 from .results import BEST_CONFIG, BEST_PARAMS

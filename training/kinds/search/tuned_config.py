@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from threading import Event
+from typing import cast
 
 from ....core.config.explain import keys_of
 from ....core.config.fields import Tree
@@ -17,9 +18,10 @@ from ....core.errors import ConfigError, CutOff, InputError, Interrupted, RunErr
 from ....core.seeds import generator
 from ....core.types import Metrics
 from ....core.user_code import UserCode
+from ....envs.search.objectives import build_objective
+from ....envs.search.outcomes import Objective, Report
 from ....envs.search.space import Params, Space
 from ..base import Host, Planner
-from .outcomes import Report
 
 _PROBES = 30
 _REPORTS = 10
@@ -93,8 +95,21 @@ def _check_choices(config: SearchEnv, probes: list[Params]) -> None:
                 raise ConfigError("env.space", f"{name}: {problem(having[0] | {name: choice}, name)}")
 
 
+def objective_of(
+    config: SearchEnv,
+    code: UserCode,
+    stop: Event,
+    host: Host,
+    seed: int | None = None,
+    threads: int | None = None,
+) -> Objective:
+    """Return a search's objective, of whichever sort. The last three arguments matter only to a config."""
+    train = None if config.objective.config is None else _TunedConfig(config, code, host, stop, seed, threads)
+    return build_objective(config, code, stop, train)
+
+
 @dataclass(frozen=True)
-class TunedConfig:
+class _TunedConfig:
     """Trains a trial, and scores its last policy. All trials get the same seeds, so luck favours none."""
 
     config: SearchEnv
@@ -125,10 +140,10 @@ class TunedConfig:
             )
         return fmean(returns)
 
-    def _train(self, sources: Sources, callback: object) -> float | None:
+    def _train(self, sources: Sources, callback: object) -> float:
         with TemporaryDirectory(prefix="rlrun-trial-") as folder:
             try:
-                return self.host.train(sources, folder, self.stop, callback).eval_return
+                return cast(float, self.host.train(sources, folder, self.stop, callback).eval_return)
             except Interrupted:
                 raise CutOff from None
             except RunError as error:  # Its other lines point into the folder.

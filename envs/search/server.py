@@ -4,16 +4,18 @@ import json
 import logging
 import os
 from contextlib import suppress
+from functools import partial
+from pkgutil import resolve_name
 from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any
 
-from ....core import global_random
-from ....core.errors import CutOff
-from ....core.processes import end_own_group
-from ....core.servers import QUIT, STOP
-from ...run_dir.spec import RunSpec
-from ...session import HOST
+from ...core import global_random
+from ...core.config.kinds.search.section import SearchEnv
+from ...core.errors import CutOff
+from ...core.processes import end_own_group
+from ...core.servers import QUIT, STOP
+from ...core.user_code import UserCode
 from .objectives import build_objective
 from .outcomes import Order, attempt
 from .processes import STARTED
@@ -26,8 +28,11 @@ def serve(orders: int, answers: int) -> None:
     logging.getLogger("rlrun.core.user_code").disabled = True  # The search has said what code it runs.
     global_random.claim()
     job = inbox.get()
-    setup = RunSpec.from_description(job["setup"], "the search")
-    objective = build_objective(setup.config.search, setup.code, stop, HOST, threads=job["threads"])
+    # Only a config needs the training code, whose import would double the start of every other objective.
+    build = (
+        partial(resolve_name(job["builder"]), threads=job["threads"]) if job["builder"] else build_objective
+    )
+    objective = build(SearchEnv.model_validate(job["env"]), UserCode(job["code"]), stop)
     with suppress(CutOff):
         while (order := inbox.get()) != QUIT:
             print(json.dumps(STARTED), file=pipe, flush=True)

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from time import monotonic
 
-from ....core.errors import CutOff
-from ....core.processes import how_it_ended
-from ....core.servers import STOP, IdleServers, Server, ServerDied
-from ....core.types import State
+from ...core.errors import CutOff
+from ...core.processes import how_it_ended
+from ...core.servers import STOP, IdleServers, Server, ServerDied
+from ...core.types import State
 from .outcomes import Order, Outcome
 
-SERVER = "rlrun.training.kinds.search.trial_server"
+SERVER = f"{__package__}.server"
 STARTED = "started"
 """The answer that the objective is imported, and that its trial's time now counts."""
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")

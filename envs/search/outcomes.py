@@ -6,10 +6,9 @@ from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
-from ....core.errors import CutOff, RlrunError
-from ....envs.search.pruning import Pruned
-from ....envs.search.space import Params
-from ...files.storage import WriteError
+from ...core.errors import CutOff, RlrunError, WriteError
+from .pruning import Pruned
+from .space import Params
 
 Report = Callable[[float], None]
 """Takes a score on the way. It raises `Pruned` if the trial is to end."""

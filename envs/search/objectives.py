@@ -12,66 +12,47 @@ from typing import Any
 
 import numpy as np
 
-from ....core.config.fields import shown
-from ....core.config.kinds.search.section import SearchEnv
-from ....core.config.loader import code_references
-from ....core.errors import ConfigError, CutOff, RunError, clipped
-from ....core.user_code import UserCode
-from ....envs.search.command import Command
-from ....envs.search.envs import MAX_SCORE
-from ....envs.search.functions import FUNCTIONS
-from ....envs.search.printed_scores import PrintedScore
-from ....envs.search.space import Params
-from ..base import Host, Planner
+from ...core.config.fields import shown
+from ...core.config.kinds.search.section import SearchEnv
+from ...core.config.loader import code_references
+from ...core.errors import ConfigError, CutOff, RunError, clipped
+from ...core.user_code import UserCode
+from .command import Command
+from .functions import FUNCTIONS
 from .outcomes import Objective, Report
-from .tuned_config import TunedConfig, check_tuned
+from .printed_scores import PrintedScore
+from .space import Params
+from .trial import MAX_SCORE
 
 
 def build_objective(
-    config: SearchEnv,
-    code: UserCode,
-    stop: Event,
-    host: Host,
-    seed: int | None = None,
-    threads: int | None = None,
+    config: SearchEnv, code: UserCode, stop: Event, train: Objective | None = None
 ) -> Objective:
-    """Return the function that scores a trial.
+    """Return the function that scores a trial. `train` is the one that trains a `config` objective.
 
     It raises `CutOff` if `stop` ends it early, and any other error if its trial fails.
-    `seed` replaces that of a config that is trained, and `threads` is the most that it may take.
     """
     objective = config.objective
     if objective.builtin:
         function = partial(_builtin, objective.builtin)
     elif objective.python:
         function = partial(_call, _users_function(objective.python, code))
-    elif objective.command:
-        function = Command(config, stop)
     else:
-        function = TunedConfig(config, code, host, stop, seed, threads)
+        function = train or Command(config, stop)
 
     def score(params: Params, report: Report) -> float:
+        def on_report(value: Any) -> None:
+            if config.prune:
+                report(_as_score(value))
+
         try:
-            return _as_score(
-                function(deepcopy(params), lambda value: config.prune and report(_as_score(value)))
-            )
+            return _as_score(function(deepcopy(params), on_report))
         except (Exception, SystemExit):
             if stop.is_set():  # Ctrl-C also reaches whatever process a function has started.
                 raise CutOff from None
             raise
 
     return score
-
-
-def check_objective(config: SearchEnv, code: UserCode, planner: Planner) -> None:
-    """Refuse an objective that cannot run."""
-    objective = config.objective
-    if objective.python:
-        _users_function(objective.python, code)
-    elif objective.command:
-        Command(config, Event())
-    elif objective.config is not None:
-        check_tuned(config, code, planner)
 
 
 def programs_of(config: SearchEnv) -> list[str]:
