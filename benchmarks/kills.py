@@ -18,11 +18,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter, sleep
 
+import torch
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from rlrun.cli.main import app
 from rlrun.core.config.loader import flatten
-from rlrun.training import load_policy, train
+from rlrun.training import collect, load_policy, train
 from rlrun.training.files.storage import PARTIAL
 from rlrun.training.run_dir.folder import RunFolder
 
@@ -30,7 +31,8 @@ CONFIG = """
 env: {id: CartPole-v1}
 buffer: {capacity: 500, n_step: 3}
 agent: {network: {hidden: [32]}, lr: {start: 3e-3, end: 3e-4}, epsilon: {steps: 800}, target: {every: 51}}
-train: {steps: 3000, warmup: 100, batch_size: 16, log_every: 90, checkpoint_every: 170, device: cpu}
+train: {steps: 3000, warmup: 100, batch_size: 16, log_every: 90, checkpoint_every: 170, device: cpu,
+  threads: 1}
 eval: {every: 250, episodes: 2, max_steps: 100}
 """
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -59,7 +61,72 @@ VARIANTS = {
     "compiled, hindsight": [f"env.id={EXAMPLES}/goals/bit_flip.py:BitFlip", "buffer.hindsight=0.8"],
     "torch, memory": [*TORCH, "agent.memory={size: 8, length: 10, refresh: 4}", "train.every=20"],
     "torch, uniform, history": [*TORCH, "env.history=3", "env.count=2"],
+    "torch, rollouts": [
+        *TORCH[::2],
+        "buffer={kind: rollout, length: 16}",
+        "agent.target={tau: 1}",
+        "env.count=4",
+    ],
+    "compiled, workers": [
+        "env.workers=1",
+        "env.count=2",
+        "train.steps=1000",
+        "eval.count=1",
+        "eval.every=500",
+    ],
+    "torch, demonstrations": [*TORCH, "buffer.dataset={data}", "train.steps=600"],
+    "torch, offline": [
+        "buffer.dataset={data}",
+        "train.offline=true",
+        "train.warmup=0",
+        "train.steps=200",
+        "train.checkpoint_every=40",
+    ],
+    "torch, a user's network, head, backup and loss": [
+        *TORCH,
+        "train.steps=600",
+        f"agent.network.kind={EXAMPLES}/own_network/network.py:Residual",
+        f"agent.head.kind={EXAMPLES}/own_head/expectile.py:Expectile",
+        f"agent.backup.kind={EXAMPLES}/own_backup/mellowmax.py:Mellowmax",
+        f"agent.losses={EXAMPLES}/own_loss/reward_prediction.py:RewardPrediction",
+    ],
+    "compiled, a user's sampler, exploration and callback": [
+        *("env.id=FrozenLake-v1", "train.steps=1000"),
+        f"buffer.kind={EXAMPLES}/own_sampler/recent.py:Recent",
+        f"agent.exploration.kind={EXAMPLES}/own_exploration/count_bonus.py:CountBonus",
+        f"train.callbacks={EXAMPLES}/own_callback/patience.py:Patience",
+    ],
+    "compiled, Atari": [
+        *(
+            "env={kind: atari, id: Breakout, size: 16, count: 1}",
+            "agent.network.kind=conv",
+            "train.steps=400",
+        ),
+        *("train.checkpoint_every=90", "eval.max_steps=20", "eval.count=1"),
+    ],
+    "torch, Connect Four, minimax, pool": [
+        *(
+            "env={kind: connect4, count: 8, opponent: pool, pool_size: 2, pool_every: 300}",
+            "agent.kind=minimax",
+        ),
+        *("agent.network.kind=lines", "train.steps=1000", "train.every=16"),
+    ],
+    "compiled, a game in self-play": [
+        f"env={{kind: game, id: '{EXAMPLES}/own_game/boxes.py:Boxes', count: 4}}",
+        "train.steps=1500",
+    ],
+    "compiled, a game against the pool": [
+        *(
+            "env={kind: game, id: pettingzoo.classic.tictactoe_v3, count: 4, opponent: pool}",
+            "train.steps=700",
+        ),
+    ],
+    "a search": None,
 }
+SEARCH = """
+env: {kind: search, objective: branin, trials: 30}
+train: {checkpoint_every: 10}
+"""
 
 
 def _quietly(arguments: list[str]) -> None:
@@ -89,6 +156,8 @@ def outcome(run: Path) -> dict[str, object]:
     state = RunFolder(run).read_state()
     assert state
     tree = {name: load_policy(run, name).weights() for name in ("best", "last")} | {"loop": state["loop"]}
+    for trial in state["loop"].get("envs", {}).get("trials", ()):
+        del trial["seconds"]
     found: dict[str, object] = {
         key: json.dumps(value, default=lambda array: array.tobytes().hex())
         for key, value in flatten(tree).items()
@@ -128,11 +197,15 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0, help="chooses the delays")
     arguments = parser.parse_args()
+    torch.set_num_threads(1)  # A process that is forked from one with a pool of threads would hang.
     rng, totals = random.Random(arguments.seed), Counter[str]()
     with TemporaryDirectory() as scratch:
         config, run = Path(scratch, "kills.yaml"), Path(scratch, "run")
         config.write_text(CONFIG)
-        for number, (name, overrides) in enumerate(VARIANTS.items()):
+        data = collect(train(config, out=Path(scratch, "recorded")).run_dir, Path(scratch, "data"), 5).path
+        for number, (name, given) in enumerate(VARIANTS.items()):
+            config.write_text(SEARCH if given is None else CONFIG)
+            overrides = [each.replace("{data}", str(data)) for each in given or ()]
             unbroken = outcome(train(config, overrides, Path(scratch, f"unbroken{number}")).run_dir)
             command, began = ["train", str(config), *overrides, "--out", str(run)], perf_counter()
             if rl(command) != 0:
