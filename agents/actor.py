@@ -10,7 +10,8 @@ import numpy as np
 from ..core.errors import RunError
 from ..core.history import History
 from ..core.types import Spaces, State
-from .exploration import EpsilonGreedy, Exploration, greedy
+from .exploration.base import Exploration, greedy
+from .exploration.epsilon_greedy import EpsilonGreedy
 from .parts import method_of
 from .units import Units
 

@@ -16,7 +16,8 @@ from ..core.seeds import generator
 from ..core.types import Batch, Metrics, Spaces, State
 from .actor import Actor, ExploringActor
 from .augmentation import Augmentation
-from .exploration import EpsilonGreedy, Exploration
+from .exploration.base import Exploration
+from .exploration.epsilon_greedy import EpsilonGreedy
 from .learners.compiled.learner import CompiledLearner, Update
 from .normalization import Normalization
 from .parts import Parts

@@ -15,6 +15,7 @@ MOVED: dict[str, dict[str, str]] = {
         "agents.networks.encoders": "Encoder CustomEncoder",
         "agents.tensors": "seeded_torch",
     },
+    "agents.exploration": {"agents.exploration.base": "greedy random_action"},
     "agents.images": {
         "agents.networks.images": (
             "Image image_of looks_like_image plain_layers Convolution input_image convolutions"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..agents.actor import Actor, Values
-from ..agents.exploration import greedy, random_action
+from ..agents.exploration.base import greedy, random_action
 from ..core.config.schedule import final
 from ..core.config.schema import Config
 from ..core.errors import RunError, counted

@@ -14,7 +14,7 @@ from ...core.protocols import UPDATE_STATISTICS
 from ...core.seeds import generator
 from ...core.types import Batch, State, Weights
 from ..backups import Backup, RecordedTransitions, Transitions
-from ..losses import WeightedLoss
+from ..losses.base import WeightedLoss
 from ..networks import onednn
 from ..networks.encoders import CustomEncoder
 from ..networks.q_network import QNetwork

@@ -7,7 +7,7 @@ import pytest
 from agent_kit import HEADS, SPACES, TASK, config_and_code, differ, logged, random_batch, run
 from scipy.stats import chisquare
 
-from rlrun.agents.exploration import greedy, random_action
+from rlrun.agents.exploration.base import greedy, random_action
 from rlrun.agents.learners.compiled.learner import CompiledLearner
 from rlrun.core.errors import RunError
 from rlrun.core.types import Spaces

@@ -19,8 +19,8 @@ from scipy.special import expit
 from typer.testing import CliRunner
 
 from rlrun.agents.backups import RecordedTransitions
-from rlrun.agents.cql import Cql
-from rlrun.agents.margin import Margin
+from rlrun.agents.losses.cql import Cql
+from rlrun.agents.losses.margin import Margin
 from rlrun.cli.main import app
 from rlrun.core.config.fields import replace
 from rlrun.core.config.loader import load_config

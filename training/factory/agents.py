@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from ...agents.augmentation import Augmentation, RandomBrightness, RandomShift, chained
 from ...agents.dqn import Dqn
-from ...agents.exploration import Exploration
+from ...agents.exploration.base import Exploration
 from ...agents.learners.compiled.learner import CompiledLearner
 from ...agents.learners.compiled.network import CompiledNetwork
 from ...agents.learners.compiled.support import why_not_compiled

@@ -52,15 +52,15 @@ BACKUP = Role(
     {"__call__": ("batch", "next_values", "target_values")},
 )
 LOSS = Role(
-    {"cql": "...agents.cql:Cql", "margin": "...agents.margin:Margin"},
+    {"cql": "...agents.losses.cql:Cql", "margin": "...agents.losses.margin:Margin"},
     "A loss is called as loss(batch, q_values, network), and gives a tensor [batch] that has gradients",
     {"__call__": ("batch", "q_values", "network")},
 )
 EXPLORATION = Role(
     {
-        "epsilon": "...agents.exploration:EpsilonGreedy",
-        "ez_greedy": "...agents.ez_greedy:EzGreedy",
-        "boltzmann": "...agents.boltzmann:Boltzmann",
+        "epsilon": "...agents.exploration.epsilon_greedy:EpsilonGreedy",
+        "ez_greedy": "...agents.exploration.ez_greedy:EzGreedy",
+        "boltzmann": "...agents.exploration.boltzmann:Boltzmann",
     },
     "An exploration is called as explore(q_values, masks, step, rng), and gives a NumPy array with one legal "
     "action for each environment",

@@ -13,7 +13,7 @@ from ...agents.heads import Head, with_defaults
 from ...agents.learners.optimizers import Optimizer, Parameters, TorchOptimizer
 from ...agents.learners.recurrent import RecurrentLearner
 from ...agents.learners.torch_learner import TorchLearner
-from ...agents.losses import WeightedLoss
+from ...agents.losses.base import WeightedLoss
 from ...agents.networks.convolutions import ConvEncoder, ImpalaEncoder, MixedEncoder
 from ...agents.networks.encoders import CustomEncoder, Encoder
 from ...agents.networks.ntuple import LinesEncoder

@@ -7,7 +7,7 @@ from ....core.jit import lean_kernel
 from ....core.program import Call, Draw, Program, as_words
 from ....core.types import Spaces
 from ...actor import Actor
-from ...exploration import EpsilonGreedy
+from ...exploration.epsilon_greedy import EpsilonGreedy
 from .network import CompiledNetwork
 
 

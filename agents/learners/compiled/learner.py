@@ -14,7 +14,7 @@ from ....core.protocols import UPDATE_STATISTICS
 from ....core.seeds import generator
 from ....core.simd import aligned
 from ....core.types import Batch, Spaces, State, Weights
-from ...exploration import EpsilonGreedy
+from ...exploration.epsilon_greedy import EpsilonGreedy
 from .actor import CompiledActor
 from .adam import adam, blend
 from .backups import Greedy, Soft

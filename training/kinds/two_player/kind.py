@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Event
 from typing import cast
 
-from ....agents.exploration import greedy
+from ....agents.exploration.base import greedy
 from ....core.config.fields import is_user_code
 from ....core.config.kinds import opponents
 from ....core.config.kinds.two_player import TwoPlayerEnv

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.config.parts import BoltzmannExploration
-from ..core.config.schedule import value_at
-from ..core.types import Metrics
-from .exploration import greedy
+from ...core.config.parts import BoltzmannExploration
+from ...core.config.schedule import value_at
+from ...core.types import Metrics
+from .base import greedy
 
 
 class Boltzmann:

@@ -1,11 +1,11 @@
-"""Further losses, which are added to the head's."""
+"""The interface of an auxiliary loss."""
 
 from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from .backups import Transitions
-from .networks.q_network import QNetwork
+from ..backups import Transitions
+from ..networks.q_network import QNetwork
 
 
 class Loss(Protocol):

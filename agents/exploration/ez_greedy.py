@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.config.parts import EzGreedyExploration
-from ..core.config.schedule import value_at
-from ..core.types import State
-from .exploration import EpsilonGreedy, greedy, random_action
-from .parts import Context
+from ...core.config.parts import EzGreedyExploration
+from ...core.config.schedule import value_at
+from ...core.types import State
+from ..parts import Context
+from .base import greedy, random_action
+from .epsilon_greedy import EpsilonGreedy
 
 
 class EzGreedy(EpsilonGreedy):

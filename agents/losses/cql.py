@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from .backups import Transitions, legal_values
-from .networks.q_network import QNetwork
+from ..backups import Transitions, legal_values
+from ..networks.q_network import QNetwork
 
 
 class Cql:

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from .backups import Transitions, legal_values
-from .networks.q_network import QNetwork
+from ..backups import Transitions, legal_values
+from ..networks.q_network import QNetwork
 
 _PAPER_MARGIN = 0.8
 

@@ -1,35 +1,12 @@
-"""How action values become legal actions in training."""
+"""Epsilon-greedy exploration, the default."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 
-from ..core.config.schedule import Schedule, value_at
-from .parts import Context
-
-
-class Exploration(Protocol):
-    """It may also take the keyword `observations`, and have a method `start_episode(env)`."""
-
-    def __call__(
-        self, q_values: np.ndarray, masks: np.ndarray | None, step: int, rng: np.random.Generator
-    ) -> np.ndarray:
-        """Choose one action for each environment. `q_values` and `masks` are [envs, actions]."""
-        ...
-
-
-def greedy(values: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
-    """Return the best legal action [batch] of values [batch, actions]. The first wins a tie."""
-    return (values if masks is None else np.where(masks, values, -np.inf)).argmax(1)
-
-
-def random_action(actions: int, mask: np.ndarray | None, draw: float) -> int:
-    """Pick a legal action. Each is equally likely if `draw` is uniform in [0, 1)."""
-    if mask is None:
-        return min(int(draw * actions), actions - 1)
-    legal = np.flatnonzero(mask)
-    return legal[random_action(len(legal), None, draw)]
+from ...core.config.schedule import Schedule, value_at
+from ..parts import Context
+from .base import greedy, random_action
 
 
 class EpsilonGreedy:
@@ -54,7 +31,7 @@ class EpsilonGreedy:
         step: int,
         rng: np.random.Generator,
     ) -> np.ndarray:
-        """Choose as a call does, but ask for the Q values only if some environment needs them."""
+        """Choose the actions, and compute the Q values only if some environment acts greedily."""
         epsilon, draws = value_at(self.epsilon, step), rng.random(envs).tolist()
         actions = np.empty(envs, np.int64) if max(draws) < epsilon else greedy(q_values(), masks)
         for env, draw in enumerate(draws):

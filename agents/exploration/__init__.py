@@ -1,0 +1,1 @@
+"""The exploration strategies, which turn Q values into legal actions in training."""

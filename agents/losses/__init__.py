@@ -1,0 +1,1 @@
+"""The auxiliary losses, which `agent.losses` adds to the head's own loss."""
