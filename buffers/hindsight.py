@@ -20,11 +20,9 @@ class HindsightReplay(Replay):
         """Of a task that does not say, this is assumed until an episode has gone on from its goal."""
 
     def sample(self, batch_size: int) -> Batch:
-        slots, weights = self._draw(batch_size)
-        batch, age, weight = self._log.gather(slots, weights)
-        self._count(len(slots), age, weight)
-        if len(chosen := np.flatnonzero(self._rng.random(len(slots)) < self._share)):
-            self._relabel(batch, chosen, slots[chosen])
+        batch = super().sample(batch_size)
+        if len(chosen := np.flatnonzero(self._rng.random(len(batch.ids)) < self._share)):
+            self._relabel(batch, chosen, self._log.read_slots[chosen])
         return batch
 
     def _relabel(self, batch: Batch, chosen: np.ndarray, slots: np.ndarray) -> None:

@@ -164,6 +164,11 @@ class Log:
         return (ids, actions, rewards, discounts, masks[0], masks[1]), age, weight
 
     @property
+    def read_slots(self) -> np.ndarray:
+        """The slots of the transitions of the latest `read`."""
+        return self._frames[0, :, -1]
+
+    @property
     def next_slots(self) -> np.ndarray:
         """The slots that the transitions of the latest `read` bootstrap from."""
         return self._frames[1, :, -1]

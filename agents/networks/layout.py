@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.config.agent import DqnAgent, MinimaxAgent
+from ...core.config.agent import DqnAgent
 from ...core.config.network import MlpNetwork
 from ...core.types import Spaces, Weights
 from .images import Convolution
@@ -48,8 +48,8 @@ class Layout(NamedTuple):
 
 
 def action_outputs(agent: DqnAgent, spaces: Spaces) -> int:
-    """A minimax agent values each pair of a move and a reply."""
-    return spaces.actions ** (2 if isinstance(agent, MinimaxAgent) else 1)
+    """Return how many actions the network values. For minimax, that is each pair of a move and a reply."""
+    return spaces.actions**agent.PLIES
 
 
 def dense_layout(agent: DqnAgent, features: int, actions: int, atoms: int = 1) -> Layout:
