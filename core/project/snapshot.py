@@ -99,7 +99,7 @@ class Snapshot:
         self._read: dict[str, int] = {}
         """When each file that the code has read was last modified."""
         self._written: set[str] = set()
-        self._said: set[Path] = set()
+        self._warned_of: set[Path | str] = set()
         self._scratch: Path | None = None
         self.root = self._lay_out() if use_copies else self._origin
         """The folder that runs."""
@@ -205,19 +205,17 @@ class Snapshot:
         if self._checksum_kept(original) is not None or not _is_users(original, name):
             return False
         if len(stored.get("data", {})) + len(stored.get("checksums", {})) >= MAX_DATA_FILES:
-            limit = f"The code in %s reads more than {MAX_DATA_FILES:,} files."
-            self._say_once(self._origin, f"{limit} The run keeps no copy or checksum of the others.")
+            limit = f"The code in {self._origin} reads more than {MAX_DATA_FILES:,} files."
+            self._warn_once("file limit", f"{limit} The run keeps no copy or checksum of the others.")
             return False
         if name is not None and can_copy:
             used = sum(map(len, stored.get("data", {}).values())) * 3 // 4
             if used + original.stat().st_size <= MAX_DATA_BYTES:
                 stored.setdefault("data", {})[name] = b64encode(original.read_bytes()).decode()
                 return True
-            limit = f"The code in %s has more than {size_text(MAX_DATA_BYTES)} of data"
-            rest = f"{name.replace('%', '%%')} and any further files"
-            self._say_once(
-                self._origin, f"{limit}, so the run holds no copy of {rest}. Keep them as they are."
-            )
+            limit = f"The code in {self._origin} has more than {size_text(MAX_DATA_BYTES)} of data"
+            consequence = f"so the run holds no copy of {name} and any further files. Keep them as they are."
+            self._warn_once("size limit", f"{limit}, {consequence}")
         if found := checksum(original):
             stored.setdefault("checksums", {})[str(original)] = found
         return True
@@ -225,12 +223,12 @@ class Snapshot:
     def _warn_of_change(self, original: Path) -> None:
         fate = "has changed" if os.path.exists(original) else "is gone"  # noqa: PTH110
         consequence = "and no copy stands in for it. Scores may differ from the run's own."
-        self._say_once(original, f"%s {fate} since the run first read it, {consequence}")
+        self._warn_once(original, f"{original} {fate} since the run first read it, {consequence}")
 
-    def _say_once(self, path: Path, message: str) -> None:
-        if path not in self._said:
-            self._said.add(path)
-            log.warning(message, path)
+    def _warn_once(self, subject: Path | str, message: str) -> None:
+        if subject not in self._warned_of:
+            self._warned_of.add(subject)
+            log.warning("%s", message)
 
     def _lay_out(self) -> Path:
         """Write the copies into a temporary folder, and link to the originals of all else around them.

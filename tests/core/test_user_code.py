@@ -317,6 +317,14 @@ def test_past_the_most_files_the_others_are_left_with_a_notice(tmp_path, monkeyp
     assert caplog.text.count("reads more than 2 files") == 1
 
 
+def test_the_notice_of_the_size_limit_does_not_hide_that_of_the_file_limit(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(snapshot, "MAX_DATA_BYTES", 1)
+    monkeypatch.setattr(snapshot, "MAX_DATA_FILES", 3)
+    reader(tmp_path, "[(HERE / str(n)).read_text() for n in range(5)]", dict.fromkeys("01234", "a"))
+    assert caplog.text.count("holds no copy of") == 1
+    assert caplog.text.count("reads more than 3 files") == 1
+
+
 def test_a_copy_from_before_data_was_stored_finds_it_beside_the_original(tmp_path, caplog):
     code = reader(tmp_path, "(HERE / 'a.txt').read_text()", {"a.txt": "1"})
     del code.stored["code"]["data"]
