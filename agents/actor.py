@@ -1,4 +1,4 @@
-"""The one object through which training, evaluation and a loaded policy act."""
+"""Actors, which choose the actions in training, in evaluation and for a loaded policy."""
 
 import inspect
 from collections.abc import Callable
@@ -18,19 +18,19 @@ from .units import Units
 Values = Callable[..., np.ndarray]
 """A function from the network's inputs [batch, *stack] to Q values [batch, actions].
 
-That of a recurrent network also takes the actor's `states`, and replaces the values of its units in them.
+A recurrent network's function also takes the actor's `states`, and advances their hidden state in place.
 """
 
 
 class Actor:
-    """Turns the observations of several environments into actions, and holds what carries between steps."""
+    """Chooses greedy actions for several environments, and keeps their frame stacks and recurrent states."""
 
     def __init__(self, spaces: Spaces, envs: int, values: Values, memory: int = 0) -> None:
         self._values, self._history, self._memory = values, History(spaces, envs), memory
         self.states = np.zeros((envs, memory and memory + spaces.actions), np.float32)
-        """For a network with `memory` recurrent units: their values, and then the last action, one-hot."""
+        """Each environment's recurrent state: `memory` hidden units, and then the last action, one-hot."""
         self._advanced: np.ndarray | None = None
-        """The states once the network has read the present observations, if it has."""
+        """The states after the present observations, or None until the network has read those."""
 
     @property
     def stacks(self) -> np.ndarray:
@@ -42,7 +42,7 @@ class Actor:
         self.states[env], self._advanced = 0, None
 
     def observe(self, observations: np.ndarray, actions: np.ndarray | None = None) -> None:
-        """Take in what a step led to, [envs, *shape]. Only a recurrent network needs the step's actions."""
+        """Take in the observations [envs, *shape] after a step. A recurrent network needs its actions."""
         if memory := self._memory:
             if self._advanced is None:  # A random action needed no values, but the step must be remembered.
                 self.q_values()
@@ -52,7 +52,7 @@ class Actor:
         self._history.push(observations)
 
     def q_values(self) -> np.ndarray:
-        """Return the values [envs, actions] where the environments stand."""
+        """Return the Q values [envs, actions] of the present observations."""
         if not self._memory:
             return self._values(self._history.stacks)
         self._advanced = self.states.copy()
@@ -77,7 +77,7 @@ class Actor:
 
 
 class ExploringActor(Actor):
-    """The actor of training, whose exploration chooses the actions."""
+    """The actor for training, which lets an exploration strategy choose the actions."""
 
     def __init__(
         self,

@@ -25,7 +25,7 @@ class Algorithm(Stateful, Protocol):
         ...
 
     def advance(self, before: int, step: int) -> None:
-        """Do what falls due as the step count goes from `before` to `step`."""
+        """Do the periodic work, such as target updates, for the steps from `before` to `step`."""
 
     def steps_since_reset(self, step: int) -> int:
         """Return the steps since the network was last reset, from which an annealed horizon counts."""

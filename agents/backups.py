@@ -1,4 +1,4 @@
-"""How the next state is valued: weights over its actions, and terms added to the reward.
+"""Bellman backups. Each gives the policy that the target bootstraps from, and may add to the reward.
 
 Values and masks are [batch, actions]. Each row of a mask has at least one legal action.
 """
@@ -24,14 +24,14 @@ class Transitions(NamedTuple):
     masks: Tensor | None
     next_masks: Tensor | None
 
-    recorded = None  # No field, so that a batch still unpacks into eight. `RecordedTransitions` have it.
+    recorded = None  # It is not a field, so that users' code can still unpack a batch into eight values.
 
 
 class RecordedTransitions(Transitions):
-    """Transitions of which some come from `buffer.dataset`."""
+    """A batch in which some transitions come from `buffer.dataset`."""
 
     recorded: Any
-    """[batch]: true for those."""
+    """[batch]: true where a transition comes from the data set."""
 
 
 class Backup(Protocol):

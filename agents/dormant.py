@@ -7,18 +7,21 @@ from ..core.types import Metrics
 from .parts import method_of
 
 OBSERVATIONS = 128
-"""The most observations on which the share is measured."""
+"""The share of dormant units is measured on at most this many observations."""
 _THRESHOLD = 0.025
 
 
 def dormant_share(layers: list[np.ndarray]) -> float:
-    """Return the share of units with at most 0.025 of their layer's mean. A layer is [..., units]."""
+    """Return the share of dormant units, whose mean activation is at most 0.025 of their layer's.
+
+    Each of `layers` holds the activations [..., units] of one layer.
+    """
     means = [np.abs(layer).reshape(-1, layer.shape[-1]).mean(0) for layer in layers]
     return float(np.concatenate([each <= _THRESHOLD * each.mean() for each in means]).mean())
 
 
 def dormant_metrics(q_function: QFunction, stacks: np.ndarray) -> Metrics:
-    """Measure the share among a network's hidden dense units, if it has any and there are observations."""
+    """Return `train/dormant` for a network's hidden dense layers, if it has any and `stacks` has rows."""
     activations = method_of(getattr(q_function, "network", q_function), "hidden_activations")
     layers = activations(stacks) if activations and len(stacks) else []
     return {"train/dormant": dormant_share(layers)} if layers else {}

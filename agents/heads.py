@@ -1,4 +1,4 @@
-"""What a network's outputs mean. A head owns its mean, its target, its loss and its priority.
+"""Value heads. A head turns a network's outputs into Q values, and defines the target, loss and priority.
 
 Outputs are [batch, actions, atoms]. A backup's `policy` is [batch, actions], and sums to 1 over actions.
 A built-in head takes its config section, or that section's keys as keyword arguments.
@@ -63,7 +63,7 @@ class Head(ABC):
             return torch.autograd.grad(self.loss(taken, target.clone(), fractions)[0].sum(), taken)[0]
 
     def statistics(self, expected: Tensor) -> list[Tensor]:
-        """Return the scalars that the head adds to an update's, given the targets' means [batch]."""
+        """Return the values of `statistic_names` for an update, given the targets' means [batch]."""
         return []
 
 
@@ -84,7 +84,7 @@ class Scalar(Head):
         self._huber = self._config.loss == "huber"
 
     def prepare(self, context: Context) -> None:
-        """Give a subclass with no `loss` among its kwargs the one that the built-in would have."""
+        """Use the environment's default loss, unless a subclass's kwargs name another."""
         defaults = context.config.env.defaults(context.config.defaults).get("agent", {}).get("head", {})
         self._huber = ScalarHead(**defaults | self._config.model_dump(exclude_unset=True)).loss == "huber"
 

@@ -13,7 +13,7 @@ from .parts import Context
 
 
 class HlGauss(Head):
-    """Outputs are the logits of equal bins. The target is a Gaussian around the scalar one, in those bins."""
+    """A head whose outputs are the logits of equal bins, trained on a Gaussian around the scalar target."""
 
     statistic_names = ("outside_support",)
 

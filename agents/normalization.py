@@ -1,4 +1,4 @@
-"""Keeps a learner's units fitted to its task as training goes."""
+"""Normalises a learner's observations and rewards, by keeping its `Units` fitted as training goes."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .units import Units
 class Normalization:
     """Carries out `agent.normalize_observations` and `agent.normalize_rewards`.
 
-    `has_support` says that the head's outputs are no values, but weights on a fixed range of them.
+    `has_support` says that the head's outputs are logits over a fixed support, which cannot be rescaled.
     """
 
     def __init__(
@@ -42,7 +42,10 @@ class Normalization:
     def record_observe(
         self, stacks: np.ndarray, rewards: np.ndarray, outgrown: np.ndarray, rescaled: np.ndarray
     ) -> list[Call]:
-        """Record `observe`. The variables say whether `refit` is due, and whether the scale must change."""
+        """Return `observe` as calls for a program.
+
+        They set `outgrown` when `refit` is due, and `rescaled` when the rewards' scale must change.
+        """
         calls = self._observations.record_observe(stacks, outgrown) if self._observations else []
         if self._rewards:
             calls.append(self._rewards.record_observe(rewards, self.units.scale_variable, rescaled))

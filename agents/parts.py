@@ -1,4 +1,4 @@
-"""What every part of an agent may do besides its own job: prepare, count steps, log, and keep state.
+"""The optional methods of an agent's parts, with which they prepare, follow the step, log and keep state.
 
 A part is a head, a backup, a loss, an exploration, an optimizer or a callback. It needs no base class, and
 each of these methods is optional.
@@ -41,7 +41,7 @@ def is_module(part: object) -> bool:
     return "torch" in sys.modules and isinstance(part, sys.modules["torch"].nn.Module)
 
 
-def is_users(part: object) -> bool:
+def is_user_defined(part: object) -> bool:
     """Whether a part's class comes from neither rlrun nor torch."""
     return type(part).__module__.partition(".")[0] not in (__name__.partition(".")[0], "torch")
 

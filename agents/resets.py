@@ -9,9 +9,9 @@ from .units import learned
 
 
 class PeriodicResets:
-    """Gives a learner new dense layers, and moves its encoder part of the way to new weights.
+    """Reinitialises a learner's dense layers, and moves its encoder part of the way to fresh weights.
 
-    `new_weights(step)` draws a network's first weights for the reset at that step.
+    `new_weights(step)` draws a network's initial weights for the reset at that step.
     """
 
     def __init__(self, config: Resets, total_steps: int, new_weights: Callable[[int], Weights]) -> None:

@@ -22,7 +22,7 @@ def tensor(array: np.ndarray, device: torch.device) -> Tensor:
 
 @contextmanager
 def seeded_torch(rng: np.random.Generator, device: torch.device) -> Generator[None]:
-    """Lend torch's global generators, seeded from `rng`, to a user's initialisation or dropout."""
+    """Seed torch's global generators from `rng` within a block, as for a user's dropout, and restore them."""
     generators: list[Any] = [torch.default_generator]
     if device.type == "cuda":
         generators.append(torch.cuda.default_generators[device.index or torch.cuda.current_device()])

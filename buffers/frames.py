@@ -10,11 +10,11 @@ from .arrays import dense_observations, resized
 from .compressed_frames import CompressedFrames
 
 SMALLEST_FRAME = 84 * 84
-"""The bytes from which an observation is compressed. Smaller ones go with networks that are so quick that
-decoding would show."""
+"""Observations of at least this many bytes are compressed. Smaller ones go with networks so fast that
+decoding would slow training down."""
 
 FEWEST_ROWS = 1000
-"""The rows from which a log is compressed. In a shorter one, bookkeeping could add over 5% to noise."""
+"""Only a log of at least this many rows is compressed. A shorter one could grow by over 5% on noise."""
 
 ASSUMED_RATIO = 10
 """The ratio by which pictures of bytes are assumed to compress, before any has been seen."""

@@ -11,13 +11,16 @@ from .rows import NONE
 
 
 class HindsightReplay(Replay):
-    """Gives a share of each batch a goal that its episode achieved later. `set_horizon` gives n and gamma."""
+    """A buffer that relabels a share of each batch with goals that their episodes achieved later.
+
+    It stores single steps. Call `set_horizon` with n and gamma before sampling.
+    """
 
     def __init__(self, *arguments: Any, goals: Goals, share: float, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         self._goals, self._share = goals, share
         self._goal_ends_episode = True
-        """Of a task that does not say, this is assumed until an episode has gone on from its goal."""
+        """Whether reaching the goal terminates. Unless the task says, it holds until a step disproves it."""
 
     def sample(self, batch_size: int) -> Batch:
         batch = super().sample(batch_size)
@@ -26,7 +29,7 @@ class HindsightReplay(Replay):
         return batch
 
     def _relabel(self, batch: Batch, chosen: np.ndarray, slots: np.ndarray) -> None:
-        """Change the goals of the `chosen` transitions, and fold their returns again."""
+        """Change the goals of the `chosen` transitions, and recompute their n-step returns."""
         log, rules = self._log, self._goals
         assert log.horizon is not None
         n_step, gamma = log.horizon

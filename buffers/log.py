@@ -43,7 +43,7 @@ class Log:
         self._completed = np.empty(envs * n_step, np.int64)
         self.size = size
         self.horizon: tuple[int, float] | None = None
-        """The n and the gamma with which `gather` folds single steps, if it does."""
+        """If it is set, the n and gamma with which `gather` sums single steps into n-step returns."""
         self.written = 0
         """The number of rows added since the log was last cleared."""
         self._cleared = 0
@@ -130,7 +130,7 @@ class Log:
         return self._completed[:gained], length > 0
 
     def episode(self, env: int) -> tuple[np.ndarray, float]:
-        """Return the slots that are left of an environment's latest episode, in order, and its return."""
+        """Return the slots still stored of an environment's latest episode, in order, and its return."""
         last, score, length, _ = self._episodes.item(env)
         slots = np.empty(min(length, self.size), np.int64)
         count = kernels.episode_slots(self._rows, last, self.written - len(self), slots)
@@ -189,7 +189,10 @@ class Log:
         return slots[: kernels.stretch(self._rows, self.written - len(self), slot, back, forward, slots)]
 
     def futures(self, slots: np.ndarray, draws: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return a random later slot of each one's episode, and paths [slots, steps + 1], padded with -1."""
+        """For each slot, return a random later slot of its episode, chosen by its draw from [0, 1).
+
+        Also return each slot with the `steps` that follow it, as [slots, steps + 1], padded with -1.
+        """
         chosen, paths = np.empty(len(slots), INT64), np.empty((len(slots), steps + 1), INT64)
         kernels.futures(self._rows, slots, draws, chosen, paths)
         return chosen, paths

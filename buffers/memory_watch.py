@@ -1,4 +1,4 @@
-"""Watches a store whose size depends on its contents, since the system would end its process in silence."""
+"""Checks the free memory as a compressed store grows, since the system would kill the run without a word."""
 
 import logging
 

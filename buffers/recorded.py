@@ -9,7 +9,7 @@ from .replay import Replay
 
 
 class WithRecorded:
-    """Stands for a `Replay`. Live steps go to one buffer, and a second holds a data set that never changes.
+    """Two buffers with the interface of one `Replay`: one for live steps, and one for a fixed data set.
 
     A batch ends with `share` of recorded transitions, whose ids are negative. It has only those until the
     live buffer has taken more than `warmup` steps.

@@ -209,7 +209,7 @@ class Replay:
         self._drawn_weight += weight
 
     def set_horizon(self, n_step: int, gamma: float) -> None:
-        """Fold later batches over up to `n_step` steps, in a buffer made with n_step=1 and gamma=1."""
+        """Set the n and gamma of later batches' returns, in a buffer made with n_step=1 and gamma=1."""
         if (self._layout["n_step"], self._layout["gamma"]) != (1, 1):
             raise ValueError("set_horizon needs a buffer that was made with n_step=1, gamma=1.")
         if not (1 <= n_step <= 1024 and 0 <= gamma <= 1):
@@ -219,7 +219,7 @@ class Replay:
         self._log.horizon = int(n_step), float(gamma)
 
     def peek(self, count: int) -> np.ndarray:
-        """Return up to `count` observations [count, *stack] from all over the buffer. It draws nothing."""
+        """Return up to `count` observations [count, *stack] spread over the buffer, without sampling."""
         slots = self._log.spread(count)
         return self._log.gather(slots, np.ones(len(slots), FLOAT32))[0].observations
 
@@ -253,7 +253,7 @@ class Replay:
         return stored | self.sampling_state()
 
     def sampling_state(self) -> State:
-        """Return the part of the state that a buffer with the same rows lacks."""
+        """Return the state without the stored rows: the sampler's, the counters and the random stream."""
         return {
             "sampler": self.sampler.state(),
             "transitions": self._transitions,

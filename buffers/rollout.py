@@ -35,11 +35,9 @@ class Rollout:
 
     @staticmethod
     def bytes_needed(spaces: Spaces, length: int, envs: int) -> int:
-        return (
-            length
-            * envs
-            * (2 * (math.prod(spaces.stack) * np.dtype(spaces.dtype).itemsize + spaces.actions) + 25)
-        )
+        stack_and_mask = math.prod(spaces.stack) * np.dtype(spaces.dtype).itemsize + spaces.actions
+        scalars = 3 * 8 + 1  # The reward, the discount and the action, and the flag of an episode's end.
+        return length * envs * (2 * stack_and_mask + scalars)
 
     def begin_step(self, stacks: np.ndarray, masks: np.ndarray | None, actions: np.ndarray) -> None:
         t = self.written % self.length

@@ -12,7 +12,7 @@ from .replay import Replay
 from .rows import NONE
 
 _SHARE_OF_MAXIMUM = 0.9
-"""A sequence's error is this share of its largest, and the rest of its mean."""
+"""R2D2's eta: a sequence's error is eta * max + (1 - eta) * mean of its steps' errors."""
 
 
 class SequenceReplay(Replay):
@@ -24,13 +24,13 @@ class SequenceReplay(Replay):
 
     def __init__(self, *arguments: Any, memory: GruMemory, state_size: int, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
-        self._length, self._refresh = memory.length, memory.refresh
+        self._length, self._burn_in = memory.length, memory.refresh
         self.states = np.zeros((self._envs, state_size), FLOAT32)
         """The actor's states. They must be those of the new observations when `extend` is called."""
         self._times, self._latest_times = np.zeros(self._log.size, np.int64), np.zeros(self._envs, np.int64)
         """The steps from its episode's start to each slot's row, and to each environment's newest."""
-        self._kept: dict[int, np.ndarray] = {}
-        """The actor's state in each slot at which a sequence's refreshing starts within an episode."""
+        self._stored_states: dict[int, np.ndarray] = {}
+        """The actor's state in each slot at which a sequence's burn-in starts within an episode."""
         self._sampled = np.zeros(0, np.int64)
 
     def start(self, observation: ArrayLike, *, mask: ArrayLike | None = None, env: int = 0) -> None:
@@ -49,9 +49,9 @@ class SequenceReplay(Replay):
             self._times = resized(self._times, log.size)
         for env, row in enumerate(range(log.written - count, log.written), first_env):
             self._times[row % log.size] = time = self._latest_times[env]
-            self._kept.pop(row % log.size, None)
-            if time and (time + self._refresh) % self._length == 0:
-                self._kept[row % log.size] = self.states[env].copy()
+            self._stored_states.pop(row % log.size, None)
+            if time and (time + self._burn_in) % self._length == 0:
+                self._stored_states[row % log.size] = self.states[env].copy()
 
     def sample(self, batch_size: int) -> Sequences:  # pyright: ignore[reportIncompatibleMethodOverride]
         """Draw this many sequences. One whose first state is not known starts from zeros."""
@@ -60,13 +60,13 @@ class SequenceReplay(Replay):
         stretches, trained, lengths = [], [], []
         for slot, time in zip(drawn.tolist(), self._times[drawn].tolist(), strict=True):
             before = time % self._length
-            slots = log.stretch(slot, before + self._refresh, self._length - 1 - before + reach)
+            slots = log.stretch(slot, before + self._burn_in, self._length - 1 - before + reach)
             place = self._times[slots] - (time - before)
             own = slots[(place >= 0) & (place < self._length) & (log.field("bootstrap", slots) != NONE)]
-            refreshing = np.count_nonzero(place < 0)
+            burn_in = np.count_nonzero(place < 0)
             stretches.append(slots)
             trained.append(own)
-            lengths.append((refreshing, len(own), len(slots) - refreshing - len(own)))
+            lengths.append((burn_in, len(own), len(slots) - burn_in - len(own)))
         self._sampled = counts = np.array(lengths)[:, 1]
         slots, rows = np.concatenate(trained), np.concatenate(stretches)
         weights = np.repeat(weights, counts)
@@ -79,11 +79,11 @@ class SequenceReplay(Replay):
             observations=log.stacks(rows),
             taken=log.field("action", rows),
             lengths=np.array(lengths),
-            states=np.stack([self._kept.get(int(each[0]), unknown) for each in stretches]),
+            states=np.stack([self._stored_states.get(int(each[0]), unknown) for each in stretches]),
         )
 
     def update(self, ids: ArrayLike, errors: ArrayLike) -> None:
-        """Give all the steps of each sequence of the latest batch one error."""
+        """Report the latest batch's errors. All steps of a sequence get that sequence's error."""
         if self.sampler.uses_errors:
             counts, errors = self._sampled, np.abs(errors)
             starts = np.cumsum(counts) - counts
@@ -91,11 +91,15 @@ class SequenceReplay(Replay):
             super().update(ids, np.repeat(mean + _SHARE_OF_MAXIMUM * (largest - mean), counts))
 
     def state(self) -> State:
-        kept = np.array(list(self._kept.values()), FLOAT32).reshape(-1, self.states.shape[1])
+        kept = np.array(list(self._stored_states.values()), FLOAT32).reshape(-1, self.states.shape[1])
         times = {"times": self._times[: self.rows], "latest_times": self._latest_times}
-        return super().state() | times | {"kept_slots": np.array(list(self._kept), np.int64), "kept": kept}
+        return (
+            super().state()
+            | times
+            | {"kept_slots": np.array(list(self._stored_states), np.int64), "kept": kept}
+        )
 
     def load_state(self, state: State) -> None:
         super().load_state(state)
         self._times, self._latest_times[:] = resized(state["times"], self._log.size), state["latest_times"]
-        self._kept = dict(zip(state["kept_slots"].tolist(), np.array(state["kept"]), strict=True))
+        self._stored_states = dict(zip(state["kept_slots"].tolist(), np.array(state["kept"]), strict=True))

@@ -9,7 +9,7 @@ from .types import Metrics
 SUCCESS = "success_rate"
 OUTCOME = "the game's outcome"
 """A measure that is 1 for a win, 0 for a draw and -1 for a loss. It is counted, and not averaged."""
-_TAKEN = {
+_RESERVED = {
     *("return", "length", "predicted_return", "discounted_return", "overestimation", "merit", SUCCESS),
     *("mean_return", "standard_error", "returns", "lengths", "policy", "step", "seed", "video"),
     *("error", "exit_code"),
@@ -19,7 +19,7 @@ _TAKEN = {
 
 def measure_name(key: str) -> str:
     """Return the name under which a key of `info` is reported."""
-    return f"info_{key}" if key in _TAKEN else key
+    return f"info_{key}" if key in _RESERVED else key
 
 
 def mean_measures(episodes: Sequence[Metrics], reports_success: bool = False) -> Metrics:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NoReturn
 
-# The pipes leave stdin and stdout before anything is imported that might read or print.
+# The server moves its pipes off stdin and stdout before it imports anything that might read or print.
 _SERVER = """
 import json, os, sys
 pipes = os.dup(0), os.dup(1)

@@ -32,7 +32,7 @@ class Envs(Protocol):
     """The return so far of each environment's latest episode, unclipped, as users report it."""
 
     def reset(self, env: int, seed: int, number: int = 0) -> None:
-        """Start an episode in one environment. A game takes turns to start, by the episode's `number`."""
+        """Start an episode in one environment. In a game, its `number` decides who moves first."""
         ...
 
     def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
@@ -50,7 +50,7 @@ class Envs(Protocol):
     def state(self) -> State: ...
 
     def restore(self, state: State) -> list[int]:
-        """Return to the middle of the saved episodes. Returns the environments that could not."""
+        """Restore the saved episodes mid-way. Return the environments that could not be."""
         ...
 
     def close(self) -> None: ...
@@ -87,7 +87,7 @@ def measures_of(envs: Envs, env: int) -> Metrics:
 
 
 class Goals(Protocol):
-    """What hindsight replay must know of a goal task. A goal is a stretch of a stored observation."""
+    """What hindsight replay must know of a goal task. A goal is a slice of a stored observation."""
 
     achieved: slice
     desired: slice

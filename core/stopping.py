@@ -79,7 +79,7 @@ _wakeup_pipes: list[int] = []
 
 
 def _disown_pipes() -> None:
-    """A signal to a simulator's forked worker is none to the run."""
+    """Close the watchdog's pipe in a forked child, so that a signal to the child does not stop the run."""
     while _wakeup_pipes:
         signal.set_wakeup_fd(-1)
         os.close(_wakeup_pipes.pop())
@@ -101,7 +101,8 @@ def stop_with_deadline() -> Generator[Event]:
         return
     reading, writing = os.pipe()
     arguments = [sys.executable, "-IS", "-c", _WATCHDOG, *map(str, (os.getpid(), *seconds))]
-    with subprocess.Popen(arguments, stdin=reading, stdout=subprocess.DEVNULL, start_new_session=True) as dog:
+    watchdog = subprocess.Popen(arguments, stdin=reading, stdout=subprocess.DEVNULL, start_new_session=True)
+    with watchdog:
         os.close(reading)
         os.set_blocking(writing, False)
         previous, stop.pipe = signal.set_wakeup_fd(writing, warn_on_full_buffer=False), writing
@@ -114,4 +115,4 @@ def stop_with_deadline() -> Generator[Event]:
                 signal.set_wakeup_fd(previous)
                 _wakeup_pipes.remove(writing)
                 os.close(writing)
-                dog.kill()
+                watchdog.kill()

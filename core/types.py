@@ -82,7 +82,7 @@ class Spaces:
 class Episode(NamedTuple):
     env: int
     score: float
-    """The undiscounted return, or NaN if it has none, as a failed trial."""
+    """The undiscounted return, or NaN if there is none, as for a failed trial."""
     length: int
 
 
@@ -135,9 +135,9 @@ class Batch(NamedTuple):
 
 
 class Sequences(NamedTuple):
-    """Stretches of episodes, end to end, for a recurrent network. It has the fields of `Batch` that it can.
+    """A batch of sequences for a recurrent network. Their rows lie end to end, with no padding.
 
-    Each stretch has rows that refresh the state, then its transitions' rows, then those they bootstrap from.
+    Each sequence has its burn-in rows, then its transitions' rows, then further rows to bootstrap from.
     """
 
     ids: np.ndarray
@@ -153,11 +153,11 @@ class Sequences(NamedTuple):
     observations: np.ndarray
     """[rows, *stack]"""
     taken: np.ndarray
-    """[rows]: the action that was taken from each row. That of a stretch's last row means nothing."""
+    """[rows]: the action that was taken from each row. It is undefined in a sequence's last row."""
     lengths: np.ndarray
-    """[sequences, 3]: the numbers of each stretch's rows of the three sorts."""
+    """[sequences, 3]: each sequence's numbers of burn-in rows, of transitions and of further rows."""
     states: np.ndarray
-    """[sequences, state]: the actor's state at each stretch's first row."""
+    """[sequences, state]: the actor's state at each sequence's first row."""
 
 
 def smallest_capacity(envs: int, n_step: int, history: int) -> int:

@@ -132,10 +132,10 @@ class UserCode:
                 "To use it, add --use-edits to `rl resume` or `rl eval`.",
                 _listed([str(path) for path in changed]),
             )
-        return Snapshot(stored, bool(changed), _say_uncopied)
+        return Snapshot(stored, bool(changed), _log_uncopied)
 
 
-def _say_uncopied(path: Path) -> None:
+def _log_uncopied(path: Path) -> None:
     log.info("The run holds no earlier copy of %s, so it is read as it is now.", path)
 
 

@@ -1,6 +1,6 @@
 """Minimax Q-learning (Littman 1994) for alternating moves: Q(s, a, b) of my move a and the reply b.
 
-The network's output `moves * a + b` is that pair's. These classes show the agent one value for each move.
+The network's output `moves * a + b` is the value of that pair. These classes reduce it to one for each move.
 """
 
 from collections.abc import Callable

@@ -73,7 +73,7 @@ class Adam:
         return [torch.zeros_like(parameter) for parameter in self.parameters]
 
     def named(self, vectors: list[Tensor]) -> dict[str, Tensor]:
-        """Give the parameters' names to one tensor for each."""
+        """Key a list that has one tensor for each parameter by the parameters' names."""
         return dict(zip(self.names, vectors, strict=True))
 
     def step(self, gradients: Sequence[Tensor], lr: float) -> Tensor:
@@ -101,7 +101,7 @@ class Adam:
         )
         return norm
 
-    step_flat = step
+    step_flat = step  # A released name.
 
     def _moments(self) -> dict[str, dict[str, Tensor]]:
         return {"first": self.named(self._first), "second": self.named(self._second)}

@@ -13,7 +13,7 @@ from .torch_learner import TorchLearner
 
 
 class RecurrentLearner(TorchLearner):
-    """Both networks first run along the sequences. The update is then the usual one, on their transitions."""
+    """Unrolls both networks along the sequences, and then takes the usual update on their transitions."""
 
     @property
     def _networks(self) -> tuple[RecurrentQNetwork, RecurrentQNetwork]:
@@ -32,15 +32,15 @@ class RecurrentLearner(TorchLearner):
             return super().update(batch._replace(weights=batch.weights * self._shares), lr)
         finally:
             for network in self._networks:
-                network.recall()
+                network.set_features()
 
     def _mean(self, losses: Tensor) -> Tensor:
         return (losses * tensor(self._shares, losses.device)).mean()
 
     def _inputs(self, batch: Any) -> tuple[Tensor, Tensor]:
         online, device = self._networks[0], self.online.device
-        refreshing, trained, later = batch.lengths.T
-        lengths = np.stack([refreshing, trained + later], 1)
+        burn_in, trained, later = batch.lengths.T
+        lengths = np.stack([burn_in, trained + later], 1)
         units = tensor(batch.states[:, : online.memory_size], device)
         last_actions = tensor(_last_actions(batch, online.actions), device)
         is_trained = np.repeat(np.tile([False, True, False], len(lengths)), batch.lengths.ravel())
@@ -52,12 +52,12 @@ class RecurrentLearner(TorchLearner):
         for network in self._networks:
             with torch.set_grad_enabled(network is online):
                 features = network.unroll(x, last_actions, units, lengths)
-                network.recall((observations, features[rows]), (next_observations, features[next_rows]))
+                network.set_features((observations, features[rows]), (next_observations, features[next_rows]))
         return observations, next_observations
 
 
 def _last_actions(batch: Sequences, actions: int) -> np.ndarray:
-    """Return the action before each row, one-hot. That of a sequence's first row is in its state."""
+    """Return the action before each row, one-hot. A sequence's first row takes it from its stored state."""
     one_hot = (np.roll(batch.taken, 1)[:, None] == np.arange(actions)).astype(np.float32)
     sizes = batch.lengths.sum(1)
     one_hot[np.cumsum(sizes) - sizes] = batch.states[:, -actions:]

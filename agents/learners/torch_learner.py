@@ -18,13 +18,17 @@ from ..losses.base import WeightedLoss
 from ..networks import onednn
 from ..networks.encoders import CustomEncoder
 from ..networks.q_network import QNetwork
-from ..parts import Context, is_users, prepare
+from ..parts import Context, is_user_defined, prepare
 from ..tensors import seeded_torch
 from .optimizers import Adam, Optimizer, Parameters
 
 
 class TorchLearner:
-    """`update` is the whole algorithm. The parts are told of the run through `context`, if it is given."""
+    """Trains an online network against a target network. `update` is the whole algorithm.
+
+    `context` is passed to the `prepare` methods of the backup and the losses. With `bootstraps=False`, a
+    batch's rewards already hold the full returns, as a rollout's do.
+    """
 
     def __init__(
         self,
@@ -38,14 +42,12 @@ class TorchLearner:
         bootstraps: bool = True,
     ) -> None:
         self._bootstraps = bootstraps
-        """With `bootstraps=False`, a batch's rewards already hold the full returns, as a rollout's do."""
         self.online, self.target = make_network(), make_network().requires_grad_(False)
         self.target.units = self.online.units
         self._backup, self.losses, self._double = backup, dict(losses or {}), agent.double
         self._rng = generator(seed, "learner")
-        self._own_parts: dict[str, Any] = {"backup": backup} | {
-            n: each.loss for n, each in self.losses.items()
-        }
+        self._own_parts: dict[str, Any] = {"backup": backup}
+        self._own_parts |= {name: each.loss for name, each in self.losses.items()}
         self._prepare_parts(context, seed)
         self._make_optimizer = make_optimizer or partial(Adam, eps=agent.adam_eps, clip=agent.grad_clip)
         self.parameters = self._trained_parameters()
@@ -53,7 +55,7 @@ class TorchLearner:
         self._gradients: list[Tensor] = []
         self.statistic_names = (*UPDATE_STATISTICS[:4], *self.online.head.statistic_names, *self.losses)
         is_custom = isinstance(self.online.encoder, CustomEncoder)
-        self._runs_user_code = is_custom or any(map(is_users, self.parts.values()))
+        self._runs_user_code = is_custom or any(map(is_user_defined, self.parts.values()))
         self.sync_target(1.0)
         _keep_freed_memory()
 
@@ -67,14 +69,14 @@ class TorchLearner:
             index = transitions.actions.view(size, 1, 1).expand(size, 1, outputs.shape[2])
             taken = outputs.gather(1, index).squeeze(1)
             losses, errors = head.loss(taken, target, taus)
-            loss, further = losses.dot(transitions.weights / size), []
-            for weight, further_loss in self.losses.values():
-                further.append(self._mean(further_loss(transitions, head.mean(outputs), self.online)))
-                loss = loss + weight * further[-1]
+            loss, auxiliary = losses.dot(transitions.weights / size), []
+            for weight, auxiliary_loss in self.losses.values():
+                auxiliary.append(self._mean(auxiliary_loss(transitions, head.mean(outputs), self.online)))
+                loss = loss + weight * auxiliary[-1]
             norm = self._descend(loss, lr)
             with torch.no_grad():
                 q = head.mean(taken)
-                scalars = [loss, q.sum(), q.dist(expected, 1), norm, *head.statistics(expected), *further]
+                scalars = [loss, q.sum(), q.dist(expected, 1), norm, *head.statistics(expected), *auxiliary]
                 report = torch.cat([errors, torch.stack(scalars)]).cpu().numpy()  # One wait for a GPU.
         statistics = report[size:].astype(np.float64)
         statistics[1:3] /= size
@@ -86,9 +88,8 @@ class TorchLearner:
         if not self._bootstraps:
             shape = len(batch.rewards), self.target.actions, head.atoms
             outputs, policy = batch.rewards.new_zeros(shape), batch.rewards.new_full(shape[:2], 1 / shape[1])
-            return head.target_with_mean(
-                batch.rewards, outputs, policy, batch.rewards, batch.discounts
-            ), batch.rewards
+            returns = batch.rewards
+            return head.target_with_mean(returns, outputs, policy, returns, batch.discounts), returns
         with torch.no_grad():
             outputs = self.target(batch.next_observations, head.fractions(len(batch.actions), rng), rng)
             next_values = values = head.mean(outputs)
@@ -111,7 +112,7 @@ class TorchLearner:
 
     def _descend(self, loss: Tensor, lr: float) -> Tensor:
         """Take the optimizer's step, and return the gradient's norm."""
-        self._gradients = []  # The freed memory serves again.
+        self._gradients = []  # Free the old gradients first, so that the new ones reuse their memory.
         for parameter in self.parameters.values():
             parameter.grad = None
         loss.backward()
@@ -232,7 +233,7 @@ class TorchLearner:
 
 
 def _keep_freed_memory() -> None:
-    """Free one large block, since glibc hands back to the system only what exceeds the largest freed.
+    """Allocate and free one large block, after which glibc keeps freed blocks up to that size for reuse.
 
     Without it, a small conv network faults its activations' pages in again at every update: over a
     thousand for the `pong` preset, which is a fifth of the update's time.

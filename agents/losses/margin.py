@@ -23,6 +23,5 @@ class Margin:
         actions = batch.actions.unsqueeze(1)
         margins = torch.full_like(q_values, self._margin).scatter_(1, actions, 0.0)
         best = legal_values(q_values + margins, batch.masks).amax(1)
-        return (best - q_values.gather(1, actions).squeeze(1)) * (
-            0 if batch.recorded is None else batch.recorded
-        )
+        is_recorded = 0 if batch.recorded is None else batch.recorded
+        return (best - q_values.gather(1, actions).squeeze(1)) * is_recorded

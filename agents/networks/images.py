@@ -15,7 +15,7 @@ def looks_like_image(spaces: Spaces) -> bool:
 
 
 def meets_convolutions(spaces: Spaces, part: Segment) -> bool:
-    """Return whether an image network convolves a part. It takes a lone part for a picture in any case."""
+    """Return whether an image network convolves a part. It always does unless the observation is packed."""
     return not spaces.segments or is_picture(part.shape, part.dtype)
 
 

@@ -1,6 +1,7 @@
-"""The layers of a Q network and their first weights, which both learners share."""
+"""The layers of a Q network and their initial weights, which both learners share."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -53,22 +54,20 @@ def action_outputs(agent: DqnAgent, spaces: Spaces) -> int:
 
 
 def dense_layout(agent: DqnAgent, features: int, actions: int, atoms: int = 1) -> Layout:
-    """The last hidden layer belongs to the streams (Wang et al. 2016), unless it is an MLP's only one."""
+    """Return the dense layers that follow an encoder with `features` outputs.
+
+    The last hidden layer belongs to the streams (Wang et al. 2016), unless it is an MLP's only one.
+    """
     network = agent.network
     shared = max(len(network.hidden) - 1, isinstance(network, MlpNetwork))
 
     def chain(name: str, inputs: int, hidden: list[int], *outputs: int) -> list[Layer]:
         widths = [inputs, *hidden, *outputs]
-        return [
-            Layer(
-                f"{name}.{i}",
-                widths[i],
-                widths[i + 1],
-                i < len(hidden),
-                i < len(hidden) and network.layer_norm,
-            )
-            for i in range(len(widths) - 1)
-        ]
+        layers = []
+        for i, (fan_in, fan_out) in enumerate(pairwise(widths)):
+            is_hidden = i < len(hidden)
+            layers.append(Layer(f"{name}.{i}", fan_in, fan_out, is_hidden, is_hidden and network.layer_norm))
+        return layers
 
     trunk = chain("trunk", features, network.hidden[:shared])
     fork, rest = trunk[-1].outputs if trunk else features, network.hidden[shared:]
@@ -78,13 +77,13 @@ def dense_layout(agent: DqnAgent, features: int, actions: int, atoms: int = 1) -
 
 
 def named_views(vector: np.ndarray, shapes: dict[str, tuple[int, ...]]) -> Weights:
-    """The parameters that lie end to end in a flat vector."""
+    """Return a view of each parameter, where they lie end to end in a flat vector."""
     parts = np.split(vector, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
     return {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}
 
 
 def fan_in_uniform(shape: tuple[int, ...], fan_in: int, rng: np.random.Generator) -> np.ndarray:
-    """Uniform within 1 / sqrt(fan_in) of 0, which is torch's default for weights and biases."""
+    """Draw uniformly within 1 / sqrt(fan_in) of 0, as torch does by default for weights and biases."""
     return (rng.uniform(-1, 1, shape) / math.sqrt(fan_in)).astype(np.float32)
 
 
@@ -100,7 +99,7 @@ def initial_weights(layers: list[Layer], rng: np.random.Generator) -> Weights:
 
 
 def noise_weights(layers: list[Layer], noise_scale: float) -> Weights:
-    """Return the first sigmas of noisy layers, or none if they have no noise."""
+    """Return the initial sigmas of noisy layers, or none if they have no noise."""
     return {
         f"{name}_sigma": np.full(shape, noise_scale / math.sqrt(layer.inputs), np.float32)
         for layer in layers
@@ -112,7 +111,7 @@ def noise_weights(layers: list[Layer], noise_scale: float) -> Weights:
 def convolution_weights(
     layers: list[Convolution], rng: np.random.Generator
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Return each convolution's first weight [outputs, kernel, kernel, inputs], and its bias."""
+    """Return each convolution's initial weight [outputs, kernel, kernel, inputs], and its bias."""
     shapes = [(layer.output.channels, layer.kernel, layer.kernel, layer.inputs) for layer in layers]
     return [
         (

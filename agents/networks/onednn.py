@@ -25,7 +25,7 @@ _allowed = ContextVar("onednn_allowed", default=False)
 
 
 def _has_operator() -> bool:
-    """The operator that `_product` calls is private to torch, so any release may drop it."""
+    """Whether torch has the operator that `_product` calls. It is private, so any release may drop it."""
     return hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 

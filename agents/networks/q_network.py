@@ -20,15 +20,18 @@ from .layout import Layer, action_outputs, dense_layout, initial_weights
 
 
 class QNetwork(nn.Module):
-    """Its layers are ordinary torch modules, so hooks fire on them and their parameters can be replaced."""
+    """Maps observations to a head's outputs, through an encoder, a trunk, and one or two (dueling) streams.
+
+    Its layers are ordinary torch modules, so hooks fire on them and their parameters can be replaced.
+    """
 
     def __init__(self, agent: DqnAgent, spaces: Spaces, encoder: Encoder, head: Head, seed: int) -> None:
         super().__init__()
         actions = action_outputs(agent, spaces)
         layout = dense_layout(agent, encoder.features, actions, head.atoms)
-        embedding = [Layer("embedding.0", head.embedding, layout.action[0].inputs, True, False)] * (
-            head.embedding > 0
-        )
+        self.feature_size = layout.action[0].inputs
+        tau_layer = Layer("embedding.0", head.embedding, self.feature_size, hidden=True, norm=False)
+        embedding = [tau_layer] if head.embedding > 0 else []
         weights = initial_weights(layout.layers + embedding, generator(seed, "dense"))
         noise_scale = agent.noise_scale if agent.noisy else 0.0
         self.head, self.actions, self.scale = head, actions, spaces.scale
@@ -37,7 +40,6 @@ class QNetwork(nn.Module):
         self.action = nn.ModuleList(Dense(layer, weights, noise_scale) for layer in layout.action)
         self.value = nn.ModuleList(Dense(layer, weights, noise_scale) for layer in layout.value)
         self.embedding = nn.ModuleList(Dense(layer, weights) for layer in embedding)
-        self.feature_size = layout.action[0].inputs
         self.device, self.autocasts = torch.device("cpu"), False
 
     def place(self, device: torch.device, bfloat16: bool) -> "QNetwork":

@@ -1,4 +1,4 @@
-"""A Q network as the one module that is exported."""
+"""The module that is exported, which wraps a Q network and its head."""
 
 from torch import Tensor, nn
 
@@ -6,7 +6,7 @@ from .q_network import QNetwork
 
 
 class QValues(nn.Module):
-    """Maps observations [batch, *stack] in the network's units to Q [batch, actions] in the task's."""
+    """Maps normalised observations [batch, *stack] to Q values [batch, actions] in the task's units."""
 
     def __init__(self, network: QNetwork) -> None:
         super().__init__()

@@ -22,7 +22,7 @@ _LONGEST_FIRST_MEMORY = 200
 class RecurrentQNetwork(QNetwork):
     """A GRU reads the trunk's output and the last action. The streams read that output and the GRU's units.
 
-    A state is the units' values and then the last action, one-hot. An episode starts with all zeros.
+    A state is the GRU's hidden state and then the last action, one-hot. An episode starts with all zeros.
     """
 
     def __init__(self, agent: DqnAgent, spaces: Spaces, encoder: Encoder, head: Head, seed: int) -> None:
@@ -32,12 +32,12 @@ class RecurrentQNetwork(QNetwork):
             self.memory = nn.GRU(self.feature_size - size + self.actions, size)
             update_gates = self.memory.get_parameter("bias_hh_l0")[size : 2 * size]
             update_gates.uniform_(-1, math.log(_LONGEST_FIRST_MEMORY))
-        self._recalled: list[tuple[Tensor, Tensor]] = []
+        self._known_features: list[tuple[Tensor, Tensor]] = []
 
     def step(
         self, x: Tensor, states: Tensor, noise: np.random.Generator | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Map `inputs` and the states before them to Q values, and to the units' values after them."""
+        """Take one step from `states` on the inputs `x`. Return the Q values and the new hidden state."""
         seen, size = super().features(x), self.memory_size
         units = torch.gru_cell(
             torch.cat([seen, states[:, size:]], 1), states[:, :size], *self.memory.parameters()
@@ -48,7 +48,7 @@ class RecurrentQNetwork(QNetwork):
     def q_values(
         self, stacks: np.ndarray, noise: np.random.Generator | None = None, states: np.ndarray | None = None
     ) -> np.ndarray:
-        """Return Q values, and advance the units in `states`. Without them, each episode has just begun."""
+        """Return Q values, and advance `states` in place. The default is the state at an episode's start."""
         if states is None:
             states = np.zeros((len(stacks), self.memory_size + self.actions), np.float32)
         with torch.inference_mode():
@@ -59,19 +59,19 @@ class RecurrentQNetwork(QNetwork):
     def unroll(self, x: Tensor, last_actions: Tensor, units: Tensor, lengths: np.ndarray) -> Tensor:
         """Return the features [rows, feature_size] of sequences whose rows lie end to end.
 
-        `last_actions` is [rows, actions], and `units` [sequences, size] are the values before each first row.
-        `lengths` [sequences, 2] counts the rows that only refresh those values, and the rows that follow.
+        `last_actions` is [rows, actions], and `units` [sequences, size] are the initial hidden states.
+        `lengths` [sequences, 2] counts the burn-in rows, which get no gradient, and the rows that follow.
         """
         with self._precision():
             seen = super().features(x).float()
         inputs = torch.cat([seen, last_actions], 1)
-        refreshing, rest = lengths.T
-        starts = np.cumsum(refreshing + rest) - (refreshing + rest)
-        if len(which := np.flatnonzero(refreshing)):
+        burn_in, rest = lengths.T
+        starts = np.cumsum(burn_in + rest) - (burn_in + rest)
+        if len(which := np.flatnonzero(burn_in)):
             with torch.no_grad():
-                outputs, _ = self._run(inputs, units[which], starts[which], refreshing[which])
-                units = units.index_copy(0, self._index(which), outputs[np.cumsum(refreshing[which]) - 1])
-        outputs, rows = self._run(inputs, units, starts + refreshing, rest)
+                outputs, _ = self._run(inputs, units[which], starts[which], burn_in[which])
+                units = units.index_copy(0, self._index(which), outputs[np.cumsum(burn_in[which]) - 1])
+        outputs, rows = self._run(inputs, units, starts + burn_in, rest)
         return torch.cat([seen, seen.new_zeros(len(x), self.memory_size).index_copy(0, rows, outputs)], 1)
 
     def _run(
@@ -87,12 +87,12 @@ class RecurrentQNetwork(QNetwork):
     def _index(self, places: np.ndarray) -> Tensor:
         return torch.from_numpy(places).to(self.device)
 
-    def recall(self, *pairs: tuple[Tensor, Tensor]) -> None:
-        """Have `features` answer each pair's inputs with its features, which came from whole sequences."""
-        self._recalled = list(pairs)
+    def set_features(self, *pairs: tuple[Tensor, Tensor]) -> None:
+        """Set the pairs (inputs, their features from `unroll`) that `features` looks up, or clear them."""
+        self._known_features = list(pairs)
 
     def features(self, x: Tensor) -> Tensor:
-        for inputs, features in self._recalled:
+        for inputs, features in self._known_features:
             if x is inputs:
                 return features
         raise RunError(

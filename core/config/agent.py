@@ -56,9 +56,9 @@ class GruMemory(Section):
     size: Annotated[Count, Field(le=2**14)] = 64
     """The number of recurrent units."""
     length: Annotated[Count, Field(le=2**16)] = 512
-    """The most steps in a trained sequence. A longer episode is cut into several. On Atari, 80."""
+    """The most steps in a trained sequence. A longer episode is cut into several. Atari's default is 80."""
     refresh: Annotated[Whole, Field(le=2**16)] = 40
-    """The steps that are replayed without loss before a sequence that starts within an episode."""
+    """The burn-in of R2D2: the steps replayed without loss before a sequence that starts mid-episode."""
 
 
 DEFAULT_EPSILON = Schedule(start=1.0, end=0.05, steps=10_000)
@@ -97,7 +97,7 @@ class DqnAgent(Section):
     resets: Resets | None = None
     """[Reset the network](agents.md#resets-and-annealed-horizons) now and then, with the keys below."""
     normalize_observations: Flag = False
-    """[Centre and scale](defaults.md#units) each observed value. With your own network, `false`."""
+    """[Centre and scale](defaults.md#units) each observed value. Off by default for your own network."""
     normalize_rewards: Flag = False
     """[Scale the rewards](defaults.md#units) in training, unless their size is about 0.1 to 10."""
     gamma: Annotated[Fraction | Schedule, or_schedule(Fraction)] = 0.99

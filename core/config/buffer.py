@@ -26,7 +26,7 @@ class _Buffer(Section):
     capacity: Count | None = 100_000
     """How many observations the buffer keeps. `null` is unbounded."""
     n_step: Annotated[_Steps | Schedule, or_schedule(_Steps)] = 3
-    """How many rewards a target sums before it bootstraps: a number or a schedule. With hindsight, 1."""
+    """The n of n-step returns: a number or a schedule. With `hindsight`, the default is 1."""
     replacement: Flag = True
     """With `false`, no row appears twice in a batch."""
     hindsight: Fraction = 0.0
@@ -113,7 +113,7 @@ if TYPE_CHECKING:
 
 else:  # A class body cannot have a field named `lambda`.
     _KIND = "No replay: learn from the latest steps, with Q(lambda) returns and no target network (PQN)."
-    _TRACE = "The weight of the later steps' return, against that of the next state's value."
+    _TRACE = "The trace decay of Q(lambda): 0 gives one-step targets, and 1 sums to the rollout's end."
     RolloutBuffer = create_model(
         "RolloutBuffer",
         __base__=_Rollout,

@@ -106,7 +106,7 @@ def lower(value: Any) -> Any:
 
 
 def _unambiguous(value: Any) -> Any:
-    """Keyword arguments and choices go to code whose types are unknown, so `no` could be text or false."""
+    """Refuse NaN and words such as `no`, which could be text or false to code whose types are unknown."""
     if isinstance(value, Switch):
         raise ValueError(f'{value} is ambiguous here. Write {str(value.on).lower()}, or "{value}" for text.')
     if isinstance(value, float) and math.isnan(value):
@@ -169,7 +169,7 @@ S = TypeVar("S", bound=Section)
 
 
 def replace(section: S, key: str, value: Any) -> S:
-    """A copy of `section` with another value under a dotted key."""
+    """Return a copy of `section` with another value under a dotted key."""
     name, _, rest = key.partition(".")
     return section.model_copy(update={name: replace(getattr(section, name), rest, value) if rest else value})
 
@@ -180,14 +180,14 @@ def kind_of(model: type[Section]) -> str | None:
 
 
 def sections_in(annotation: Any) -> list[type[Section]]:
-    """The sections that a field of this type may hold."""
+    """Return the sections that a field of this type may hold."""
     if isinstance(annotation, type) and issubclass(annotation, Section):
         return [annotation]
     return [section for argument in get_args(annotation) for section in sections_in(argument)]
 
 
 def section_for(sections: list[type[Section]], values: dict[Any, Any]) -> type[Section] | None:
-    """The section that `values` asks for by its `kind`. The first is the default."""
+    """Return the section that `values` asks for by its `kind`. The first is the default."""
     if "kind" not in values or kind_of(sections[0]) is None:
         return sections[0]
     installed = any(issubclass(section, UserPart) and section.TAKES_INSTALLED for section in sections)
@@ -201,7 +201,7 @@ class UnknownKind(ValueError):
 
 
 def _example(sections: tuple[type[Section], ...], value: Any) -> str:
-    """What a user who gave a bare name in place of a section most likely meant."""
+    """Return the section that a user who gave a bare name in its place most likely meant."""
     name = clipped(value) if isinstance(value, str) else None
     if "id" in sections[0].model_fields:
         return f"{{id: {name or 'CartPole-v1'}}}"

@@ -13,7 +13,7 @@ class Schedule(Section):
     end: NonNegative
     """The value from `steps` on."""
     steps: Count | None = None
-    """The steps that the change takes. `null` is `train.steps`, or `agent.resets.every` for gamma and n."""
+    """The length of the change. `null` is `train.steps`, or `agent.resets.every` for `gamma` and `n_step`."""
     shape: Annotated[Literal["linear", "exponential"], AnyCase] = "linear"
     """The path between the two values."""
 
@@ -62,12 +62,12 @@ def final(value: float | Schedule) -> float:
 
 
 def zero_from(value: float | Schedule) -> int | None:
-    """The step from which a value stays at 0, if there is one."""
+    """Return the step from which a value stays at 0, if there is one."""
     if isinstance(value, Schedule) and value.start > 0:
         return value.steps if value.end == 0 else None
     return 0 if peak(value) == 0 else None
 
 
 def periods_crossed(period: int, before: int, step: int) -> int:
-    """How many multiples of `period` lie in (before, step]. A jump past one still counts it."""
+    """Count the multiples of `period` in (before, step], including those that a step jumps over."""
     return step // period - before // period

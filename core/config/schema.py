@@ -54,9 +54,9 @@ class Config(Section):
 
     @classmethod
     def inherited(cls, base: Tree, layer: Tree) -> Tree:
-        """A layer that asks for rollouts or for offline learning inherits none of the keys that they fix.
+        """Drop the inherited keys that rollouts or offline learning fix, if `layer` asks for either.
 
-        One that adds a data set does not inherit an empty list of losses, which a stored config spells out.
+        A layer that adds a data set does not inherit the empty list of losses that a stored config has.
         """
         buffer, train, old_buffer, old_agent = (
             keys if isinstance(keys, dict) else {}

@@ -51,9 +51,9 @@ class Train(Section):
     warmup: Annotated[Whole, Mark.RETUNABLE] = 1_000
     """The steps that are taken before the first update."""
     batch_size: Annotated[Count, Mark.RETUNABLE] = 64
-    """The number of transitions in an update. With `agent.memory`, that of sequences, by default 8."""
+    """The transitions in an update. With `agent.memory`, it counts sequences, and the default is 8."""
     every: Annotated[Count, Mark.RETUNABLE] = 1
-    """The steps between two rounds of updates. With `agent.memory`, by default 32."""
+    """The steps between two rounds of updates. With `agent.memory`, the default is 32."""
     updates: Annotated[Count, Mark.RETUNABLE] = 1
     """The number of updates in each round."""
     offline: Flag = False
@@ -65,7 +65,7 @@ class Train(Section):
     log_episodes: Annotated[Flag, Mark.CHANGEABLE] = True
     """Log each training episode. With `false`, only their means are logged, each `log_every`."""
     checkpoint_every: Annotated[Count | None, Mark.CHANGEABLE] = 10_000
-    """The steps between checkpoints; by default at most a quarter of the run. `null` saves at both ends."""
+    """The steps between checkpoints, by default at most a quarter of the run. `null`: first and last only."""
     keep_checkpoints: Annotated[Count, Mark.CHANGEABLE] = 2
     """How many states for resuming are kept."""
     stop_at: Annotated[Real | None, Mark.CHANGEABLE] = None

@@ -144,7 +144,7 @@ class _Finder(MetaPathFinder):
 
 
 class _SourceLoader(SourceFileLoader):
-    """Uses no bytecode, which would litter the user's folder and can miss a quick edit."""
+    """Loads a user's file without a .pyc, which would litter their folder and can miss a quick edit."""
 
     @property
     def _importer(self) -> Importer:

@@ -64,7 +64,7 @@ def root_of(file: Path, limits: Collection[Path]) -> Path:
     """
     root = file.parent
     while not is_installed(file):
-        while isfile(root / "__init__.py") and root != RLRUN and _has_parent(root):
+        while isfile(root / "__init__.py") and root != RLRUN and _can_be_package(root):
             root = root.parent
         needed = (
             _folder_needed(source, name, level, [file.parent, root], limits)
@@ -78,7 +78,7 @@ def root_of(file: Path, limits: Collection[Path]) -> Path:
     return root
 
 
-def _has_parent(folder: Path) -> bool:
+def _can_be_package(folder: Path) -> bool:
     """Whether a folder can be imported as a package."""
     return bool(folder.name) and "." not in folder.name
 
@@ -89,11 +89,11 @@ def _folder_needed(
     """Return the folder above the root, which is the last of `folders`, that one import needs."""
     root, top = folders[-1], name.partition(".")[0]
     if level:
-        return root.parent if level > len(source.relative_to(root).parts) and _has_parent(root) else None
+        return root.parent if level > len(source.relative_to(root).parts) and _can_be_package(root) else None
     if folder_with(top, folders, root):
         return None
     above = root
-    while _has_parent(above) and any(map(above.parent.is_relative_to, limits)):
+    while _can_be_package(above) and any(map(above.parent.is_relative_to, limits)):
         above = above.parent
         if folder_with(top, [above], root):
             return above

@@ -109,7 +109,7 @@ class Snapshot:
 
     @cached_property
     def importer(self) -> Importer:
-        source = weakref.WeakMethod(self._source)  # Modules live for good, and must not keep the copies.
+        source = weakref.WeakMethod(self._source)  # Modules are never freed, but the copies must be.
         importer = Importer(self.root, lambda path: (source() or Path.read_bytes)(path))
         watch(importer, self)
         return importer
@@ -202,7 +202,7 @@ class Snapshot:
     def _keep(self, original: Path, can_copy: bool = True) -> bool:
         """Copy a file or else note its checksum, and return whether either was done."""
         name, stored = self._name(original), self._stored
-        if self._checksum_kept(original) is not None or not _is_users(original, name):
+        if self._checksum_kept(original) is not None or not _belongs_to_task(original, name):
             return False
         if len(stored.get("data", {})) + len(stored.get("checksums", {})) >= MAX_DATA_FILES:
             limit = f"The code in {self._origin} reads more than {MAX_DATA_FILES:,} files."
@@ -260,7 +260,7 @@ def _remove(folder: Path, owner: int) -> None:
         rmtree(folder, ignore_errors=True)
 
 
-def _is_users(path: Path, name: str | None) -> bool:
+def _belongs_to_task(path: Path, name: str | None) -> bool:
     """Whether a file is part of the task. Hidden ones hold secrets and caches, and are never kept."""
     parts = Path(name).parts if name else path.parts
     is_library = is_installed(path) or (path.suffix == ".py" and path.is_relative_to(RLRUN))

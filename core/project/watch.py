@@ -48,7 +48,10 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _watcher_on_stack(through_imports: bool) -> Watcher | None:
-    """What Python reads to import a module, and what a library reads as it loads, is not the user's data."""
+    """Return the watcher of the innermost user's code on the stack, if there is any.
+
+    Unless `through_imports`, an import in between gives None: what a library reads as it loads is not data.
+    """
     frame = sys._getframe().f_back
     while frame is not None and MARK not in frame.f_globals:
         if not through_imports and frame.f_globals.get("__name__") in _NOT_FOR_THE_USER:

@@ -63,7 +63,7 @@ class Connect4Env(TwoPlayerEnv):
         return super().implied(config, given) | view
 
     def steps_are_plies(self, config: Sections) -> bool:
-        """Minimax learns from pairs of plies, so it sees the pool's moves too."""
+        """Whether training sees both players' moves, which minimax also does against the pool."""
         is_minimax = isinstance(config.agent, MinimaxAgent)
         return super().steps_are_plies(config) or (is_minimax and self.opponent == opponents.POOL)
 

@@ -15,16 +15,17 @@ from . import opponents
 Opponent = Annotated[str, AfterValidator(opponents.checked), Mark.CODE]
 EvalOpponent = Annotated[str, AfterValidator(opponents.checked_for_evaluation), Mark.CODE]
 
-_SELVES_IN_A_RUN = 40
+_POOL_ADDITIONS = 40
+"""How many times in a run the agent joins the pool, by default."""
 
 
 class TwoPlayerEnv(EnvSection):
     opponent: Opponent = opponents.SELF
     """The [opponent](games.md#opponents) in training, such as `self`, `pool`, `random` or a run's folder."""
     pool_size: Annotated[Count, Field(le=256)] = 10
-    """How many of the agent's latest selves the opponent `pool` holds."""
+    """How many past versions of the agent the opponent `pool` holds. The oldest leaves first."""
     pool_every: Count | None = None
-    """The steps after which the agent's present self joins the pool. The default is a 40th of the run."""
+    """The steps between two additions of the agent to the pool. The default is a 40th of the run."""
 
     history: ClassVar[int] = 1
 
@@ -42,7 +43,7 @@ class TwoPlayerEnv(EnvSection):
     def implied(self, config: Sections, given: Collection[str]) -> dict[str, Any]:
         if self.opponent != opponents.POOL or self.pool_every:
             return {}
-        return {"env.pool_every": math.ceil(config.train.steps / _SELVES_IN_A_RUN)}
+        return {"env.pool_every": math.ceil(config.train.steps / _POOL_ADDITIONS)}
 
     def steps_are_plies(self, config: Sections) -> bool:
         """Whether training sees both players' moves. If not, a step includes the opponent's replies."""
