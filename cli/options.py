@@ -41,3 +41,6 @@ Stored = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder or a p
 WhichPolicy = Annotated[
     Checkpoint, typer.Option(case_sensitive=False, help="Which of a run folder's policies.")
 ]
+Depth = Annotated[
+    int, typer.Option(metavar="N", help="Connect Four: plies to search ahead. 0 is the network alone.")
+]

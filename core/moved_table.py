@@ -35,6 +35,7 @@ MOVED: dict[str, dict[str, str]] = {
     "buffers.sum_tree": {"buffers.samplers.sum_tree": "SumTree"},
     "buffers.tournament": {"buffers.samplers.max_tree": "Tournament>MaxTree"},
     "buffers.uniform": {"buffers.samplers.uniform": "Uniform"},
+    "cli.main": {"cli.options": "Checkpoint", "cli.commands.play": "Side"},
     "cli.output": {"cli.terminal.output": "Output notify reserving_stdout shell_line command"},
     "cli.play": {"cli.connect4.play": "Table>TerminalGame"},
     "cli.progress": {"cli.terminal.progress": "progress_display"},

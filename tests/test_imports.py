@@ -27,7 +27,7 @@ TABLES_OF_KINDS = {
     "training/kinds/table.py",
     "training/policies/load.py",
     "training/__init__.py",  # The public names.
-    "cli/main.py",  # The commands.
+    "cli/commands/play.py",  # It chooses the terminal view of a game.
     "core/moved_table.py",  # This file and the next serve the released names.
     "training/released.py",
 }

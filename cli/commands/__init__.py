@@ -1,1 +1,1 @@
-"""The commands that have a file of their own."""
+"""One file for each command. It imports the library only when it runs, so that `rl --help` is instant."""

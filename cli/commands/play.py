@@ -1,0 +1,36 @@
+"""`rl play`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from ..options import Checkpoint, Debug, Depth, Json, Stored, WhichPolicy
+from ..terminal.output import command
+
+
+class Side(StrEnum):
+    human = "human"
+    agent = "agent"
+
+
+def play(
+    run: Stored,
+    first: Annotated[
+        Side | None, typer.Option(case_sensitive=False, help="Who starts. Without it, you are asked.")
+    ] = None,
+    depth: Depth = 0,
+    checkpoint: WhichPolicy = Checkpoint.best,
+    json: Json = False,
+    debug: Debug = False,
+) -> None:
+    """Play a two-player game against a policy."""
+    with command(json, debug) as output:
+        from ...training import Player, load_player
+        from ..connect4.play import TerminalGame
+        from ..game.play import TextGame
+
+        player, stream = load_player(run, checkpoint.value, depth), output.for_people
+        terminal = TerminalGame(player, stream) if isinstance(player, Player) else TextGame(player, stream)
+        game = terminal.play(None if first is None else first == Side.human)
+        output.result(game, f"Result: {game['result']}. Moves: {game['moves'] or 'none'}.")
