@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.types import Spaces
 from .actions import JointActions
-from .observations import Encoder
+from .observations import MASK_KEY, Encoder
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,11 @@ class Interface:
     """The entry of a Dict observation that is the mask of legal actions, if its name is not `action_mask`."""
     global_generators: tuple[str, ...] = ()
     """The modules, such as `numpy.random`, from whose global generator the task draws."""
+
+    @property
+    def mask_key(self) -> str | None:
+        """The key under which a Dict observation holds the mask of legal actions, if it holds one."""
+        return MASK_KEY if self.encoder.holds_mask else self.mask_entry
 
     def action(self, index: int) -> Any:
         """Return one of the agent's actions as the task takes it."""

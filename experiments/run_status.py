@@ -11,13 +11,13 @@ from ..core.config.schema import Config
 from ..core.types import State
 from ..training.files import storage
 from ..training.files.lock import may_be_locked
+from ..training.files.metrics import METRICS_FILE
 from ..training.run_dir.folder import LOCK, RECORD
 from ..training.run_dir.spec import stored_config
 
 DIED = "died"
 """The status of a run whose process ended without recording why, as after SIGKILL or a power cut."""
 FAILURES = ("failed", DIED)
-METRICS_FILE = "metrics.jsonl"
 _SEED = re.compile(r"^seed: (\d+)$", re.MULTILINE)
 _QUIET_SECONDS = 600
 """Another machine's lock may not show here, so its run counts as live for this long after it last wrote."""

@@ -15,6 +15,7 @@ from ..core.config.schedule import peak
 from ..core.config.schema import Config
 from ..core.errors import StopRequested, counted
 from .evaluation import Evaluation, Evaluator
+from .files.metrics import METRICS_FILE
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +114,7 @@ def is_clearly_above(these: list[float], those: list[float]) -> bool:
 
 def _read_logs(run: Path) -> Logs:
     logs: Logs = {tag: [] for tag in _TAGS}
-    with (run / "metrics.jsonl").open("rb") as lines:
+    with (run / METRICS_FILE).open("rb") as lines:
         for point in map(json.loads, lines):
             for tag in _TAGS:
                 if tag in point:

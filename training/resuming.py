@@ -11,7 +11,7 @@ from shlex import quote
 from threading import Event
 
 from ..core.config import fields
-from ..core.config.loader import Overrides, flatten, override_layers
+from ..core.config.loader import COMMAND_LINE, Overrides, flatten, override_layers
 from ..core.config.schema import Config
 from ..core.errors import ConfigError, DamagedFileError, InputError
 from ..core.types import State
@@ -142,7 +142,7 @@ def _stored_setup(folder: RunFolder, record: State | None, state: State | None) 
 
 
 def _with_overrides(before: RunSpec, stored: State, overrides: Overrides) -> RunSpec:
-    setup = RunSpec.from_description(stored, "command line", overrides)
+    setup = RunSpec.from_description(stored, COMMAND_LINE, overrides)
     old, new = flatten(before.config.model_dump()), flatten(setup.config.model_dump())
     changed = [key for key in old | new if not can_change(key) and old.get(key) != new.get(key)]
     if changed:
@@ -152,7 +152,7 @@ def _with_overrides(before: RunSpec, stored: State, overrides: Overrides) -> Run
             next((key for key in given if key in changed), changed[0]),
             "cannot change on resume, because the stored state depends on it. "
             f"These can: {changeable}. {remedy}",
-            "command line",
+            COMMAND_LINE,
         )
     return setup
 
@@ -160,7 +160,7 @@ def _with_overrides(before: RunSpec, stored: State, overrides: Overrides) -> Run
 def _apply_changes(counters: LoopState, before: Config, after: Config) -> None:
     if after.train.steps != before.train.steps and after.train.steps < counters.steps:
         raise ConfigError(
-            after.env.LENGTH_KEY, f"the run is already at step {counters.steps:,}. Give more.", "command line"
+            after.env.LENGTH_KEY, f"the run is already at step {counters.steps:,}. Give more.", COMMAND_LINE
         )
     if (after.train.steps, after.train.stop_at) != (before.train.steps, before.train.stop_at):
         counters.reached_goal = False

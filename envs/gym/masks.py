@@ -19,7 +19,7 @@ _OTHER_ENTRIES = ("action_masks", "mask")
 
 def mask_finder(env: gym.Env, interface: Interface) -> Callable[[Any, dict[str, Any]], Any]:
     """Return the function from an observation and its `info` to the task's mask, or to None."""
-    if entry := MASK_KEY if interface.encoder.holds_mask else interface.mask_entry:
+    if entry := interface.mask_key:
         return lambda observation, info: observation.get(entry)
     if env.has_wrapper_attr("action_masks") and callable(method := env.get_wrapper_attr("action_masks")):
         return lambda observation, info: method()

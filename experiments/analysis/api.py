@@ -10,7 +10,7 @@ import numpy as np
 from ...core.errors import InputError, clipped, did_you_mean
 from ...training.files import storage
 from ...training.files.outputs import check_output
-from ...training.run_dir.policy_file import CHECKPOINTS
+from ...training.run_dir.policy_file import check_checkpoint
 from .caveats import caveats, out_of_reach
 from .find_runs import Warn
 from .gather import gather_runs
@@ -92,8 +92,7 @@ def compare(
 def _check_arguments(
     checkpoint: str, auc: bool, target: float | None, csv: str | Path | None, plot: str | Path | None
 ) -> None:
-    if checkpoint not in CHECKPOINTS:
-        raise InputError(f"the checkpoint must be best or last, not {checkpoint!r}.")
+    check_checkpoint(checkpoint)
     if auc and checkpoint == "best":
         raise InputError("give --auc or --checkpoint best, not both. An area covers the whole curve.")
     if target is not None and not math.isfinite(target):

@@ -7,8 +7,8 @@ from os.path import isdir, realpath
 from pathlib import Path
 
 from ...core.errors import InputError, clipped
+from ...training.files.metrics import METRICS_FILE
 from ...training.run_dir.folder import RECORD
-from ..run_status import METRICS_FILE
 from ..sweeps.folder import MANIFEST, Manifest, SweepFolder
 
 Warn = Callable[[str], None]

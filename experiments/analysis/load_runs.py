@@ -8,8 +8,9 @@ import numpy as np
 from ...core.config.schema import Config
 from ...core.errors import DamagedFileError, InputError
 from ...core.types import State
+from ...training.files.metrics import METRICS_FILE
 from ...training.kinds.table import kind_class
-from ..run_status import FAILURES, METRICS_FILE, config_and_seed, read_record
+from ..run_status import FAILURES, config_and_seed, read_record
 from ..sweeps.folder import Manifest
 from ..sweeps.job import is_done, jobs_of
 from .find_runs import Warn

@@ -18,6 +18,7 @@ from .spans import Span, write_span
 
 log = logging.getLogger(__name__)
 
+METRICS_FILE = "metrics.jsonl"
 SECONDS = "time/seconds"
 """A key of each line: the time since the run began, less the time when it was not running."""
 BACKUP = "checkpoints/metrics.backup"
@@ -41,7 +42,7 @@ class MetricsLog:
     def __init__(self, folder: Path, config: Config, state: State | None) -> None:
         state = state or {"started": time.time(), "lines": b""}
         self._started, self._recent = state["started"], bytearray(state["lines"])
-        self._lines_path, self._backup_path = folder / "metrics.jsonl", folder / BACKUP
+        self._lines_path, self._backup_path = folder / METRICS_FILE, folder / BACKUP
         with storage.writing(folder):
             self._backed_up = self._restore_backup(Span(*state.get("backed_up", ())))
             self._restore_lines()

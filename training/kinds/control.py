@@ -21,10 +21,9 @@ from ...core.config.network import ConvNetwork
 from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
 from ...core.protocols import Envs, Goals, wait_until_ready
-from ...core.seeds import Purpose
+from ...core.seeds import Purpose, episode_seed
 from ...core.types import Metrics, Weights
 from ...envs.live import ShownEnvs
-from ...envs.observations import MASK_KEY
 from ..evaluation import Evaluator
 from ..factory import hardware
 from ..factory.agents import DqnFactory
@@ -43,6 +42,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_BEFORE_ANY_EPISODE = -1
+
 
 class ControlKind(Kind):
     @abstractmethod
@@ -52,6 +53,11 @@ class ControlKind(Kind):
     def shown_envs(self, run: Path) -> Envs:
         """Make one environment of evaluation, which shows each of its steps."""
         return cast(Envs, ShownEnvs(self.make_envs(run, 1, training=False, rendered=True)))
+
+    def constructor_seeds(self, count: int, training: bool) -> list[int]:
+        """Return the seed under which each of `count` environments is made, before its first episode."""
+        purpose = Purpose.TRAIN if training else Purpose.SELECT
+        return [episode_seed(self.config.seed, purpose, env, _BEFORE_ANY_EPISODE) for env in range(count)]
 
     def factory(self) -> DqnFactory:
         return DqnFactory(self.config, self.code, self.spaces)
@@ -76,9 +82,8 @@ class ControlKind(Kind):
 
     def mask_of(self, observation: Any) -> Any:
         """Return the mask of legal actions that an observation implies, or None."""
-        interface = self.setup.interface
-        entry = MASK_KEY if interface.encoder.holds_mask else interface.mask_entry
-        return observation[entry] if entry and self.spaces.masked else None
+        key = self.setup.interface.mask_key
+        return observation[key] if key and self.spaces.masked else None
 
     def opponent_files(self) -> dict[str, Path]:
         """Return the policy file of each stored opponent, and refuse one that cannot play here."""
@@ -106,35 +111,47 @@ class ControlKind(Kind):
         return None
 
     def plan(self, given: Config, planner: Planner) -> Plan:
-        kind, network = self, given.dqn.network
-        if "kind" not in network.model_fields_set and looks_like_image(self.spaces):
-            convolutional = ConvNetwork(**network.model_dump(exclude_unset=True))
-            kind = self._with(fields.replace(self.config, "agent.network", convolutional))
-        for path in self.setup.interface.encoder.left_out:
-            log.warning(
-                "The observation's entry %s is text, so the network does not see it.",
-                ".".join(map(str, path)),
-            )
-        kind.factory().augmentation()  # It is built only so that it can refuse.
+        kind = self._with_default_network(given)
+        kind._warn_of_text_entries()
+        kind.factory().augmentation()  # Building it refuses one that does not fit the observations.
         opponent_files, memory = kind.opponent_files(), kind.memory_needed()
         config, reason = kind.resolve()
         kind = kind._with(config)
         kind._rehearse()
         setup = kind.setup
         if config.buffer.dataset:
-            data = kind.dataset()
-            memory |= {"dataset": dataset_memory(self.spaces, data.rows, sum(memory.values()))}
-            data.check()
-            setup = replace(setup, dataset=data.checksum())
+            memory["dataset"], checksum = kind._check_dataset(other_bytes=sum(memory.values()))
+            setup = replace(setup, dataset=checksum)
         parameters = sum(array.size for array in kind.factory().q_function().weights().values())
-        # The built network has the last word, since only it shows the inside of a user's module.
+        # The estimate cannot see inside a user's module, so the built network may turn out larger.
         memory["network"] = max(memory["network"], BYTES_PER_PARAMETER * parameters)
         return Plan(setup, reason, memory, parameters, kind.first_weights(), opponent_files)
+
+    def _with_default_network(self, given: Config) -> "ControlKind":
+        """Choose the convolutional network for pictures, unless the config names a kind of network."""
+        network = given.dqn.network
+        if "kind" in network.model_fields_set or not looks_like_image(self.spaces):
+            return self
+        convolutional = ConvNetwork(**network.model_dump(exclude_unset=True))
+        return self._with(fields.replace(self.config, "agent.network", convolutional))
+
+    def _warn_of_text_entries(self) -> None:
+        for path in self.setup.interface.encoder.left_out:
+            name = ".".join(map(str, path))
+            log.warning("The observation's entry %s is text, so the network does not see it.", name)
+
+    def _check_dataset(self, other_bytes: int) -> tuple[int, str]:
+        """Refuse a data set that is too large or malformed. Return the bytes it needs, and its checksum."""
+        data = self.dataset()
+        needed = dataset_memory(self.spaces, data.rows, other_bytes)
+        data.check()
+        return needed, data.checksum()
 
     def _with(self, config: Config) -> "ControlKind":
         return type(self)(replace(self.setup, config=config))
 
     def _rehearse(self) -> None:
+        """Try the user's own parts on made-up data, and refuse one that does not fit."""
         agent = self.config.dqn
         rehearse_exploration(self.config, self.spaces, self.factory().exploration())
         if any(

@@ -11,7 +11,6 @@ from ...core.config.kinds.game import MAX_OPENING, NO_ALPHA_BETA, GameEnv
 from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
 from ...core.protocols import Envs
-from ...core.seeds import Purpose, episode_seed
 from ...envs.live import ShownEnvs
 from ...envs.two_player.matches import play_match
 from ...envs.two_player.table import Strategy, play_randomly
@@ -40,10 +39,9 @@ class Game(TwoPlayerKind):
     ) -> "GameTable":
         from ...envs.game.table import make_table  # It needs an extra.
 
-        interface, purpose = self.setup.interface, Purpose.TRAIN if training else Purpose.SELECT
         if rendered:
             self._check_draws()
-        seeds = [episode_seed(self.config.seed, purpose, copy, -1) for copy in range(count)]
+        interface, seeds = self.setup.interface, self.constructor_seeds(count, training)
         table = make_table(self.env, self.code, interface, seeds, opening, "rgb_array" if rendered else None)
         table.watches_sums = training
         return table

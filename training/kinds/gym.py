@@ -16,7 +16,6 @@ from ...core.config.schema import Config
 from ...core.errors import ConfigError
 from ...core.measures import describe_measures
 from ...core.protocols import Envs, Goals
-from ...core.seeds import Purpose, episode_seed
 from ...core.types import Metrics
 from ...envs.gym.envs import GymEnvs, make_copies
 from ...envs.gym.goals import GoalRules, check_goals
@@ -36,8 +35,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_BEFORE_ANY_EPISODE = -1
-
 
 class Gym(ControlKind):
     compares_with_random_play = True
@@ -48,9 +45,7 @@ class Gym(ControlKind):
         return self.config.env
 
     def make_envs(self, run: Path, count: int, training: bool, rendered: bool = False) -> Envs:
-        env, interface = self.env, self.setup.interface
-        purpose = Purpose.TRAIN if training else Purpose.SELECT
-        seeds = [episode_seed(self.config.seed, purpose, copy, _BEFORE_ANY_EPISODE) for copy in range(count)]
+        env, interface, seeds = self.env, self.setup.interface, self.constructor_seeds(count, training)
         if env.workers and not rendered:
             return WorkerEnvs(make_copies, env, self.code, interface, seeds, training)
         if training and self._draws_unseeded():
@@ -63,25 +58,24 @@ class Gym(ControlKind):
         return make_copies(env, self.code, interface, seeds, training)
 
     def shown_envs(self, run: Path) -> Envs:
-        interface = self.setup.interface
-        seed = episode_seed(self.config.seed, Purpose.SELECT, 0, _BEFORE_ANY_EPISODE)
-        task = LiveTask(
-            self.env, lambda env: make_seeded(env, self.code, False, seed, interface.global_generators)
-        )
-        return cast(Envs, ShownEnvs(GymEnvs([task], interface, self.env.info), task.draw))
+        task = LiveTask(self.env, lambda env: self._make_task(env, training=False))
+        return cast(Envs, ShownEnvs(GymEnvs([task], self.setup.interface, self.env.info), task.draw))
 
     @contextmanager
     def goals(self) -> Generator[Goals]:
-        with closing(self._copy(training=True)) as task:
+        with closing(self._make_task(self.env, training=True)) as task:
             yield GoalRules(task, self.setup.interface)
 
     def recording_envs(self, count: int, record: "Recorder") -> Envs:
-        copies = [record(without_normalizers(self._copy(training=False))) for _ in range(count)]
+        copies = [
+            record(without_normalizers(self._make_task(self.env, training=False))) for _ in range(count)
+        ]
         return GymEnvs(copies, self.setup.interface, self.env.info)
 
-    def _copy(self, training: bool) -> gym.Env:
-        seed = episode_seed(self.config.seed, Purpose.SELECT, 0, _BEFORE_ANY_EPISODE)
-        return make_seeded(self.env, self.code, training, seed, self.setup.interface.global_generators)
+    def _make_task(self, env: GymEnv, training: bool) -> gym.Env:
+        """Make a single copy, seeded as evaluation's first. `training` adds the train_only wrappers."""
+        (seed,) = self.constructor_seeds(1, training=False)
+        return make_seeded(env, self.code, training, seed, self.setup.interface.global_generators)
 
     def describe(self, summary: Metrics) -> list[str]:
         return describe_measures(summary)
@@ -116,7 +110,7 @@ class Gym(ControlKind):
     def _workers_needed(self, given: Config) -> int:
         """Return `env.workers`, raised to one for each copy if copies in one process disturb each other."""
         env = self.env
-        if env.workers == env.count or self._draws_unseeded():  # A generator alone would count as shared.
+        if env.workers == env.count or self._draws_unseeded():  # Unseeded draws would look like sharing.
             return env.workers
         if not call_where_task_runs(copies_share_state, env, self.code, self.setup.interface):
             return env.workers

@@ -16,7 +16,8 @@ from .policy import Policy
 
 AnyPolicy = Policy | SearchPolicy
 
-_POLICY_CLASSES: dict[str, type[AnyPolicy]] = {"connect4": Player, "game": GamePlayer, "search": SearchPolicy}
+_PLAYER_CLASSES: dict[str, type[GamePlayer]] = {"connect4": Player, "game": GamePlayer}
+_POLICY_CLASSES: dict[str, type[AnyPolicy]] = {**_PLAYER_CLASSES, "search": SearchPolicy}
 
 
 def load_policy(
@@ -49,10 +50,7 @@ def load_player(
     env = stored.setup.config.env
     if not isinstance(kind := kind_of(stored.setup), TwoPlayerKind):
         raise InputError(f"{stored.path} plays {env.id}, and this needs a policy for a two-player game.")
-    if depth and env.kind != "connect4":
-        raise InputError(f"--depth searches Connect Four, and {stored.path} plays {env.id}. Leave it out.")
-    stored = in_match(stored, kind, opponent, opening)
-    return Player(stored, depth) if env.kind == "connect4" else GamePlayer(stored)
+    return _PLAYER_CLASSES[env.kind](in_match(stored, kind, opponent, opening), depth)
 
 
 def evaluate(

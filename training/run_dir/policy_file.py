@@ -36,8 +36,7 @@ def write_policy(
 
 def read_policy(source: str | Path, checkpoint: str) -> StoredPolicy:
     """Read a policy file, or the `checkpoint` of a run folder."""
-    if checkpoint not in CHECKPOINTS:
-        raise InputError(f"the checkpoint must be best or last, not {checkpoint!r}.")
+    check_checkpoint(checkpoint)
     is_run = isdir(source)  # noqa: PTH112 (never raises)
     path = policy_path(Path(source), checkpoint) if is_run else Path(source)
     if not isfile(path) and not (is_run and path.parent.is_dir()):  # noqa: PTH113
@@ -59,6 +58,11 @@ def read_policy(source: str | Path, checkpoint: str) -> StoredPolicy:
         ) from error
     setup = RunSpec.from_description(stored["setup"], str(path))
     return StoredPolicy(setup, stored["weights"], stored["step"], path, stored.get("findings"))
+
+
+def check_checkpoint(checkpoint: str) -> None:
+    if checkpoint not in CHECKPOINTS:
+        raise InputError(f"the checkpoint must be best or last, not {checkpoint!r}.")
 
 
 def check_episodes(episodes: int) -> None:

@@ -20,12 +20,16 @@ class GamePlayer(Policy):
     """A policy whose evaluation is a match against `env.eval_opponent`."""
 
     depth = 0
-    """The plies that it looks ahead."""
+    """The plies that the player looks ahead. Only a subclass that knows the game's rules allows any."""
 
-    def __init__(self, stored: StoredPolicy) -> None:
+    def __init__(self, stored: StoredPolicy, depth: int = 0) -> None:
         super().__init__(stored)
         if not isinstance(self._kind, TwoPlayerKind):
             raise InputError(f"{self.path} plays {self.config.env.id}, and this needs a two-player game.")
+        if depth:
+            raise InputError(
+                f"--depth searches Connect Four, and {self.path} plays {self.config.env.id}. Leave it out."
+            )
         self.kind = self._kind
 
     def evaluate(self, episodes: int = 100, seed: int = 0) -> Evaluation:
