@@ -117,7 +117,7 @@ MOVED: dict[str, dict[str, str]] = {
         "training.released": "Loop",
     },
     "training.metrics": {"training.files.metrics": "MetricsLog"},
-    "training.plan": {"training.run_dir.init_from": "first_weights"},
+    "training.plan": {"training.checking": "Check check", "training.run_dir.init_from": "first_weights"},
     "training.policy": {
         "training.run_dir.policy_file": (
             "StoredPolicy policy_path write_policy read_policy check_episodes CHECKPOINTS MAX_EPISODES"

@@ -2,6 +2,7 @@
 
 from ..core.config.presets import preset_text, presets
 from .arena import League, Match, Standing, arena
+from .checking import Check, check
 from .collect import Collected, collect
 from .diagnosis import Diagnosis
 from .evaluation import Evaluation
@@ -11,7 +12,6 @@ from .kinds.search.policy import SearchPolicy
 from .kinds.search.results import SearchProgress, SearchResult
 from .kinds.two_player.player import GamePlayer
 from .loop_state import Progress
-from .plan import Check, check
 from .policies.load import evaluate, load_player, load_policy
 from .policies.policy import Policy
 from .results import TrainResult

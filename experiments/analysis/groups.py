@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...training.kinds.base import Task
+from .alignment import PER_ENVIRONMENT, aligned
 from .find_runs import Warn
 from .names import ONLY, OURS, differences, follows, name_groups
 from .run import Run
-from .settings import PER_ENVIRONMENT, Settings, aligned
+from .settings import Settings
 
 _IDENTITY = ("env.kind", "env.objective.", "env.direction", "env.space.")
 """The starts of the keys that say which environment it is."""

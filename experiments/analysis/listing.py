@@ -11,11 +11,12 @@ from pathlib import Path
 from ...core.errors import DamagedFileError, InputError, clipped, counted
 from ...training.kinds.table import kind_class
 from ..run_status import FAILURES, config_and_seed, last_written, read_record
+from .alignment import aligned
 from .find_runs import find_runs
 from .load_runs import warn_if_incomplete
 from .metrics import RETURN, last_logged_step, read_curve
 from .names import name_groups
-from .settings import Settings, aligned, settings_of
+from .settings import Settings, settings_of
 from .table import aligned_lines
 
 log = logging.getLogger(__name__)

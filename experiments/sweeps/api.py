@@ -14,8 +14,9 @@ from ...core.user_code import UserCode
 from .amend import reach_finished_run, with_overrides, with_seeds
 from .folder import Manifest, SweepFolder, is_sweep
 from .grid import Grid
-from .job import Outcome, is_done, jobs_of
+from .job import is_done, jobs_of
 from .local import run_locally
+from .messages import Outcome
 from .plan import job_count, plan_sweep
 from .results import Entry, Scoreboard, SweepInterrupted, SweepProgress, SweepResult
 

@@ -28,7 +28,8 @@ from ...core.cluster import (
 )
 from ...core.errors import InputError
 from ...core.servers import POLL_SECONDS
-from .job import Job, Message, Outcome, Report, decode, encode, wait_for_lock
+from .job import Job, wait_for_lock
+from .messages import Message, Outcome, Report, decode, encode
 from .workers import Workers
 
 _workers = Workers()

@@ -7,10 +7,9 @@ import platform
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from threading import Event
-from typing import Literal
 
 from ...core.config import yaml_text
 from ...core.config.loader import flatten
@@ -95,41 +94,6 @@ def is_done(record: State, goal: Train) -> bool:
     if record.get("status") != "finished":
         return False
     return record["steps"] >= goal.steps or record["goal"] == [goal.steps, goal.stop_at]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    status: Literal["finished", "failed", "stopped"]
-    record: State = field(default_factory=dict)
-    """The run's record as the worker saw it. On shared storage, other machines may see it only later."""
-    error: str | None = None
-    traceback: str | None = None
-    in_user_code: bool = False
-
-
-@dataclass(frozen=True)
-class Step:
-    share: float
-    """The share of the run that is done."""
-
-
-@dataclass(frozen=True)
-class Notice:
-    text: str
-
-
-Message = Step | Notice | Outcome
-Report = Callable[[str, Message], None]
-"""Takes a job's name and a message from it. Messages after its `Outcome` are ignored."""
-
-
-def encode(message: Message) -> State:
-    return {"type": type(message).__name__, **vars(message)}
-
-
-def decode(data: State) -> Message:
-    fields = dict(data)
-    return {kind.__name__: kind for kind in (Step, Notice, Outcome)}[fields.pop("type")](**fields)
 
 
 def carry_out(job: Job, on_progress: Callable[[Progress], None], stop: Event) -> None:

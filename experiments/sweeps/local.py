@@ -7,7 +7,8 @@ from queue import Empty, SimpleQueue
 from threading import Event
 
 from ...core.servers import POLL_SECONDS
-from .job import Job, Message, Report
+from .job import Job
+from .messages import Message, Report
 from .workers import Workers
 
 

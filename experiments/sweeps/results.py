@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...core.errors import Interrupted
 from .grid import Values
-from .job import Message, Notice, Outcome, Step
+from .messages import JobProgress, Message, Notice, Outcome
 
 log = logging.getLogger(__name__)
 
@@ -107,8 +107,8 @@ class Scoreboard:
                 self._said.add(message.text)
                 log.warning("%s: %s", name, message.text)
         elif name in self._outcomes:
-            pass  # On a cluster, an outcome may overtake a step.
-        elif isinstance(message, Step):
+            pass  # On a cluster, an outcome may overtake a report of progress.
+        elif isinstance(message, JobProgress):
             self._running.add(name)
             self._move(name, round(message.share * self._entries[name].total_steps))
         else:

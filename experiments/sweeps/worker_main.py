@@ -17,7 +17,8 @@ from ...core.servers import QUIT, STOP
 from ...core.stopping import stop_signals, stop_with_deadline
 from ...core.user_code import ran_user_code
 from ...training import Progress
-from .job import Job, Message, Notice, Outcome, Step, carry_out, encode
+from .job import Job, carry_out
+from .messages import JobProgress, Message, Notice, Outcome, encode
 
 _REPORT_SECONDS = 0.5
 
@@ -42,7 +43,7 @@ class _Replies(logging.Handler):
     def on_progress(self, progress: Progress) -> None:
         if monotonic() - self._reported_at > _REPORT_SECONDS:
             self._reported_at = monotonic()
-            self.send(Step(progress.steps / progress.total_steps))
+            self.send(JobProgress(progress.steps / progress.total_steps))
 
 
 def serve(orders: int, answers: int) -> None:

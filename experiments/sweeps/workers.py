@@ -7,7 +7,8 @@ from contextlib import ExitStack
 
 from ...core.processes import how_it_ended
 from ...core.servers import STOP, IdleServers, Server, ServerDied
-from .job import Job, Outcome, Report, decode
+from .job import Job
+from .messages import Outcome, Report, decode
 
 
 class Workers(IdleServers):

@@ -1,0 +1,55 @@
+"""`check`, which reports what a config resolves to without training it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..buffers.frames import assumes_compression
+from ..core.config.buffer import RolloutBuffer
+from ..core.config.loader import GivenConfig, Overrides, config_text, load_sources, map_code
+from ..core.config.schema import Config
+from .kinds.table import kind_of
+from .plan import make_plan
+from .survey import Survey
+
+
+@dataclass(frozen=True)
+class Check:
+    config: dict[str, Any]
+    """The config with every key, and with each `auto` resolved."""
+    yaml: str
+    backend: str
+    backend_reason: str
+    observation: str
+    actions: int
+    masked: bool
+    parameters: int
+    memory_bytes: int
+    memory: dict[str, int]
+    """The parts of `memory_bytes`."""
+    survey: Survey | None = None
+    """What a brief random play of the task found. A game or a search has none."""
+    assumes_compression: bool = False
+    """Whether the buffer's part of `memory` counts on pictures compressing to a tenth."""
+
+
+def check(config: GivenConfig, overrides: Overrides = ()) -> Check:
+    """Validate a config as `train` would, say what it resolves to, and play its task. Nothing is written."""
+    plan = make_plan(sources := load_sources(config, overrides))
+    setup, spaces = plan.setup, plan.setup.interface.spaces
+    shown = kind_of(setup).shown_config(sources.validate())
+    resolved = Config.model_validate(map_code(shown.model_dump(), setup.code.original))
+    return Check(
+        config=resolved.model_dump(),
+        yaml=config_text(resolved),
+        backend=resolved.agent.backend,
+        backend_reason=plan.backend_reason,
+        observation=f"{spaces.dtype}{list(spaces.stack)}",
+        actions=spaces.actions,
+        masked=spaces.masked,
+        parameters=plan.parameters,
+        memory_bytes=sum(plan.memory.values()),
+        memory=plan.memory,
+        survey=kind_of(setup).survey(),
+        assumes_compression=not isinstance(resolved.buffer, RolloutBuffer)
+        and assumes_compression(spaces, resolved.buffer.capacity or resolved.train.steps),
+    )
