@@ -28,7 +28,7 @@ UseEdits = Annotated[
 
 
 def with_cluster(overrides: list[str] | None, cluster: str | None) -> list[str]:
-    """For a single run, `--cluster` stands for the key `env.cluster`."""
+    """Return a single run's overrides, with `--cluster` added as the key `env.cluster`."""
     return [*(overrides or []), *([] if cluster is None else [f"env.cluster={dumps(cluster)}"])]
 
 

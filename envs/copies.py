@@ -68,7 +68,10 @@ class Copies(ABC):
         }
 
     def restore(self, state: State) -> list[int]:
-        """Replay each episode from its seed. Pickling an environment can succeed and still lose its state."""
+        """Replay each running episode from its seed, and return the copies that did not reach their state.
+
+        Pickling is no alternative: it can succeed and still lose an environment's state.
+        """
         episodes = np.split(state["actions"], np.cumsum(state["lengths"])[:-1])
         self.reset_together([EpisodeStart(env, seed) for env, seed in enumerate(state["seeds"])])
         failed: set[int] = set()

@@ -17,7 +17,7 @@ class Interface:
     spaces: Spaces
     encoder: Encoder
     first_action: int
-    """A Discrete space may start anywhere. An agent's actions start at 0."""
+    """The task's number for the agent's action 0, since a Discrete space may start anywhere."""
     joint: JointActions | None = None
     """For an action space of several choices, which joint action each of the agent's actions is."""
     mask_entry: str | None = None

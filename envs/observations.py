@@ -15,7 +15,7 @@ from ..core.types import Segment
 
 MASK_KEY = "action_mask"
 _LARGEST_BOUND = 1e30
-"""Some tasks write the largest float for a value that has no bound."""
+"""A bound beyond this counts as none, since some tasks write the largest float for infinity."""
 MAX_ONE_HOT = 1_000_000
 
 
@@ -28,7 +28,7 @@ class Part:
     shape: list[int]
     dtype: str
     scale: float = 1.0
-    """Brings bytes into [0, 1]."""
+    """The factor that brings bytes into [0, 1]."""
     sizes: list[int] | None = None
     """For discrete values, which become one-hot: how many each can take, from its entry in `starts`."""
     starts: list[int] | None = None
@@ -55,7 +55,7 @@ class Part:
         return np.array(self.centre).reshape(self.shape), np.array(self.radius).reshape(self.shape)
 
     def encode(self, observation: Any) -> np.ndarray:
-        """Raises `ValueError` if the observation does not fit. The result may be the observation's array."""
+        """Return this part of an observation, perhaps uncopied, or raise `ValueError` if it does not fit."""
         shape, dtype, is_plain = self._expected
         if (
             is_plain
@@ -119,10 +119,11 @@ class Part:
 
 
 class Encoder:
-    """A single part keeps its shape. Several are flattened and joined into one vector.
+    """Turns an observation into one array.
 
-    With `keep_types`, that vector is float64 if a part needs it, and parts among which is a picture are
-    packed as bytes. The `action_mask` of a Dict is no part of the input, and neither is text.
+    A single part keeps its shape, and several are flattened and joined into one vector. With `keep_types`,
+    that vector is float64 if a part needs it, and is packed as bytes if a part is a picture. The
+    `action_mask` of a Dict is no part of the input, and neither is text.
     """
 
     def __init__(self, parts: list[Part], holds_mask: bool, keep_types: bool = False) -> None:

@@ -20,7 +20,7 @@ DIED = "died"
 FAILURES = ("failed", DIED)
 _SEED = re.compile(r"^seed: (\d+)$", re.MULTILINE)
 _QUIET_SECONDS = 600
-"""Another machine's lock may not show here, so its run counts as live for this long after it last wrote."""
+"""How long after its last write another machine's run counts as live. Its lock may not show here."""
 
 
 def read_record(run: Path) -> State:

@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 
 class TrainingLoop:
+    """Steps the environments and trains the agent, knowing each only by its protocol."""
+
     def __init__(
         self, config: Config, envs: Envs, agent: Agent, evaluate: Evaluate, callbacks: Callbacks | None = None
     ) -> None:

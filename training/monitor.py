@@ -25,6 +25,8 @@ _REPORT_SECONDS = 0.1
 
 
 class Monitor:
+    """Runs the loop's periodic tasks when they fall due, and collects its episodes for the log."""
+
     def __init__(
         self,
         config: Config,

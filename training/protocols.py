@@ -95,5 +95,5 @@ class EvalResult(Protocol):
 Evaluate = Callable[[Values, Callable[[], None]], EvalResult]
 """Evaluates a policy. It calls its second argument now and then, which may raise to abandon it.
 
-One that remembers earlier evaluations is also `Stateful`.
+An evaluator that remembers earlier evaluations is also `Stateful`.
 """

@@ -45,7 +45,7 @@ class ReplayAgent:
         self._replay.extend(actions, step)
 
     def pretrain(self, watch: Stopwatch) -> int:
-        """A buffer that comes filled is owed the updates of its steps, up to a limit. A data set is not."""
+        """Take the updates for the steps that the buffer starts with, up to a limit. A data set gets none."""
         if self._config.buffer.dataset:
             return 0
         return self._update(min(len(self._replay) // self._train.every, _MOST_FIRST_ROUNDS), 0, watch)

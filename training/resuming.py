@@ -116,7 +116,7 @@ def _close_finished(
 def _with_changes(
     before: RunSpec, setup: RunSpec, edits: Mapping[str, tuple[str, str | None]], step: int
 ) -> RunSpec:
-    """Take up the edits, and record all that now differs. An edited package has no copy, so it counts too."""
+    """Return the setup with its edited code, and with each changed key, file and package recorded."""
     packages = setup.edited_packages()
     differences = {**retuned(before.config, setup.config), **edits}
     differences |= {f"{name}/": checksums for name, checksums in packages.items()}
@@ -128,7 +128,7 @@ def _with_changes(
 
 
 def _stored_setup(folder: RunFolder, record: State | None, state: State | None) -> State:
-    """Prefer the record's setup, which has the latest overrides even where the state is an older one."""
+    """Return the setup to resume with. The record's has the latest overrides, so it is preferred."""
     if state:
         return (record or state)["setup"]
     if record and record["steps"] == 0:

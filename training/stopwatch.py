@@ -9,6 +9,8 @@ ENVIRONMENT, ACTING, SAMPLING, UPDATE, LOGGING = range(len(PARTS))
 
 
 class Stopwatch:
+    """Adds up the seconds that the loop spends in each of `PARTS`."""
+
     def __init__(self) -> None:
         self.restart()
 

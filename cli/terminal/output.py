@@ -16,6 +16,8 @@ from ...core.errors import Interrupted, RlrunError, RunError
 
 
 class Output:
+    """Writes a command's result, as one JSON object or as lines for people."""
+
     def __init__(self, stream: TextIO, as_json: bool) -> None:
         self._stream, self._as_json = stream, as_json
 

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 class GameTable(GymEnvs):
-    """A game opens with random plies, whose number lies between the two values of `opening`."""
+    """PettingZoo games, each of which opens with between `opening[0]` and `opening[1]` random plies."""
 
     def __init__(self, envs: list[gym.Env], interface: Interface, opening: tuple[int, int]) -> None:
         super().__init__(envs, interface)
@@ -78,9 +78,8 @@ class GameTable(GymEnvs):
         if game.mover != mover and self._discounts[env]:
             self._discounts[env] = -1.0
         if ended and self._discounts[env] and self.masks is not None and not self.masks[env].any():
-            self.masks[env] = (
-                True  # A truncated game may empty its masks, yet its position is worth something.
-            )
+            # A truncated game may empty its masks, yet its last position still has a value.
+            self.masks[env] = True
         self.scores[env] = game.totals[0]
         return ended
 

@@ -13,9 +13,10 @@ if TYPE_CHECKING:
 
 
 class Turns(gym.Env):
-    """An observation is that of the player to move. A reward is half of what its mover gained on the other.
+    """A game in which a step is one ply, and the observation is that of the player to move.
 
-    In a zero-sum game, that is simply the mover's reward.
+    The reward is half the difference between the mover's reward and the other player's. In a zero-sum game,
+    that is simply the mover's reward.
     """
 
     def __init__(self, game: "AECEnv", max_plies: int) -> None:

@@ -30,6 +30,8 @@ _SMALL_VECTOR = 32
 
 
 class GymEnvs(Copies):
+    """Copies of a Gymnasium task that step one after another in this process."""
+
     def __init__(self, envs: list[gym.Env], interface: Interface, info_keys: Sequence[str] = ()) -> None:
         super().__init__(interface.spaces, len(envs))
         self._envs, self._encode = envs, interface.encoder.encode

@@ -44,7 +44,10 @@ class _Rule:
 
 
 class GoalRules:
-    """Implements `Goals`. Without `compute_terminated`, a goal is reached if it pays as an exact hit."""
+    """Implements `Goals` with a task's own `compute_reward` and `compute_terminated`.
+
+    If the task lacks the latter, a goal counts as reached where its reward is that of an exact hit.
+    """
 
     def __init__(self, task: gym.Env, interface: Interface) -> None:
         self._encoder, names = interface.encoder, ("achieved_goal", "desired_goal")

@@ -24,7 +24,7 @@ from .seeding import named_generators
 log = logging.getLogger(__name__)
 
 PROBE_SEED = 1
-"""This differs from the first `reset`'s seed, so that a task which reseeds a global generator is noticed."""
+"""The global generators' seed in a probe. It is not `reset`'s, so a task that reseeds one is noticed."""
 
 
 def probe(config: GymEnv, code: UserCode) -> Interface:

@@ -29,9 +29,9 @@ _TRACE_STEPS, _LONG_TRACE_STEPS = 12, 100
 """The least length of the plays that are compared before every run, and in a survey."""
 _MOST_TRACE_STEPS = 1_000
 _ROUNDS = 6
-"""Unseeded noise can make one play differ by chance, so shared state must show this many times in a row."""
+"""How often in a row shared state must show, since unseeded noise can make one play differ by chance."""
 _CLOCK_EPISODES = 5
-"""This many episodes of one length are taken to end by a clock."""
+"""If at least this many episodes all terminate at one length, the task is taken to have a time limit."""
 _LISTED_VALUES = 16
 """A vector of up to this length has a range for each of its values."""
 

@@ -55,7 +55,7 @@ class Seated:
 
 
 class Sparring(Seated):
-    """A step is one ply, as in self-play, so the agent learns from the opponent's moves too."""
+    """Games against an opponent in which a step is one ply, so the agent learns from both sides' moves."""
 
     def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
         """Take a ply in each game. Where the opponent moves, its action replaces the one in `actions`."""
@@ -67,7 +67,7 @@ class Sparring(Seated):
 
 
 class Versus(Seated):
-    """A step is the agent's move and all the replies until its next turn, so it meets an ordinary task.
+    """Games against an opponent as a single-agent task: a step is the agent's move and all the replies.
 
     A self-play agent discounts each ply. It passes its gamma as `reply_discount`, which keeps these returns
     comparable with its Q values.

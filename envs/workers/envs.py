@@ -22,7 +22,7 @@ Build = Callable[..., Copies]
 
 
 class WorkerEnvs(Copies):
-    """Each worker runs a stretch of the copies with the code that would run them here.
+    """Spreads the copies over worker processes, each of which runs a consecutive range of them.
 
     Every order goes out to all workers before any answer is awaited. The constructor does not wait for the
     workers to start, so that the caller can do other work meanwhile.
@@ -40,34 +40,34 @@ class WorkerEnvs(Copies):
         super().__init__(interface.spaces, count := len(seeds))
         processes = min(config.workers if training else self._evaluation_workers(config, count), count)
         bounds = [count * index // processes for index in range(processes + 1)]
-        self._stretches: dict[Worker, range] = {}
+        self._envs_of: dict[Worker, range] = {}
         self._rows = rows_of(self)
         self._measures: dict[int, Metrics] = {}
         """The measures of the episodes that the latest step ended."""
         said: set[str] = set()
         try:
             for first, stop in pairwise(bounds):
-                self._stretches[Worker(config.timeout, said)] = range(first, stop)
-            for worker, envs in self._stretches.items():
+                self._envs_of[Worker(config.timeout, said)] = range(first, stop)
+            for worker, envs in self._envs_of.items():
                 own = [seeds[env] for env in envs]
                 order = request(build, config, code, interface, seeds=own, training=training)
                 worker.begin_building(order, len(envs))
         except BaseException:
             self.close()
             raise
-        self._worker_of = [worker for worker, envs in self._stretches.items() for _ in envs]
+        self._worker_of = [worker for worker, envs in self._envs_of.items() for _ in envs]
 
     @staticmethod
     def _evaluation_workers(config: WithWorkers, count: int) -> int:
         """Return the number of processes for `count` copies of evaluation.
 
-        None holds more copies than one of training does, so a simulator that allows one copy a process also
+        No process holds more copies than in training, so a simulator that allows one copy a process also
         evaluates correctly.
         """
         return math.ceil(count / math.ceil(config.count / config.workers))
 
     def wait_until_ready(self) -> None:
-        for worker in self._stretches:
+        for worker in self._envs_of:
             worker.wait_until_built()
 
     def reset(self, env: int, seed: int, number: int = 0) -> None:
@@ -79,10 +79,10 @@ class WorkerEnvs(Copies):
             self._begin(start.env, start.seed)
             orders[self._worker_of[start.env]].append(start)
         for worker, own in orders.items():
-            first = self._stretches[worker].start
+            first = self._envs_of[worker].start
             worker.send("reset", [(env - first, int(seed), int(number)) for env, seed, number in own])
         for worker, own in orders.items():
-            self._take_views([start.env for start in own], worker.receive(len(own))[1])
+            self._take_observations([start.env for start in own], worker.receive(len(own))[1])
 
     def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
         return self.begin_step(actions)()
@@ -90,7 +90,7 @@ class WorkerEnvs(Copies):
     def begin_step(self, actions: np.ndarray) -> Callable[[], tuple[Step, list[Episode]]]:
         """Send the actions, and return the function that waits for what they led to."""
         chosen = actions.tolist()
-        busy = {worker: envs for worker, envs in self._stretches.items() if max(_of(chosen, envs)) >= 0}
+        busy = {worker: envs for worker, envs in self._envs_of.items() if max(_of(chosen, envs)) >= 0}
         for worker, envs in busy.items():
             worker.send("step", _of(chosen, envs))
         return partial(self._finish_step, chosen, busy)
@@ -101,9 +101,9 @@ class WorkerEnvs(Copies):
         self._measures = {}
         for worker, envs in busy.items():
             own, moved = slice(envs.start, envs.stop), [env for env in envs if chosen[env] >= 0]
-            outcome, views = worker.receive(len(moved))
+            outcome, payload = worker.receive(len(moved))
             rewards[own], discounts[own], ends[own], self.scores[own], measures = outcome
-            self._take_views(moved, views)
+            self._take_observations(moved, payload)
             for env in moved:
                 self._actions[env].append(chosen[env])
             self._measures.update(zip((env for env in moved if ends[env]), measures, strict=True))
@@ -111,28 +111,28 @@ class WorkerEnvs(Copies):
         step.rewards[:], step.discounts[:], step.ends[:] = rewards, discounts, ends
         return step, [Episode(env, self.scores[env], len(self._actions[env])) for env in self._measures]
 
-    def _take_views(self, envs: list[int], views: bytes) -> None:
+    def _take_observations(self, envs: list[int], payload: bytes) -> None:
         """Take in the observation and the mask of each of some copies."""
         offset = 0
         for env in envs:
             for row in self._rows[env]:
-                row[:] = views[offset : offset + len(row)]
+                row[:] = payload[offset : offset + len(row)]
                 offset += len(row)
 
     def measures(self, env: int) -> Metrics:
         if env in self._measures:
             return self._measures[env]
         worker = self._worker_of[env]
-        worker.send("measures", env - self._stretches[worker].start)
+        worker.send("measures", env - self._envs_of[worker].start)
         return worker.receive()[0]
 
     def statistics(self) -> list[list[float]]:
-        for worker in self._stretches:
+        for worker in self._envs_of:
             worker.send("statistics")
-        return [each for worker in self._stretches for each in worker.receive()[0]]
+        return [each for worker in self._envs_of for each in worker.receive()[0]]
 
     def load_statistics(self, statistics: list[list[float]]) -> None:
-        for worker, envs in self._stretches.items():
+        for worker, envs in self._envs_of.items():
             worker.send("load_statistics", _of(statistics, envs))
             worker.receive()
 
@@ -140,8 +140,8 @@ class WorkerEnvs(Copies):
         raise TypeError("workers do not draw. A copy that is filmed runs in the main process.")
 
     def close(self) -> None:
-        close_all(list(self._stretches))
-        self._stretches.clear()
+        close_all(list(self._envs_of))
+        self._envs_of.clear()
 
 
 def _of(values: list[Any], envs: range) -> list[Any]:

@@ -21,7 +21,7 @@ from .messages import Message, named, read_message, rows_of, write_message
 
 
 class _Server(logging.Handler):
-    """Each public method serves the order of its name. Notices are kept for the parent to show."""
+    """Serves each order with the method of its name, and collects log messages for the parent to show."""
 
     def __init__(self) -> None:
         super().__init__(logging.INFO)
@@ -50,7 +50,7 @@ class _Server(logging.Handler):
     def reset(self, starts: list[list[int]]) -> Message:
         for start in starts:
             self._copies.reset(*start)
-        return None, self._views(start[0] for start in starts)
+        return None, self._observations(start[0] for start in starts)
 
     def step(self, actions: list[int]) -> Message:
         copies = self._copies
@@ -63,7 +63,7 @@ class _Server(logging.Handler):
             copies.scores,
             measures,
         ]
-        return outcome, self._views(env for env, action in enumerate(actions) if action >= 0)
+        return outcome, self._observations(env for env, action in enumerate(actions) if action >= 0)
 
     def measures(self, env: int) -> Message:
         return self._copies.measures(env), b""
@@ -75,7 +75,7 @@ class _Server(logging.Handler):
         self._copies.load_statistics(statistics)
         return None, b""
 
-    def _views(self, envs: Iterable[int]) -> bytes:
+    def _observations(self, envs: Iterable[int]) -> bytes:
         """Return the observation and the mask of each of some copies."""
         return b"".join([row for env in envs for row in self._rows[env]])
 

@@ -38,7 +38,7 @@ class _Wait:
 
 class Worker:
     def __init__(self, timeout: float, said: set[str]) -> None:
-        """`said` holds the notices that have been shown, so that several workers give each only once."""
+        """Start the process. Workers share `said`, the notices shown so far, so that none is repeated."""
         self._timeout, self._said = timeout, said
         self._wait: _Wait | None = None
         self._copies_to_build = 0

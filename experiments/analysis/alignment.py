@@ -43,7 +43,7 @@ def aligned(settings: Sequence[Settings], tasks: Sequence[object]) -> list[Setti
 
 
 def _without_auto(settings: Sequence[Settings], tasks: Sequence[object]) -> list[Settings]:
-    """Give a sweep's run that failed before it resolved its `auto` keys the settings of a fellow seed."""
+    """Give a sweep's run that failed before it resolved its `auto` keys the settings of another seed."""
 
     def config(each: Settings, task: object) -> object:
         fixed = (item for item in each.items() if item[0] not in RESOLVED and not item[0].startswith(DATA))

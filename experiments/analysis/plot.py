@@ -41,7 +41,7 @@ _STYLE: Any = {
     "svg.hashsalt": "rlrun",
 }
 _UNDATED = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
-"""The files carry no date, so that the same runs give the same bytes."""
+"""The metadata that leaves the date out of each format, so that the same runs give the same bytes."""
 
 
 class _Panel(NamedTuple):
@@ -115,7 +115,7 @@ def _draw_panel(axes: Axes, panel: _Panel) -> None:
 
 
 def _line_style(index: int) -> dict[str, Any]:
-    """Markers tell the groups apart in grey as well."""
+    """Return the style of a group's curve. Its marker tells it apart in a grey print too."""
     return {
         "color": _COLOURS[index % len(_COLOURS)],
         "linestyle": _DASHES[index // len(_COLOURS)],

@@ -15,7 +15,7 @@ ALPHA = round(1 - CONFIDENCE, 12)
 BASELINE_SHARE = 0.8
 """The share of `ALPHA` that goes to the pairs with the baseline, which are those that the table shows."""
 ENOUGH_SEEDS = 5
-"""With three on each side, one group outscores the other throughout by luck alone in one study of ten."""
+"""The fewest seeds for a verdict. With three a side, luck alone separates two groups one time in ten."""
 _MOST_GROUPS_IN_PAIRS = 12
 _MOST_EXACT_WORK = 5e7
 """Roughly the additions that an exact test may take. This allows 59 runs against 59."""
@@ -87,7 +87,10 @@ def _ranking(own: np.ndarray, other: np.ndarray) -> _Ranking:
 
 
 def _exact(rankings: Sequence[_Ranking]) -> float:
-    """Each task weighs the same, so the tasks' leads are rounded to the finest of their grids and added."""
+    """Return the exact p-value.
+
+    Each task weighs the same, so the tasks' leads are rounded to the finest of their grids and added.
+    """
     half = max(each.pairs for each in rankings)
     chances, observed = [], 0
     for each in rankings:
@@ -116,7 +119,10 @@ def _null_distribution(own: int, other: int, ties: tuple[int, ...]) -> np.ndarra
 
 
 def _approximate(rankings: Sequence[_Ranking]) -> float:
-    """Ties widen the steps between the values of U, so the correction for continuity is half the widest."""
+    """Return the p-value by the normal approximation.
+
+    Ties widen the steps between the values of U, so the correction for continuity is half the widest.
+    """
     variance = half_step = 0.0
     for each in rankings:
         ties, total = np.array(each.ties, float), each.own + each.other

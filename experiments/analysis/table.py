@@ -78,7 +78,7 @@ def _scored_by(comparison: Comparison) -> str:
 
 
 def _counts(comparison: Comparison, own: GroupSummary | OnEnvironment) -> dict[str, str]:
-    """The column of failures appears only if some run has failed."""
+    """Return the cell that counts the runs, and one that counts the failures if any run has failed."""
     any_failed = any(each.failed for group in comparison.groups for each in group.environments.values())
     return {"Runs": f"{own.runs:,}"} | ({"Failed": f"{own.failed:,}"} if any_failed else {})
 

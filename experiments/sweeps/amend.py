@@ -69,7 +69,7 @@ def with_overrides(before: Manifest, overrides: Overrides, folder: Path) -> Mani
     return replace(after, points=points)
 
 
-def reach_finished_run(manifest: Manifest, job: Job) -> None:
+def override_finished_run(manifest: Manifest, job: Job) -> None:
     """Give the sweep's overrides to a run that needs no more training.
 
     Otherwise `train.stop_at=null` would part the seeds that had passed from those that never did.
@@ -113,6 +113,9 @@ def _is_within(key: str, sections: Sequence[str]) -> bool:
 
 
 def _text(value: Any) -> str:
-    """A part's `kind` cannot change, and as an override its path would count from the working directory."""
+    """Return a value as an override's text, without a part's `kind`.
+
+    A `kind` cannot change, and as an override its path would count from the working directory.
+    """
     value = {key: item for key, item in value.items() if key != "kind"} if isinstance(value, dict) else value
     return yaml_text.dump(value, inline=True).strip()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ...core.config.loader import GivenConfig, Overrides
 from ...core.errors import InputError, counted
 from ...core.user_code import UserCode
-from .amend import reach_finished_run, with_overrides, with_seeds
+from .amend import override_finished_run, with_overrides, with_seeds
 from .folder import Manifest, SweepFolder, is_sweep
 from .grid import Grid
 from .job import is_done, jobs_of
@@ -133,7 +133,7 @@ def _finish(
             record = job.read_record()
             entries[job.name] = Entry(point.values, job.seed, record.get("steps", 0), goal.steps)
             if is_done(record, goal):
-                reach_finished_run(manifest, job)
+                override_finished_run(manifest, job)
                 done[job.name] = Outcome("finished", record)
             else:
                 left.append(job)

@@ -39,7 +39,7 @@ class Point:
     setup: State
     """The resolved config and the user's code, in the form in which a run stores them."""
     rivals: dict[str, str]
-    """The copies of its opponents' policies in the sweep's folder, by key."""
+    """The copies of its opponents' policies in the sweep's folder, by key. `sweep.json` has this name."""
     memory_bytes: int
     inputs: dict[str, str] = field(default_factory=dict)
     """The copies of the other files that its config names, by key."""

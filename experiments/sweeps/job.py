@@ -37,9 +37,9 @@ class Job:
     """The run's path within the sweep."""
     seed: int
     setup: State
-    rivals: dict[str, str]
+    opponents: dict[str, str]
     inputs: dict[str, str]
-    legs: list[tuple[int, list[str]]]
+    stages: list[tuple[int, list[str]]]
     """The steps at which a change to learning begins, each with the overrides that train a run up to it."""
     overrides: list[str]
     """The overrides for the rest of the run."""
@@ -55,7 +55,10 @@ class Job:
         return as_overrides({key: yaml_text.dump(path, inline=True).strip() for key, path in paths.items()})
 
     def read_record(self) -> State:
-        """Return the run's record with `backend` and `goal` in place of its setup, or {} if it has none."""
+        """Return the run's record, or {} if it has none.
+
+        Its setup is replaced by `backend`, and by `goal`, which is `train.steps` and `train.stop_at`.
+        """
         try:
             record = storage.read_json(self.folder.path / RECORD, "run")
             config, _ = config_and_seed(record.pop("setup"))
@@ -65,7 +68,7 @@ class Job:
         return record | {"backend": None if backend == "auto" else backend, "goal": goal}
 
     def record_failure(self, error: str) -> None:
-        """Write the cause into the record of a run that could not, as when its process was killed."""
+        """Mark a run as failed that could not record that itself, as when its process was killed."""
         with suppress(RlrunError), self.folder.locked():
             record = storage.read_json(self.folder.path / RECORD, "run")
             if record["status"] == "running":
@@ -73,18 +76,18 @@ class Job:
 
 
 def jobs_of(folder: Path, manifest: Manifest, point: Point) -> list[Job]:
-    root, legs, values = str(folder.absolute()), [], {}
+    root, stages, values = str(folder.absolute()), [], {}
     for stage in point.stages:
-        legs.append((stage.step, as_overrides(manifest.changes | values | stage.stop_there)))
+        stages.append((stage.step, as_overrides(manifest.changes | values | stage.stop_there)))
         values = stage.values
-    if legs:  # A leg leaves the run with another length, and the sweep may have no override that restores it.
+    if stages:  # A stage shortens the run, and the sweep may have no override that restores its length.
         config = manifest.config(point)
         length = flatten(config.model_dump())[config.env.LENGTH_KEY]
         values = values | {config.env.LENGTH_KEY: str(length)}
     overrides = as_overrides(manifest.changes | values)
     names = {seed: str(PurePosixPath(point.name, f"seed={seed}")) for seed in manifest.seeds}
     return [
-        Job(root, name, seed, point.setup, point.rivals, point.inputs, legs, overrides)
+        Job(root, name, seed, point.setup, point.rivals, point.inputs, stages, overrides)
         for seed, name in names.items()
     ]
 
@@ -107,16 +110,16 @@ def carry_out(job: Job, on_progress: Callable[[Progress], None], stop: Event) ->
     if stop.is_set():
         raise Interrupted(folder.path, 0)
     if not folder.is_run():
-        _lay_out(job)
+        _create_run(job)
     elif job.inputs:
         override_stored_config(job, job.input_overrides)  # The sweep may have moved.
-    for step, overrides in job.legs:
+    for step, overrides in job.stages:
         if job.read_record().get("steps", 0) < step:
             resume(folder.path, overrides, on_progress=on_progress, stop=stop)
     resume(folder.path, job.overrides, on_progress=on_progress, stop=stop)
 
 
-def _lay_out(job: Job) -> None:
+def _create_run(job: Job) -> None:
     """Write a run that stands at step 0, which `resume` then trains as `train` would."""
     folder = job.folder
     setup = RunSpec.from_description(job.setup, MANIFEST, [f"seed={job.seed}", *job.input_overrides])
@@ -125,7 +128,7 @@ def _lay_out(job: Job) -> None:
     with folder.locked():
         if (folder.path / "config.yaml").exists():  # It is written after the record.
             raise RunError(f"{folder.path} has lost its record and its states. Delete it to repeat the run.")
-        files = {key: Path(job.sweep_dir, name) for key, name in job.rivals.items()}
+        files = {key: Path(job.sweep_dir, name) for key, name in job.opponents.items()}
         folder.write_record(copy_opponents(setup, files, folder.path), "running", {"steps": 0})
 
 

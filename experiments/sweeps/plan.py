@@ -48,14 +48,14 @@ def plan_sweep(config: GivenConfig, grid: Grid, jobs: int | None, on_cluster: bo
         with _naming(values):
             sources[name] = _overridden(base, grid.fixed | values)
             given[name] = sources[name].validate()
-    _refuse_twins(grid, {name: config_text(config) for name, config in given.items()})
+    _refuse_duplicates(grid, {name: config_text(config) for name, config in given.items()})
     seeds = _seeds(grid, next(iter(sources.values())))
     for name, values in grid.points.items():
         if stop.is_set():
             raise KeyboardInterrupt
         with _naming(values):
             plans[name] = replace(make_plan(sources[name]), first_weights=None)
-    _refuse_twins(
+    _refuse_duplicates(
         grid,
         {
             name: json.dumps([plan.setup.describe(), plan.rival_files], default=str)
@@ -109,9 +109,9 @@ def _point(name: str, values: Values, given: Config, plan: Plan, share: int, fil
         "agent.backend": given.agent.backend,
     }.items():
         config = rules.replace(config, key, value)
-    rivals = {key: files[file] for key, file in plan.rival_files.items()}
+    opponents = {key: files[file] for key, file in plan.rival_files.items()}
     return Point(
-        name, values, replace(plan.setup, config=config).describe(), rivals, sum(plan.memory.values())
+        name, values, replace(plan.setup, config=config).describe(), opponents, sum(plan.memory.values())
     )
 
 
@@ -132,17 +132,17 @@ def _seeds(grid: Grid, sources: Sources) -> list[int]:
     return list(range(first, validated(first + grid.seeds - 1) + 1))
 
 
-def _refuse_twins(grid: Grid, texts: dict[str, str]) -> None:
+def _refuse_duplicates(grid: Grid, texts: dict[str, str]) -> None:
     first: dict[str, str] = {}
     for name, text in texts.items():
-        if (twin := first.setdefault(text, name)) != name:
-            one, other = (_shown(grid.points[point]) for point in (twin, name))
+        if (earlier := first.setdefault(text, name)) != name:
+            one, other = (_shown(grid.points[point]) for point in (earlier, name))
             raise InputError(f"`{one}` and `{other}` resolve to the same config. Remove one of the values.")
 
 
 @contextmanager
 def _naming(values: Values) -> Generator[None]:
-    """Say which point was refused."""
+    """Add the point's values to any `ConfigError` that is raised within."""
     try:
         yield
     except ConfigError as error:

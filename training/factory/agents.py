@@ -40,7 +40,10 @@ def _with_settled_head(config: Config) -> DqnAgent:
 
 
 class DqnFactory:
-    """A kind of environment may supply an augmentation, and the legal pairs of moves for minimax."""
+    """Builds the network, the learner and the other parts of a DQN variant.
+
+    A kind of environment may supply an augmentation, and the legal pairs of moves for minimax.
+    """
 
     def __init__(
         self,

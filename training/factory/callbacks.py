@@ -30,7 +30,7 @@ def rehearse_callbacks(config: Config, code: UserCode, spaces: Spaces) -> None:
 
 
 def _check_names(callback: Any, key: str) -> None:
-    """A misspelt method would never be called, and nothing else would say so."""
+    """Refuse a callback with a misspelt method, which would silently never be called."""
     name = type(callback).__name__
     for method, _ in inspect.getmembers(type(callback), inspect.isfunction):
         if method.startswith("on_") and method not in CALLBACK.methods:

@@ -23,7 +23,7 @@ class Cost(NamedTuple):
 
     parameters: int
     multiply_adds: int
-    """The count for one observation, as that of `activations` is."""
+    """This and `activations` are counted for one observation."""
     activations: int
 
 

@@ -50,10 +50,10 @@ def agent_for(
     elif goals:
         make = partial(HindsightReplay, goals=goals, share=buffer.hindsight)
     replay = live = build_replay(
-        _holding(config, spaces, 0) if config.train.offline else config, code, spaces, make
+        _sized_for(config, spaces, 0) if config.train.offline else config, code, spaces, make
     )
     if data:
-        recorded = _filled(config, code, spaces, make, data, dqn)
+        recorded = _dataset_buffer(config, code, spaces, make, data, dqn)
         replay = cast(Replay, WithRecorded(live, recorded, buffer.dataset_share, config.train.warmup))
     agent = ReplayAgent(config, dqn, replay)
     if isinstance(live, SequenceReplay):
@@ -61,17 +61,17 @@ def agent_for(
     return agent
 
 
-def _holding(config: Config, spaces: Spaces, rows: int) -> Config:
+def _sized_for(config: Config, spaces: Spaces, rows: int) -> Config:
     """Return the config of a buffer for one environment, with room for just these rows."""
     rows = max(rows, smallest_capacity(1, folded_steps(config), spaces.history))
     return replace(replace(config, "env.count", 1), "buffer.capacity", rows)
 
 
-def _filled(
+def _dataset_buffer(
     config: Config, code: UserCode, spaces: Spaces, make: Callable[..., Replay], data: "Dataset", dqn: Dqn
 ) -> Replay:
     """Return a buffer that holds the whole data set. The algorithm fits its units to the data on the way."""
-    replay = build_replay(_holding(config, spaces, data.rows), code, spaces, make, "dataset")
+    replay = build_replay(_sized_for(config, spaces, data.rows), code, spaces, make, "dataset")
     for observations, masks, actions, rewards, discounts, _ in data.episodes():
         replay.start(observations[0], mask=None if masks is None else masks[0])
         ends = np.arange(len(actions)) == len(actions) - 1

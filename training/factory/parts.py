@@ -15,7 +15,7 @@ from ...core.user_code import UserCode, call_with_kwargs
 
 
 class Role(NamedTuple):
-    """One sort of part."""
+    """What is asked of one sort of part, such as a head or a backup, and which built-ins it has."""
 
     builtins: dict[str, str]
     """The class of each built-in kind, as `module:Class`. Its section's keys are its keyword arguments."""

@@ -14,7 +14,10 @@ from .buffers import build_replay
 
 
 def precompile(config: Config, code: UserCode, spaces: Spaces) -> None:
-    """Take a few steps with a throwaway buffer of the run's own types. A program loads its kernels itself."""
+    """Take a few steps with a throwaway buffer of the run's own types.
+
+    This loads the kernels that Python calls directly. A `Program` loads its own when it is built.
+    """
     config = replace(config, "env.count", 1)
     rows = smallest_capacity(1, folded_steps(config), spaces.history)
     replay = build_replay(replace(config, "buffer.capacity", rows), code, spaces)

@@ -13,7 +13,10 @@ _limiting: list[int] = []
 
 @contextmanager
 def limit_threads(threads: int, with_torch: bool, with_scipy: bool = True) -> Generator[None]:
-    """BLAS has one limit for the process, so it is put back only when the last run in the process ends."""
+    """Limit the threads of BLAS and torch while the context lasts.
+
+    BLAS has one limit for the whole process, so it is put back only when the last run in the process ends.
+    """
     if with_scipy:
         import scipy.linalg  # noqa: F401 (loads the compiled learner's BLAS, so that it can be limited)
     with ExitStack() as stack:

@@ -38,7 +38,7 @@ Planner = Callable[[Sources], Plan]
 
 
 class Host(NamedTuple):
-    """What lies above the kinds, for one whose environment itself trains runs."""
+    """The functions that plan and train a run, for a kind whose environment trains runs of its own."""
 
     plan: Planner
     train: Callable[[Sources, str, Event, object], TrainResult]
@@ -66,7 +66,7 @@ class LoopParts(NamedTuple):
 
 
 class Kind(ABC):
-    """One run's view of its kind of environment."""
+    """Plans and builds one run, in the way that its kind of environment needs."""
 
     result_type = TrainResult
     start_again = "To go on from the weights alone, start a new run with agent.init_from."
@@ -103,7 +103,7 @@ class Kind(ABC):
 
     @abstractmethod
     def resolve(self) -> tuple[Config, str]:
-        """Replace each `auto`, and refuse what this machine cannot run. Also return why that learner."""
+        """Replace each `auto`, and refuse what this machine cannot run. Also say why that learner is used."""
 
     def memory_needed(self) -> dict[str, int]:
         sampler = build_sampler(self.config.buffer, self.code)

@@ -90,7 +90,7 @@ class Game(TwoPlayerKind):
             )
 
     def selects_by_matches(self) -> bool:
-        """Beating random play more often is no sign of a better game, so it does not choose among selves."""
+        """Self-play selects by matches, since beating random play more often is no sign of strength."""
         is_self_taught = self.env.opponent in (opponents.SELF, opponents.POOL)
         return is_self_taught and self.env.eval_opponent == opponents.RANDOM
 

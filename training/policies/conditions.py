@@ -14,9 +14,9 @@ from ..run_dir.spec import RunSpec, stored_config
 
 log = logging.getLogger(__name__)
 
-_BUILT_IN = ("env.kind", "env.history", "env.rescale", "env.space")
+_FIXED_KEYS = ("env.kind", "env.history", "env.rescale", "env.space")
 """The keys that decide what the network's inputs and outputs mean."""
-_IDLE = {
+_UNUSED_KEYS = {
     "env.count": "eval.count sets how many episodes are played side by side.",
     "env.opponent": "env.eval_opponent sets the opponent.",
     "eval.every": "It is for training.",
@@ -30,7 +30,7 @@ def given_values(overrides: Overrides) -> dict[str, Any]:
 
 
 def under_conditions(stored: StoredPolicy, overrides: Overrides, use_edits: bool) -> StoredPolicy:
-    """Return the policy with another setup. No file changes."""
+    """Return the policy with the overrides and any edits applied. Its file is left as it is."""
     setup = stored.setup
     setup.edited_packages()
     if use_edits and setup.code.edits():
@@ -49,11 +49,11 @@ def _overridden(setup: RunSpec, overrides: Overrides) -> RunSpec:
         if key.partition(".")[0] not in ("env", "eval"):
             problem = "cannot change in an evaluation. Only the keys of env and eval can."
             raise ConfigError(key, problem, COMMAND_LINE)
-        if ".".join(key.split(".")[:2]) in _BUILT_IN:
+        if ".".join(key.split(".")[:2]) in _FIXED_KEYS:
             raise ConfigError(key, "cannot change, because the policy's inputs depend on it.", COMMAND_LINE)
     config = stored_config(setup.describe(), COMMAND_LINE, overrides)
-    for key in given.keys() & _IDLE.keys():
-        log.warning("%s does not change an evaluation. %s", key, _IDLE[key])
+    for key in given.keys() & _UNUSED_KEYS.keys():
+        log.warning("%s does not change an evaluation. %s", key, _UNUSED_KEYS[key])
     code = setup.code
     code.limits = [Path.cwd()]
     return replace(setup, config=Config.model_validate(map_code(config.model_dump(), code.adopt)), code=code)

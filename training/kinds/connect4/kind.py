@@ -37,7 +37,7 @@ class Connect4(TwoPlayerKind):
         return best_by(partial(alpha_beta, depth=opponents.lookahead_depth(name)))
 
     def strategy_of(self, network: QFunction) -> Strategy:
-        """The network sees its own view of the boards, which need not be the table's."""
+        """Return the network's greedy strategy. Its `env.observation` may differ from the table's."""
         flat = self.env.observation == "flat"
         return best_by(
             partial(look_ahead, lambda boards: network.q_values(observations.observe(boards, flat)), depth=0)

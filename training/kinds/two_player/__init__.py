@@ -1,1 +1,1 @@
-"""What a two-player game adds to a run: opponents, a pool and a ladder of earlier selves, and an arena."""
+"""What a two-player game adds to a run: opponents, a pool of snapshots, Elo ratings and players."""

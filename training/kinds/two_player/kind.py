@@ -25,7 +25,7 @@ from ..control import ControlKind
 from .functions import FunctionStrategy
 from .ladder import Ladder
 from .pool import Pool
-from .selves import EarlierSelf
+from .snapshots import Snapshot
 
 MATCH_OPENING = 2
 """The random plies that open a match's games by default, without which two policies would repeat one game."""
@@ -41,7 +41,7 @@ class TwoPlayerKind(ControlKind):
 
     @abstractmethod
     def table(self, count: int, opening: tuple[int, int], training: bool, rendered: bool = False) -> Table:
-        """Make games that open with between so many random plies."""
+        """Make `count` games. `opening` is the fewest and the most random plies that each starts with."""
 
     @abstractmethod
     def built_in(self, key: str, name: str) -> Strategy:
@@ -73,7 +73,7 @@ class TwoPlayerKind(ControlKind):
         return self.stored_strategy(self.read_opponent(key, str(run / name)))
 
     def stored_strategy(self, stored: StoredPolicy) -> Strategy:
-        return type(self)(stored.setup).make_self(stored.weights, stored.step).strategy
+        return type(self)(stored.setup).make_snapshot(stored.weights, stored.step).strategy
 
     def read_opponent(self, key: str, path: str, checkpoint: str = "best") -> StoredPolicy:
         stored = read_opponent(key, path, checkpoint)
@@ -83,10 +83,10 @@ class TwoPlayerKind(ControlKind):
             raise ConfigError(key, str(error)) from error
         return stored
 
-    def make_self(self, weights: Weights, step: int) -> EarlierSelf:
+    def make_snapshot(self, weights: Weights, step: int) -> Snapshot:
         network = self.factory().q_function(step)
         network.load_weights(weights)
-        return EarlierSelf(weights, step, self.strategy_of(network))
+        return Snapshot(weights, step, self.strategy_of(network))
 
     def eval_opening(self) -> int:
         if self.env.eval_opening is not None:
@@ -104,7 +104,7 @@ class TwoPlayerKind(ControlKind):
         if env.opponent == opponents.SELF:
             return table
         if env.opponent == opponents.POOL:
-            return cast(Envs, Pool(lambda opponent: seated(table, opponent), env, self.make_self))
+            return cast(Envs, Pool(lambda opponent: seated(table, opponent), env, self.make_snapshot))
         return cast(Envs, seated(table, self.strategy("env.opponent", env.opponent, run)))
 
     def opponent_files(self) -> dict[str, Path]:
@@ -117,7 +117,7 @@ class TwoPlayerKind(ControlKind):
     def plan(self, given: Config, planner: Planner) -> Plan:
         for key in opponents.KEYS:
             if is_user_code(name := getattr(self.env, key)):
-                self.strategy(f"env.{key}", name)  # It is built only so that it can refuse.
+                self.strategy(f"env.{key}", name)  # Building it refuses a function that does not fit.
         return super().plan(given, planner)
 
     @contextmanager
@@ -134,7 +134,7 @@ class TwoPlayerKind(ControlKind):
             if isinstance(parts.envs, Pool):
                 parts.envs.follow(network)
             assert isinstance(parts.evaluate, Evaluator)
-            ladder = Ladder(config, parts.evaluate, table, network, self.make_self, random)
+            ladder = Ladder(config, parts.evaluate, table, network, self.make_snapshot, random)
             ladder.selects_best = self.selects_by_matches()
             yield parts._replace(evaluate=ladder)
 

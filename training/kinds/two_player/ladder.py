@@ -13,14 +13,14 @@ from ....envs.two_player.matches import play_match, points_of
 from ....envs.two_player.ratings import performance
 from ....envs.two_player.table import Strategy, Table
 from ...evaluation import Evaluation, Evaluator
-from .selves import EarlierSelf, MakeSelf
+from .snapshots import MakeSnapshot, Snapshot
 
 _RECENT = 3
 _RANDOM_PLAY = 0
 
 
 @dataclass(frozen=True, repr=False)
-class _TitleMatch(Evaluation):
+class _SelectedByMatch(Evaluation):
     """An evaluation whose policy becomes the best one by its match against the champion."""
 
     is_best: bool = False
@@ -30,10 +30,10 @@ class _TitleMatch(Evaluation):
 
 
 class Ladder:
-    """Evaluates a policy, and adds its `rating`. Then the policy joins those that the next one plays.
+    """An evaluator that adds an Elo `rating`, from matches against snapshots of earlier evaluations.
 
-    They are the latest three and the champion, which is the latest that did not lose its match against the
-    champion before it. Random play, with a rating of 0, is the first of them.
+    The opponents are the latest three and the champion, which is the latest that did not lose its match
+    against the champion before it. The first opponent is random play, with a rating of 0.
     """
 
     selects_best = False
@@ -44,47 +44,51 @@ class Ladder:
         evaluate: Evaluator,
         table: Table,
         network: QFunction,
-        make_self: MakeSelf,
+        make_snapshot: MakeSnapshot,
         random_play: Strategy,
     ) -> None:
         self._config, self._evaluate, self._table = config, evaluate, table
-        self._network, self._make_self, self._random_play = network, make_self, random_play
+        self._network, self._make_snapshot, self._random_play = network, make_snapshot, random_play
         self._ratings, self._champion = {_RANDOM_PLAY: 0.0}, _RANDOM_PLAY
-        """The rivals' ratings, and the champion. Each is known by the number of its evaluation."""
-        self._selves: dict[int, EarlierSelf] = {}
+        """The opponents' ratings, and the champion. Each is known by the number of its evaluation."""
+        self._snapshots: dict[int, Snapshot] = {}
 
     def __call__(self, q_values: Values, on_step: Callable[[], None]) -> Evaluation:
         evaluation, number = self._evaluate(q_values, on_step), max(self._ratings) + 1
-        player = self._make_self(self._network.weights(), self._config.train.steps)
+        player = self._make_snapshot(self._network.weights(), self._config.train.steps)
         rounds = range(ceil(self._config.eval.episodes / len(self._ratings) / 2))
         points = {}
-        for rival in self._ratings:
-            seeds = [episode_seed(self._config.seed, Purpose.SELECT, 1 + rival, each) for each in rounds]
-            strategy = self._selves[rival].strategy if rival else self._random_play
-            points[rival] = points_of(play_match(self._table, player.strategy, strategy, seeds, on_step))
+        for opponent in self._ratings:
+            seeds = [episode_seed(self._config.seed, Purpose.SELECT, 1 + opponent, each) for each in rounds]
+            strategy = self._snapshots[opponent].strategy if opponent else self._random_play
+            points[opponent] = points_of(play_match(self._table, player.strategy, strategy, seeds, on_step))
         rating = performance(list(self._ratings.values()), list(points.values()))
         is_champion = self._champion == _RANDOM_PLAY or bool(points[self._champion].mean() >= 0.5)
         self._admit(number, player, rating, is_champion)
         goal = self._config.train.stop_at
         is_best = is_champion or (goal is not None and evaluation.reaches(goal))
         found = evaluation.episodes, evaluation.summary | {"rating": rating}
-        return _TitleMatch(*found, is_best) if self.selects_best else Evaluation(*found)
+        return _SelectedByMatch(*found, is_best) if self.selects_best else Evaluation(*found)
 
-    def _admit(self, number: int, player: EarlierSelf, rating: float, is_champion: bool) -> None:
-        self._ratings[number], self._selves[number] = rating, player
+    def _admit(self, number: int, player: Snapshot, rating: float, is_champion: bool) -> None:
+        self._ratings[number], self._snapshots[number] = rating, player
         self._champion = number if is_champion else self._champion
-        for rival in [each for each in self._ratings if each <= number - _RECENT and each != self._champion]:
-            del self._ratings[rival]
-            self._selves.pop(rival, None)
+        for opponent in [
+            each for each in self._ratings if each <= number - _RECENT and each != self._champion
+        ]:
+            del self._ratings[opponent]
+            self._snapshots.pop(opponent, None)
 
     def state(self) -> State:
-        selves = {str(number): each.state() for number, each in self._selves.items()}
+        snapshots = {str(number): each.state() for number, each in self._snapshots.items()}
         return {
             "ratings": list(map(list, self._ratings.items())),
             "champion": self._champion,
-            "selves": selves,
+            "selves": snapshots,
         }
 
     def load_state(self, state: State) -> None:
         self._ratings, self._champion = dict(state["ratings"]), state["champion"]
-        self._selves = {int(number): self._make_self(**each) for number, each in state["selves"].items()}
+        self._snapshots = {
+            int(number): self._make_snapshot(**each) for number, each in state["selves"].items()
+        }

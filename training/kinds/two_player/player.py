@@ -48,10 +48,10 @@ class GamePlayer(Policy):
         share = (counts["wins"] + counts["draws"] / 2) / len(evaluation.episodes)
         opponent = self.kind.code.original("", opponent) if fields.is_user_code(opponent) else opponent
         results = "{wins:,} won, {draws:,} drawn, {losses:,} lost".format_map(counts)
-        lines.append(f"Against {opponent}{self._manner()}: {results}, for {share:.1%} of the points.")
+        lines.append(f"Against {opponent}{self._search_note()}: {results}, for {share:.1%} of the points.")
         return data | {"opponent": opponent, "depth": self.depth}, lines
 
-    def _manner(self) -> str:
+    def _search_note(self) -> str:
         return ""
 
 
@@ -65,7 +65,7 @@ def in_match(
         if opponents.is_path(name):
             name = str(kind.read_opponent("--opponent", name).path.absolute())
         else:
-            kind.strategy("--opponent", name)  # It is built only so that it can refuse.
+            kind.strategy("--opponent", name)  # Building it refuses an opponent that cannot play.
         config = fields.replace(config, "env.eval_opponent", name)
     if opening is not None:
         config = fields.replace(config, "env.eval_opening", checked_opening(kind, opening))
@@ -73,7 +73,7 @@ def in_match(
 
 
 def named_opponent(kind: TwoPlayerKind, key: str, given: str) -> str:
-    """Return an opponent from the command line as a config would name it. A user's file is taken up."""
+    """Return a command-line opponent as a config would name it, and add any file to the run's code."""
     try:
         name = opponents.checked_for_evaluation(given)
     except ValueError as error:

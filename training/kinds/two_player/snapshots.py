@@ -1,4 +1,4 @@
-"""The agent as it was at an earlier step."""
+"""A snapshot: a frozen copy of the agent at an earlier step, to play against."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,15 +7,15 @@ from ....core.types import State, Weights
 from ....envs.two_player.table import Strategy
 
 
-class EarlierSelf(NamedTuple):
+class Snapshot(NamedTuple):
     weights: Weights
     step: int
     strategy: Strategy
 
     def state(self) -> State:
-        """Return the arguments from which a `MakeSelf` builds it again."""
+        """Return the arguments from which a `MakeSnapshot` builds it again."""
         return {"weights": self.weights, "step": self.step}
 
 
-MakeSelf = Callable[..., EarlierSelf]
-"""Builds an earlier self from its `weights` and its `step`."""
+MakeSnapshot = Callable[..., Snapshot]
+"""Builds a snapshot from its `weights` and its `step`."""
