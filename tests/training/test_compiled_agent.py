@@ -130,3 +130,16 @@ def test_divergence_ends_the_run_at_its_update(tmp_path):
     agent = {"normalize_observations": False, "normalize_rewards": False}
     with pytest.raises(RunError, match=r"at step \d\d\d: the gradient is non-finite"):
         train({"env": env, "agent": agent, "train": {"steps": 900, "warmup": 10}}, out=tmp_path)
+
+
+@pytest.mark.parametrize("program", ["_store", "_sample", "_learn"])
+def test_a_kernel_that_raises_is_neither_ignored_nor_called_divergence(program, tmp_path, monkeypatch):
+    def build(*parts):
+        agent = compiled_agent.build_agent(*parts)
+        getattr(agent, program).run = lambda: 1  # A program's status after one of its kernels has raised.
+        return agent
+
+    monkeypatch.setattr(experience, "build_agent", build)
+    env = {"id": "Drifting-v0", "kwargs": {"observations": "vector", "masked": False, "growth": 1.0}}
+    with pytest.raises(RunError, match="a compiled kernel failed"):
+        train({"env": env, "train": {"steps": 200, "warmup": 10}}, out=tmp_path)
