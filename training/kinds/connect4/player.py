@@ -58,7 +58,7 @@ class Player(GamePlayer):
         with self._one_thread():
             return self.values(game.boards)[0]
 
-    def _search_note(self) -> str:
+    def _depth_note(self) -> str:
         return f", at depth {self.depth}"
 
     def accuracy(self, *paths: str | Path) -> Accuracy:

@@ -48,10 +48,10 @@ class GamePlayer(Policy):
         share = (counts["wins"] + counts["draws"] / 2) / len(evaluation.episodes)
         opponent = self.kind.code.original("", opponent) if fields.is_user_code(opponent) else opponent
         results = "{wins:,} won, {draws:,} drawn, {losses:,} lost".format_map(counts)
-        lines.append(f"Against {opponent}{self._search_note()}: {results}, for {share:.1%} of the points.")
+        lines.append(f"Against {opponent}{self._depth_note()}: {results}, for {share:.1%} of the points.")
         return data | {"opponent": opponent, "depth": self.depth}, lines
 
-    def _search_note(self) -> str:
+    def _depth_note(self) -> str:
         return ""
 
 
