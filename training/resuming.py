@@ -110,7 +110,7 @@ def _close_finished(
         recorder.diagnosis = record and record.get("diagnosis")
         recorder.set_status("finished")
     folder.prune(recorder.saved["steps"], before.config.train.keep_checkpoints)
-    return result_of(folder, kind, recorder)
+    return result_of(folder, kind.setup, recorder, kind.conclusions())
 
 
 def _with_changes(

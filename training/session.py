@@ -18,7 +18,7 @@ from .evaluation import Evaluator
 from .factory.callbacks import build_callbacks
 from .files.storage import WriteError
 from .kinds.base import Host, Kind, LoopParts
-from .kinds.table import kind_of
+from .kinds.table import kind_class, kind_of
 from .loop import OfflineLoop, TrainingLoop
 from .loop_state import LoopState, Progress
 from .plan import make_plan
@@ -118,7 +118,7 @@ def run_session(
             recorder.diagnosis = asdict(found) if found else None
         if any(stored.get("data") for stored in setup.code.stored.values()):
             folder.write_sources(setup)  # The code may have read further files on the way.
-    return result_of(folder, kind, recorder)
+    return result_of(folder, kind.setup, recorder, kind.conclusions())
 
 
 def _rescore(parts: LoopParts, best: Weights, counters: LoopState) -> None:
@@ -146,10 +146,13 @@ def _callbacks(folder: RunFolder, kind: Kind, parts: LoopParts, further: object)
     return Callbacks(callbacks | ({"host": further} if further else {}), run)
 
 
-def result_of(folder: RunFolder, kind: Kind, recorder: FolderRecorder) -> TrainResult:
+def result_of(
+    folder: RunFolder, setup: RunSpec, recorder: FolderRecorder, conclusions: State | None = None
+) -> TrainResult:
     diagnosis = Diagnosis(**recorder.diagnosis) if recorder.diagnosis else None
-    found = recorder.saved | kind.findings() | kind.conclusions()
-    return kind.result_type(folder.shown, kind.config.agent.backend, **found, diagnosis=diagnosis)
+    found = recorder.saved | recorder.findings() | (conclusions or {})
+    result_type = kind_class(setup.config).result_type
+    return result_type(folder.shown, setup.config.agent.backend, **found, diagnosis=diagnosis)
 
 
 @contextmanager
