@@ -17,6 +17,7 @@ from .rules import COLUMNS
 log = logging.getLogger(__name__)
 
 MAX_BYTES = 5_000_000
+MAX_LINE = 100_000
 _MOST_TITLES = 50
 _NUMBER = re.compile(r"[-+]?[0-9]{1,50}(\.[0-9]{0,50})?([eE][-+]?[0-9]{1,2})?")
 _COLUMN_LABELS = ("1234567", "0123456", "abcdefg")
@@ -25,6 +26,8 @@ _MOVES_TITLES = ("moves", "sequence", "position", "history", "move", "pos", "gam
 
 
 class Positions(NamedTuple):
+    """Boards, and the solver's score for each move on them."""
+
     boards: np.ndarray
     scores: np.ndarray
     """[positions, COLUMNS]: positive wins, 0 draws and negative loses. A full column has -inf."""
@@ -44,6 +47,10 @@ def read_positions(path: Path) -> Positions:
     """
     boards, scores, header, titles = [], [], None, []
     for number, text in enumerate(_text(path).split("\n"), 1):
+        if len(text) > MAX_LINE:
+            raise InputError(
+                f"{path}, line {number}: it has more than {MAX_LINE:,} characters. Give each position a line."
+            )
         line = re.sub(r"#(\s.*)?$", "", text).replace("\N{MINUS SIGN}", "-")
         if not (fields := _fields(line)) or (header and line == header.line):
             continue
@@ -74,7 +81,7 @@ def _text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as that.") from error
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     if len(text) > MAX_BYTES:
         raise InputError(f"{path} is larger than {size_text(MAX_BYTES)}. Split it.")
     return text

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from ...core.errors import ConfigError, clipped
+from ...core.errors import ConfigError, clipped, size_text
 from ...core.extras import needs_extra
 from ..actions import JointActions
 from ..interface import Interface
 from ..observations import MASK_KEY, Encoder
 
 _KEY = "buffer.dataset"
+MAX_DESCRIPTION_BYTES = 100_000_000
+"""The limit for `metadata.json`, which lists two bounds for every pixel of a picture."""
 
 with needs_extra("minari", _KEY, "recorded data"):
     import h5py  # noqa: F401 (Minari imports these two only once it opens a file)
@@ -42,7 +44,10 @@ class Recording(NamedTuple):
 
 
 class Dataset:
-    """A data set whose spaces match a task's. `as_learned` has the last word on each episode."""
+    """A data set whose spaces match a task's.
+
+    `as_learned` gives an episode the rewards and discounts that training would have stored.
+    """
 
     def __init__(
         self, path: Path, interface: Interface, as_learned: Callable[[Recording], Recording]
@@ -53,12 +58,7 @@ class Dataset:
             problem = f"{clipped(str(path), 400)} is no Minari data set: it has no data/{METADATA_FILE_NAME}."
             raise ConfigError(_KEY, f"{problem} Give the folder that `rl collect` or Minari wrote.")
         with self._reading("its description"):
-            # Without them, Minari would build the environment that the file names, and so run its code.
-            if (
-                not {"observation_space", "action_space"}
-                <= MinariStorage.read_raw_metadata(self._folder).keys()
-            ):
-                raise ValueError("it does not give both spaces")
+            _check_description(self._folder)
             self._storage = storage = MinariStorage.read(self._folder)
             self._episodes, steps = int(storage.total_episodes), int(storage.total_steps)
             if min(self._episodes, steps) < 1:
@@ -78,7 +78,10 @@ class Dataset:
         return digest.hexdigest()
 
     def check(self) -> None:
-        """Read every episode, and refuse the first that does not fit."""
+        """Read every episode, and refuse the first that does not fit.
+
+        Training decodes the episodes again. Kept from here, they would lie uncompressed beside the buffer.
+        """
         rows, lacks_masks = 0, False
         for episode in self.episodes():
             rows += len(episode.observations)
@@ -91,6 +94,7 @@ class Dataset:
             log.warning("The task has masks and the data set has none, so all actions count as legal in it.")
 
     def episodes(self) -> Iterator[Recording]:
+        """Yield the episodes, with only one in memory at a time."""
         stored = iter(self._storage.get_episodes(range(self._episodes)))
         for number in range(self._episodes):
             with self._reading(f"episode {number}"):
@@ -120,10 +124,8 @@ class Dataset:
 
     def _encoded(self, episode: dict[str, Any]) -> Recording:
         interface, infos = self._interface, episode["infos"] or {}
-        rewards, terminations = (
-            np.asarray(episode["rewards"], np.float64),
-            np.asarray(episode["terminations"], bool),
-        )
+        rewards = np.asarray(episode["rewards"], np.float64)
+        terminations = np.asarray(episode["terminations"], bool)
         steps = len(rewards)
         if not steps or rewards.shape != (steps,) or terminations.shape != (steps,):
             raise ValueError(
@@ -150,9 +152,8 @@ class Dataset:
         if masks is None or not interface.spaces.masked:
             return None
         if interface.joint and not entry and np.shape(masks) == (count, *interface.joint.sizes):
-            return (
-                np.reshape(masks, (count, -1)) != 0
-            )  # One flag for each joint action, as `rl collect` writes.
+            # These masks have one flag for each joint action, as `rl collect` writes them.
+            return np.reshape(masks, (count, -1)) != 0
         return np.stack([interface.legal(mask) for mask in _unstacked(masks, count, "masks")])
 
     @contextmanager
@@ -162,6 +163,20 @@ class Dataset:
         except Exception as error:  # Minari and h5py raise many types for a damaged file.
             cause = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
             raise ConfigError(_KEY, f"{self._path}, {what}: {clipped(cause, 400).rstrip('.')}.") from error
+
+
+def _check_description(folder: Path) -> None:
+    """Raise `ValueError` for a `metadata.json` that Minari should not be given."""
+    path = folder / METADATA_FILE_NAME
+    if path.stat().st_size > MAX_DESCRIPTION_BYTES:
+        raise ValueError(f"{path.name} is larger than the limit of {size_text(MAX_DESCRIPTION_BYTES)}")
+    try:
+        description = MinariStorage.read_raw_metadata(folder)
+    except ValueError as error:
+        raise ValueError(f"{path.name} must be JSON, in UTF-8 with no byte-order mark: {error}") from error
+    # Without the spaces, Minari would build the environment that the file names, and so run its code.
+    if not {"observation_space", "action_space"} <= description.keys():
+        raise ValueError("it does not give both spaces")
 
 
 def _unstacked(stacked: Any, count: int, what: str) -> list[Any]:

@@ -1,9 +1,12 @@
-"""Reading the scalars that another tool has logged to a folder of TensorBoard events."""
+"""Reads the scalars that another tool has logged to a folder of TensorBoard events."""
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 from tensorboard.util.tensor_util import make_ndarray
@@ -17,7 +20,7 @@ _TABLE_ROW = re.compile(r"^\|(?!param\|)(\w+)\|(.*)\|$", re.MULTILINE)
 
 @dataclass
 class EventLog:
-    """One run's log."""
+    """The scalars and hyperparameters that one run has logged."""
 
     path: Path
     started: float
@@ -65,7 +68,7 @@ def read_event_logs(folder: Path) -> list[EventLog]:
 def _read_file(path: Path) -> EventLog:
     log = EventLog(path.parent, 0.0)
     try:
-        for event in events(path.read_bytes()):
+        for event in _events_in(path):
             log.started = log.started or event.wall_time
             for value in event.summary.value:
                 if value.HasField("simple_value"):
@@ -80,3 +83,10 @@ def _read_file(path: Path) -> EventLog:
     except ValueError as error:
         raise DamagedFileError(f"{path} is damaged: {error}.") from error
     return log
+
+
+def _events_in(path: Path) -> Iterator[Any]:
+    """Yield a file's events from a memory map, since a log with videos may be larger than the memory."""
+    if path.stat().st_size:  # An empty file cannot be mapped.
+        with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
+            yield from events(cast(bytes, data))

@@ -1,4 +1,4 @@
-"""The logged metric by which runs are compared: finding its tag, and reading its curve from a run's log."""
+"""Finds the tag of the metric by which runs are compared, and reads its curve from a run's log."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.errors import DamagedFileError, InputError, clipped, did_you_mean
+from ...core.errors import DamagedFileError, InputError, clipped, did_you_mean, size_text
 from ...training.files.metrics import SECONDS
 from ...training.kinds.base import Task
 from ..run_status import METRICS_FILE
@@ -19,6 +19,7 @@ EPISODE = "episode/"
 """The start of the tags that are logged for each training episode."""
 BINS = 20
 """Single episodes are noisy, so they are averaged within this many equal stretches of a run."""
+MAX_LINE = 1_000_000
 
 
 class Metric(NamedTuple):
@@ -51,7 +52,7 @@ def resolve_tag(name: str, tags: Collection[str]) -> str:
 def logged_tags(runs: Iterable[Path]) -> set[str]:
     tags: set[str] = set()
     for run in runs:
-        with suppress(OSError, ValueError):  # Reading the run's curve reports the damage.
+        with suppress(OSError, ValueError, DamagedFileError):  # Reading the run's curve reports the damage.
             keys = {key for block in _blocks(run) for key in re.findall(rb'("[^"\n]+"):', block)}
             tags |= {*map(json.loads, keys)}
     return tags - {"step"}
@@ -67,6 +68,8 @@ def read_curve(run: Path, tag: str) -> np.ndarray:
         return finite(np.fromiter(points, (float, 3)).T)
     except OSError as error:
         raise DamagedFileError(f"{path} cannot be read: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise DamagedFileError(f"{path} is damaged: it is not UTF-8 text.") from error
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise DamagedFileError(f"{path} is damaged.") from error
 
@@ -97,10 +100,20 @@ def binned(curve: np.ndarray, steps: int) -> np.ndarray:
 
 
 def _blocks(run: Path) -> Iterator[bytes]:
-    """Yield a run's log in pieces that end with a line, since all of it may not fit in memory."""
-    with (run / METRICS_FILE).open("rb") as file:
-        while block := file.read(2**20) + file.readline():
+    """Yield a run's log in pieces that end with a line, since all of it may not fit in memory.
+
+    The pieces stay bytes, because decoding them all would triple the time.
+    """
+    path = run / METRICS_FILE
+    with path.open("rb") as file:
+        file.readline(MAX_LINE).decode()  # This refuses UTF-16, in which no tag would be found.
+        file.seek(0)
+        while (block := file.read(MAX_LINE) + file.readline(MAX_LINE)).endswith(b"\n"):
             yield block
+    if len(block.rpartition(b"\n")[2]) >= MAX_LINE:
+        raise DamagedFileError(f"{path} is damaged: it has a line of over {size_text(MAX_LINE)}.")
+    # An editor may have changed the line breaks, or dropped the last one.
+    yield block.replace(b"\r", b"\n") + b"\n" * block.endswith(b"}")
 
 
 def _lines_with(data: bytes, word: bytes) -> Iterator[bytes]:

@@ -15,7 +15,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from ...core.errors import DamagedFileError, InputError, WriteError
+from ...core.errors import DamagedFileError, InputError, WriteError, size_text
 from ...core.types import State
 
 FORMAT = 3
@@ -23,6 +23,8 @@ PARTIAL = ".partial"
 """The suffix of a file that is still being written."""
 UNSUPPORTED = (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
 """The errors with which a network or FUSE mount answers an operation that it does not have."""
+MAX_JSON_BYTES = 200_000_000
+"""Twice safetensors' limit for a header, which holds the same description of a run as `run.json` does."""
 _ARRAY = "$array"
 
 
@@ -94,6 +96,10 @@ def write_json(path: Path, kind: str, content: State) -> None:
 
 def read_json(path: Path, kind: str) -> State:
     with _reading(path):
+        if path.stat().st_size > MAX_JSON_BYTES:
+            raise DamagedFileError(
+                f"{path} is damaged: it is larger than the limit of {size_text(MAX_JSON_BYTES)}."
+            )
         return _verified(path, kind, json.loads(path.read_bytes()), {})
 
 
@@ -141,12 +147,18 @@ def _views(path: Path, names: list[str]) -> dict[str, np.ndarray]:
 
 @contextmanager
 def _reading(path: Path) -> Generator[None]:
+    """Turn a failure to read `path` into an error that names the file and the cause."""
     try:
         yield
     except FileNotFoundError as error:
         raise DamagedFileError(f"{path} is missing.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
+    except MemoryError as error:  # The file may be whole, so it must not be skipped as damaged.
+        raise InputError(
+            f"{path} cannot be read: its {size_text(path.stat().st_size)} do not fit in memory. "
+            "Give this process more."
+        ) from error
     except (SafetensorError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise DamagedFileError(f"{path} is damaged, or was not written by rlrun.") from error
 
@@ -182,6 +194,7 @@ def _checksum(body: State, arrays: dict[str, np.ndarray]) -> int:
 
 
 def _without_arrays(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
+    """Return a tree as JSON values. Each array moves to `arrays`, and leaves its name in its place."""
     if isinstance(value, dict | list | tuple):
         items = value.items() if isinstance(value, dict) else enumerate(value)
         inner = {str(key): _without_arrays(item, f"{name}/{key}", arrays) for key, item in items}

@@ -127,6 +127,11 @@ def test_a_log_that_is_cut_short_is_read_and_a_damaged_or_empty_one_is_named(tmp
     )
 
 
+def test_an_event_file_of_no_bytes_does_not_spoil_its_folder(tmp_path):
+    sb3(tmp_path / "DQN_1", 10).with_name("events.out.tfevents.1.host").touch()
+    assert rows(compare(tmp_path)) == {tmp_path.name: (1, 10)}
+
+
 def test_unrelated_logs_beside_our_runs_change_nothing(tmp_path):
     fake_run(tmp_path, 1)
     write_log(tmp_path / "mnist", {"accuracy": {1: 0.9}})
