@@ -1,4 +1,4 @@
-"""YAML text to plain values and back, with numbers read as people write them and with limits on size.
+"""Turns YAML text into plain values and back, with numbers read as people write them, and limits on size.
 
 PyYAML parses; the scalars are typed here, because its YAML 1.1 rules read `1e-4` as text and `010` as 8.
 """
@@ -12,11 +12,11 @@ import yaml
 from ..errors import ConfigError, InputError, clipped, size_text
 
 MAX_BYTES = 1_000_000
-"""Of the file, and of its keys and values after aliases are expanded."""
+"""The limit for a file, and for the text of its keys and values once aliases are expanded."""
 MAX_KEY = 200
 MAX_DEPTH = 32
 MAX_VALUES = 50_000
-"""Counted after aliases are expanded."""
+"""The limit for the number of keys and values once aliases are expanded."""
 
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
@@ -41,7 +41,7 @@ class Switch(str):
 
 
 def scalar(text: str) -> Any:
-    """The value of an unquoted scalar."""
+    """Return the value of an unquoted scalar."""
     lower = text.lower()
     if text == "None":
         return None
@@ -70,7 +70,7 @@ def read(path: Path) -> Any:
 
 
 def parse(data: bytes | str, source: str, key: str = "") -> Any:
-    """Dicts, lists and scalars that share nothing, even where the text used aliases.
+    """Read YAML as dicts, lists and scalars that share nothing, even where the text used aliases.
 
     `key` is the dotted key that the text is the value of, if it is not a whole config.
     """
@@ -112,6 +112,8 @@ def _scan(data: bytes | str, source: str, key: str) -> None:
 
 
 class _Builder:
+    """Turns YAML nodes into values. It expands aliases, and stops as soon as they pass a limit."""
+
     def __init__(self, source: str) -> None:
         self._source = source
         self._values = self._characters = 0
@@ -165,7 +167,7 @@ class _Builder:
         return merged | own
 
     def _merged(self, node: yaml.Node, key: str, depth: int) -> dict[Any, Any]:
-        """What `<<` brings in. Among several mappings, the first to give a key wins."""
+        """Return the keys that `<<` brings in. Among several mappings, the first to give a key wins."""
         value = self.value(node, key, depth + 1)
         bases = value if isinstance(value, list) else [value]
         if not all(isinstance(base, dict) for base in bases):
@@ -199,7 +201,7 @@ _Dumper.add_representer(list, _Dumper.represent_items)
 
 
 def dump(value: Any, inline: bool = False) -> str:
-    """Text that `parse` reads back as `value`: one key a line, or all on one line."""
+    """Return text that `parse` reads back as `value`: one key a line, or all on one line."""
     return yaml.dump(
         value, Dumper=_Dumper, sort_keys=False, default_flow_style=inline, allow_unicode=True, width=MAX_BYTES
     ).removesuffix("...\n")

@@ -1,4 +1,4 @@
-"""Runs of Stable-Baselines3 and CleanRL as groups of a comparison, one group for each folder named."""
+"""Turns runs of Stable-Baselines3 and CleanRL into groups of a comparison, one for each folder named."""
 
 import re
 from collections import Counter, defaultdict
@@ -19,7 +19,7 @@ from .run import Run
 
 
 class Measure(NamedTuple):
-    """A tag of another tool."""
+    """A tag that another tool logs, with its meaning for the warning that says how it differs from ours."""
 
     tool: str
     tag: str
@@ -121,6 +121,7 @@ def _measures(name: str, logs: Sequence[EventLog], tag: str, warn: Warn) -> list
 
 
 def _bias(measure: Measure, tag: str) -> str:
+    """Return a sentence on which side is favoured when `measure` stands in for rlrun's `tag`, if any is."""
     if measure.tag.startswith("eval/"):
         return " If a callback stopped a run at a reward threshold, its score was selected for passing."
     if tag.startswith("eval/"):
@@ -176,7 +177,10 @@ def _named_task(log: EventLog, tasks: Collection[Task], metric: Metric) -> Task 
 
 
 def _matching(name: str, tasks: Collection[Task]) -> Task | None:
-    """An Atari game's task has the game's bare name, and a user's own environment has its file in front."""
+    """Find the task that another tool calls `name`.
+
+    An Atari game's task has the game's bare name, and a user's own environment has its file in front.
+    """
     game = re.sub(r"^ALE[/-]|(NoFrameskip|Deterministic)?-v\d+$", "", name)
     return next(
         (task for task in tasks if name in (task.name, task.name.rpartition(":")[2]) or game == task.name),
