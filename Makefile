@@ -3,9 +3,9 @@ BIN := .venv/bin
 LOWEST ?= .venv/lowest
 PYTEST_FLAGS ?= -n 2
 
-.PHONY: demo test test-lowest bench-env
+.PHONY: demo test test-fast test-lowest bench-env
 
-demo: .venv/installed
+demo: .venv/runnable
 	@run=runs/demo-$$(date +%Y%m%d-%H%M%S) && \
 	$(BIN)/rl train cartpole --out $$run && \
 	$(BIN)/rl eval $$run
@@ -16,6 +16,11 @@ test: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright --pythonpath $(BIN)/python
 	$(BIN)/pytest -q -n 2
+
+# The tests of single parts, without those that train whole runs or start processes.
+test-fast: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/pytest -q -n 2 -m fast
 
 # Runs the tests with each `name>=version` of pyproject.toml held at that version. LOWEST may name an
 # environment that already has that torch, such as a CPU build.
@@ -34,7 +39,12 @@ bench-env: .venv/installed
 	.venv/rejax/bin/pip install --quiet --no-deps rejax==0.1.3 gymnax==0.0.9
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/d3rlpy -r benchmarks/d3rlpy-requirements.txt
 
+.venv/runnable: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $(PIP_FLAGS) -c constraints.txt -e .
+	touch $@
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $(PIP_FLAGS) -c constraints.txt -e ".[dev]"
-	touch $@
+	touch $@ .venv/runnable

@@ -7,6 +7,7 @@ half-written checkpoint file behind. Needs POSIX.
 
 import argparse
 import json
+import logging
 import os
 import random
 import shutil
@@ -198,6 +199,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="chooses the delays")
     arguments = parser.parse_args()
     torch.set_num_threads(1)  # A process that is forked from one with a pool of threads would hang.
+    logging.disable(logging.WARNING)
     rng, totals = random.Random(arguments.seed), Counter[str]()
     with TemporaryDirectory() as scratch:
         config, run = Path(scratch, "kills.yaml"), Path(scratch, "run")
@@ -225,7 +227,7 @@ def main() -> None:
 
 def describe(counts: Counter[str]) -> str:
     kinds = ", ".join(
-        f"{counts[kind]} {kind}" for kind in ("within a save", "before any state", "resume killed too")
+        f"{counts[kind]:d} {kind}" for kind in ("within a save", "before any state", "resume killed too")
     )
     return f"{counts['identical']} of {counts['killed']} identical ({kinds})"
 

@@ -12,13 +12,14 @@ from typing import Any
 
 from . import global_random
 from .config.fields import split_code
-from .errors import ConfigError, clipped, did_you_mean
+from .errors import ConfigError, clipped, did_you_mean, size_text
 from .project.importer import MARK
 from .project.scan import root_of
 from .project.snapshot import Snapshot, StoredFolder, checksum, copies_in, differing, digest, write_copies
 
 log = logging.getLogger(__name__)
 
+MAX_SOURCE_BYTES = 5_000_000
 _MOST_NAMES = 10
 
 PATH_RULE = "A path is relative to the config file, or on the command line to the working directory."
@@ -46,10 +47,17 @@ class UserCode:
         if not path.is_absolute():
             return reference  # It is stored already.
         try:
-            path.read_bytes()
+            with path.open("rb") as stream:
+                source = stream.read(MAX_SOURCE_BYTES + 1)
         except OSError as error:
             problem = f"cannot read {clipped(file, 400)}: {error.strerror}."
             raise ConfigError(key, f"{problem} {PATH_RULE}") from error
+        if len(source) > MAX_SOURCE_BYTES:
+            raise ConfigError(
+                key, f"{clipped(file, 400)} is larger than the limit of {size_text(MAX_SOURCE_BYTES)}."
+            )
+        if b"\0" in source:
+            raise ConfigError(key, f"{clipped(file, 400)} is not UTF-8 text. Save it as UTF-8.")
         label = self._label_for(path)
         snapshot = self._snapshots[label]
         snapshot.add(path)

@@ -32,6 +32,10 @@ CASES = {  # The reader, the files by name, and a part of the refusal. The reade
     "long position": ("positions", {"a.txt": "a," * 2_000_000}, "line 1: it has more than 100,000"),
     "huge burn-in": ("burn-in", {"a.csv": HUGE}, "limit of 50.0 MB"),
     "long burn-in": ("burn-in", {"a.csv": "x,score\n" + "1,1\n" * 100_001}, "limit of 100,000 rows"),
+    "long burn-in line": ("burn-in", {"a.csv": "ab," * 10_000_000}, "a line longer than"),
+    "wide burn-in": ("burn-in", {"a.csv": "x,score" + ",c" * 5_000 + "\n1,1" * 99_000}, "10,000,000 cells"),
+    "huge code": ("code", {"a.py": HUGE}, "limit of 5.0 MB"),
+    "code in UTF-16": ("code", {"a.py": "x\0=\0"}, "not UTF-8"),
     "huge record": ("record", {"run.json": HUGE}, "limit of 200.0 MB"),
     "deep record": ("record", {"run.json": "[" * 500_000}, "run.json is damaged"),
     "huge sweep": ("sweep", {"sweep.json": HUGE}, "limit of 200.0 MB"),
@@ -50,6 +54,7 @@ if find_spec("minari"):
 def readers():
     from rlrun.core.config.kinds.search.section import SearchEnv
     from rlrun.core.config.loader import load_config
+    from rlrun.core.user_code import UserCode
     from rlrun.envs.connect4.positions import read_positions
     from rlrun.envs.search.burn_in import read_burn_in
     from rlrun.experiments.analysis.event_logs import read_event_logs
@@ -65,6 +70,7 @@ def readers():
     search = {"objective": "branin", "direction": "minimize", "space": {"x": {"low": 0, "high": 1}}}
     return {
         "config": load_config,
+        "code": lambda path: UserCode().adopt("env.id", f"{path}:Task"),
         "positions": read_positions,
         "burn-in": lambda path: read_burn_in(SearchEnv(**search, burn_in=[{"file": str(path)}])),
         "record": lambda path: read_record(path.parent),

@@ -119,6 +119,8 @@ class Monitor:
 
     def _evaluate(self) -> None:
         counters, agent, began = self._loop.counters, self._loop.agent, self._seconds()
+        if set_step := method_of(self._evaluator, "set_step"):
+            set_step(counters.steps)
         try:
             evaluation = self._evaluator(agent.q_function.q_values, self.poll)
         finally:

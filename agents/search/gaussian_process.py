@@ -152,7 +152,7 @@ class GaussianProcess:
 
         by_covariance = inverse - np.outer(weights, weights) / scale
         by_pair, by_diagonal = by_covariance[self._pairs], by_covariance.trace() / 2
-        by_reach = np.array([[-1], [1]]) * weights / scale / reaches + 1 / (stretch * reaches**2)
+        by_reach = np.array([[-1], [1]]) * weights / scale / reaches + 1 / (stretch * reaches) / reaches
         gradient = np.concatenate(
             [
                 squares @ (by_pair * joint_slope),

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import starmap
 from os import PathLike, fspath
-from os.path import expanduser, isfile, realpath
+from os.path import expanduser, isdir, isfile, realpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -193,6 +193,8 @@ def _not_found(name: str, folder: Path) -> str:
     path = _path(name, folder)
     if name and isfile(path / "config.yaml"):  # noqa: PTH113
         return f"{name} is a folder. Give the file in it: {Path(name, 'config.yaml')}."
+    if name and isdir(path):  # noqa: PTH112
+        return f"{name} is a folder. Give a config file or a preset."
     try:
         files = [str(Path(name).parent / file.name) for file in path.parent.glob("*.y*ml")]
     except (OSError, ValueError):  # No folder can have this name.

@@ -147,7 +147,7 @@ class Dataset:
 
     def _masks(self, observations: Any, infos: dict[str, Any], count: int) -> np.ndarray | None:
         interface = self._interface
-        entry = MASK_KEY if interface.encoder.holds_mask else interface.mask_entry
+        entry = interface.mask_key
         masks = observations.get(entry) if entry else infos.get(MASK_KEY, infos.get("action_masks"))
         if masks is None or not interface.spaces.masked:
             return None

@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import NamedTuple
 
 from ...core.errors import CutOff, RlrunError, WriteError
-from .pruning import Pruned
+from .pruning import Bars, Pruned
 from .space import Params
 
 Report = Callable[[float], None]
@@ -19,10 +19,7 @@ _MOST_REPORTS = 10_000
 
 class Order(NamedTuple):
     params: Params
-    bars: list[float]
-    """The score that each report must reach."""
-    sign: int
-    """1 if higher scores are better, and -1 if lower ones are."""
+    bars: Bars
 
 
 class Outcome(NamedTuple):
@@ -44,9 +41,9 @@ def attempt(objective: Objective, order: Order) -> Outcome:
     reports, began = [], perf_counter()
 
     def report(score: float) -> None:
-        if (time := len(reports)) < _MOST_REPORTS:
+        if len(reports) < _MOST_REPORTS:
             reports.append(score)
-            if time < len(order.bars) and order.sign * score < order.sign * order.bars[time]:
+            if order.bars.prune(reports):
                 raise Pruned
 
     def outcome(**fields: object) -> Outcome:

@@ -10,7 +10,9 @@ _ANY_NUMBER = re.compile(rf"(?<![\w.]){_NUMBER}(?!\w)", re.IGNORECASE)
 _LONE_SCORE = re.compile(
     rf"\s*(?:(?P<label>[^\W\d][\w/-]*)\s*[:=]\s*)?(?P<number>{_NUMBER})\s*", re.IGNORECASE
 )
-_GROUPED = re.compile(r"[-+]?(\d{1,3}[\s']\d{3}(?!\d)|\d+,\d)")
+_RUNS_ON = re.compile(r"[-+]?(\d{1,3}\s\d{3}(?!\d)|\d+(\.\d+)?(?:[:/,_']|[a-df-z]+)\d|\d+\.\d+\.\d)")
+"""A number that does not end where a plain one would, such as 1,234.5, 1:23 or 1m30s."""
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _NAME_IT = "Name the score, as in env.objective.score: loss."
 
 
@@ -26,21 +28,24 @@ class PrintedScores:
     def __init__(self, name: str | None) -> None:
         self._name = name
         self._labels: set[str | None] = set()
-        pattern = rf"(?<![\w/-]){re.escape(name or '')}[\"']?(?:\s*[:=]\s*|\s+)(?P<number>{_NUMBER})"
+        word = rf"(?<![\w/-]){re.escape(name or '')}[\"']?"
+        pattern = rf"{word}(?:(?:\s*[:=]\s*|\s+)(?:[\w.]+\()?(?P<number>{_NUMBER})|\s*[:=])"
         self._named = re.compile(pattern, re.IGNORECASE) if name else None
         self._latest: float | None = None
         self._last_line = ""
 
     def read(self, line: str, as_report: bool) -> float | None:
         """Take in a line, and return the score that it holds. Without a name, only reports are looked for."""
+        line = _COLOUR.sub("", line)
         self._last_line = line.strip() or self._last_line
         if self._named:
             if every := list(self._named.finditer(line)):
                 found = every[-1]
-                if _GROUPED.match(line, found.start("number")):
-                    problem = "may hold a decimal comma or a thousands mark. Print it as 1234.5"
-                    raise RunError(f"the score in `{clipped(line.strip())}` {problem}")
-                self._latest = float(found["number"])
+                if found["number"] and _RUNS_ON.match(line, found.start("number")):
+                    raise RunError(
+                        f"the score in `{clipped(line.strip())}` is no plain number, such as 1234.5"
+                    )
+                self._latest = float(found["number"]) if found["number"] else None
                 return self._latest
         elif as_report and (found := _LONE_SCORE.fullmatch(line)):
             self._labels.add(found["label"])

@@ -2,36 +2,59 @@
 
 import math
 from collections.abc import Sequence
-from statistics import median
+from statistics import fmean, median
+from typing import NamedTuple
 
 import numpy as np
 
 from .trial import Trial
 
 _FEWEST_COMPLETE = 3
-_TIES_PASS = 2
-"""For this many reports, a tie with the bar passes. A trial that still only ties is repeating a known one."""
+_QUANTILES = (1 / 2, 2 / 3, 3 / 4)
+"""How many of the complete trials a trial must keep up with at each rung. The last holds from then on."""
 
 
 class Pruned(BaseException):
     """Raised into an objective to end its trial. It is no `Exception`, or it would pass for a failure."""
 
 
-def bars(trials: Sequence[Trial], sign: int) -> list[float]:
-    """Return the score that each report must reach. `sign` is 1 if higher scores are better, and else -1.
+class Bars(NamedTuple):
+    """What a trial must reach to go on. The scores are signed, so that higher is better."""
 
-    At the first report half of the complete trials would pass, at the second a third, and so on. A bar is
-    never above the best trial's own score then, so a trial which starts as slowly as that one did goes on.
+    by_rung: Sequence[float] = ()
+    """Rung k is at report 2**k."""
+    record: float = 0.0
+    """The best final score so far. A trial that reports a better one is never pruned."""
+    sign: int = 1
+
+    def prune(self, reports: Sequence[float]) -> bool:
+        rung = len(reports).bit_length() - 1
+        if len(reports) != 2**rung or rung >= len(self.by_rung) or self.sign * reports[-1] > self.record:
+            return False
+        return self.sign * _level(reports, rung) < self.by_rung[rung]
+
+
+def _level(reports: Sequence[float], rung: int) -> float:
+    """Return the mean of the reports since the rung before, which noise moves less than any one of them."""
+    return fmean(reports[2**rung // 2 : 2**rung])
+
+
+def bars(trials: Sequence[Trial], sign: int) -> Bars:
+    """Set the bars by the complete trials. `sign` is 1 if higher scores are better, and else -1.
+
+    No bar is above the best trial's own level then, so a trial which starts as slowly as that one goes on.
     """
-    curves = [[sign * score for score in reports] for reports in _complete(trials)]
-    best, found = max(curves, key=lambda curve: curve[-1], default=[]), []
-    for time, score in enumerate(best[:-1]):
-        if len(peers := [curve[time] for curve in curves if time < len(curve) - 1]) < _FEWEST_COMPLETE:
+    curves = _complete(trials)
+    best, found = max(curves, key=lambda curve: sign * curve[-1], default=[0.0]), []
+    for rung in range((len(best) - 1).bit_length()):
+        peers = [sign * _level(curve, rung) for curve in curves if 2**rung < len(curve)]
+        if len(peers) < _FEWEST_COMPLETE:
             break
-        bar = min(float(np.quantile(peers, 1 - 1 / (time + 2))), score)
-        must_beat = time >= _TIES_PASS and bar > min(peers)
-        found.append(sign * (math.nextafter(bar, math.inf) if must_beat else bar))
-    return found
+        quantile = _QUANTILES[min(rung, len(_QUANTILES) - 1)]
+        bar = min(float(np.quantile(peers, quantile)), sign * _level(best, rung))
+        must_beat = rung >= 2 and bar > min(peers)  # A trial that still only ties is repeating a known one.
+        found.append(math.nextafter(bar, math.inf) if must_beat else bar)
+    return Bars(found, sign * best[-1], sign)
 
 
 def forecast(reports: Sequence[float], trials: Sequence[Trial], sign: int) -> float:

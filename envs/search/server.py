@@ -19,6 +19,7 @@ from ...core.user_code import UserCode
 from .objectives import build_objective
 from .outcomes import Order, attempt
 from .processes import STARTED
+from .pruning import Bars
 
 
 def serve(orders: int, answers: int) -> None:
@@ -35,8 +36,9 @@ def serve(orders: int, answers: int) -> None:
     objective = build(SearchEnv.model_validate(job["env"]), UserCode(job["code"]), stop)
     with suppress(CutOff):
         while (order := inbox.get()) != QUIT:
+            params, bars = order
             print(json.dumps(STARTED), file=pipe, flush=True)
-            print(json.dumps(attempt(objective, Order(*order))), file=pipe, flush=True)
+            print(json.dumps(attempt(objective, Order(params, Bars(*bars)))), file=pipe, flush=True)
 
 
 def _listen(orders: int, inbox: SimpleQueue[Any], stop: Event) -> None:

@@ -3,10 +3,9 @@
 import csv
 import re
 from codecs import BOM_UTF8
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from io import StringIO
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +18,7 @@ from .trial import Trial
 
 TRIALS = "trials.csv"
 MAX_BYTES = 50_000_000
-MAX_ROWS = 100_000
+MAX_ROWS, MAX_CELLS, MAX_LINE = 100_000, 10_000_000, 1_000_000
 _HEADER_WITHIN = 50
 _PREFIX = "params_"
 """Optuna's prefix for a parameter's column. We add it where a name would clash with our own columns."""
@@ -27,8 +26,8 @@ _OWN_COLUMNS = ("trial", "status", "score", "seconds", "error", "value", "state"
 _UNFINISHED = re.compile(r"(?i)(TrialState\.)?(pruned|fail(ed)?|running|waiting|crashed|killed|error)")
 """The states of a trial without a final score. Optuna's pruned trials do have a value, but a partial one."""
 _SUMMARY = re.compile(
-    r"(?i)\s*(min(imum)?|max(imum)?|mean|average|avg|median"
-    r"|sum|(grand |sub)?total|count|std|st\.? ?dev|sd|best)[.:]?\s*"
+    r"(?i)[a-z. ]{0,20}\b(min(imum)?|max(imum)?|lowest|highest|worst|mean|average|avg|median|sum"
+    r"|(sub)?total|count|std|stde?v|stddev|sd|deviation|variance)\b[a-z. ]{0,20}:?"
 )
 
 
@@ -102,19 +101,24 @@ def read_table(path: Path, space: Space, score_column: str | None) -> Iterator[R
 
 
 def _summary_rows(rows: dict[int, list[str]], columns: list[int]) -> dict[int, str]:
-    """Find the rows that one of `columns` labels as a summary. A label that repeats there is a value."""
+    """Find the rows that one of `columns` labels as a summary."""
     found = {}
     for index in columns:
-        labels = {
-            number: row[index].strip() for number, row in rows.items() if _SUMMARY.fullmatch(row[index])
-        }
-        counts = Counter(labels.values())
-        found |= {
-            number: f"its label {label} marks a summary, not a trial"
-            for number, label in labels.items()
-            if counts[label] == 1 and (index == 0 or not label.lower().startswith("best"))
-        }
-    return found
+        cells = {number: row[index].strip() for number, row in rows.items()}
+        labels = {number: cell for number, cell in cells.items() if _SUMMARY.fullmatch(cell)}
+        if 2 * len(labels) > len(rows) and len(set(labels.values())) < len(labels):
+            continue  # They are the column's own values, such as a kind of pooling.
+        found |= labels
+        if index == 0:  # Beneath numbered trials, any word is a label.
+            words = dict(takewhile(lambda item: not item[1].isdecimal(), reversed(cells.items())))
+            is_numbered = all(
+                cell.isdecimal() or not cell for number, cell in cells.items() if number not in words
+            )
+            if is_numbered and len(words) < len(cells):
+                found |= {number: word for number, word in words.items() if word}
+    return {
+        number: f"its label {clipped(label)} marks a summary, not a trial" for number, label in found.items()
+    }
 
 
 def _problem(row: list[str], width: int, states: list[int]) -> str | None:
@@ -142,6 +146,8 @@ def _text(path: Path) -> str:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise ValueError(f"it is larger than the limit of {size_text(MAX_BYTES)}")
+        if any(len(line[0]) > MAX_LINE for line in re.finditer(rb"[^\r\n]+", data)):
+            raise ValueError(f"it has a line longer than the limit of {size_text(MAX_LINE)}")
         return data.decode("utf-8-sig")
     except OSError as error:
         raise ValueError(f"it cannot be read: {error.strerror}") from error
@@ -176,6 +182,8 @@ def _header_and_rows(text: str, names: list[str]) -> tuple[list[str], dict[int, 
             rows[number] = row + [""] * (len(header) - len(row))
         if len(rows) > MAX_ROWS:
             raise ValueError(f"it has more than the limit of {MAX_ROWS:,} rows")
+        if len(rows) * len(header) > MAX_CELLS:
+            raise ValueError(f"it has more than the limit of {MAX_CELLS:,} cells")
     return header, rows
 
 

@@ -27,6 +27,8 @@ def test_a_lone_number_is_not(line):
         "loss 0.31 epoch 10",
         "epoch 10, LOSS=3.1e-1, val_loss=7\ndone in 5 s",
         '{"train/loss": 4, "loss": 0.31}',
+        "loss: 2\nloss: tensor(0.31, grad_fn=<Mean>)",
+        "loss:\x1b[32m0.31\x1b[0m,acc:0.9",
         "loss: 9\nloss: 0.31 100%",
     ],
 )
@@ -37,9 +39,13 @@ def test_a_named_score_is_found_among_other_numbers(text):
 @pytest.mark.parametrize(
     ("text", "why"),
     [
-        ("loss: 1 234.5", "thousands"),
-        ("loss: 1,234.5", "thousands"),
-        ("loss 0,31", "comma"),
+        ("loss: 1 234.5", "no plain"),
+        ("loss: 1,234.5", "no plain"),
+        ("loss 0,31", "no plain"),
+        ("loss: 1m30s", "no plain"),
+        ("loss: 45/50", "no plain"),
+        ("loss: 1.234,5", "no plain"),
+        ("loss: 2\nloss: n/a", "NUMBER"),
         ("0.3", "`loss: NUMBER`"),
     ],
 )

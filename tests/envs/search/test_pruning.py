@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from rlrun.envs.search.pruning import bars, forecast
@@ -9,16 +10,27 @@ def trials(sign, *curves):
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_a_bar_tightens_with_time_but_never_passes_the_best_trials_score(sign):
-    steady = trials(sign, *([score] * 4 for score in (0, 3, 6, 9, 12)))
+def test_a_bar_tightens_with_time_but_never_passes_the_best_trials_level(sign):
+    steady = trials(sign, *([score] * 8 for score in (0, 3, 6, 9, 12)))
     found = bars(steady, sign)
-    assert found == pytest.approx([sign * 6, sign * 8, sign * 9]) and sign * found[2] > 9
+    assert found.by_rung == pytest.approx([6, 8, 9]) and found.by_rung[2] > 9
+    pruned_at = [count for count in range(1, 9) if found.prune([sign * 7] * count)]
+    assert pruned_at == [2, 4] and not found.prune([0, 0, 0, sign * 13])
     assert (
         bars([*steady, Trial([], {}, 0.0, reports=[0.0], forecast=0.0), Trial([], {}, None)], sign) == found
     )
-    assert bars(steady[:2], sign) == []
-    assert bars(trials(sign, [1, 9], [3, 5], [4, 7]), sign) == [sign]
-    assert bars(trials(sign, [1, 1, 1, 2], [1, 1, 1, 3], [1, 1, 1, 4]), sign) == [sign] * 3
+    assert bars(steady[:2], sign).by_rung == []
+    assert bars(trials(sign, [1, 9], [3, 5], [4, 7]), sign).by_rung == [1]
+    assert bars(trials(sign, *([1, 1, 1, 1, last] for last in (2, 3, 4))), sign).by_rung == [1] * 3
+
+
+def test_noise_in_many_reports_seldom_prunes_a_better_trial():
+    rng, course, pruned = np.random.default_rng(0), np.linspace(0, 50, 100), 0
+    for _ in range(200):
+        found = bars(trials(1, *(course + rng.normal(size=(4, 100)))), 1)
+        better = course + 2 + rng.normal(size=100)
+        pruned += any(found.prune(better[:count]) for count in range(1, 101))
+    assert pruned < 20
 
 
 @pytest.mark.parametrize("sign", [1, -1])

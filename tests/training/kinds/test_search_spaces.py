@@ -33,7 +33,7 @@ def test_each_distinct_trial_of_a_conditional_grid_runs_once_and_comes_back_as_b
 
 def test_a_sheet_may_leave_absent_values_blank_or_filled_and_its_summaries_are_skipped(tmp_path, caplog):
     rows = ["name,opt,momentum,pool,score", "a,adam,,max,1", "b,adam,0.5,max,2", "c,sgd,0.30000001,avg2,3"]
-    rows += ["d,sgd,0.5,max,4", "e,sgd,,max,5", "Min,adam,0,,0", "Average:,adam,0,,0"]
+    rows += ["d,sgd,0.5,max,4", "e,sgd,,max,5", "Min,adam,0,,0", "Std Dev:,adam,0,,0"]
     (tmp_path / "known.csv").write_text("\n".join(rows))
     known = table(search(tmp_path, BODY, space=SPACE, trials=1, burn_in="known.csv").run_dir)[:-1]
     assert [(row["score"], row["momentum"]) for row in known] == [("1.0", ""), ("2.0", ""), ("3.0", "0.3")]
@@ -63,6 +63,23 @@ def test_a_sheet_may_leave_absent_values_blank_or_filled_and_its_summaries_are_s
 def test_a_condition_or_a_step_that_cannot_work_is_refused(tmp_path, override, why):
     with pytest.raises(ConfigError, match=why):
         check(write_search(tmp_path, space=SPACE), [f"env.space.{override}"])
+
+
+def test_overrides_keep_or_change_a_condition(tmp_path):
+    config = write_search(
+        tmp_path, space={"opt": SPACE["opt"], "sgd.m": SPACE["momentum"], "m": SPACE["momentum"]}
+    )
+    overrides = ["env.space.m.choices=[0, 1]", "env.space.sgd.m.when.opt=adam"]
+    space = check(config, overrides).config["env"]["space"]
+    assert space["m"] == {"choices": [0, 1], "when": {"opt": "sgd"}}
+    assert space["sgd.m"] == SPACE["momentum"] | {"when": {"opt": "adam"}}
+
+
+@pytest.mark.parametrize("words", [["{opt}:{momentum}"], ["{opt}", "--set", "m={momentum}"]])
+def test_a_word_that_could_not_be_left_out_is_refused(tmp_path, words):
+    objective = {"command": ["echo", *words, "{nesterov}"]}
+    with pytest.raises(ConfigError, match="an argument of its own"):
+        check(write_search(tmp_path, objective=objective, space=SPACE))
 
 
 def test_a_tuned_key_applies_only_where_its_kind_has_it(tmp_path):

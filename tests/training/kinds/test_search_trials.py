@@ -51,9 +51,17 @@ def test_a_trial_that_crashes_or_hangs_fails_alone(tmp_path, count):
 
 
 def test_a_parallel_search_that_only_fails_gives_up(tmp_path):
-    with pytest.raises(RunError, match=r"(?s)first 5 trials all failed.*objective.py"):
+    with pytest.raises(RunError, match=r"(?s)first [56] trials all failed.*objective.py"):
         search(tmp_path, "1 / 0", count=2, trials=100)
     assert len(calls(tmp_path)) < 10
+
+
+def test_a_parallel_search_waits_for_its_slow_trials_before_it_gives_up(tmp_path):
+    body = f"""if params['x'] != 0.5 and not CALLS.with_name("worked").exists(): 1 / 0
+    {WAIT_FOR.format(3)}
+    __import__('time').sleep(0.3 * (call < 4)); CALLS.with_name("worked").touch(); return 1"""
+    result = search(tmp_path, body, count=2, trials=6, give_up_after=2)
+    assert (result.trials, result.failed_trials) == (6, 2)
 
 
 @pytest.mark.parametrize(("name", "code"), [("SIGKILL", -signal.SIGKILL), ("SIGINT", 130)])

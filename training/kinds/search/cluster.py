@@ -21,7 +21,7 @@ class OnCluster:
         self._futures: list[Future] = []
 
     def submit(self, order: Order, on_done: Callable[[Any], None]) -> None:
-        future = self._client.submit(_task, self._job, list(order), key=f"rlrun-trial-{uuid4().hex}")
+        future = self._client.submit(_task, self._job, order, key=f"rlrun-trial-{uuid4().hex}")
         self._futures = [*(each for each in self._futures if not each.done()), future]
         future.add_done_callback(lambda done: on_done(_Ended(done)))
 
@@ -47,9 +47,9 @@ class _Ended:
             return Outcome(0.0, error=f"Dask could not run it: {type(error).__name__}: {error}")
 
 
-def _task(job: State, order: list[Any]) -> list[Any]:
+def _task(job: State, order: Order) -> list[Any]:
     try:
-        return list(_processes.run(job, Order(*order), task_is_unwanted()))
+        return list(_processes.run(job, order, task_is_unwanted()))
     except CutOff:
         raise Reschedule from None
     finally:

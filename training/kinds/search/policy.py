@@ -79,7 +79,7 @@ class SearchPolicy:
     def evaluate(self, episodes: int = 1, seed: int = 0) -> Evaluation:
         """Call the objective with the best parameters. A config trains on seeds that did not select them."""
         check_episodes(episodes)
-        announce_stored(programs_of(self._env))
+        announce_stored(programs_of(self._env.model_copy(update={"cluster": None})))
         played = []
         for number in range(episodes):
             fresh = episode_seed(int(seed), Purpose.TEST, 0, number)

@@ -38,15 +38,13 @@ class TrialRunner:
         """Gets an item whenever a trial ends, which is an error if the search cannot go on."""
         self._failures: int | None = 0
         """The failures since the start or the resume, or None once a trial has worked."""
-        self._has_doubted = False
+        self._notices: set[str] = set()
 
     def next_point(self, number: int, choose: Callable[[np.ndarray], list[float]]) -> list[float]:
         """Return the point of the trial of this number. `choose` takes those that are pending."""
         config, trials = self._config, self._store.trials
-        if config.count == 1:
-            point = choose(
-                np.empty((0, len(self._space)))
-            )  # Also for a stored trial, to draw the same numbers.
+        if config.count == 1:  # The agent chooses for a stored trial too, so that it draws the same numbers.
+            point = choose(np.empty((0, len(self._space))))
             return trials[number].point if number in trials else point
         while True:
             with self._lock:
@@ -56,10 +54,13 @@ class TrialRunner:
                     *self._running,
                     *(trial.point for later, trial in trials.items() if later > number),
                 ]
-                is_wanted = len(self._running) < min(config.count, config.trials - len(trials))
-            if is_wanted or not self._running:
+                room = min(config.count, config.trials - len(trials)) - len(self._running)
+                is_wanted = (room > 0 and not self._is_failing()) or not self._running
+            self._read_news(0)
+            if is_wanted:
                 self._start(choose(np.reshape(pending, (-1, len(self._space)))))
-            self._read_news(0 if is_wanted else POLL_SECONDS)
+            else:
+                self._read_news(POLL_SECONDS)
 
     def result(self, number: int, point: list[float]) -> Trial:
         """Return the trial of this number, and run it at this point if it has not run before."""
@@ -77,9 +78,23 @@ class TrialRunner:
     def _start(self, point: list[float]) -> None:
         config = self._config
         with self._lock:
-            bars = pruning.bars([*self._store.trials.values()], config.sign) if config.prune else []
+            trials = [*self._store.trials.values()]
+            if any(point == trial.point for trial in trials):
+                self._notify(
+                    "The search finds no untried parameters, so trials now repeat. Lower env.trials."
+                )
             self._running.append(point)
-        self._executor.submit(Order(self._space.decode(point), bars, config.sign), partial(self._end, point))
+        bars = pruning.bars(trials, config.sign) if config.prune else pruning.Bars()
+        self._executor.submit(Order(self._space.decode(point), bars), partial(self._end, point))
+
+    def _is_failing(self) -> bool:
+        """Whether the search will give up, unless one of the running trials works."""
+        return self._failures is not None and self._failures >= self._config.give_up_after
+
+    def _notify(self, text: str, detail: str = "") -> None:
+        if text not in self._notices:
+            self._notices.add(text)
+            log.warning("%s%s", text, detail)
 
     def _read_news(self, seconds: float) -> None:
         with suppress(Empty):
@@ -116,20 +131,21 @@ class TrialRunner:
         )
 
     def _tell_of(self, number: int, outcome: Outcome) -> None:
-        """Pass on a trial's failure or the first doubt of a score, and give up if no trial works."""
-        if outcome.doubt and not self._has_doubted:
-            self._has_doubted = True
-            log.warning("Trial %d: %s", number, outcome.doubt)
+        """Pass on what is amiss with a trial, and give up if no trial works."""
+        if outcome.doubt:
+            self._notify("A score is ambiguous: ", outcome.doubt)
+        if self._config.prune and len(outcome.reports) == 1 and not outcome.is_pruned:
+            self._notify("A trial reported no score on the way, and such trials cannot be pruned.")
         if outcome.error is None:
             self._failures = None
             return
         log.warning("Trial %d failed: %s", number, clipped(outcome.error, 300))
         if self._failures is not None:
             self._failures += 1
-            if self._failures >= self._config.give_up_after:
+            if self._is_failing() and not self._running:
                 which = f"the first {self._failures} trials" + " since resuming" * (self._failures < number)
                 remedy = "Raise env.give_up_after if much of the space cannot work."
-                raise _giving_up(which, self._store.cause_of(number), remedy)
+                self._news.put(_giving_up(which, self._store.cause_of(number), remedy))
 
 
 def _giving_up(which: str, cause: str | None, remedy: str) -> RunError:

@@ -37,6 +37,7 @@ class Ladder:
     """
 
     selects_best = False
+    _step = 0
 
     def __init__(
         self,
@@ -53,9 +54,12 @@ class Ladder:
         """The opponents' ratings, and the champion. Each is known by the number of its evaluation."""
         self._snapshots: dict[int, Snapshot] = {}
 
+    def set_step(self, step: int) -> None:
+        self._step = step
+
     def __call__(self, q_values: Values, on_step: Callable[[], None]) -> Evaluation:
         evaluation, number = self._evaluate(q_values, on_step), max(self._ratings) + 1
-        player = self._make_snapshot(self._network.weights(), self._config.train.steps)
+        player = self._make_snapshot(self._network.weights(), self._step)
         rounds = range(ceil(self._config.eval.episodes / len(self._ratings) / 2))
         points = {}
         for opponent in self._ratings:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from ....errors import ConfigError
 from ...env import Anchor, EnvSection, Sections
-from ...fields import AnyCase, Count, Flag, Mark, Section, Tree, lower
+from ...fields import AnyCase, Count, Flag, Mark, Section, Tree, lower, shown
 from ...train import Eval
 from .agent import ContinuousAgent
 from .objective import BurnIn, Objective, burn_in_entries
@@ -133,15 +133,16 @@ class SearchEnv(EnvSection):
             "train.checkpoint_every": 20 * size,
         }
         model = agent.model or ("ensemble" if ENSEMBLE_KEYS & set(given) else "gp")
+        fixed: dict[str, Any] = {}
         if model == "gp":  # Each update conditions it on one batch, which must hold every trial if it can.
             batch = min(_WHOLE_BUFFER, max((config.buffer.capacity or _WHOLE_BUFFER + size) - size, 1))
-            defaults |= {"train.batch_size": batch, "train.updates": 1, "buffer.replacement": False}
+            fixed = {"train.batch_size": batch, "train.updates": 1, "buffer.replacement": False}
             defaults["agent.random_trials"] = _FIRST_TRIALS
         direction = self.direction or ("minimize" if self.objective.config is None else "maximize")
         own = {"env.space": space, "env.direction": direction, "agent.gamma": gamma, "agent.model": model}
         if self.objective.config is not None:  # Stored with the search, its trials keep their meaning too.
             own["env.objective.config"] = {"defaults": config.defaults} | self.objective.config
-        return own | implied | {key: defaults[key] for key in defaults.keys() - given}
+        return own | implied | {key: defaults[key] for key in defaults.keys() - given} | fixed
 
     def check(self, config: Sections) -> None:
         for name, value in config.eval:
@@ -184,6 +185,22 @@ def _space(env: SearchEnv) -> dict[str, Parameter]:
         if objective.command and not any(f"{{{key}}}" in word for word in objective.command):
             problem = f'never passes the parameter {key} on. Write "{{{key}}}" where its value belongs.'
             raise ConfigError("env.objective.command", problem)
+    _check_optional_words(objective.command or [], space)
     if objective.config is not None and "seed" in space:
         raise ConfigError("env.space.seed", "the best seed is only luck. Use env.objective.seeds to average.")
     return space
+
+
+def _check_optional_words(words: list[str], space: dict[str, Parameter]) -> None:
+    """Refuse a word of a command that could not be left out cleanly when its parameter does not exist."""
+    for before, word in zip(["", *words], words, strict=False):
+        named = [name for name in space if f"{{{name}}}" in word]
+        for name in (name for name in named if space[name].when):
+            is_mixed = any(space[other].when != space[name].when for other in named)
+            may_be_a_value = before.startswith("-") and "=" not in before and not word.startswith("-")
+            if is_mixed or (may_be_a_value and word != f"{{{name}}}"):
+                problem = (
+                    f"{name} exists only in some trials, and {shown(word)} cannot be left out in the others."
+                )
+                remedy = f'Give it an argument of its own, such as "--{name}={{{name}}}".'
+                raise ConfigError("env.objective.command", f"{problem} {remedy}")

@@ -75,9 +75,10 @@ class Parameter(SparseSection):
 
     @classmethod
     def inherited(cls, base: Tree, layer: Tree) -> Tree:
-        """A range replaces inherited choices, and choices replace an inherited range."""
+        """A range replaces inherited choices, and choices replace an inherited range. A `when` stays."""
         gives_a_form = layer.keys() & {"low", "high", "choices"}
-        return {} if gives_a_form and ("choices" in base) != ("choices" in layer) else base
+        is_replaced = gives_a_form and ("choices" in base) != ("choices" in layer)
+        return {key: value for key, value in base.items() if key == "when" or not is_replaced}
 
     @model_validator(mode="after")
     def _range_or_choices(self) -> Self:
@@ -143,6 +144,8 @@ def _is_parameter(value: Any) -> bool:
     """Whether a mapping is one parameter, and not the next parts of dotted names such as `model.type`."""
     if not isinstance(value, dict) or not value:
         return True
+    if isinstance(when := value.get("when"), dict) and not when.keys() & {"low", "high", "choices"}:
+        return True
     return any(key in Parameter.model_fields and not isinstance(item, dict) for key, item in value.items())
 
 
@@ -155,8 +158,4 @@ def _merged(earlier: Any, keys: Any, name: str) -> Any:
             or f" Its keys are {', '.join(Parameter.model_fields)}."
         )
         raise ValueError(f"{name} has the unknown key {shown(key)}.{hint}")
-    return (
-        earlier | keys
-        if isinstance(earlier, dict) and ("choices" in earlier) == ("choices" in keys)
-        else keys
-    )
+    return Parameter.inherited(earlier, keys) | keys if isinstance(earlier, dict) else keys
