@@ -34,7 +34,7 @@ TASKS = {
     "connect4": [{}],
     "game": [
         {"id": "pettingzoo.classic.tictactoe_v3"},
-        {"id": f"{GAMES}:Stones", "kwargs": {"again": True, "plies": 5}},
+        {"id": f"{GAMES}:Stones", "kwargs": {"again": True, "plies": 5, "strict": False}},
         {"id": f"{EXAMPLES}/own_game/boxes.py:Boxes", "kwargs": {"columns": 2}},
     ],
 }

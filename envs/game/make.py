@@ -24,7 +24,7 @@ _CHECKS = (
     wrappers.AssertOutOfBoundsWrapper,
     wrappers.TerminateIllegalWrapper,
 )
-"""The wrappers that only catch a caller's mistakes. They cost more time than most games do."""
+"""The wrappers that catch mistakes which masks rule out. They cost more time than most games do."""
 _FORMS = "Give a module such as pettingzoo.classic.tictactoe_v3, or file.py:Name."
 _IN_TURN = "and self-play needs players who move in turn and see each other's moves."
 
@@ -35,7 +35,7 @@ def make_game(config: GameEnv, code: UserCode, render_mode: str | None = None) -
     mode = {"render_mode": render_mode} if render_mode and takes_keyword(make, "render_mode") else {}
     with blaming("env.kwargs" if config.kwargs else "env.id", f"{name} cannot be created", remedy):
         game = call_with_kwargs("env.kwargs", make, config.kwargs | mode)
-    while type(game) in _CHECKS:
+    while config.masks and type(game) in _CHECKS:
         game = game.env
     _check(game, name)
     if render_mode and not mode:

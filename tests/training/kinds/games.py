@@ -10,10 +10,11 @@ from pettingzoo import AECEnv, ParallelEnv
 class Stones(AECEnv):
     """Take one or two stones. Whoever takes the last wins. The mask is in `info`."""
 
-    def __init__(self, stones=7, players=2, loser=-1, plies=None, again=False):
+    def __init__(self, stones=7, players=2, loser=-1, plies=None, again=False, strict=True):
         super().__init__()
         self.possible_agents = [f"p{number}" for number in range(players)]
         self.first, self.loser, self.limit, self.again = stones, loser, plies, again
+        self.strict = strict
 
     def observation_space(self, agent):
         return spaces.Discrete(self.first + 1)
@@ -39,7 +40,8 @@ class Stones(AECEnv):
     def step(self, action):
         mover = self.agent_selection
         other = "p1" if mover == "p0" else "p0"
-        assert 1 <= action <= min(self.stones, 2)
+        assert not self.strict or 1 <= action <= min(self.stones, 2)
+        action = min(action, self.stones)
         self.stones, self.plies = self.stones - action, self.plies + 1
         self.rewards = {mover: 0, other: 0} if self.stones else {mover: 1, other: self.loser}
         self.terminations = dict.fromkeys(self.agents, not self.stones)

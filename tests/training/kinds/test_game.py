@@ -83,6 +83,11 @@ def test_a_game_may_have_a_method_for_its_mask_and_leave_nothing_behind_at_its_e
     assert not envs.masks.any()
 
 
+def test_without_masks_pettingzoos_own_rule_loses_the_game_for_an_illegal_move():
+    envs = envs_with("env.id=pettingzoo.classic.tictactoe_v3", "env.masks=false")
+    assert play(envs, [1, 1])[0][-1][:2] == (-0.5, 0)
+
+
 def test_a_game_that_ignores_its_seed_gets_a_notice(caplog):
     check(SMALL, [f"env.id={GAMES}:Dice"])
     assert "does not repeat a game" in caplog.text
