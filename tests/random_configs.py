@@ -182,6 +182,8 @@ def random_config(seed, dataset):
     task, share = rng.choice(TASKS[kind_of(env)]), rng.choice([0.1, 0.25, 0.4])
     draw = _Draw(rng, env, task)
     tree = draw.keys("", Config, share) | {"env": {"kind": kind_of(env)} | draw.keys("env", env, share)}
+    if tree["env"].get("masks") is False and "legal" in task.get("kwargs", {}):
+        tree["env"]["kwargs"] = {"legal": None}  # The task itself would fail at an illegal action.
     buffer, small = tree["buffer"], dict(SMALL["train"])
     if "objective" in task:  # A search refuses nearly all of `train` and `eval`.
         agent = draw.keys("agent", env.TAKES[0], share)
