@@ -90,7 +90,15 @@ def test_stored_frames_come_through_a_resume_compressed_and_unaltered(tmp_path, 
     np.testing.assert_array_equal(newest[: dense["written"]], dense["observations"], strict=True)
 
 
-@pytest.mark.parametrize("name", [name for name in RESUMED if "search" not in name])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"format-1/{name}" for name in ("big-rewards", "connect4", "iqn-soft", "own-code")),
+        "format-2/changed",
+        "format-3/memory",
+        "format-3/compressed-frames",
+    ],
+)
 def test_a_stored_run_exports(tmp_path, name):
     reward_scale = RESUMED[name]["norms"].get("units.value_scale", 1)
     assert export_policy(FIXTURE.parent / name, tmp_path / "policy.onnx").max_difference < 1e-4 * reward_scale
