@@ -17,10 +17,11 @@ test: .venv/installed
 	$(BIN)/pyright --pythonpath $(BIN)/python
 	$(BIN)/pytest -q -n 2
 
-# The tests of single parts, without those that train whole runs or start processes.
+# The tests of single parts, without those that need the emulator or many runs.
 test-fast: .venv/installed
 	$(BIN)/ruff check .
-	$(BIN)/pytest -q -n 2 -m fast
+	$(BIN)/pytest -q -n 2 tests/core tests/buffers tests/envs tests/agents tests/test_docs.py tests/test_imports.py \
+		-k "not (atari or fixed_points or test_combinations or test_memory)"
 
 # Runs the tests with each `name>=version` of pyproject.toml held at that version. LOWEST may name an
 # environment that already has that torch, such as a CPU build.

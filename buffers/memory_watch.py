@@ -3,7 +3,8 @@
 import logging
 
 from ..core import machine
-from ..core.errors import RunError, size_text
+from ..core.errors import RunError
+from ..core.wording import size_text
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.errors import counted
+from ..core.wording import counted
 from .terminal.output import Output, shell_line
 
 if TYPE_CHECKING:

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from threading import Event
 from time import sleep
 
-from .errors import InputError, RunError, clipped
+from .errors import InputError, RunError
 from .extras import needs_extra
+from .wording import clipped
 
 with needs_extra("cluster", "--cluster", "a cluster"):
     from distributed import Client, Future, KilledWorker, Reschedule, get_worker

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from .errors import clipped
 from .types import Metrics
+from .wording import clipped
 
 SUCCESS = "success_rate"
 OUTCOME = "the game's outcome"

@@ -41,6 +41,7 @@ MOVED: dict[str, dict[str, str]] = {
     "cli.progress": {"cli.terminal.progress": "progress_display"},
     "cli.signals": {"cli.terminal.signals": "stop_on_signal"},
     "core.env_defaults": {"core.config.schema": "env_defaults"},
+    "core.errors": {"core.wording": "nearest did_you_mean clipped size_text"},
     "core.explain": {"core.config.explain": "explain"},
     "core.fields": {
         "core.config.fields": (

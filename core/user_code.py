@@ -12,10 +12,11 @@ from typing import Any
 
 from . import global_random
 from .config.fields import split_code
-from .errors import ConfigError, clipped, did_you_mean, size_text
+from .errors import ConfigError
 from .project.importer import MARK
 from .project.scan import root_of
 from .project.snapshot import Snapshot, StoredFolder, checksum, copies_in, differing, digest, write_copies
+from .wording import clipped, did_you_mean, size_text
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..core.errors import ConfigError, clipped
+from ..core.errors import ConfigError
+from ..core.wording import clipped
 
 MAX_JOINT_ACTIONS = 4096
 

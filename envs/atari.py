@@ -11,10 +11,11 @@ import gymnasium as gym
 import numpy as np
 
 from ..core.config.kinds.atari import AtariEnv
-from ..core.errors import ConfigError, clipped, did_you_mean
+from ..core.errors import ConfigError
 from ..core.extras import needs_extra
 from ..core.types import Metrics, Spaces, State
 from ..core.user_code import UserCode
+from ..core.wording import clipped, did_you_mean
 from .atari_scores import game_name, human_normalized
 from .gym.envs import GymEnvs
 from .gym.survey import survey

@@ -27,4 +27,4 @@ def test_the_tutorial_runs_from_top_to_bottom(tmp_path, monkeypatch):
     for command in commands:
         done = CliRunner().invoke(app, shlex.split(command))
         assert done.exit_code == 0, (command, done.output)
-    assert len(commands) == 10 and runpy.run_path("order.py")["q_values"].shape == (11, 6)
+    assert len(commands) == 10 and runpy.run_path("order.py")["q_values"].shape == (6, 6)

@@ -14,21 +14,22 @@ from ..core.types import State
 RETUNABLE = marked_keys(Mark.RETUNABLE)
 """The keys and sections whose change alters what a run learns."""
 CHANGEABLE = (*RETUNABLE, *marked_keys(Mark.CHANGEABLE))
-"""The keys and sections that a resumed run may change."""
+"""The keys and sections that a resumed run of some kind may change."""
 
 Differences = dict[str, tuple[Any, Any]]
 """The old and the new value of each key that changes. A key with a slash is a file, with its checksums."""
 
 
-def can_change(key: str) -> bool:
+def can_change(config: Config, key: str) -> bool:
     """Whether a resumed run may change a dotted key. A part keeps its `kind`, since its state is saved."""
-    is_within = any(key.startswith(f"{section}.") and key != f"{section}.kind" for section in CHANGEABLE)
-    return key in CHANGEABLE or is_within
+    allowed = (*RETUNABLE, *marked_keys(Mark.CHANGEABLE, type(config.env)))
+    return key in allowed or any(key.startswith(f"{each}.") and key != f"{each}.kind" for each in allowed)
 
 
 def changeable_keys(config: Config) -> list[str]:
     """List the entries of `CHANGEABLE` that this config has."""
-    keys = [key for key in flatten(config.model_dump()) if can_change(key) and key not in config.env.UNSTORED]
+    stored = flatten(config.model_dump()).keys() - config.env.UNSTORED
+    keys = [key for key in stored if can_change(config, key)]
     return [entry for entry in CHANGEABLE if any(f"{key}.".startswith(f"{entry}.") for key in keys)]
 
 

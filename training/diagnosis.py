@@ -13,7 +13,8 @@ import numpy as np
 from ..agents.actor import Values
 from ..core.config.schedule import peak
 from ..core.config.schema import Config
-from ..core.errors import StopRequested, counted
+from ..core.errors import StopRequested
+from ..core.wording import counted
 from .evaluation import Evaluation, Evaluator
 from .files.metrics import METRICS_FILE
 

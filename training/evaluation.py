@@ -14,11 +14,12 @@ from ..agents.actor import Actor, Values
 from ..agents.exploration.base import greedy, random_action
 from ..core.config.schedule import final
 from ..core.config.schema import Config
-from ..core.errors import RunError, counted
+from ..core.errors import RunError
 from ..core.measures import SUCCESS, mean_measures
 from ..core.protocols import Envs, measures_of, reset_together
 from ..core.seeds import Purpose, episode_seed, generator
 from ..core.types import EpisodeStart, Metrics
+from ..core.wording import counted
 
 
 class EvalEpisode(NamedTuple):

@@ -12,8 +12,9 @@ from ..core.config.loader import (
 )
 from ..core.config.schedule import peak, zero_from
 from ..core.config.schema import Config
-from ..core.errors import ConfigError, clipped
+from ..core.errors import ConfigError
 from ..core.user_code import UserCode
+from ..core.wording import clipped
 from ..envs.probe import probe_env
 from .factory.callbacks import rehearse_callbacks
 from .kinds.base import Plan

@@ -144,7 +144,9 @@ def _stored_setup(folder: RunFolder, record: State | None, state: State | None) 
 def _with_overrides(before: RunSpec, stored: State, overrides: Overrides) -> RunSpec:
     setup = RunSpec.from_description(stored, COMMAND_LINE, overrides)
     old, new = flatten(before.config.model_dump()), flatten(setup.config.model_dump())
-    changed = [key for key in old | new if not can_change(key) and old.get(key) != new.get(key)]
+    changed = [
+        key for key in old | new if old.get(key) != new.get(key) and not can_change(before.config, key)
+    ]
     if changed:
         given = [key for layer in override_layers(overrides) for key in flatten(layer.tree)]
         changeable, remedy = ", ".join(changeable_keys(before.config)), kind_class(before.config).start_again

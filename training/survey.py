@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..core.errors import clipped, counted
 from ..core.measures import describe_measures
 from ..core.types import Metrics
+from ..core.wording import clipped, counted
 
 _LISTED_RANGES = 32
 
@@ -76,7 +76,7 @@ class Survey:
                 f"Rewards: none in {counted(self.steps, 'step')}. Learning begins only once exploration "
                 "finds one, which may take long."
             )
-        rarity = f", and 0 on all but {self.rewarded_steps:,} of {self.steps:,} steps"
+        rarity = f", and not 0 on {self.rewarded_steps:,} of {self.steps:,} steps"
         return f"Rewards: {_span(*self.rewards)}{rarity * (self.rewarded_steps < self.steps)}."
 
 

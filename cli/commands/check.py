@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from ...core.errors import size_text
+from ...core.wording import size_text
 from ..options import ConfigArgument, Debug, Json, Overrides
 from ..terminal.output import command
 

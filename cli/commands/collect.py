@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ...core.errors import counted
+from ...core.wording import counted
 from ..options import Checkpoint, Debug, Json, Stored, WhichPolicy
 from ..terminal.output import command
 

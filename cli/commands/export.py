@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ...core.errors import size_text
+from ...core.wording import size_text
 from ..options import Checkpoint, Debug, Json, Stored, WhichPolicy
 from ..terminal.output import command
 

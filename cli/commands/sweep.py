@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...core.errors import counted
+from ...core.wording import counted
 from ..options import ClusterAddress, ConfigArgument, Debug, Json, Out
 from ..terminal.output import Output, command, notify, shell_line
 from ..terminal.watching import watching

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from ..errors import ConfigError, nearest
+from ..errors import ConfigError
+from ..wording import nearest
 from .fields import Section, Tree, UnknownKind, section_for, sections_in, shown
 from .keys import all_keys
 from .schema import Config
@@ -22,6 +23,19 @@ _EXAMPLES = {
     "env.id": "env: {id: CartPole-v1}",
     "env.objective": "objective: {python: objective.py:score}",
 }
+_OTHER_TOOLS = {
+    "learning_rate": "agent.lr",
+    "buffer_size": "buffer.capacity",
+    "total_timesteps": "train.steps",
+    "learning_starts": "train.warmup",
+    "train_freq": "train.every",
+    "gradient_steps": "train.updates",
+    "target_update_interval": "agent.target",
+    "exploration_fraction": "agent.epsilon",
+    "max_grad_norm": "agent.grad_clip",
+    "net_arch": "agent.network.hidden",
+}
+"""Our keys for Stable-Baselines3's arguments, which no spelling would suggest."""
 _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 _COMMA_HINT = "Inside braces a comma starts a new key, so write numbers like 0.5 or 10_000."
 
@@ -94,13 +108,14 @@ def _remedy(section: str, name: str, keys: list[str]) -> str:
         return f"In a file, nest it as `{nested}`. Dotted keys are for the command line."
     siblings = list(dict.fromkeys(key for key in keys if key.rpartition(".")[0] == section))
     names = [sibling.removeprefix(prefix) for sibling in siblings] + ([] if section else ["extends"])
+    own = f" An argument of the class goes under {prefix}kwargs." if "kwargs" in names else ""
     if kinds := [str(key.kind) for key in all_keys() if key.dotted == prefix + name]:
-        instead = f" This kind has keys of its own: {', '.join(names)}." if name == "kwargs" else ""
+        others = ", ".join(other for other in names if other != "kind")
+        instead = f" This kind has keys of its own: {others}." if name == "kwargs" and others else own
         return f"It applies only with {prefix}kind: {' or '.join(kinds)}.{instead}"
-    elsewhere = [key for key in keys if key.rpartition(".")[2] == name]
+    elsewhere = [key for key in keys if key.rpartition(".")[2] == name or key == _OTHER_TOOLS.get(name)]
     if match := nearest(name, names):
         elsewhere.insert(len(elsewhere) if name.lower() != match else 0, prefix + match)
     if elsewhere:
         return f"Did you mean {' or '.join(list(dict.fromkeys(elsewhere))[:3])}?"
-    own = f" An argument of the class goes under {prefix}kwargs." if "kwargs" in names else ""
     return f"The keys here are {', '.join(names)}.{own}"

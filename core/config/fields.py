@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from ..errors import clipped, did_you_mean
+from ..wording import clipped, did_you_mean
 from .yaml_text import Switch, scalar
 
 Tree = dict[Any, Any]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic.fields import FieldInfo
 
 from .fields import USER_CODE, Mark, Section, kind_of, sections_in
-from .schema import Config
+from .schema import ENV_SECTIONS, Config
 
 
 class Key(NamedTuple):
@@ -27,13 +27,18 @@ def all_keys() -> list[Key]:
 
 
 @cache
-def marked_keys(mark: Mark) -> tuple[str, ...]:
-    """List the dotted keys that carry a mark. The `kind` of a user's own part counts as marked `CODE`."""
+def marked_keys(mark: Mark, env: type[Section] | None = None) -> tuple[str, ...]:
+    """List the dotted keys that carry a mark, in any kind of environment or in `env` alone.
 
-    def is_marked(field: FieldInfo) -> bool:
-        return mark in field.metadata or (mark is Mark.CODE and field.default == USER_CODE)
+    The `kind` of a user's own part counts as marked `CODE`.
+    """
 
-    return tuple(dict.fromkeys(key.dotted for key in all_keys() if is_marked(key.field)))
+    def is_marked(key: Key) -> bool:
+        if env and key.section is not env and key.section in ENV_SECTIONS:
+            return False
+        return mark in key.field.metadata or (mark is Mark.CODE and key.field.default == USER_CODE)
+
+    return tuple(dict.fromkeys(key.dotted for key in all_keys() if is_marked(key)))
 
 
 def _walk(section: type[Section], prefix: str) -> Iterator[Key]:

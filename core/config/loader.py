@@ -1,6 +1,7 @@
 """From a file or preset, what it extends, and overrides, to one validated config."""
 
 import json
+import re
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,9 +13,10 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from ..errors import ConfigError, InputError, clipped, did_you_mean
+from ..errors import ConfigError, InputError
 from ..project.packages import as_file_reference
 from ..user_code import UserCode
+from ..wording import clipped, did_you_mean
 from . import yaml_text
 from .explain import explain
 from .fields import Mark, Tree, is_user_code, shown, split_code
@@ -28,6 +30,7 @@ MAX_EXTENDS = 16
 MAX_PATH = 4096
 COMMAND_LINE = "command line"
 GIVEN_IN_PYTHON = "the config"
+_TASK_NAME = re.compile(r"(\.py(:\w+)?|-v\d+)$")
 _USERS_OWN = ("kwargs", "space")
 """Mappings whose keys, and their order, are the user's."""
 
@@ -99,6 +102,9 @@ def load_sources(config: GivenConfig, overrides: Overrides = ()) -> Sources:
         tree = _as_tree(_from_python(config, GIVEN_IN_PYTHON), GIVEN_IN_PYTHON)
         return Sources("config", _layers(GIVEN_IN_PYTHON, tree, Path(), []) + override_layers(overrides))
     path = _locate(str(config), Path())
+    if (path is None or path.suffix == ".py") and _TASK_NAME.search(str(config)):
+        remedy = "Write one that names your task, as `env: {id: ...}`."
+        raise InputError(f"{clipped(str(config))} is no config. {remedy}")
     if path is None:
         raise InputError(_not_found(str(config), Path()))
     return Sources(path.stem, _file_layers(path, []) + override_layers(overrides))

@@ -4,7 +4,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from ... import configs
-from ..errors import InputError, did_you_mean
+from ..errors import InputError
+from ..wording import did_you_mean
 
 
 def preset_paths() -> dict[str, Path]:

@@ -9,7 +9,8 @@ from typing import Any
 
 import yaml
 
-from ..errors import ConfigError, InputError, clipped, size_text
+from ..errors import ConfigError, InputError
+from ..wording import clipped, size_text
 
 MAX_BYTES = 1_000_000
 """The limit for a file, and for the text of its keys and values once aliases are expanded."""

@@ -15,7 +15,8 @@ from shutil import rmtree
 from tempfile import mkdtemp
 from typing import NotRequired, TypedDict
 
-from ..errors import InputError, size_text
+from ..errors import InputError
+from ..wording import size_text
 from .importer import Importer
 from .scan import RLRUN, is_installed, named_files, python_files
 from .watch import watch

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.errors import InputError, clipped, size_text
+from ...core.errors import InputError
+from ...core.wording import clipped, size_text
 from .game import Game
 from .rules import COLUMNS
 

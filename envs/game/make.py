@@ -8,9 +8,10 @@ from typing import Any
 
 from ...core.config.fields import is_user_code
 from ...core.config.kinds.game import GameEnv
-from ...core.errors import ConfigError, clipped
+from ...core.errors import ConfigError
 from ...core.extras import needs_extra
 from ...core.user_code import UserCode, call_with_kwargs
+from ...core.wording import clipped
 from ..actions import is_countable
 from ..gym.make import blaming, takes_keyword
 

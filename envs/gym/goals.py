@@ -9,8 +9,9 @@ import gymnasium as gym
 import numpy as np
 
 from ...core.config.kinds.gym import GymEnv
-from ...core.errors import ConfigError, RunError, clipped
+from ...core.errors import ConfigError, RunError
 from ...core.user_code import UserCode
+from ...core.wording import clipped
 from ..interface import Interface
 from .envs import GymEnvs
 from .seeding import make_seeded

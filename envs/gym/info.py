@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import clipped, did_you_mean
 from ...core.measures import SUCCESS, measure_name
 from ...core.types import Metrics
+from ...core.wording import clipped, did_you_mean
 
 log = logging.getLogger(__name__)
 

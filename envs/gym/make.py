@@ -16,9 +16,10 @@ from gymnasium.envs.registration import EnvSpec
 
 from ...core.config.fields import is_user_code, replace
 from ...core.config.kinds.gym import OLD_GYM, GymEnv, Wrapper
-from ...core.errors import ConfigError, InputError, clipped, did_you_mean
+from ...core.errors import ConfigError, InputError
 from ...core.extras import how_to_get
 from ...core.user_code import UserCode, call_with_kwargs, ran_user_code
+from ...core.wording import clipped, did_you_mean
 from ..actions import is_countable
 from .suites import current_id, register_suite, with_independent_episodes
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import InputError, clipped
+from ...core.errors import InputError
+from ...core.wording import clipped
 
 
 def as_rgb(rendered: Any) -> np.ndarray:

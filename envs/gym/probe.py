@@ -47,7 +47,10 @@ def describe_interface(config: GymEnv, code: UserCode) -> State:
 def after_a_step(env: gym.Env, name: str, interface: Interface, code: UserCode, use_masks: bool) -> Interface:
     """Take one step, and return the interface with what that shows of masks and of global generators."""
     before = global_random.fingerprints()
-    remedy = "It needs reset(seed=None, options=None) and step(action), and env.kwargs that it accepts."
+    remedy = (
+        "It needs env.kwargs that it accepts, reset(seed=None, options=None) to return (observation, info), "
+        "and step(action) to return (observation, reward, terminated, truncated, info)."
+    )
     with blaming("env.id", f"{name} fails on its first step", remedy):
         interface = _with_masks(env, interface, use_masks)
     drawn = {name for name, now in global_random.fingerprints().items() if now != before.get(name, now)}

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
-from ...core.errors import clipped
 from ...core.extras import needs_extra
+from ...core.wording import clipped
 
 
 class Suite(NamedTuple):

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from ...core.errors import ConfigError, clipped, size_text
+from ...core.errors import ConfigError
 from ...core.extras import needs_extra
+from ...core.wording import clipped, size_text
 from ..actions import JointActions
 from ..interface import Interface
 from ..observations import MASK_KEY, Encoder

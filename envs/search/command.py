@@ -21,8 +21,9 @@ import psutil
 
 from ...core.config.kinds.search.section import SearchEnv
 from ...core.config.kinds.search.space import value_text
-from ...core.errors import ConfigError, CutOff, RunError, clipped
+from ...core.errors import ConfigError, CutOff, RunError
 from ...core.processes import KillWithParent
+from ...core.wording import clipped
 from .printed_scores import PrintedScores
 from .pruning import Pruned
 from .space import Params

@@ -15,8 +15,9 @@ import numpy as np
 from ...core.config.fields import shown
 from ...core.config.kinds.search.section import SearchEnv
 from ...core.config.loader import code_references
-from ...core.errors import ConfigError, CutOff, RunError, clipped
+from ...core.errors import ConfigError, CutOff, RunError
 from ...core.user_code import UserCode
+from ...core.wording import clipped
 from .command import Command
 from .functions import FUNCTIONS
 from .outcomes import Objective, Report

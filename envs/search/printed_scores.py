@@ -3,7 +3,8 @@
 import re
 from contextlib import suppress
 
-from ...core.errors import RunError, clipped
+from ...core.errors import RunError
+from ...core.wording import clipped
 
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan\b|inf(?:inity)?\b)"
 _ANY_NUMBER = re.compile(rf"(?<![\w.]){_NUMBER}(?!\w)", re.IGNORECASE)

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from ...core.config import yaml_text
 from ...core.config.kinds.search.space import value_text
 from ...core.csv_text import Numbers, unguarded, write_rows
-from ...core.errors import InputError, clipped, size_text
+from ...core.errors import InputError
+from ...core.wording import clipped, size_text
 from .space import Choices, Params, Space
 from .trial import Trial
 

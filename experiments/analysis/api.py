@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...core.errors import InputError, clipped, did_you_mean
+from ...core.errors import InputError
+from ...core.wording import clipped, did_you_mean
 from ...training.files import storage
 from ...training.files.outputs import check_output
 from ...training.run_dir.policy_file import check_checkpoint

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ...core.errors import counted
+from ...core.wording import counted
 from ...training.kinds.base import Task
 from .groups import Group, listed
 from .names import ONLY, differences

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from os.path import isdir, realpath
 from pathlib import Path
 
-from ...core.errors import InputError, clipped
+from ...core.errors import InputError
+from ...core.wording import clipped
 from ...training.files.metrics import METRICS_FILE
 from ...training.run_dir.folder import RECORD
 from ..sweeps.folder import MANIFEST, Manifest, SweepFolder

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...core.errors import InputError, counted
+from ...core.errors import InputError
+from ...core.wording import counted
 from .find_runs import Warn, find_runs
 from .groups import listed
 from .load_runs import read_runs, warn_if_incomplete

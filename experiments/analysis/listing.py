@@ -8,7 +8,8 @@ from datetime import datetime
 from os.path import isdir
 from pathlib import Path
 
-from ...core.errors import DamagedFileError, InputError, clipped, counted
+from ...core.errors import DamagedFileError, InputError
+from ...core.wording import clipped, counted
 from ...training.kinds.table import kind_class
 from ..run_status import FAILURES, config_and_seed, last_written, read_record
 from .alignment import aligned

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.errors import DamagedFileError, InputError, clipped, did_you_mean, size_text
+from ...core.errors import DamagedFileError, InputError
+from ...core.wording import clipped, did_you_mean, size_text
 from ...training.files.metrics import SECONDS
 from ...training.kinds.base import Task
 from ..run_status import METRICS_FILE

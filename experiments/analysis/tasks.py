@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.errors import InputError, clipped, did_you_mean
+from ...core.errors import InputError
+from ...core.wording import clipped, did_you_mean
 from ...training.kinds.base import Task
 
 References = Mapping[str, tuple[float, float]]

@@ -79,10 +79,10 @@ def override_finished_run(manifest: Manifest, job: Job) -> None:
 
 
 def _check_keys(manifest: Manifest, keys: Sequence[str]) -> None:
-    first = manifest.points[0]
+    config = manifest.config(first := manifest.points[0])
     for key in keys:
-        if not can_change(key):
-            changeable = ", ".join(changeable_keys(manifest.config(first)))
+        if not can_change(config, key):
+            changeable = ", ".join(changeable_keys(config))
             raise ConfigError(
                 key, f"cannot change when a sweep resumes. These can: {changeable}.", COMMAND_LINE
             )

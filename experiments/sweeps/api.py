@@ -9,8 +9,9 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from ...core.config.loader import GivenConfig, Overrides
-from ...core.errors import InputError, counted
+from ...core.errors import InputError
 from ...core.user_code import UserCode
+from ...core.wording import counted
 from .amend import override_finished_run, with_overrides, with_seeds
 from .folder import Manifest, SweepFolder, is_sweep
 from .grid import Grid

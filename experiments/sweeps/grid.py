@@ -12,7 +12,8 @@ from typing import Any
 
 from ...core.config import yaml_text
 from ...core.config.loader import COMMAND_LINE, Overrides, override_layers
-from ...core.errors import ConfigError, InputError, clipped
+from ...core.errors import ConfigError, InputError
+from ...core.wording import clipped
 
 MAX_POINTS = 1_000
 MAX_RUNS = 10_000

@@ -18,8 +18,9 @@ from ...core.config.loader import (
     override_layers,
 )
 from ...core.config.schema import Config
-from ...core.errors import ConfigError, InputError, clipped
+from ...core.errors import ConfigError, InputError
 from ...core.machine import cores, memory
+from ...core.wording import clipped
 from ...training.kinds.base import Plan
 from ...training.plan import make_plan
 from .folder import Manifest, Point, copy_name

@@ -1,4 +1,4 @@
-"""Every pair of options trains, or is refused with the reason."""
+"""Every pair of options meets in a run that trains, or is refused with the reason."""
 
 import itertools
 import math
@@ -25,7 +25,6 @@ BASE = {
     "train": {"steps": 36, "warmup": 18, "every": 6, "batch_size": 4, "checkpoint_every": None},
     "eval": {"episodes": 1},
 }
-"""It has the uniform sampler and the scalar head, so each other option also meets those."""
 
 OPTIONS = {
     "prioritized": "buffer.kind=prioritized",
@@ -54,8 +53,6 @@ OPTIONS = {
     "history": "env.history=2",
     "masks": "env.kwargs.legal=[[1, 1, 0], [0, 1, 1], [1, 0, 1]]",
     "envs": "env.count=3",
-    "compiled": "agent.backend=compiled",
-    "torch": "agent.backend=torch",
 }
 NEED_TORCH = {"iqn", "custom"}
 
@@ -64,21 +61,41 @@ def key(option):
     return OPTIONS[option].partition("=")[0]
 
 
-@pytest.mark.parametrize(
-    "pair", [(a, b) for a, b in itertools.combinations(OPTIONS, 2) if key(a) != key(b)], ids="+".join
-)
-def test_a_pair_of_options_trains_or_is_refused(tmp_path, pair):
-    overrides, obstacles = [OPTIONS[option] for option in pair], NEED_TORCH.intersection(pair)
-    if obstacles and "compiled" in pair:
-        with pytest.raises(ConfigError, match=f"compiled learner does not support {key(obstacles.pop())}"):
-            run(tmp_path, BASE, overrides)
-        assert not (tmp_path / "run").exists()
-        return
-    result = run(tmp_path, BASE, overrides)
-    assert (result.updates, result.backend) == (3, "torch" if obstacles or "torch" in pair else "compiled")
+def covering(options, most=5):
+    """Groups of a few options, such that any two with different keys share one."""
+    open_pairs = [pair for pair in itertools.combinations(options, 2) if key(pair[0]) != key(pair[1])]
+    while open_pairs:
+        group = list(open_pairs[0])
+        while len(group) < most:
+            free = [option for option in options if key(option) not in map(key, group)]
+            met = [{*pair} - {*group} for pair in open_pairs]
+            group.append(max(free, key=lambda option: met.count({option})))
+        open_pairs = [pair for pair in open_pairs if not {*pair} <= {*group}]
+        yield group
+
+
+GROUPS = [
+    pytest.param(backend, group, id="+".join([backend, *group]))
+    for backend, left_out in (("compiled", NEED_TORCH), ("torch", ()))
+    for group in covering([option for option in OPTIONS if option not in left_out])
+]
+
+
+@pytest.mark.parametrize(("backend", "group"), GROUPS)
+def test_options_train_together(tmp_path, backend, group):
+    result = run(tmp_path, BASE, [f"agent.backend={backend}", *(OPTIONS[option] for option in group)])
+    assert (result.updates, result.backend) == (3, backend)
     assert 0 < logged(result, "train/grad_norm")[-1] < math.inf
     values = load_policy(result.run_dir, "last").q_values(np.eye(3, dtype=np.uint8))
     assert values.shape == (3,) and np.isfinite(values).all()
+
+
+@pytest.mark.parametrize("option", sorted(NEED_TORCH))
+def test_what_needs_torch_gets_it_unasked_and_is_refused_by_the_compiled_learner(tmp_path, option):
+    with pytest.raises(ConfigError, match=f"compiled learner does not support {key(option)}"):
+        run(tmp_path, BASE, [OPTIONS[option], "agent.backend=compiled"])
+    assert not (tmp_path / "run").exists()
+    assert run(tmp_path, BASE, [OPTIONS[option]]).backend == "torch"
 
 
 def test_iqn_without_a_hidden_layer_is_refused(tmp_path):

@@ -183,6 +183,19 @@ def test_what_a_part_would_lose_is_named_before_the_run(caplog, override, messag
     assert len(warned) == len(messages) and all(map(re.search, messages, warned))
 
 
+@pytest.mark.parametrize(
+    ("values", "is_named"), [("values", True), ("legal_values(values, batch.next_masks)", False)]
+)
+def test_a_backup_that_ignores_masks_is_named_before_the_run(tmp_path, caplog, values, is_named):
+    (tmp_path / "mine.py").write_text(
+        "from rlrun.agents.backups import legal_values\n"
+        "class Softmax:\n"
+        f"    __call__ = lambda self, batch, values, _: ({values}.softmax(1), batch.rewards)"
+    )
+    check({"env": {"id": "Taxi-v4"}}, [f"agent.backup.kind={tmp_path}/mine.py:Softmax"])
+    assert ("Softmax gives weight to illegal actions" in caplog.text) == is_named
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_metric_may_be_a_tensor_with_gradients():
     torch.set_warn_always(True)

@@ -15,6 +15,7 @@ from run_kit import (
     weights,
 )
 
+from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError, InputError
 from rlrun.training import evaluate, resume, resuming
 from rlrun.training.changes import RETUNABLE, can_change, with_change
@@ -99,7 +100,12 @@ def test_a_part_takes_other_arguments_but_keeps_its_kind(tmp_path):
         resume(run, ["agent.exploration.kind=epsilon"])
     resume(run, ["agent.exploration.kwargs.action=1"])
     assert [value for tag, _, value in logged_points(run) if tag == "exploration/action"] == [0, 1, 1, 1, 1]
-    assert can_change("agent.backup.temperature") and not can_change("agent.lrx")
+
+
+def test_a_key_can_change_only_in_the_kinds_that_allow_it():
+    pole, search = load_config("cartpole"), load_config("search")
+    assert can_change(pole, "agent.backup.temperature") and not can_change(pole, "agent.lrx")
+    assert can_change(search, "env.count") and not can_change(pole, "env.count")
 
 
 def test_the_record_holds_the_step_and_both_values(finished, caplog):
@@ -193,6 +199,19 @@ def test_after_an_edit_the_best_policy_is_scored_on_the_edited_task(tmp_path, ta
     assert (result.eval_return, result.best_return, result.best_step) == (2, 2, 320)
     shutil.rmtree(task)
     assert evaluate(run, episodes=1).mean_return == 2
+
+
+def test_an_edit_keeps_the_units_that_the_run_has_fitted(tmp_path):
+    (file := tmp_path / "pole.py").write_text(
+        "import gymnasium as gym\n"
+        "make = lambda: gym.wrappers.TransformReward(gym.make('CartPole-v1'), lambda r: 1e4 * r)"
+    )
+    stopped_run(run := tmp_path / "run", 150, env := f"env.id={file}:make")
+    assert {"units.centre", "units.value_scale"} <= weights(run).keys()
+    file.write_text(file.read_text() + "  # An edit that changes nothing.")
+    assert evaluate(run, episodes=2, use_edits=True).returns == evaluate(run, episodes=2).returns
+    resume(run, use_edits=True)
+    assert weights(run) == weights(small_run(tmp_path / "whole", env).run_dir)
 
 
 def test_asking_for_edits_where_there_are_none_changes_nothing(tmp_path, task):

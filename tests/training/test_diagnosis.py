@@ -6,11 +6,10 @@ from run_kit import assert_same_run, record, small_run, write_config
 from typer.testing import CliRunner
 
 from rlrun.cli.main import app
-from rlrun.core.config.loader import load_config, load_sources
+from rlrun.core.config.loader import load_config
 from rlrun.core.errors import RunError
 from rlrun.training import check
 from rlrun.training.diagnosis import is_clearly_above, likely_cause
-from rlrun.training.session import train_sources
 
 TASKS = Path(__file__).parent / "kinds" / "own_tasks.py"
 
@@ -67,13 +66,14 @@ def test_check_fails_on_a_task_that_breaks_soon(tmp_path):
         surveyed(tmp_path, "Breaking", "env.kwargs={at: 70, how: nan}")
 
 
-def test_a_run_without_rewards_says_so_and_is_otherwise_the_same(tmp_path, caplog):
+def test_a_run_without_rewards_says_so_and_is_otherwise_the_same(tmp_path, caplog, monkeypatch):
     keys = [f"env.id={TASKS}:Unrewarding"]
     result = small_run(tmp_path / "run", *keys)
     assert (result.diagnosis.cause, result.diagnosis.random_return) == ("no_reward", 0)
     assert result.diagnosis.message in caplog.text
     assert record(result.run_dir)["diagnosis"]["cause"] == "no_reward"
-    plain = train_sources(load_sources(write_config(tmp_path), keys), tmp_path / "plain", diagnosed=False)
+    monkeypatch.setattr("rlrun.training.session.diagnose", lambda *_: None)
+    plain = small_run(tmp_path / "plain", *keys)
     assert plain.diagnosis is None
     assert_same_run(result.run_dir, plain.run_dir)
 

@@ -25,7 +25,8 @@ from tensorboard.plugins.hparams.metadata import SESSION_START_INFO_TAG, parse_s
 
 from rlrun.agents.units import learned
 from rlrun.core import machine
-from rlrun.core.errors import ConfigError, InputError, RunError, size_text
+from rlrun.core.errors import ConfigError, InputError, RunError
+from rlrun.core.wording import size_text
 from rlrun.training import check, load_policy, resume, train
 from rlrun.training.run_dir.folder import RunFolder
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core.errors import InputError, RunError, size_text
+from ...core.errors import InputError, RunError
 from ...core.extras import needs_extra
+from ...core.wording import size_text
 from ..files import storage
 from ..files.outputs import check_output
 from ..kinds.control import ControlKind

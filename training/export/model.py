@@ -11,7 +11,8 @@ import torch
 from onnx import helper
 from torch import nn
 
-from ...core.errors import ConfigError, clipped
+from ...core.errors import ConfigError
+from ...core.wording import clipped
 from .observations import Arrays
 
 OPSET = 18

@@ -11,8 +11,9 @@ from ...core import machine
 from ...core.config.buffer import RolloutBuffer
 from ...core.config.network import ImageNetwork, LinesNetwork
 from ...core.config.schema import Config
-from ...core.errors import ConfigError, size_text
+from ...core.errors import ConfigError
 from ...core.types import Spaces
+from ...core.wording import size_text
 
 BYTES_PER_PARAMETER = 5 * 4
 """Each parameter is held five times: in both networks, in the gradient, and in Adam's two moments."""

@@ -10,8 +10,9 @@ from pydantic import ValidationError
 from ...agents.parts import method_of
 from ...core.config.explain import explain
 from ...core.config.fields import Section, UserPart, is_user_code
-from ...core.errors import ConfigError, clipped, did_you_mean
+from ...core.errors import ConfigError
 from ...core.user_code import UserCode, call_with_kwargs
+from ...core.wording import clipped, did_you_mean
 
 
 class Role(NamedTuple):

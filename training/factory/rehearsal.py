@@ -12,9 +12,10 @@ from ...agents.actor import ExploringActor
 from ...agents.parts import Parts
 from ...core.config.fields import UserPart
 from ...core.config.schema import Config
-from ...core.errors import InputError, RunError, clipped
+from ...core.errors import InputError, RunError
 from ...core.types import Spaces
 from ...core.user_code import is_users_frame
+from ...core.wording import clipped
 from .parts import EXPLORATION, Role, refusal
 from .unsaved import warn_of_unsaved_state
 

@@ -55,6 +55,8 @@ def rehearse_learner(config: Config, code: UserCode, spaces: Spaces) -> None:
                 trial()
                 warn_of_unsaved_state(key, part, trial)
             _warn_of_untrained_weights(key, part, learner)
+        with trying(BACKUP, "agent.backup"):
+            _warn_of_illegal_weights(learner, transitions)
         with trying(HEAD, "agent.head"):
             _warn_of_another_policy(
                 network, build_head(config, code, spaces, config.train.device), transitions
@@ -110,6 +112,21 @@ def _try_backup(learner: TorchLearner, batch: Transitions) -> None:
 
 def _try_loss(learner: TorchLearner, batch: Transitions, loss: Any) -> None:
     _expect_loss(loss(batch, learner.online.values(batch.observations), learner.online), len(batch.actions))
+
+
+def _warn_of_illegal_weights(learner: TorchLearner, batch: Transitions) -> None:
+    """Try the backup on next states whose best action is illegal."""
+    if batch.next_masks is None or learner.online.actions == 1:
+        return
+    backup, next_values = learner.parts["backup"], learner.online.values(batch.next_observations).detach()
+    legal = batch.next_masks.scatter(1, next_values.argmax(1, keepdim=True), False)
+    policy, _ = backup(batch._replace(next_masks=legal), next_values, learner.target.values)
+    if policy[~legal].any():
+        log.warning(
+            "agent.backup: %s gives weight to illegal actions, whose values are never trained. "
+            "Leave out those that batch.next_masks forbids.",
+            type(backup).__name__,
+        )
 
 
 def _warn_of_untrained_weights(key: str, part: Any, learner: TorchLearner) -> None:

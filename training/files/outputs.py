@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from os.path import exists, isdir
 from pathlib import Path
 
-from ...core.errors import InputError, clipped
+from ...core.errors import InputError
+from ...core.wording import clipped
 from .storage import PARTIAL
 
 _LONGEST_NAME = 255 - len(PARTIAL)

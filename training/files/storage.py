@@ -15,8 +15,9 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from ...core.errors import DamagedFileError, InputError, WriteError, size_text
+from ...core.errors import DamagedFileError, InputError, WriteError
 from ...core.types import State
+from ...core.wording import size_text
 
 FORMAT = 3
 PARTIAL = ".partial"

@@ -15,6 +15,7 @@ from ...agents.learners.compiled import matmul
 from ...agents.learners.compiled.heads import atoms_of
 from ...agents.learners.compiled.support import SUPPORTED
 from ...agents.networks.images import looks_like_image
+from ...agents.units import learned
 from ...core.config import fields
 from ...core.config.fields import UserPart
 from ...core.config.network import ConvNetwork
@@ -186,7 +187,7 @@ class ControlKind(Kind):
             )
 
     def check_weights(self, weights: Weights) -> None:
-        own = self.factory().q_function().weights()
+        own, weights = learned(self.factory().q_function().weights()), learned(weights)
         for name in sorted(own.keys() | weights.keys()):
             then, now = (each[name].shape if name in each else "absent" for each in (weights, own))
             if then != now:

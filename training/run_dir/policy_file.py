@@ -45,7 +45,10 @@ def read_policy(source: str | Path, checkpoint: str) -> StoredPolicy:
                 f"{source} has no checkpoint yet. Let it train, or continue it with `rl resume`."
             )
         found = "holds no checkpoints" if is_run else "does not exist"
-        raise InputError(f"{source} {found}. Give a run folder that `rl train` made, or a policy file.")
+        remedy = (
+            "Give a run folder that `rl train` made, one of a sweep's `seed=N` folders, or a policy file."
+        )
+        raise InputError(f"{source} {found}. {remedy}")
     try:
         stored = storage.read_tensors(path, "policy")
     except DamagedFileError as error:

@@ -68,7 +68,14 @@ def test_a_killed_sweep_leaves_no_process_and_resumes_at_once(tmp_path, unbroken
         assert_same_run(out / run["name"], unbroken("seed=1") if run["seed"] else unbroken())
 
 
-@pytest.mark.parametrize("flag", [["--seeds", 2], ["--jobs", 2], ["--cluster", "tcp://127.0.0.1:1"]])
-def test_a_single_run_takes_no_flag_of_a_sweep(finished, flag):
-    code, data, _ = invoke("resume", finished, *flag)
-    assert code == 2 and "are for sweeps" in data["error"]
+@pytest.mark.parametrize(
+    ("flag", "value", "cause"),
+    [
+        ("--seeds", 2, "are for sweeps"),
+        ("--jobs", 2, "are for sweeps"),
+        ("--cluster", "tcp://127.0.0.1:1", "kind: search"),
+    ],
+)
+def test_a_single_run_takes_no_flag_of_a_sweep(finished, flag, value, cause):
+    code, data, _ = invoke("resume", finished, flag, value)
+    assert code == 2 and cause in data["error"]

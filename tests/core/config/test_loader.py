@@ -83,6 +83,12 @@ def test_the_choice_none_in_any_case(word):
         (ENV + "extend: a.yaml", "extend: unknown key", "Did you mean extends?"),
         (ENV + "agent: {gama: 0.9}", "agent.gama: unknown key", "Did you mean agent.gamma?"),
         (ENV + "train: {lr: 0.1}", "train.lr: unknown key", "agent.lr"),
+        (ENV + "agent: {learning_rate: 0.1}", "agent.learning_rate: unknown key", "Did you mean agent.lr?"),
+        (
+            ENV + "agent: {backup: {kind: a.py:B, alpha: 1}}",
+            "agent.backup.alpha",
+            "under agent.backup.kwargs",
+        ),
         (ENV + "agent: {lr:0.1}", "agent.lr:0.1: unknown key", "a space after the colon"),
         (ENV + "agent.head.kind: c51", "agent.head.kind: unknown key", "`agent: {head: {kind: ...}}`"),
         (ENV + "buffer: {alpha: 0.5}", "buffer.alpha: unknown key", "buffer.kind: prioritized"),
@@ -156,6 +162,12 @@ def test_a_bad_override_is_blamed_on_the_command_line(override, start):
 @pytest.mark.parametrize("name", ["", "\0", "a" * 5000, "a/" * 5000, "~/no/such.yaml"], ids=range(5))
 def test_a_path_that_names_no_file(name):
     assert "neither a file nor a preset" in refusal(name)
+
+
+@pytest.mark.parametrize("name", ["CartPole-v1", "task.py", "task.py:Task"])
+def test_a_task_in_place_of_a_config_is_pointed_to_its_key(name):
+    write("import gymnasium", "task.py")
+    assert f"{name} is no config" in refusal(name) and "env: {id:" in refusal(name)
 
 
 def test_a_near_miss_of_a_path_suggests_the_file():

@@ -234,7 +234,7 @@ def test_atari_is_normalised_by_human_play_under_any_of_a_games_names(tmp_path):
 
 def test_other_environments_are_normalised_by_what_was_seen_or_by_a_reference(tmp_path):
     search = search_config(tmp_path, "minimize")
-    for overrides, (pole, loss) in {(): (300, 1), ("buffer.replacement=false",): (500, 3)}.items():
+    for overrides, (pole, loss) in {(): (300, 1), ("train.stop_at=1000",): (500, 3)}.items():
         fake_run(tmp_path, [100, pole], *overrides)
         fake_run(tmp_path, [9, loss], *overrides, preset=search)
     found = compare(tmp_path, target=0.6)

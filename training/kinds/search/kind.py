@@ -19,9 +19,9 @@ from ....core.config.kinds.search.agent import ContinuousAgent
 from ....core.config.kinds.search.objective import BurnIn
 from ....core.config.kinds.search.section import SearchEnv
 from ....core.config.schema import Config
-from ....core.errors import counted
 from ....core.machine import cores
 from ....core.types import State, Weights
+from ....core.wording import counted
 from ....envs.search.burn_in import read_burn_in
 from ....envs.search.envs import SearchEnvs, episode_of, state_after
 from ....envs.search.objectives import build_objective, programs_of

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from ....core.config.kinds.search.section import SearchEnv
-from ....core.errors import CutOff, RunError, clipped
+from ....core.errors import CutOff, RunError
 from ....core.servers import POLL_SECONDS
+from ....core.wording import clipped
 from ....envs.search import pruning
 from ....envs.search.outcomes import Order, Outcome
 from ....envs.search.space import Space

@@ -13,9 +13,10 @@ from ....core.config.kinds import opponents
 from ....core.config.kinds.two_player import TwoPlayerEnv
 from ....core.config.schedule import final
 from ....core.config.schema import Config
-from ....core.errors import ConfigError, InputError, did_you_mean
+from ....core.errors import ConfigError, InputError
 from ....core.protocols import Envs, QFunction
 from ....core.types import Weights
+from ....core.wording import did_you_mean
 from ....envs.two_player.table import Strategy, Table
 from ....envs.two_player.versus import Sparring, Versus
 from ...evaluation import Evaluator

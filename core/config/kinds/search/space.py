@@ -5,7 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
-from ....errors import ConfigError, did_you_mean
+from ....errors import ConfigError
+from ....wording import did_you_mean
 from ...fields import AnyCase, Flag, Positive, Real, Section, Tree, Unambiguous, shown
 from ...yaml_text import dump
 
