@@ -11,7 +11,7 @@ from shlex import quote
 from threading import Event
 
 from ..core.config import fields
-from ..core.config.loader import COMMAND_LINE, Overrides, flatten, override_layers
+from ..core.config.loader import COMMAND_LINE, Overrides, flatten, given_values
 from ..core.config.schema import Config
 from ..core.errors import ConfigError, DamagedFileError, InputError
 from ..core.types import State
@@ -148,10 +148,9 @@ def _with_overrides(before: RunSpec, stored: State, overrides: Overrides) -> Run
         key for key in old | new if old.get(key) != new.get(key) and not can_change(before.config, key)
     ]
     if changed:
-        given = [key for layer in override_layers(overrides) for key in flatten(layer.tree)]
         changeable, remedy = ", ".join(changeable_keys(before.config)), kind_class(before.config).start_again
         raise ConfigError(
-            next((key for key in given if key in changed), changed[0]),
+            next((key for key in given_values(overrides) if key in changed), changed[0]),
             "cannot change on resume, because the stored state depends on it. "
             f"These can: {changeable}. {remedy}",
             COMMAND_LINE,

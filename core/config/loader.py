@@ -299,6 +299,11 @@ def override_layers(overrides: Overrides) -> list[Layer]:
     return [_anchored(COMMAND_LINE, layer, Path(), []) for layer in (cleared, tree) if layer]
 
 
+def given_values(overrides: Overrides) -> dict[str, Any]:
+    """Return the value of each dotted key that the overrides give."""
+    return {key: value for layer in override_layers(overrides) for key, value in flatten(layer.tree).items()}
+
+
 def nest(parts: list[str], value: Any) -> Tree:
     """The tree that holds `value` under a dotted key's parts."""
     return {parts[0]: nest(parts[1:], value) if parts[1:] else value}

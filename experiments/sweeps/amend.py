@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.config import yaml_text
-from ...core.config.loader import COMMAND_LINE, Overrides, flatten, override_layers
+from ...core.config.loader import COMMAND_LINE, Overrides, given_values
 from ...core.errors import ConfigError, InputError
 from ...training.changes import RETUNABLE, can_change, changeable_keys, retuned
 from ...training.kinds.table import kind_class
@@ -48,7 +48,7 @@ def with_overrides(before: Manifest, overrides: Overrides, folder: Path) -> Mani
     A change to learning holds from the step of the furthest run, in all runs. One that stands earlier, or is
     added later, first trains up to that step as the others did. So the seeds of a config stay one group.
     """
-    given = {key: value for layer in override_layers(overrides) for key, value in flatten(layer.tree).items()}
+    given = given_values(overrides)
     if not given:
         return before
     _check_keys(before, list(given))

@@ -3,9 +3,8 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from ...core.config.loader import COMMAND_LINE, Overrides, flatten, map_code, override_layers
+from ...core.config.loader import COMMAND_LINE, Overrides, flatten, given_values, map_code
 from ...core.config.schema import Config
 from ...core.errors import ConfigError
 from ..kinds.table import kind_of
@@ -22,11 +21,6 @@ _UNUSED_KEYS = {
     "eval.every": "It is for training.",
 }
 """The keys that an evaluation does not read, each with a hint."""
-
-
-def given_values(overrides: Overrides) -> dict[str, Any]:
-    """Return the value of each dotted key that the overrides give."""
-    return {key: value for layer in override_layers(overrides) for key, value in flatten(layer.tree).items()}
 
 
 def under_conditions(stored: StoredPolicy, overrides: Overrides, use_edits: bool) -> StoredPolicy:

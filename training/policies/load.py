@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...core.config.loader import Overrides
+from ...core.config.loader import Overrides, given_values
 from ...core.errors import InputError
 from ..evaluation import Evaluation
 from ..kinds.connect4.player import Player
@@ -11,7 +11,7 @@ from ..kinds.table import kind_of
 from ..kinds.two_player.kind import TwoPlayerKind
 from ..kinds.two_player.player import GamePlayer, in_match
 from ..run_dir.policy_file import read_policy
-from .conditions import given_values, under_conditions
+from .conditions import under_conditions
 from .policy import Policy
 
 AnyPolicy = Policy | SearchPolicy

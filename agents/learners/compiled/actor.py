@@ -35,7 +35,7 @@ class CompiledActor(Actor):
         if masks is not None:
             self._masks[...] = masks
         self._epsilon[()] = value_at(self._explore.epsilon, step)
-        self._choose.run()
+        self._choose()
         return self.actions
 
     def record_observe(self, observations: np.ndarray) -> Call:
