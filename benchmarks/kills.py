@@ -71,9 +71,9 @@ VARIANTS = {
     "compiled, workers": [
         "env.workers=1",
         "env.count=2",
-        "train.steps=1000",
+        "train.steps=10_000",  # Starting the workers would fill most of a shorter run.
         "eval.count=1",
-        "eval.every=500",
+        "eval.every=4000",
     ],
     "torch, demonstrations": [*TORCH, "buffer.dataset={data}", "train.steps=600"],
     "torch, offline": [

@@ -3,6 +3,7 @@
 import csv
 import json
 import logging
+import shutil
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import search_tasks
-from search import EARLY, TRIALS, scores_in
+from search import EARLY, PEERS, TRIALS, scores_in
 from trials import parser
 
 from rlrun.training import train
@@ -19,12 +20,11 @@ DIGITS = Path(__file__).parents[1] / "examples" / "digits" / "config.yaml"
 TIMED_TRIALS, SLEEP_SECONDS = 40, 0.5
 SLEEPER = """
 import time
-import numpy as np
-from rlrun.envs.search.functions import FUNCTIONS
+from search_tasks import {name}
 
 def score(params):
     time.sleep({seconds})
-    return FUNCTIONS[{name!r}](np.array([*params.values()]))
+    return {name}(params)
 """
 
 
@@ -33,6 +33,7 @@ def sleeping(name: str, seconds: float, trials: int, count: int, seed: int) -> t
     task = search_tasks.task(name)
     with TemporaryDirectory() as folder:
         (file := Path(folder, "sleeper.py")).write_text(SLEEPER.format(seconds=seconds, name=name))
+        shutil.copy(search_tasks.__file__, folder)
         env = {"objective": {"python": f"{file}:score"}, "space": task.space, "trials": trials}
         began, run = time.perf_counter(), Path(folder, "run")
         train({"seed": seed, "env": {"kind": "search", "count": count, **env}}, out=run)
@@ -45,15 +46,19 @@ def speed(options: Any) -> None:
 
 
 def regret(options: Any) -> None:
-    for name in search_tasks.FUNCTIONS:
+    found, ends = [], [EARLY - 1, TRIALS - 1]
+    for name in search_tasks.FUNCTION_NAMES:
         one, four = (
-            np.median([sleeping(name, seconds, TRIALS, count, seed)[1] for seed in options.seeds], 0)
+            np.median([sleeping(name, seconds, TRIALS, count, seed)[1] for seed in options.seeds], 0)[ends]
             for count, seconds in ((1, 0), (4, 0.15))
         )
-        for last in (EARLY - 1, TRIALS - 1):
-            print(
-                f"{name}, {last + 1} trials: {one[last]:.3g}, and four at a time {four[last]:.3g}", flush=True
-            )
+        random = np.minimum.accumulate([PEERS["Random"](name, seed) for seed in options.seeds], 1)
+        found.append([one, four, (np.median(random, 0)[ends] - search_tasks.task(name).minimum) / 100])
+        print(f"{name}, after {EARLY} and {TRIALS} trials: {one}, and four at a time {four}", flush=True)
+    one, four, floor = np.swapaxes(found, 0, 1)
+    for label, added in (("as they are", 0), ("with a hundredth of random search's added", floor)):
+        ratios = np.exp(np.log((four + added) / (one + added)).mean(0))
+        print(f"The geometric mean of the ratios, {label}: {ratios.round(2)}")
 
 
 def pruning(options: Any) -> None:

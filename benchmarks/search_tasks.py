@@ -93,6 +93,7 @@ _TABLES = {
     **dict.fromkeys(("naval_propulsion", "slice_localization"), "HPOLib"),
     "cifar10": "NASBench201",
 }
+FUNCTION_NAMES = [*_FUNCTIONS]
 NAMES = [*_FUNCTIONS, *_TABLES]
 
 
