@@ -13,7 +13,8 @@ from .view import SearchView
 
 _GROWTH = 1.12
 """The hyperparameters are fitted again once the trials have grown by this factor."""
-_ITERATIONS = 15
+_ITERATIONS, _LATE_ITERATIONS, _LATE = 15, 5, 200
+"""After a fit to `_LATE` trials, the next starts close to its optimum, and each iteration is dear."""
 
 
 class BayesianOptimization(SearchAlgorithm):
@@ -38,7 +39,8 @@ class BayesianOptimization(SearchAlgorithm):
         trials = np.unique(np.column_stack([batch.next_observations[:, :-1], batch.rewards]), axis=0)
         trials, known = trials[affordable(trials[:, :-1], trials[:, -1])], len(self._view.tried()[1])
         is_due = known >= max(self._tuned_at * _GROWTH, len(self._first_points))
-        loss = self._model.fit(trials[:, :-1], trials[:, -1], _ITERATIONS * is_due)
+        iterations = _ITERATIONS if self._tuned_at < _LATE else _LATE_ITERATIONS
+        loss = self._model.fit(trials[:, :-1], trials[:, -1], iterations * is_due)
         if loss is not None:
             self._tuned_at, self._loss = known, loss
         return np.ones(len(batch.rewards))
