@@ -1,9 +1,11 @@
+import gc
 import shutil
 import signal
 
 import pytest
 
 pytest.register_assert_rewrite("run_kit")
+gc.set_threshold(100_000)  # As in `rl`. Importing and compiling would keep searching in vain for cycles.
 
 # Under `nohup pytest &` these are ignored, and the commands that tests signal would inherit that.
 for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGHUP, lambda *_: None)):

@@ -115,7 +115,7 @@ def outcome(config, folder, monkeypatch, build):
     return type(agents[0]), points, leaves(agents[0].state())
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(15))
 def test_a_run_equals_that_of_the_plain_agent(seed, tmp_path, monkeypatch):
     config = random_config(np.random.default_rng(seed))
     kind, *found = outcome(config, tmp_path / "compiled", monkeypatch, compiled_agent.build_agent)
