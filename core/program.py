@@ -20,6 +20,7 @@ from llvmlite import binding, ir
 from numba import from_dtype, typeof
 from numba.core.compiler_lock import global_compiler_lock
 
+KERNEL_FAILED = "a compiled kernel failed, perhaps for lack of memory."
 _NUMPY_RANDOM = ctypes.CDLL(np.random._generator.__file__)  # pyright: ignore[reportAttributeAccessIssue]
 """NumPy's documented C functions for random numbers."""
 
@@ -91,7 +92,7 @@ class Program(Call):
 
     def __call__(self) -> None:
         if self.run():
-            raise RuntimeError("a compiled kernel failed, perhaps for lack of memory.")
+            raise RuntimeError(KERNEL_FAILED)
 
 
 def only_if(condition: np.ndarray, calls: list[Call]) -> list[Call]:

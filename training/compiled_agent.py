@@ -14,7 +14,7 @@ from ..core.config.schedule import value_at
 from ..core.config.schema import Config
 from ..core.errors import RunError
 from ..core.jit import lean_kernel
-from ..core.program import Call, Program
+from ..core.program import KERNEL_FAILED, Call, Program
 from ..core.protocols import Envs
 from ..core.types import Metrics, State, Step
 from ..envs.copies import Copies
@@ -29,7 +29,6 @@ _REFUSED, _OUTGROWN, _RESCALED, _TOO_FEW, _DIVERGED, _UNTRAINED = range(6)
 In order: the buffer refused the step; an observation outgrew its units; the rewards need another scale; the
 buffer cannot fill a batch; an update was non-finite; and there has been no update since starting or resuming.
 """
-_KERNEL_FAILED = "a compiled kernel failed, perhaps for lack of memory."
 
 
 class CompiledAgent(ReplayAgent):
@@ -68,7 +67,7 @@ class CompiledAgent(ReplayAgent):
     def observe(self, actions: np.ndarray, step: Step) -> None:
         assert step is self._step
         if self._store.run():
-            raise RunError(_KERNEL_FAILED)
+            raise RunError(KERNEL_FAILED)
         if self._any_signal[0]:
             if self._signals[_REFUSED]:  # The plain buffer says why.
                 self._compiled.extend(actions, step)
@@ -87,10 +86,10 @@ class CompiledAgent(ReplayAgent):
             self._rate[()] = value_at(self._lr, step)
             for _ in range(updates):
                 if self._sample.run():
-                    raise RunError(_KERNEL_FAILED)
+                    raise RunError(KERNEL_FAILED)
                 watch.lap(SAMPLING)
                 if self._learn.run() or self._any_signal[0]:
-                    raise diverged(self._statistics) if self._any_signal[0] else RunError(_KERNEL_FAILED)
+                    raise diverged(self._statistics) if self._any_signal[0] else RunError(KERNEL_FAILED)
                 watch.lap(UPDATE)
         if (every := self._target_every) and step // every > before // every:
             self._dqn.learner.sync_target(1.0)

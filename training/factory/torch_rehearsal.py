@@ -101,11 +101,15 @@ def _try_head(learner: TorchLearner, batch: Transitions) -> None:
         raise RunError("statistics() must give one scalar for each of statistic_names")
 
 
-def _try_backup(learner: TorchLearner, batch: Transitions) -> None:
-    backup, size = learner.parts["backup"], len(batch.actions)
-    next_values = learner.online.values(batch.next_observations).detach()
+def _call_backup(learner: TorchLearner, batch: Transitions, next_values: Tensor) -> tuple[Any, Any]:
+    backup = learner.parts["backup"]
     with torch.set_grad_enabled(isinstance(backup, nn.Module)):  # As in an update.
-        policy, rewards = _pair(backup(batch, next_values, learner.target.values), "it")
+        return _pair(backup(batch, next_values, learner.target.values), "it")
+
+
+def _try_backup(learner: TorchLearner, batch: Transitions) -> None:
+    size, next_values = len(batch.actions), learner.online.values(batch.next_observations).detach()
+    policy, rewards = _call_backup(learner, batch, next_values)
     _expect(policy, (size, learner.online.actions), "the weights")
     _expect(rewards, (size,), "the rewards")
 
@@ -118,14 +122,14 @@ def _warn_of_illegal_weights(learner: TorchLearner, batch: Transitions) -> None:
     """Try the backup on next states whose best action is illegal."""
     if batch.next_masks is None or learner.online.actions == 1:
         return
-    backup, next_values = learner.parts["backup"], learner.online.values(batch.next_observations).detach()
+    next_values = learner.online.values(batch.next_observations).detach()
     legal = batch.next_masks.scatter(1, next_values.argmax(1, keepdim=True), False)
-    policy, _ = backup(batch._replace(next_masks=legal), next_values, learner.target.values)
+    policy, _ = _call_backup(learner, batch._replace(next_masks=legal), next_values)
     if policy[~legal].any():
         log.warning(
             "agent.backup: %s gives weight to illegal actions, whose values are never trained. "
             "Leave out those that batch.next_masks forbids.",
-            type(backup).__name__,
+            type(learner.parts["backup"]).__name__,
         )
 
 
