@@ -28,7 +28,6 @@ TABLES_OF_KINDS = {
     "training/policies/load.py",
     "training/__init__.py",  # The public names.
     "cli/commands/play.py",  # It chooses the terminal view of a game.
-    "core/moved_table.py",  # This file and the next serve the released names.
     "training/released.py",
 }
 

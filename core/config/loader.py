@@ -22,6 +22,7 @@ from .explain import explain
 from .fields import Mark, Tree, is_user_code, shown, split_code
 from .keys import marked_keys
 from .merge import WholeConfig, merge
+from .migrations import migrated
 from .presets import preset_paths
 from .rules import complete
 from .schema import ENV_SECTIONS, NEWEST_DEFAULTS, Config, env_defaults
@@ -117,13 +118,8 @@ def load_config(config: GivenConfig, overrides: Overrides = ()) -> Config:
 
 def stored_sources(text: str, source: str, overrides: Overrides = ()) -> Sources:
     """Read a config that `config_text` wrote into a stored file."""
-    tree = as_stored(_as_tree(yaml_text.parse(text, source), source))
+    tree = migrated(_as_tree(yaml_text.parse(text, source), source))
     return Sources(source, [Layer(source, tree), *override_layers(overrides)])
-
-
-def as_stored(tree: Tree) -> Tree:
-    """Give a stored config its edition of the defaults. Only those of the first edition do not name it."""
-    return {"defaults": 1} | tree
 
 
 def config_text(config: Config) -> str:
@@ -223,8 +219,9 @@ def _file_layers(path: Path, chain: list[Path]) -> list[Layer]:
     if len(chain) > MAX_EXTENDS:
         raise ConfigError("extends", f"more than {MAX_EXTENDS} files deep. Merge some.", str(chain[0]))
     tree = _as_tree(yaml_text.read(path), str(path))
-    if path.name.endswith("config.yaml") and path.with_name("run.json").is_file():  # A run wrote it.
-        tree = as_stored(tree)
+    is_in_run = path.name.endswith("config.yaml") and path.with_name("run.json").is_file()
+    if is_in_run or "defaults" in tree:  # A run wrote it, though it may have been copied since.
+        tree = migrated(tree)
     return _layers(str(path), tree, path.parent, [*chain, path])
 
 

@@ -44,6 +44,8 @@ OFFLINE_KEYS = {
 class Config(Section):
     seed: Whole = 0
     """Every random number of the run derives from it."""
+    format: Literal[4] = 4
+    """The [format](resuming.md#format-versions) in which a run stored this config. Leave it out of yours."""
     defaults: Literal[1, 2] = 1
     """The [edition of the defaults](defaults.md#editions). A stored run keeps its own."""
     env: Annotated[EnvConfig, by_kind(EnvConfig)]

@@ -32,6 +32,7 @@ DATA = "data:"
 _INCIDENTAL = {
     "seed",
     "defaults",
+    "format",
     "env.workers",
     "env.give_up_after",
     "env.cluster",

@@ -19,7 +19,7 @@ from ...core.errors import DamagedFileError, InputError, WriteError
 from ...core.types import State
 from ...core.wording import size_text
 
-FORMAT = 3
+FORMAT = 4
 PARTIAL = ".partial"
 """The suffix of a file that is still being written."""
 UNSUPPORTED = (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)

@@ -92,7 +92,7 @@ import json, sys
 from pathlib import Path
 import numpy as np
 from rlrun.buffers import Replay
-from rlrun.training.run_folder import RunFolder
+from rlrun.training.run_dir.folder import RunFolder
 
 def megabytes(name):
     return int(Path("/proc/self/status").read_text().split(name + ":")[1].split()[0]) / 1000
