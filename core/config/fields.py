@@ -28,6 +28,8 @@ class Mark(Enum):
     RETUNABLE = auto()
     """A resumed run may change the value, or the keys of the section. That changes what it learns, and so
     the run records it."""
+    SCORING = auto()
+    """The value changes what a score means, so runs that differ in it cannot be compared."""
 
 
 USER_CODE = "file.py:Name"

@@ -2,12 +2,14 @@
 
 import errno
 import json
+import logging
 import os
 import sys
 import time
 import zlib
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,8 @@ from safetensors.numpy import save_file
 from ...core.errors import DamagedFileError, InputError, WriteError
 from ...core.types import State
 from ...core.wording import size_text
+
+log = logging.getLogger(__name__)
 
 FORMAT = 4
 PARTIAL = ".partial"
@@ -89,6 +93,14 @@ def _rename(source: Path, target: Path) -> None:
 def write_bytes(path: Path, data: bytes) -> None:
     with replacing(path) as partial:
         partial.write_bytes(data)
+
+
+def set_aside(path: Path) -> None:
+    """Keep a file that the user has edited as `NAME.changedN`, before the run writes its own version."""
+    aside = next(p for n in count(1) if not (p := path.with_name(f"{path.name}.changed{n}")).exists())
+    with writing(aside):
+        path.rename(aside)
+    log.warning("%s differs from what the run uses, so it is restored. Yours is now %s.", path, aside.name)
 
 
 def write_json(path: Path, kind: str, content: State) -> None:

@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from datetime import datetime
 from functools import cache
 from importlib.metadata import version
-from itertools import count
 from os.path import isfile
 from pathlib import Path
 
@@ -153,13 +152,7 @@ class RunFolder:
             if found == data:
                 continue
             if found is not None and found != replaces.encode():
-                aside = next(
-                    p for n in count(1) if not (p := path.with_name(f"{path.name}.changed{n}")).exists()
-                )
-                storage.write_bytes(aside, found)
-                log.warning(
-                    "%s differs from what the run uses, so it is restored. Yours is now %s.", path, aside.name
-                )
+                storage.set_aside(path)
             storage.write_bytes(path, data)
 
     def write_state(self, step: int, state: State, keep: int) -> None:
