@@ -63,6 +63,13 @@ class LoopParts(NamedTuple):
     evaluate: Evaluate
     network: object
     """What a callback gets as the online network."""
+    stateless: Evaluate | None = None
+    """The evaluator within an `evaluate` that remembers each policy, as a rating's ladder does."""
+
+    @property
+    def score(self) -> Evaluate:
+        """The evaluator for a policy outside the run's schedule, since it leaves the run's state as it is."""
+        return self.stateless or self.evaluate
 
 
 class Kind(ABC):

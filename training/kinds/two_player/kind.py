@@ -137,7 +137,7 @@ class TwoPlayerKind(ControlKind):
             assert isinstance(parts.evaluate, Evaluator)
             ladder = Ladder(config, parts.evaluate, table, network, self.make_snapshot, random)
             ladder.selects_best = self.selects_by_matches()
-            yield parts._replace(evaluate=ladder)
+            yield parts._replace(evaluate=ladder, stateless=parts.evaluate)
 
 
 def read_opponent(key: str, path: str, checkpoint: str = "best") -> StoredPolicy:
