@@ -10,7 +10,7 @@ from run_kit import assert_logs_agree, logged_points, record
 from search_kit import table
 
 from rlrun.buffers import Replay
-from rlrun.experiments import compare
+from rlrun.experiments import compare, resume_sweep
 from rlrun.training import evaluate, export_policy, load_policy, resume
 from rlrun.training.run_dir.folder import RunFolder
 
@@ -65,12 +65,23 @@ RESUMED = {
 def test_a_stored_run_scores_and_learns_as_it_did_in_its_own_release(tmp_path, name):
     run, expected = shutil.copytree(FIXTURE.parent / name, tmp_path / "run"), RESUMED[name]
     assert evaluate(run, "last", 3).returns == pytest.approx(expected["returns"])
-    result = resume(run)
+    data = [f"buffer.dataset={FIXTURE.parent}/format-3/pole-v0"] if "demonstrations" in name else []
+    result = resume(run, data)
     assert (result.steps, result.updates) == (expected["steps"], expected["updates"])
     weights = load_policy(run, "last").weights()
     norms = {key: float(abs(weights[key]).sum()) for key in expected["norms"]}
     assert norms == pytest.approx(expected["norms"], rel=2e-3, abs=2e-3)
     assert len(compare([run]).groups) == 1
+
+
+def test_a_stored_sweep_that_was_grown_grows_on_as_it_did_in_its_own_release(tmp_path):
+    """Its rate was lowered at step 100, which a new seed must repeat."""
+    folder = shutil.copytree(FIXTURE.with_name("sweep-3"), tmp_path / "sweep")
+    runs = resume_sweep(folder, ["train.steps=200"], seeds=3, jobs=1).runs
+    weights = [load_policy(run.run_dir, "last").weights().values() for run in runs]
+    norms = [sum(abs(array).sum() for array in each) for each in weights]
+    assert norms == pytest.approx([73.70973, 73.98055, 66.38846], rel=2e-3)
+    assert [group.runs for group in compare(folder).groups] == [3]
 
 
 @pytest.mark.parametrize("name", ["format-2/dense-frames", "format-3/compressed-frames"])
