@@ -3,8 +3,6 @@
 The compiler vectorises a plain loop only if that keeps the order of its sums, and then leaves a short row's
 end to scalar code. A loop over `range(0, len(row), LANES)` with `load` and `store` has neither limit.
 Vectors add, subtract and multiply with each other and with numbers.
-
-numba's cache does not notice an edit of this file, so delete the `__pycache__` folders after one.
 """
 
 # pyright: reportArgumentType=false, reportAttributeAccessIssue=false, reportOptionalMemberAccess=false
