@@ -69,6 +69,10 @@ class Recorder(Protocol):
 
     def save_checkpoint(self, loop: Checkpointed) -> None: ...
 
+    def note_inexact(self, step: int, cause: str) -> None:
+        """Record that the run, resumed at `step`, may differ from an unbroken one."""
+        ...
+
 
 class EvalResult(Protocol):
     """How well a run does at present."""

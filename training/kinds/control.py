@@ -55,6 +55,10 @@ class ControlKind(Kind):
         """Make one environment of evaluation, which shows each of its steps."""
         return cast(Envs, ShownEnvs(self.make_envs(run, 1, training=False, rendered=True)))
 
+    def episodes_follow_seeds(self) -> bool:
+        """Whether an episode is known to depend on its seed and its actions alone. If not, that is tested."""
+        return False
+
     def constructor_seeds(self, count: int, training: bool) -> list[int]:
         """Return the seed under which each of `count` environments is made, before its first episode."""
         purpose = Purpose.TRAIN if training else Purpose.SELECT
@@ -113,7 +117,7 @@ class ControlKind(Kind):
 
     def plan(self, given: Config, planner: Planner) -> Plan:
         kind = self._with_default_network(given)
-        kind._warn_of_text_entries()
+        kind._mention_text_entries()
         kind.factory().augmentation()  # Building it refuses one that does not fit the observations.
         opponent_files, memory = kind.opponent_files(), kind.memory_needed()
         config, reason = kind.resolve()
@@ -136,10 +140,10 @@ class ControlKind(Kind):
         convolutional = ConvNetwork(**network.model_dump(exclude_unset=True))
         return self._with(fields.replace(self.config, "agent.network", convolutional))
 
-    def _warn_of_text_entries(self) -> None:
+    def _mention_text_entries(self) -> None:
         for path in self.setup.interface.encoder.left_out:
             name = ".".join(map(str, path))
-            log.warning("The observation's entry %s is text, so the network does not see it.", name)
+            log.info("The observation's entry %s is text, so the network does not see it.", name)
 
     def _check_dataset(self, other_bytes: int) -> tuple[int, str]:
         """Refuse a data set that is too large or malformed. Return the bytes it needs, and its checksum."""

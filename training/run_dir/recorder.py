@@ -29,6 +29,7 @@ class FolderRecorder:
         self._metrics = MetricsLog(folder.path, setup.config, state and state["metrics"])
         self.log = self._metrics.write
         self._best: State | None = None
+        self._inexact: list[State] = state["inexact_resumes"] if state else []
         self.saved = _progress(LoopState(**state["loop"]["tally"]) if state else LoopState())
         """Where the run stood at its newest checkpoint."""
         self.has_checkpoint = state is not None
@@ -59,15 +60,22 @@ class FolderRecorder:
             "last": weights,
             "best": self._best,
             "metrics": self._metrics.state(),
+            "inexact_resumes": self._inexact,
         }
         self._folder.write_state(step, state, self._setup.config.train.keep_checkpoints)
         self.saved, self.has_checkpoint = _progress(loop.counters), True
         self._save_policy("last", weights, step)
         self.set_status("running")
 
+    def note_inexact(self, step: int, cause: str) -> None:
+        if (entry := {"step": step, "cause": cause}) not in self._inexact:
+            self._inexact.append(entry)
+        self.set_status("running")
+
     def set_status(self, status: str, error: str | None = None) -> None:
         progress = self.saved | self.findings() | ({"error": error} if error else {})
         progress |= {"diagnosis": self.diagnosis} if self.diagnosis else {}
+        progress |= {"inexact_resumes": self._inexact}
         self._folder.write_record(self._setup, status, progress)
 
     def _save_policy(self, name: str, weights: Weights, step: int) -> None:
