@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...core.config.kinds.workers import WithWorkers
-from ...core.types import Episode, EpisodeStart, Metrics, Step
+from ...core.types import Episode, EpisodeStart, Metrics, State, Step
 from ...core.user_code import UserCode
 from ..copies import Copies
 from ..interface import Interface
@@ -134,6 +134,16 @@ class WorkerEnvs(Copies):
     def load_statistics(self, statistics: list[list[float]]) -> None:
         for worker, envs in self._envs_of.items():
             worker.send("load_statistics", _of(statistics, envs))
+            worker.receive()
+
+    def task_states(self) -> list[State]:
+        for worker in self._envs_of:
+            worker.send("task_states")
+        return [each for worker in self._envs_of for each in worker.receive()[0]]
+
+    def load_task_states(self, states: list[dict[str, str]]) -> None:
+        for worker, envs in self._envs_of.items():
+            worker.send("load_task_states", _of(states, envs))
             worker.receive()
 
     def render(self, env: int) -> tuple[np.ndarray, float]:

@@ -75,6 +75,13 @@ class _Server(logging.Handler):
         self._copies.load_statistics(statistics)
         return None, b""
 
+    def task_states(self) -> Message:
+        return self._copies.task_states(), b""
+
+    def load_task_states(self, states: list[dict[str, str]]) -> Message:
+        self._copies.load_task_states(states)
+        return None, b""
+
     def _observations(self, envs: Iterable[int]) -> bytes:
         """Return the observation and the mask of each of some copies."""
         return b"".join([row for env in envs for row in self._rows[env]])

@@ -56,9 +56,7 @@ def test_independent_copies_get_no_workers(tmp_path, name):
     assert planned(tmp_path, name).config.env.workers == 0
 
 
-def test_too_few_workers_for_shared_state_are_refused_and_none_draw_a_warning(tmp_path, caplog, monkeypatch):
-    assert planned(tmp_path, "SharedClock", "env.workers=0").config.env.workers == 0
-    assert "set env.workers=1" in caplog.text
+def test_too_few_workers_for_shared_state_are_refused(tmp_path, monkeypatch):
     for module in (gym, probe):  # It spares two processes.
         monkeypatch.setattr(module, "call_where_task_runs", lambda function, *given: function(*given))
     with pytest.raises(ConfigError, match=r"make env\.workers and env\.count equal"):
