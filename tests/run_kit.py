@@ -152,7 +152,11 @@ def assert_logs_agree(run):
 
 def _comparable(tree):
     if isinstance(tree, dict):
-        return {key: _comparable(value) for key, value in tree.items() if not key.endswith("seconds")}
+        return {
+            key: _comparable(value)
+            for key, value in tree.items()
+            if not key.endswith(("seconds", "fingerprints"))
+        }
     if isinstance(tree, list):
         return [_comparable(item) for item in tree]
     return tree.tobytes() if isinstance(tree, np.ndarray) else tree

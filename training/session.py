@@ -126,7 +126,7 @@ def _rescore(parts: LoopParts, best: Weights, counters: LoopState) -> None:
     network = parts.agent.q_function
     own = network.weights()
     network.load_weights(best)
-    evaluation = parts.evaluate(network.q_values, lambda: None)
+    evaluation = parts.score(network.q_values, lambda: None)
     network.load_weights(own)
     counters.best_merit, counters.best_return = evaluation.merit, evaluation.mean_return
 

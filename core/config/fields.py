@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import Annotated, Any, ClassVar, TypeVar, get_args
 
@@ -154,6 +155,14 @@ class Section(BaseModel):
     def inherited(cls, base: Tree, layer: Tree) -> Tree:
         """Return the part of a lower layer, `base`, that still holds once `layer` lies over it."""
         return base
+
+    @classmethod
+    def map_settings(cls, values: Tree, change: Callable[[str, str, Any], Any]) -> Tree:
+        """Return `values`, with each value that it holds for a key of another config passed through `change`.
+
+        `change` takes the key where the value stands, the key that it is meant for, and the value.
+        """
+        return values
 
 
 class UserPart(Section):

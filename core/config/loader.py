@@ -169,7 +169,13 @@ def code_references(tree: Tree, is_wanted: Callable[[str], bool] = is_user_code)
 def _map_marked(tree: Any, mark: Mark, change: Callable[[str, str], str], key: str) -> Any:
     if isinstance(tree, dict) and mark is Mark.CODE and key in marked_keys(Mark.CONFIG):
         return type(tree)(_map_marked(tree, mark, lambda inner, text: change(f"{key}.{inner}", text), ""))
+
+    def map_setting(place: str, setting: str, value: Any) -> Any:
+        return _map_marked(value, mark, lambda _, text: change(place, text), setting)
+
     if isinstance(tree, dict):
+        for section in ENV_SECTIONS if key == "env" else ():  # Another layer may give the kind.
+            tree = section.map_settings(tree, map_setting)
         return {
             name: _map_marked(item, mark, change, f"{key}.{name}".lstrip(".")) for name, item in tree.items()
         }

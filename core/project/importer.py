@@ -8,8 +8,9 @@ import builtins
 import sys
 import threading
 from collections.abc import Callable, Generator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from importlib import import_module, invalidate_caches
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -26,6 +27,7 @@ MARK = "__rlrun_user_code__"
 """A global of each of a user's modules, which holds its `Importer`."""
 
 _PREFIX = "rlrun_user_"
+_NO_FOLDER = "<rlrun's importers>"
 _lock = threading.RLock()
 _importers: dict[str, "Importer"] = {}
 _chosen: ContextVar["Importer | None"] = ContextVar("importer", default=None)
@@ -36,7 +38,7 @@ _aliases: set[str] = set()
 class Importer:
     """Imports the files under `root`. `source` gives the text to run for a path."""
 
-    def __init__(self, root: Path, source: Callable[[Path], bytes]) -> None:
+    def __init__(self, root: Path, source: Callable[[Path], bytes], package: str | None = None) -> None:
         self.root, self.source = root, source
         self._folders = [root]
         """Where a plain name is looked for: beside each file that a config names, and in the root."""
@@ -45,13 +47,15 @@ class Importer:
         with _lock:
             _drop_aliases()
             names = (f"{_PREFIX}{crc32(bytes(root)):08x}_{number}" for number in count())
-            self._package = next(name for name in names if name not in _importers)
+            self._package = package or next(name for name in names if name not in _importers)
             _importers[self._package] = self
             spec = ModuleSpec(self._package, None, is_package=True)
             spec.submodule_search_locations = [str(root)]
             sys.modules[self._package] = module_from_spec(spec)
             if _Finder not in map(type, sys.meta_path):
                 sys.meta_path.insert(0, _Finder())
+            if _Bequest not in map(type, sys.path):
+                sys.path.append(_Bequest(_NO_FOLDER))
         invalidate_caches()
 
     def module(self, path: Path) -> ModuleType:
@@ -114,6 +118,35 @@ class Importer:
         if full and not fromlist:  # `import a.b` gives `a`.
             return sys.modules[full.removesuffix(name) + name.partition(".")[0]]
         return module
+
+
+class _Bequest(str):
+    """An entry of `sys.path` that lets a spawned process import the users' modules under the same names.
+
+    `multiprocessing` and joblib hand `sys.path` to a new process before they name the function to run there.
+    """
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        sources: dict[str, dict[Path, bytes]] = {package: {} for package in list(_importers)}
+        for name, module in list(sys.modules.items()):
+            if (package := name.partition(".")[0]) in sources and (file := vars(module).get("__file__")):
+                with suppress(OSError):  # An edit since the import must not reach the new process.
+                    sources[package][Path(file)] = _importers[package].source(Path(file))
+        return _inherit, ([(name, _importers[name]._folders, texts) for name, texts in sources.items()],)
+
+
+def _inherit(importers: list[tuple[str, list[Path], dict[Path, bytes]]]) -> _Bequest:
+    for package, folders, texts in importers:
+        if package not in _importers:
+            importer = Importer(folders[-1], partial(_text_or_file, texts), package)
+            importer._folders = folders
+    return _Bequest(_NO_FOLDER)
+
+
+def _text_or_file(texts: dict[Path, bytes], path: Path) -> bytes:
+    return texts[path] if path in texts else path.read_bytes()
 
 
 def _drop_aliases() -> None:
