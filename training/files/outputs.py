@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from os.path import exists, isdir
+from os.path import exists, isdir, lexists
 from pathlib import Path
 
 from ...core.errors import InputError
@@ -12,12 +12,15 @@ from .storage import PARTIAL
 _LONGEST_NAME = 255 - len(PARTIAL)
 
 
-def check_output(path: Path, what: str, suffixes: Sequence[str]) -> None:
-    """Refuse a path that cannot be written, before any work. Its suffix guards other files from a typo."""
+def check_output(path: Path, what: str, suffixes: Sequence[str], force: bool = False) -> None:
+    """Refuse, before any work, a path that cannot be written, and without `force` one that is taken."""
     if path.suffix.lower() not in suffixes or isdir(path):  # noqa: PTH112 (never raises)
         endings = " or ".join(suffixes)
         raise InputError(f"{what}: {clipped(str(path))} must be a file that ends in {endings}.")
     check_place(path, what)
+    if lexists(path) and not force:
+        remedy = "Give another name, or add --force (force=True in Python) to replace it."
+        raise InputError(f"{what}: {clipped(str(path), 400)} already exists. {remedy}")
 
 
 def check_place(path: Path, what: str) -> None:

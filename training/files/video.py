@@ -23,9 +23,9 @@ _FORMATS = {
 
 
 @contextmanager
-def video_writer(path: Path) -> Generator[Callable[[np.ndarray, float], None]]:
+def video_writer(path: Path, force: bool = False) -> Generator[Callable[[np.ndarray, float], None]]:
     """Yield a function that adds a picture at a frame rate. The file appears only once it is complete."""
-    check_output(path, "--video", list(_FORMATS))
+    check_output(path, "--video", list(_FORMATS), force)
     container_name, codec, pixels = _FORMATS[path.suffix.lower()]
     with (
         storage.replacing(path) as partial,
