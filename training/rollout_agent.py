@@ -7,6 +7,7 @@ from ..agents.dqn import Dqn
 from ..buffers.rollout import Rollout, lambda_returns
 from ..core.config.buffer import RolloutBuffer
 from ..core.config.rules import horizon_at, is_annealed
+from ..core.config.schedule import periods_crossed
 from ..core.config.schema import Config
 from ..core.protocols import QFunction
 from ..core.seeds import generator
@@ -48,9 +49,10 @@ class RolloutAgent:
         return 0
 
     def learn(self, before: int, step: int, watch: Stopwatch) -> int:
-        updates = 0
-        if self._rollout.written == self._learned + self._rollout.length:
-            self._learned = self._rollout.written
+        updates, rollout = 0, self._rollout
+        # A full rollout is met one step late if the run was saved with `train.overlap` and resumed without.
+        if periods_crossed(rollout.length, self._learned, rollout.written):
+            self._learned = rollout.written
             updates = self._fit(step, watch) if step > self._config.train.warmup else 0
         self._dqn.advance(before, step)
         return updates
@@ -59,9 +61,10 @@ class RolloutAgent:
         rollout, size, updates = self._rollout, self._config.train.batch_size, 0
         self._dqn.normalization.update_units()  # The next values must be in the units of the updates.
         discounts = rollout.discounts * self._gamma(step)
-        returns = lambda_returns(
-            rollout.rewards, discounts, rollout.ends, self._next_values(), self._buffer.trace
-        )
+        steps = rollout.rewards, discounts, rollout.ends, self._next_values()
+        oldest = rollout.written % rollout.length
+        returns = lambda_returns(*(np.roll(each, -oldest, 0) for each in steps), trace=self._buffer.trace)
+        returns = np.roll(returns, oldest, 0)
         ones = np.ones(returns.shape, np.float32)
         # With a discount of 0, the reward is the whole target.
         fields = (
