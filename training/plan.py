@@ -4,19 +4,18 @@ import logging
 from os.path import isfile, relpath
 from pathlib import Path
 
-from ..core.config.buffer import RolloutBuffer
 from ..core.config.loader import (
     Sources,
     code_references,
     map_code,
 )
-from ..core.config.schedule import peak, zero_from
 from ..core.config.schema import Config
 from ..core.errors import ConfigError
 from ..core.user_code import UserCode
 from ..core.wording import clipped
 from ..envs.probe import probe_env
 from .factory.callbacks import rehearse_callbacks
+from .idle import check_learning
 from .kinds.base import Plan
 from .kinds.table import kind_class, kind_of
 from .run_dir.folder import RECORD, RunFolder
@@ -37,7 +36,7 @@ def make_plan(sources: Sources) -> Plan:
     with sources.blame():
         config = _with_adopted_code(given, code)
         interface = probe_env(config.env, code)
-        warn_if_idle(config)
+        check_learning(config)
         plan = kind_of(RunSpec(config, code, interface, packages=packages_of(config))).plan(given, make_plan)
         rehearse_callbacks(plan.setup.config, code, interface.spaces)
         return plan
@@ -72,28 +71,4 @@ def announce_stored(programs: list[str]) -> None:
         log.warning("The stored config runs %s.", ", ".join(programs))
 
 
-def warn_if_idle(config: Config) -> None:
-    """Say so if the run will take steps that it cannot learn from, or spend too long on each."""
-    if config.train.warmup >= config.train.steps and not config.buffer.dataset:
-        log.warning("train.warmup is not below train.steps, so this run will make no update.")
-    if (
-        isinstance(config.buffer, RolloutBuffer)
-        and config.buffer.length * config.env.count > config.train.steps
-    ):
-        log.warning("buffer.length times env.count exceeds train.steps, so this run will make no update.")
-    if (resets := getattr(config.agent, "resets", None)) and 2 * resets.every > config.train.steps:
-        log.warning("agent.resets.every is over half of train.steps, so this run will never reset.")
-    train = config.train
-    if getattr(config.agent, "memory", None) and not train.offline and train.batch_size > train.every:
-        log.warning(
-            "With agent.memory, train.batch_size counts whole sequences, so this run will be slow. "
-            "Without a preset's values it takes train.batch_size=8 train.every=32."
-        )
-    frozen_at = zero_from(config.agent.lr)
-    if frozen_at is not None and frozen_at < config.train.steps:
-        rate = peak(config.agent.lr) / 10
-        log.warning(
-            "agent.lr is 0 from step %s, so the later steps change no weight. To go on learning, add %s.",
-            f"{frozen_at:,}",
-            f"agent.lr.steps={config.train.steps}, or a constant rate such as agent.lr={rate:g}",
-        )
+warn_if_idle = check_learning
