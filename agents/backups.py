@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..core.config.parts import SoftBackup
+from ..core.errors import RunError
 
 
 class Transitions(NamedTuple):
@@ -49,6 +50,15 @@ class Backup(Protocol):
 def legal_values(values: Tensor, masks: Tensor | None) -> Tensor:
     """Return `values` with minus infinity for each illegal action."""
     return values if masks is None else values.masked_fill(~masks, -torch.inf)
+
+
+def require_legal(backup: object, policy: Tensor, masks: Tensor | None) -> None:
+    """Fail if a backup has given weight to an illegal action."""
+    if masks is not None and (policy.masked_fill(masks, 0).abs() > 1e-6).any():
+        raise RunError(
+            f"{type(backup).__name__} gives weight to illegal actions, whose values are never trained. "
+            "Leave out those that batch.next_masks forbids."
+        )
 
 
 class Greedy:

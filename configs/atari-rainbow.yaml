@@ -18,7 +18,7 @@ buffer:
   beta_steps: 50_000_000
   beta_unit: steps
 agent:
-  head: {kind: c51, atoms: 51, v_min: -10, v_max: 10}
+  head: {kind: c51, atoms: 51, v_min: -10, v_max: 10, clip_returns: true}
   double: true
   dueling: true
   noisy: true

@@ -2,9 +2,22 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, field_serializer, field_validator, model_validator
 
-from .fields import AnyCase, Count, Flag, Fraction, Mark, PartList, Positive, Section, Tree, Whole, by_kind
+from .fields import (
+    AnyCase,
+    Count,
+    Flag,
+    Fraction,
+    Mark,
+    PartList,
+    Positive,
+    Section,
+    Tree,
+    Whole,
+    by_kind,
+    lower,
+)
 from .network import MlpNetwork, NetworkConfig
 from .parts import (
     AdamOptimizer,
@@ -77,7 +90,7 @@ class DqnAgent(Section):
     losses: Annotated[
         list[Annotated[LossConfig, by_kind(LossConfig)]], Field(max_length=64), PartList, Mark.CODE
     ] = Field(default_factory=list)
-    """Further losses, each a name or a mapping. A data set brings `margin`, or offline `cql`, by default."""
+    """Further losses, each a name or a mapping. Left out or `auto`, a data set brings `margin` or `cql`."""
     exploration: Annotated[ExplorationConfig, by_kind(ExplorationConfig), Mark.RETUNABLE] = Field(
         default_factory=EpsilonExploration
     )
@@ -123,6 +136,22 @@ class DqnAgent(Section):
     @property
     def memory_size(self) -> int:
         return self.memory.size if self.memory else 0
+
+    @property
+    def has_auto_losses(self) -> bool:
+        return "losses" not in self.model_fields_set
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_auto_losses(cls, value: Any) -> Any:
+        if isinstance(value, dict) and lower(value.get("losses")) == "auto":
+            return {key: item for key, item in value.items() if key != "losses"}
+        return value
+
+    @field_serializer("losses", mode="wrap")
+    def _write_auto_losses(self, losses: Any, write: SerializerFunctionWrapHandler) -> Any:
+        """Keep `auto` apart from an empty list, so that a stored config can later be given a data set."""
+        return "auto" if self.has_auto_losses else write(losses)
 
     @field_validator("epsilon", mode="before")
     @classmethod

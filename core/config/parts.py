@@ -10,6 +10,7 @@ from .fields import (
     Count,
     Flag,
     Fraction,
+    Mark,
     NonNegative,
     Positive,
     Real,
@@ -35,9 +36,16 @@ class SupportHead(Section):
         atoms: int
 
     v_min: Real | None = None
-    """The lowest return. `null` takes [a default](agents.md#heads) that suits the task."""
+    """The lowest return. With both ends `null`, [the support](agents.md#the-support) follows the returns."""
     v_max: Real | None = None
-    """The highest return. `null` takes [a default](agents.md#heads) that suits the task."""
+    """The highest return. A run stops if its returns leave a support that you gave."""
+    clip_returns: Annotated[Flag, Mark.RETUNABLE] = False
+    """Cut off the returns outside the support, as C51 does on Atari, and neither widen it nor stop."""
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the config sets an end of the support."""
+        return self.v_min is not None or self.v_max is not None
 
 
 class C51Head(SupportHead):
@@ -97,20 +105,20 @@ _PAPER_TEMPERATURE, _PAPER_CLIP = 0.03, -1.0
 class SoftBackup(Section):
     kind: Literal["soft"] = "soft"
     """Munchausen DQN: bootstrap from a softmax policy, and add its log to the reward."""
-    temperature: Annotated[Positive, Field(ge=1e-6)] = _PAPER_TEMPERATURE
-    """The temperature of the softmax policy."""
+    temperature: Annotated[Positive, Field(ge=1e-6)] | None = None
+    """The softmax policy's temperature, in the task's units. `null` is 0.03 times the rewards' scale."""
     alpha: Fraction = 0.9
     """The scale of the reward bonus. 0 is soft DQN."""
-    clip: Annotated[Real, Field(le=0)] = _PAPER_CLIP
-    """The floor of temperature * log(probability) in the bonus."""
+    clip: Annotated[Real, Field(le=0)] | None = None
+    """The floor of temperature * log(probability) in the bonus. `null` is -1 times the rewards' scale."""
 
     def scaled(self, scale: float) -> tuple[float, float, float]:
         """Return temperature, alpha and clip for rewards that are divided by `scale`.
 
         The user's settings are in the task's units. The paper's defaults already suit the scaled rewards.
         """
-        temperature = self.temperature / (1 if self.temperature == _PAPER_TEMPERATURE else scale)
-        return temperature, float(self.alpha), self.clip / (1 if self.clip == _PAPER_CLIP else scale)
+        temperature = _PAPER_TEMPERATURE if self.temperature is None else self.temperature / scale
+        return temperature, float(self.alpha), _PAPER_CLIP if self.clip is None else self.clip / scale
 
 
 class CustomBackup(UserPart):

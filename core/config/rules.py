@@ -139,7 +139,8 @@ def _complete_sampling(config: Config, given: Collection[str]) -> Config:
     if buffer.hindsight:  # The later actions of a longer return aimed at another goal.
         defaults["buffer.n_step"] = 1
     if buffer.dataset:
-        defaults["agent.losses"] = [CqlLoss() if config.train.offline else MarginLoss()]
+        if config.dqn.has_auto_losses:
+            config = replace(config, "agent.losses", [CqlLoss() if config.train.offline else MarginLoss()])
         if config.train.offline and isinstance(config.dqn.head, ScalarHead):
             defaults["agent.head.loss"] = "huber"  # Large squared errors would drown the CQL term.
     elif config.train.offline:
@@ -179,9 +180,9 @@ def _with_fixed(config: Config, given: Collection[str], fixed: Mapping[str, tupl
 
 
 def _complete_support(config: Config, head: SupportHead) -> Config:
-    """Settle the support, unless it is left to follow the scale of the rewards."""
+    """Settle the support, unless it is left to follow the returns."""
     supported = with_support(head, config)
-    if config.dqn.normalize_rewards and head.v_min is None and head.v_max is None:
+    if not head.is_given:
         return config
     return replace(replace(config, "agent.head", supported), "agent.normalize_rewards", False)
 

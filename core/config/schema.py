@@ -7,7 +7,7 @@ from pydantic import Field
 from .agent import DqnAgent, MinimaxAgent, Target
 from .buffer import BufferConfig, UniformBuffer
 from .env import EnvSection
-from .fields import Section, Tree, Whole, by_kind, is_on, lower, section_for, sections_in
+from .fields import Mark, NullIsEmpty, Section, Tree, Whole, by_kind, is_on, lower, section_for, sections_in
 from .kinds.atari import AtariEnv
 from .kinds.connect4 import Connect4Env
 from .kinds.game import GameEnv
@@ -53,21 +53,17 @@ class Config(Section):
     agent: Annotated[AgentConfig, by_kind(AgentConfig)] = Field(default_factory=DqnAgent)
     train: Train = Field(default_factory=Train)
     eval: Eval = Field(default_factory=Eval)
+    files: Annotated[list[str], NullIsEmpty, Field(max_length=1000), Mark.PATH] = Field(default_factory=list)
+    """Data files and folders that [travel inside the policy files](own-code.md#sharing-a-policy)."""
 
     @classmethod
     def inherited(cls, base: Tree, layer: Tree) -> Tree:
-        """Drop the inherited keys that rollouts or offline learning fix, if `layer` asks for either.
-
-        A layer that adds a data set does not inherit the empty list of losses that a stored config has.
-        """
-        buffer, train, old_buffer, old_agent = (
-            keys if isinstance(keys, dict) else {}
-            for keys in (layer.get("buffer"), layer.get("train"), base.get("buffer"), base.get("agent"))
+        """Drop the inherited keys that rollouts or offline learning fix, if `layer` asks for either."""
+        buffer, train = (
+            keys if isinstance(keys, dict) else {} for keys in (layer.get("buffer"), layer.get("train"))
         )
         dropped = [*REPLAY_KEYS] if lower(buffer.get("kind")) == "rollout" else []
         dropped += OFFLINE_KEYS if is_on(train.get("offline")) else []
-        if buffer.get("dataset") and not old_buffer.get("dataset") and old_agent.get("losses") == []:
-            dropped.append("agent.losses")
         return {
             name: {key: value for key, value in keys.items() if f"{name}.{key}" not in dropped}
             if isinstance(keys, dict)

@@ -81,10 +81,11 @@ OPTIMIZER = Role(
 )
 CALLBACK = Role(
     {},
-    "A callback has at least one of on_log(run, metrics), on_evaluation(run, metrics), on_checkpoint(run) "
-    "and on_end(run)",
+    "A callback has at least one of on_log(run, metrics), on_metrics(run, metrics), "
+    "on_evaluation(run, metrics), on_checkpoint(run) and on_end(run)",
     {
         "on_log": ("run", "metrics"),
+        "on_metrics": ("run", "metrics"),
         "on_evaluation": ("run", "metrics"),
         "on_checkpoint": ("run",),
         "on_end": ("run",),
