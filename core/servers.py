@@ -6,7 +6,6 @@ the user's script again, and a Dask worker may not start them.
 
 import json
 import os
-import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -14,7 +13,7 @@ from threading import Lock, Thread
 from time import monotonic
 from typing import Any
 
-from .processes import KillWithParent, kill_group, start_server
+from .processes import start_server
 
 POLL_SECONDS = 0.05
 STOP, QUIT = "stop", "quit"
@@ -33,9 +32,9 @@ class Server:
 
     def __init__(self, module: str, defaults: Mapping[str, str] | None = None) -> None:
         self._lines: SimpleQueue[bytes] = SimpleQueue()
-        self._lifeline = KillWithParent()
         environment = {name: value for name, value in os.environ.items() if (name, value) != _DASKS_TRIMMING}
-        self.process = start_server(module, self._lifeline, {**(defaults or {}), **environment})
+        self._tree = start_server(module, {**(defaults or {}), **environment})
+        self.process = self._tree.root
         Thread(target=self._read, daemon=True).start()
 
     def _read(self) -> None:
@@ -66,15 +65,8 @@ class Server:
 
     def close(self, patience: float = _QUIT_SECONDS) -> None:
         """Let the process's exit hooks run, and then end whatever is left."""
-        assert self.process.stdin
         self.send(QUIT)
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(patience)
-        kill_group(self.process)
-        self.process.wait()
-        with suppress(OSError):
-            self.process.stdin.close()
-        self._lifeline.close()
+        self._tree.close(patience)
 
 
 class IdleServers:

@@ -4,25 +4,20 @@ import math
 import os
 import re
 import shutil
-import signal
 import subprocess
-import sys
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from os.path import isdir
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryFile
 from threading import Event
 from time import monotonic
 from typing import IO
-from uuid import uuid4
-
-import psutil
 
 from ...core.config.kinds.search.section import SearchEnv
 from ...core.config.kinds.search.space import value_text
 from ...core.errors import ConfigError, CutOff, RunError
-from ...core.processes import KillWithParent
+from ...core.processes import ProcessTree
 from ...core.wording import clipped
 from .printed_scores import PrintedScores
 from .pruning import Pruned
@@ -32,8 +27,6 @@ _TAIL_BYTES = 4096
 _LONGEST_LINE = 2**20
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 2.0
-_MARK = "RLRUN_TRIAL"
-"""A variable that all of a trial's processes inherit, by which even those that detach are found."""
 
 
 class Command:
@@ -84,30 +77,25 @@ class Command:
         self, words: list[str], stdout: IO[bytes], stderr: IO[bytes], poll: Callable[[], None]
     ) -> int | None:
         """Run the program, and return its exit code, or None if it timed out or the search was stopped."""
-        deadline, mark = monotonic() + self._timeout, uuid4().hex
+        deadline = monotonic() + self._timeout
         unbuffered = {"PYTHONUNBUFFERED": "1"} if self._search.prune else {}
-        with (
-            closing(KillWithParent()) as killer,
-            subprocess.Popen(
-                words,
-                cwd=self._folder,
-                env=unbuffered | os.environ | {_MARK: mark},
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                pass_fds=killer.fds,
-                start_new_session=True,
-            ) as process,
-        ):
-            killer.tie(process.pid)
-            try:
-                while not self._stop.is_set() and (left := deadline - monotonic()) > 0:
-                    with suppress(subprocess.TimeoutExpired):
-                        return process.wait(min(_POLL_SECONDS, left))
-                    poll()
-                return None
-            finally:
-                _end_all(process, mark)
+        tree = ProcessTree(
+            words,
+            unbuffered | os.environ,
+            cwd=self._folder,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+        )
+        try:
+            while not self._stop.is_set() and (left := deadline - monotonic()) > 0:
+                with suppress(subprocess.TimeoutExpired):
+                    return tree.root.wait(min(_POLL_SECONDS, left))
+                poll()
+            return None
+        finally:
+            tree.terminate()
+            tree.close(_GRACE_SECONDS)
 
     def _ending(self, code: int | None) -> str:
         if code is None:
@@ -134,29 +122,6 @@ def _new_lines(file: IO[bytes], has_ended: bool) -> Iterator[str]:
             file.seek(-len(line), os.SEEK_CUR)
             return
         yield from line.decode(errors="replace").splitlines()
-
-
-def _end_all(process: subprocess.Popen[bytes], mark: str) -> None:
-    """End a program and everything that it started, with SIGTERM and after a grace period SIGKILL."""
-    children = []
-    if process.poll() is None:
-        with suppress(psutil.Error):
-            children = psutil.Process(process.pid).children(recursive=True)
-        _signal_group(process.pid, "SIGTERM")
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_GRACE_SECONDS)
-    _signal_group(process.pid, "SIGKILL")
-    process.kill()
-    for each in psutil.process_iter():
-        with suppress(psutil.Error):
-            if each in children or each.environ().get(_MARK) == mark:
-                each.kill()
-
-
-def _signal_group(group: int, name: str) -> None:
-    if sys.platform != "win32":
-        with suppress(OSError):
-            os.killpg(group, signal.Signals[name])
 
 
 def _tail(file: IO[bytes]) -> str:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from time import monotonic
 
 from ...core.errors import CutOff
-from ...core.processes import how_it_ended
+from ...core.processes import how_it_ended, thread_limits
 from ...core.servers import STOP, IdleServers, Server, ServerDied
 from ...core.types import State
 from .outcomes import Order, Outcome
@@ -14,7 +14,6 @@ from .outcomes import Order, Outcome
 SERVER = f"{__package__}.server"
 STARTED = "started"
 """The answer that the objective is imported, and that its trial's time now counts."""
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _START_SECONDS = 300.0
 """How long importing an objective may take, if its trials have a time limit."""
 
@@ -24,7 +23,7 @@ class TrialProcesses(IdleServers):
         """Run a trial in a process that is free. Raises `CutOff` once `should_stop` holds."""
         if not (server := self.take(job)):
             try:
-                server = Server(SERVER, dict.fromkeys(_THREAD_LIMITS, str(job["threads"])))
+                server = Server(SERVER, thread_limits(job["threads"]))
             except OSError as error:
                 return Outcome(0.0, error=f"cannot start a process: {error.strerror}")
             server.send(job)

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from subprocess import TimeoutExpired
 from threading import Event, Thread
 from time import monotonic
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 from ...core.config.kinds.workers import WithWorkers
 from ...core.config.yaml_text import dump
 from ...core.errors import ConfigError, InputError, RunError
-from ...core.processes import KillWithParent, how_it_ended, kill_group, start_server
+from ...core.processes import how_it_ended, start_server, thread_limits
 from ...core.user_code import UserCode
 from ..interface import Interface
 from .messages import Message, name_of, read_message, write_message
@@ -24,8 +23,6 @@ START_SECONDS = 300.0
 """The time, beyond `env.timeout`, in which a worker must have imported the task and made its copies."""
 _CLOSE_SECONDS = 5.0
 _POLL_SECONDS = 0.1
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-"""Without these, each worker's libraries would start a thread for every core."""
 
 
 @dataclass
@@ -43,14 +40,11 @@ class Worker:
         self._wait: _Wait | None = None
         self._copies_to_build = 0
         self._has_hung, self._has_ended = False, Event()
-        self._lifeline = KillWithParent()
         try:
-            self._process = start_server(
-                f"{__package__}.main", self._lifeline, _ONE_THREAD | dict(os.environ)
-            )
+            self._tree = start_server(f"{__package__}.main", thread_limits(1) | dict(os.environ))
         except OSError as error:
-            self._lifeline.close()
             raise RunError(f"cannot start a worker process: {error.strerror}. Lower env.workers.") from error
+        self._process = self._tree.root
         Thread(target=self._watch, daemon=True).start()
 
     def _watch(self) -> None:
@@ -62,7 +56,7 @@ class Worker:
             is_alive = self._process.poll() is None
             if (wait.polls - 1) * _POLL_SECONDS >= wait.seconds or not is_alive:
                 self._has_hung = is_alive
-                kill_group(self._process)  # What a simulator has forked would keep the pipe open.
+                self._tree.kill()  # What a simulator has forked would keep the pipe open.
                 return
 
     def begin_building(self, request: dict[str, Any], copies: int) -> None:
@@ -124,15 +118,8 @@ class Worker:
 
     def end(self, deadline: float) -> None:
         """Give the task until `deadline` to close its simulator, and then end whatever is left."""
-        assert self._process.stdin
         self._has_ended.set()
-        with suppress(TimeoutExpired):
-            self._process.wait(max(0.0, deadline - monotonic()))
-        self._process.kill()
-        self._process.wait()
-        with suppress(OSError):
-            self._process.stdin.close()
-        self._lifeline.close()  # This ends whatever the simulator has started, too.
+        self._tree.close(max(0.0, deadline - monotonic()))
 
 
 def close_all(workers: Sequence[Worker]) -> None:

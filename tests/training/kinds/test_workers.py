@@ -97,7 +97,7 @@ def test_a_fault_in_a_worker_is_an_error_and_leaves_no_process(tmp_path, monkeyp
         envs.reset(0, 0)
         for _ in range(100):
             envs.step(np.zeros(1, int))
-    assert [process.poll() is None for process in started] == [False]
+    assert [tree.root.poll() is None for tree in started] == [False]
 
 
 def test_all_workers_start_before_any_is_awaited_and_all_before_the_first_step(tmp_path, monkeypatch):

@@ -33,7 +33,7 @@ _FIRST_TRIALS = 6
 class SearchEnv(EnvSection):
     kind: Literal["search"] = "search"
     """A hyperparameter search. An episode is a trial, and each step chooses one parameter."""
-    objective: Objective
+    objective: Annotated[Objective, Mark.SCORING]
     """The function, program or config to tune, with the keys below."""
     direction: Annotated[Literal["minimize", "maximize"], AnyCase] | None = None
     """`minimize` or `maximize`. `null` maximises the return of a `config`, and minimises any other score."""
