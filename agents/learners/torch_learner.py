@@ -226,8 +226,9 @@ class TorchLearner:
         return {**networks, **self.optimizer.state(), "rng": self._rng.bit_generator.state}
 
     def load_state(self, state: State) -> None:
-        self.online.load_weights(state["online"])
+        # The two share their units, which only the online weights always hold.
         self.target.load_weights(state["target"])
+        self.online.load_weights(state["online"])
         self.optimizer.load_state(state)
         self._rng.bit_generator.state = state.get("rng", self._rng.bit_generator.state)
 
