@@ -12,6 +12,7 @@ import ctypes
 import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -21,8 +22,7 @@ from numba import from_dtype, typeof
 from numba.core.compiler_lock import global_compiler_lock
 
 KERNEL_FAILED = "a compiled kernel failed, perhaps for lack of memory."
-_NUMPY_RANDOM = ctypes.CDLL(np.random._generator.__file__)  # pyright: ignore[reportAttributeAccessIssue]
-"""NumPy's documented C functions for random numbers."""
+_FILLS = ("random_standard_uniform_fill", "random_standard_normal_fill_f")
 
 
 class Prefix(NamedTuple):
@@ -59,18 +59,42 @@ class Call:
         return function, outputs + [field for argument in self._arguments for field in _fields(argument)]
 
 
-class Draw(Call):
+class Foreign(Call):
+    """A C function that returns nothing. It takes whole numbers, and arrays as pointers to their starts."""
+
+    def __init__(self, address: int, *arguments: int | np.ndarray) -> None:
+        self._address, self._arguments = address, arguments
+
+    def native(self) -> tuple[_Function, list[Any]]:
+        fields = [each.ctypes.data if isinstance(each, np.ndarray) else each for each in self._arguments]
+        return _Function(self._address, ["i64"] * len(fields), "void"), fields
+
+
+class Draw(Foreign):
     """Fills `out` as `rng.random` does for float64, or with `normal` as `rng.standard_normal` for float32."""
 
     def __init__(self, rng: np.random.Generator, out: np.ndarray, normal: bool = False) -> None:
         assert out.dtype == (np.float32 if normal else np.float64)
-        self._bits, self._out = rng.bit_generator, out
-        self._fill = "random_standard_normal_fill_f" if normal else "random_standard_uniform_fill"
+        self._bits = rng.bit_generator
+        super().__init__(_numpy_fills()[normal], self._bits.ctypes.bit_generator.value, out.size, out)
 
-    def native(self) -> tuple[_Function, list[Any]]:
-        address = ctypes.cast(_NUMPY_RANDOM[self._fill], ctypes.c_void_p).value or 0
-        fields = [self._bits.ctypes.bit_generator.value, self._out.size, self._out.ctypes.data]
-        return _Function(address, ["i64"] * 3, "void"), fields
+
+def can_draw() -> bool:
+    """Whether this NumPy exports the C functions that `Draw` calls. They are private, so it may stop."""
+    return bool(_numpy_fills())
+
+
+@cache
+def _numpy_fills() -> list[int]:
+    with suppress(AttributeError, OSError):
+        library = ctypes.CDLL(np.random._generator.__file__)  # pyright: ignore[reportAttributeAccessIssue]
+        return [address_of(library[name]) for name in _FILLS]
+    return []
+
+
+def address_of(function: Any) -> int:
+    """Return the address of a ctypes function."""
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 class Program(Call):
