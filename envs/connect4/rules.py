@@ -1,4 +1,4 @@
-"""The rules on bitboards, and alpha-beta over them. The kernels call each other, so they share a file.
+"""The rules on bitboards, and alpha-beta over them.
 
 `boards` is [games, 2] of int64: the stones of the side to move, and all stones. Bit 7c + r is row r, from
 the bottom, of column c. Each column's seventh bit stays clear, so that no line wraps round an edge.

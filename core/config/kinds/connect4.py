@@ -8,7 +8,7 @@ from pydantic import Field
 from ...errors import ConfigError
 from ..agent import DqnAgent, MinimaxAgent
 from ..env import Sections
-from ..fields import AnyCase, Count, Flag, Section, Tree, Whole
+from ..fields import AnyCase, Count, Flag, Mark, Section, Tree, Whole
 from ..network import CustomNetwork, LinesNetwork, MlpNetwork
 from ..parts import GreedyBackup
 from ..schedule import peak
@@ -29,9 +29,9 @@ class Connect4Env(TwoPlayerEnv):
     """Augment the data by reflecting half of each batch from left to right."""
     opening: Annotated[Whole, Field(le=MAX_OPENING)] = 30
     """A training game starts with up to this many random plies, which are not stored."""
-    eval_opponent: EvalOpponent = "alphabeta:4"
+    eval_opponent: Annotated[EvalOpponent, Mark.SCORING] = "alphabeta:4"
     """The [opponent](games.md#opponents) in evaluation."""
-    eval_opening: Annotated[Whole, Field(le=MAX_OPENING)] = 2
+    eval_opening: Annotated[Whole, Field(le=MAX_OPENING), Mark.SCORING] = 2
     """An evaluation game starts with this many random plies."""
 
     id: ClassVar[str] = "Connect Four"
@@ -77,7 +77,7 @@ class Connect4Env(TwoPlayerEnv):
             raise ConfigError("agent.random_shift", "a shifted board is another position. Use env.mirror.")
         if agent.random_brightness:
             raise ConfigError("agent.random_brightness", "a board has no brightness. Use env.mirror.")
-        if config.eval.max_steps < 21:
+        if (config.eval.max_steps or 21) < 21:
             raise ConfigError("eval.max_steps", "a game that is cut off has no result. Give at least 21.")
         if peak(config.buffer.n_step) > 42:
             raise ConfigError("buffer.n_step", "a game has at most 42 plies. Lower it.")

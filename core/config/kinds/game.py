@@ -21,19 +21,19 @@ class GameEnv(TwoPlayerEnv):
     """Any [two-player, turn-based game](games.md) with PettingZoo's interface."""
     id: Annotated[str, Mark.CODE]
     """A module such as `pettingzoo.classic.tictactoe_v3`, or `file.py:Name`."""
-    kwargs: Kwargs = Field(default_factory=dict)
+    kwargs: Annotated[Kwargs, Mark.SCORING] = Field(default_factory=dict)
     """Keyword arguments for the game."""
     count: Annotated[Count, Field(le=4096)] = 16
     """How many games are played at once."""
-    max_steps: Count = 1_000
+    max_steps: Annotated[Count, Mark.SCORING] = 1_000
     """Truncate a game after this many plies."""
     masks: Flag = True
     """Use the game's masks of legal actions, if it has them."""
     opening: Annotated[Whole, Field(le=MAX_OPENING)] = 6
     """A training game starts with up to this many random plies, which are not stored."""
-    eval_opponent: EvalOpponent = opponents.RANDOM
+    eval_opponent: Annotated[EvalOpponent, Mark.SCORING] = opponents.RANDOM
     """The [opponent](games.md#opponents) in evaluation."""
-    eval_opening: Annotated[Whole, Field(le=MAX_OPENING)] | None = None
+    eval_opening: Annotated[Annotated[Whole, Field(le=MAX_OPENING)] | None, Mark.SCORING] = None
     """An evaluation game starts with this many random plies. `null` is 0 against `random`, and else 2."""
 
     DEFAULTS: ClassVar[Tree] = {
@@ -52,6 +52,11 @@ class GameEnv(TwoPlayerEnv):
         "train": {"steps": 300_000, "batch_size": 128, "every": 8, "log_every": 2_000, "log_episodes": False},
         "eval": {"episodes": 100, "count": 50},
     }
+
+    @property
+    def time_limit(self) -> int:
+        """The most steps of a game, since against an opponent `max_steps` waits for the agent's turn."""
+        return 2 * self.max_steps
 
     def implied(self, config: Sections, given: Collection[str]) -> dict[str, Any]:
         steps = config.train.steps

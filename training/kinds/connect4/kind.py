@@ -33,6 +33,9 @@ class Connect4(TwoPlayerKind):
     def table(self, count: int, opening: tuple[int, int], training: bool, rendered: bool = False) -> Table:
         return Connect4Table(self.spaces, count, opening)
 
+    def episodes_follow_seeds(self) -> bool:
+        return True
+
     def built_in(self, key: str, name: str) -> Strategy:
         return best_by(partial(alpha_beta, depth=opponents.lookahead_depth(name)))
 

@@ -8,7 +8,7 @@ from ....agents.actor import Values
 from ....core.config.schema import Config
 from ....core.protocols import QFunction
 from ....core.seeds import Purpose, episode_seed
-from ....core.types import State
+from ....core.types import State, Weights
 from ....envs.two_player.matches import play_match, points_of
 from ....envs.two_player.ratings import performance
 from ....envs.two_player.table import Strategy, Table
@@ -71,8 +71,12 @@ class Ladder:
         self._admit(number, player, rating, is_champion)
         goal = self._config.train.stop_at
         is_best = is_champion or (goal is not None and evaluation.reaches(goal))
-        found = evaluation.episodes, evaluation.summary | {"rating": rating}
-        return _SelectedByMatch(*found, is_best) if self.selects_best else Evaluation(*found)
+        found = vars(evaluation) | {"summary": evaluation.summary | {"rating": rating}}
+        return _SelectedByMatch(**found, is_best=is_best) if self.selects_best else Evaluation(**found)
+
+    def retest(self, weights: Weights, step: int, on_step: Callable[[], None]) -> Evaluation:
+        """Score a policy on new episodes, without admitting it to the ladder."""
+        return self._evaluate.retest(weights, step, on_step)
 
     def _admit(self, number: int, player: Snapshot, rating: float, is_champion: bool) -> None:
         self._ratings[number], self._snapshots[number] = rating, player
