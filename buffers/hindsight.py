@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core.protocols import Goals
-from ..core.types import Batch, State
+from ..core.types import Batch, State, Step
 from .replay import Replay
 from .rows import NONE
 
@@ -21,6 +21,11 @@ class HindsightReplay(Replay):
         self._goals, self._share = goals, share
         self._goal_ends_episode = True
         """Whether reaching the goal terminates. Unless the task says, it holds until a step disproves it."""
+
+    def extend(self, actions: np.ndarray, step: Step, first_env: int = 0) -> None:
+        """Store a step, unless it shows that the rules would relabel it wrongly."""
+        self._goals.check(step.observations, step.rewards, step.discounts)
+        super().extend(actions, step, first_env)
 
     def sample(self, batch_size: int) -> Batch:
         batch = super().sample(batch_size)

@@ -18,6 +18,9 @@ class Line:
     def rewards(self, achieved, desired):
         return -np.abs(achieved - desired)[:, 0]
 
+    def check(self, outcomes, rewards, discounts):
+        pass
+
     def reached(self, achieved, desired):
         return (achieved == desired)[:, 0] & (self.ends or not self.says_when_it_ends)
 

@@ -51,3 +51,36 @@ class Walk(gym.Env):
         if self.fault == "info":
             return -info["cost"]
         return self.is_at(achieved, desired) * (self.fault != "flat") - 1.0
+
+
+class Rail(gym.Env):
+    """Every action moves one place on, from 0 to the goal at 150. `fault` names what is odd in its rules."""
+
+    observation_space = spaces.Dict(achieved_goal=spaces.Box(0, 200), desired_goal=spaces.Box(0, 200))
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, fault):
+        self.fault = fault
+        if fault in ("own end", "goes on"):
+            self.compute_terminated = lambda a, d, _: a[..., 0] == (150 if fault == "own end" else d[..., 0])
+
+    def reset(self, *, seed=None, options=None):
+        self.place = 0
+        return self.observation(), {}
+
+    def observation(self):
+        return {"achieved_goal": np.float32([self.place]), "desired_goal": np.float32([150])}
+
+    def step(self, action):
+        self.place += 1
+        reward = self.compute_reward(*self.observation().values(), {})
+        reward -= 0.5 * (self.fault == "toll" and self.place == 120)
+        ends = self.fault != "goes on" and self.place == 150 - (self.fault == "ends near")
+        return self.observation(), float(reward), ends, False, {}
+
+    def compute_reward(self, achieved, desired, info):
+        place = np.full_like(achieved, self.place) if self.fault == "own place" else achieved
+        distance = np.abs(place - (150 if self.fault == "own goal" else desired))[..., 0]
+        if self.fault == "ends near":
+            return -distance
+        return -1.0 * (distance > 0.1) - 5.0 * (self.fault == "mud") * (achieved[..., 0] == 120)

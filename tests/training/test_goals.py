@@ -10,11 +10,13 @@ from agent_kit import EXAMPLES
 from run_kit import assert_same_run, kill_after_checkpoint, small_run, write_config
 
 from rlrun.core.config.loader import load_config
-from rlrun.core.errors import ConfigError
-from rlrun.envs.gym.goals import _Rule
+from rlrun.core.errors import ConfigError, RunError
+from rlrun.envs.gym.goals import GoalRules, _Rule
+from rlrun.envs.gym.probe import interface_of
 from rlrun.training import check, evaluate, load_policy, resume, train
 
 WALK = f"{Path(__file__).with_name('goal_tasks.py')}:Walk"
+RAIL = WALK.replace(":Walk", ":Rail")
 
 
 def walk(**kwargs):
@@ -82,6 +84,9 @@ def test_a_killed_run_resumes_exactly(tmp_path):
         ({"id": WALK, "kwargs": {"fault": "info"}}, "empty info: KeyError: 'cost'"),
         ({"id": WALK, "kwargs": {"fault": "flat"}}, "lacks the method compute_terminated"),
         ({"id": WALK, "wrappers": [{"name": "ClipReward", "kwargs": {"min_reward": -0.5}}]}, "must agree"),
+        ({"id": RAIL, "kwargs": {"fault": "own place"}}, "compute_reward gives other values .* plays on"),
+        ({"id": RAIL, "kwargs": {"fault": "own goal"}}, "compute_reward answers for the task's own goal"),
+        ({"id": RAIL, "kwargs": {"fault": "own end"}}, "compute_terminated answers for the task's own goal"),
         ({"kind": "atari", "id": "Pong"}, "needs env.kind: gym"),
     ],
     ids=lambda value: json.dumps(value)[-30:],
@@ -94,10 +99,14 @@ def test_a_task_is_refused_with_what_it_lacks(env, cause):
 
 @pytest.mark.parametrize(
     "distance",
-    [lambda a, d, _: np.abs(a - d).sum(axis=1), lambda a, d, _: abs(a[0] - d[0]) + abs(a[1] - d[1])],
+    [
+        lambda a, d, _: np.abs(a - d).sum(axis=1),
+        lambda a, d, _: abs(a[0] - d[0]) + abs(a[1] - d[1]),
+        lambda a, d, _: np.abs(a - d).sum() + 0 * a[..., 0],  # On a batch, only its shape is right.
+    ],
 )
 def test_a_method_for_batches_only_or_for_single_goals_only_serves_every_size(distance):
-    rule = _Rule(distance, np.zeros(2))
+    rule = _Rule(distance, np.zeros(2), np.ones(2))
     for size in (1, 2, 3):
         goals = np.arange(2.0 * size).reshape(size, 2)
         assert rule(goals, 0 * goals).tolist() == [1, 5, 9][:size]
@@ -106,3 +115,45 @@ def test_a_method_for_batches_only_or_for_single_goals_only_serves_every_size(di
 def test_returns_have_one_step_unless_more_are_asked_for():
     assert load_config(walk()).buffer.n_step == 1
     assert load_config(walk(), ["buffer.n_step={start: 5, end: 2}"]).buffer.n_step.start == 5
+
+
+def rail(fault):
+    """A run on `Rail`, whose episodes all take 150 steps, and so end beyond what is tried beforehand."""
+    return {
+        "env": {"id": RAIL, "kwargs": {"fault": fault}},
+        "buffer": {"hindsight": 0.8},
+        "train": {"steps": 800, "warmup": 790},
+        "eval": {"episodes": 1, "max_steps": 2},
+    }
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("toll", "at step 120: a step gave the reward -1.5, and compute_reward gives -1 "),
+        ("goes on", "at step 150: compute_terminated was true of a step that did not terminate"),
+        ("ends near", "at step 745: episodes end near their goal.*compute_terminated"),
+    ],
+)
+def test_a_run_stops_at_the_step_that_shows_its_rules_to_be_wrong(tmp_path, fault, cause):
+    with pytest.raises(RunError, match=cause):
+        train(rail(fault), {"env.count": 1}, tmp_path / "run")
+
+
+def rules_of(fault):
+    task = runpy.run_path(RAIL.partition(":")[0])["Rail"](fault)
+    return GoalRules(task, interface_of(task))
+
+
+def test_rounding_across_a_threshold_is_no_disagreement():
+    """In float32, 0.3 lies further than 0.1 from 0.2. The task, which counts in decimals, pays there."""
+    rules, paid = rules_of("threshold"), (np.zeros(1), np.ones(1))
+    assert rules.rewards(np.float32([[0.3]]), np.float32([[0.2]])) == -1
+    rules.check(np.float32([[0.3, 0.2]]), *paid)
+    with pytest.raises(RunError, match="must agree"):
+        rules.check(np.float32([[0.301, 0.2]]), *paid)
+
+
+def test_a_goal_in_a_costly_place_is_not_reached_from_everywhere_else():
+    places = np.float32([[3], [120]])
+    assert rules_of("mud").reached(places, places[[1, 1]]).tolist() == [False, True]
