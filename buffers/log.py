@@ -73,6 +73,11 @@ class Log:
     def running(self, env: int) -> bool:
         return bool(self._episodes[env]["running"])
 
+    def holds(self, slots: np.ndarray) -> np.ndarray:
+        """Return whether each of any whole numbers is a slot with a complete transition."""
+        is_used = (slots >= 0) & (slots < len(self))
+        return is_used & (self._rows["bootstrap"][slots * is_used] != kernels.NONE)
+
     def begin(self, env: int, observations: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
         """Start an episode with its first observation, as [1, *shape]. Returns the slots that expired."""
         lost = kernels.begin(self._rows, self.written, self._spaces.history, self._expired)

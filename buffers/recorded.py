@@ -23,6 +23,7 @@ class WithRecorded:
         return len(self._live) + len(self._recorded)
 
     def sample(self, batch_size: int) -> Any:
+        self._keep_time()
         is_warm = len(self._live) and self._live.steps > self._warmup
         count = max(round(self._share * batch_size), int(self._share > 0)) if is_warm else batch_size
         batches = [self._live.sample(batch_size - count)] if count < batch_size else []
@@ -31,6 +32,11 @@ class WithRecorded:
             batches.append(batch._replace(ids=~batch.ids))
         fields = zip(*batches, strict=True)
         return batches[0]._make(None if parts[0] is None else np.concatenate(parts) for parts in fields)
+
+    def _keep_time(self) -> None:
+        """Give the data set's sampler the run's steps and episodes. Offline, a step is an update."""
+        clock, live = self._recorded.clock, self._live.clock
+        clock.steps, clock.episodes = live.steps if self._live.rows else clock.updates, live.episodes
 
     def update(self, ids: np.ndarray, errors: np.ndarray) -> None:
         for replay, own_ids in ((self._live, ids), (self._recorded, ~ids)):
@@ -45,6 +51,7 @@ class WithRecorded:
         return (self._live if len(self._live) else self._recorded).peek(count)
 
     def metrics(self) -> Metrics:
+        self._keep_time()
         recorded = {
             tag.replace("buffer/", "dataset/"): value for tag, value in self._recorded.metrics().items()
         }

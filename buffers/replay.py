@@ -8,10 +8,13 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ..core.config.buffer import UniformBuffer
 from ..core.types import Batch, Metrics, Spaces, State, Step, smallest_capacity
-from .arrays import FLOAT32, INT64, exactly
+from .arrays import FLOAT32, exactly
 from .compressed_frames import CompressedFrames
 from .log import Log
 from .samplers.base import Clock, Sampler
+from .samplers.checks import checked_draw
+from .samplers.elite import Elite
+from .samplers.prioritized import Prioritized
 from .samplers.uniform import Uniform
 from .settings import Dimensions, checked, numeric
 
@@ -127,6 +130,11 @@ class Replay:
         """The number of steps that have been added, overwritten ones included."""
         return self._clock.steps
 
+    @property
+    def clock(self) -> Clock:
+        """The counts that the sampler's schedules follow."""
+        return self._clock
+
     def start(self, observation: ArrayLike, *, mask: ArrayLike | None = None, env: int = 0) -> None:
         """Begin an episode. One that is still running in this environment is truncated first."""
         observations = np.asarray(observation)[None]
@@ -194,13 +202,10 @@ class Replay:
         if batch_size < 1 or not self._transitions:
             raise ValueError(f"cannot sample {batch_size} of {self._transitions} complete transitions.")
         count = batch_size if self._replacement else min(batch_size, self._transitions)
-        slots, weights = self.sampler.draw(count, self._replacement, self._rng, self._clock)
-        slots, weights = np.asarray(slots, INT64), np.asarray(weights, FLOAT32)
-        if slots.ndim != 1 or slots.shape != weights.shape:
-            raise ValueError(
-                f"the sampler drew slots of shape {slots.shape}, but weights of {weights.shape}."
-            )
-        return slots, weights
+        drawn = self.sampler.draw(count, self._replacement, self._rng, self._clock)
+        if type(self.sampler) in (Uniform, Prioritized, Elite):
+            return drawn
+        return checked_draw(self.sampler, drawn, self._replacement, self._log.holds)
 
     def _count(self, drawn: int, age: int, weight: float) -> None:
         self._clock.updates += 1

@@ -21,3 +21,24 @@ def test_each_buffer_gets_the_errors_of_its_own_rows():
     mixed = WithRecorded(*(holding(3, Prioritized(eps=0)) for _ in range(2)), 0.5, warmup=0)
     mixed.update(np.array([0, 1, 2, -1, -2, -3]), np.array([0, 1, 0, 0, 0, 1.0]))
     assert set(mixed.sample(40).ids) == {1, -3}
+
+
+@pytest.mark.parametrize(("unit", "done"), [("steps", 6), ("episodes", 2)])
+def test_the_data_sets_beta_follows_live_play(unit, done):
+    live = Replay((1,))
+    recorded = play(Replay((1,), sampler=Prioritized(beta=0, beta_steps=10, beta_unit=unit)), [7] * 4)
+    mixed = WithRecorded(live, recorded, 0.5, warmup=0)
+    assert mixed.metrics()["dataset/beta"] == 0
+    for _ in range(2):
+        live.start([0])
+        for step in range(3):
+            live.add(0, 1, [0], terminated=step == 2)
+    assert mixed.metrics()["dataset/beta"] == pytest.approx(done / 10)
+
+
+def test_offline_each_update_is_a_step_of_the_weights_beta():
+    recorded = holding(2, Prioritized(alpha=1, eps=0, beta=0, beta_steps=10, beta_unit="steps"))
+    recorded.update([0, 1], [1, 0.25])
+    mixed = WithRecorded(Replay((1,)), recorded, 0.5, warmup=0)
+    lowest = [mixed.sample(200).weights.min() for _ in range(12)]
+    np.testing.assert_allclose(lowest, 0.25 ** np.minimum(np.arange(12) / 10, 1), rtol=1e-6)

@@ -1,9 +1,12 @@
 """Loads or compiles the kernels that a run will call, so that its timings are of training alone."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from ...agents.normalizers import ObservationNormalizer
 from ...agents.units import Units
+from ...buffers.samplers.checks import BadDraw
 from ...core.config.agent import DqnAgent
 from ...core.config.fields import replace
 from ...core.config.rules import folded_steps
@@ -25,9 +28,10 @@ def precompile(config: Config, code: UserCode, spaces: Spaces) -> None:
     for _ in range(rows):
         replay.start(observation)
         replay.add(0, 0.0, observation, terminated=True)
-    batch = replay.sample(2)
-    replay.update(batch.ids, batch.rewards)
+    with suppress(BadDraw):  # A user's sampler may rightly find nothing to its liking in these few steps.
+        batch = replay.sample(2)
+        replay.update(batch.ids, batch.rewards)
     replay.metrics()
     agent = config.agent
     if isinstance(agent, DqnAgent) and agent.normalize_observations and spaces.dtype != "bool":
-        ObservationNormalizer(spaces, agent.network, Units(spaces)).observe(batch.observations)
+        ObservationNormalizer(spaces, agent.network, Units(spaces)).observe(replay.peek(2))
