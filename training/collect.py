@@ -2,9 +2,11 @@
 
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from os.path import lexists
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 
 from ..core.errors import InputError
 from ..core.seeds import Purpose
@@ -37,11 +39,12 @@ def collect(
     *,
     checkpoint: str = "best",
     seed: int = 0,
+    stop: Event | None = None,
 ) -> Collected:
     """Record episodes into `out`, which must be new or empty. It appears only once it is whole.
 
     `epsilon` is the share of random actions, by default the run's `eval.epsilon`. No evaluation plays the
-    same episodes, whatever `seed` is.
+    same episodes, whatever `seed` is. Setting `stop` raises `KeyboardInterrupt`, and leaves nothing.
     """
     from ..envs.recorded.recorder import Recorder  # It needs an extra.
 
@@ -64,11 +67,16 @@ def collect(
     with scratch:
         (folder := Path(scratch.name, "dataset")).mkdir()
         origin = f"rlrun, {policy.config.env.id} at step {policy.step}, epsilon {epsilon:g}"
-        record = Recorder(folder, target.name, stored.setup.interface, origin)
-        # A task with workers may not bear a second copy in one process.
-        count = 1 if getattr(policy.config.env, "workers", 0) else min(episodes, policy.config.eval.count)
+        record = Recorder(
+            folder, target.name, stored.setup.interface, origin, partial(writing, out), stop or Event()
+        )
+        # A task with workers may not bear a second copy in one process, and copies of one whose episodes do
+        # not follow from their seeds would each play the same ones.
+        is_single = getattr(policy.config.env, "workers", 0) or not kind.episodes_follow_seeds()
+        count = 1 if is_single else min(episodes, policy.config.eval.count)
         with closing(kind.recording_envs(count, record)) as envs:
             played = policy.play(envs, episodes, seed, Purpose.COLLECT)
+            record.finish()
         with writing(out):
             target.mkdir(exist_ok=True)
             (folder / "data").rename(target / "data")

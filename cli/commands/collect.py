@@ -9,6 +9,7 @@ import typer
 from ...core.wording import counted
 from ..options import Checkpoint, Debug, Json, Stored, WhichPolicy
 from ..terminal.output import command
+from ..terminal.signals import interrupt_on_signal
 
 
 def collect(
@@ -25,10 +26,12 @@ def collect(
     debug: Debug = False,
 ) -> None:
     """Record a policy's episodes as a Minari data set."""
-    with command(json, debug) as output:
+    with command(json, debug) as output, interrupt_on_signal() as stop:
         from ... import training
 
-        done = training.collect(run, out, episodes, epsilon, checkpoint=checkpoint.value, seed=seed)
+        done = training.collect(
+            run, out, episodes, epsilon, checkpoint=checkpoint.value, seed=seed, stop=stop
+        )
         output.result(
             asdict(done),
             f"Recorded {counted(done.episodes, 'episode')} of {done.policy} into {done.path}: "

@@ -56,3 +56,28 @@ def stop_on_signal(before_leaving: Callable[[str], None]) -> Generator[Event]:
         finally:
             for number, handler in zip(numbers, previous, strict=True):
                 signal.signal(number, handler)
+
+
+@contextmanager
+def interrupt_on_signal() -> Generator[Event]:
+    """Make each signal that stops a run act like Ctrl-C, so that work with no checkpoint cleans up.
+
+    It yields an event that is then set, since a library may swallow the `KeyboardInterrupt`.
+    """
+    owner, numbers, stop = os.getpid(), stop_signals(), Event()
+
+    def on_signal(number: int, frame: FrameType | None) -> None:
+        if os.getpid() != owner:  # A simulator's forked worker inherits this handler, and must still end.
+            os._exit(128 + number)
+        if (
+            number == signal.SIGINT or not stop.is_set()
+        ):  # A repeated SIGTERM must not cut the cleaning short.
+            stop.set()
+            raise KeyboardInterrupt
+
+    previous = [signal.signal(number, on_signal) for number in numbers]
+    try:
+        yield stop
+    finally:
+        for number, handler in zip(numbers, previous, strict=True):
+            signal.signal(number, handler)

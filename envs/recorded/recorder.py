@@ -1,9 +1,13 @@
 """Writes the episodes that copies of a task play into a Minari data set."""
 
+import os
 import re
+from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, contextmanager
 from copy import deepcopy
 from itertools import filterfalse
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import gymnasium as gym
@@ -23,12 +27,17 @@ with needs_extra("minari", "collect", "recording episodes"):
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_storage import MinariStorage
 
+Writing = Callable[[], AbstractContextManager[None]]
+"""Opens a context that reports a failure to write."""
+
 
 class Recorder:
     """Wraps each copy of a task that it is called with. Pictures are stored without loss."""
 
-    def __init__(self, folder: Path, name: str, interface: Interface, policy: str) -> None:
-        self._folder, self._interface = folder, interface
+    def __init__(
+        self, folder: Path, name: str, interface: Interface, policy: str, writing: Writing, stop: Event
+    ) -> None:
+        self._folder, self._interface, self._writing, self._stop = folder, interface, writing, stop
         label = re.sub(r"[^-\w]", "_", name, flags=re.ASCII)
         self._metadata = {
             "dataset_id": label if re.search(r".-v\d+$", label) else f"{label}-v0",
@@ -36,30 +45,51 @@ class Recorder:
             "algorithm_name": policy,
         }
         self._storage: MinariStorage | None = None
+        self._copies: list[_Recorded] = []
 
     def __call__(self, task: gym.Env) -> gym.Env:
         if self._storage is None:
             observations, actions = _storable(task.observation_space), _storable(task.action_space)
-            self._storage = MinariStorage.new(
-                self._folder / "data", observations, actions, jpeg_encoding=False
-            )
-            self._storage.update_metadata(self._metadata)
-        return _Recorded(task, self._storage, self._interface)
+            with self._writing_files():
+                self._storage = MinariStorage.new(
+                    self._folder / "data", observations, actions, jpeg_encoding=False
+                )
+                self._storage.update_metadata(self._metadata)
+        self._copies.append(_Recorded(task, self._storage, self._interface, self._writing_files))
+        return self._copies[-1]
+
+    def finish(self) -> None:
+        """Write each copy's last episode."""
+        for copy in self._copies:
+            copy.write()
+
+    @contextmanager
+    def _writing_files(self) -> Generator[None]:
+        with self._writing():
+            try:
+                yield
+            except (OSError, RuntimeError) as error:  # HDF5 buries the cause in a dump of its arguments.
+                if found := re.search(r"errno = (\d+)", f"{error} {error.__context__}"):
+                    raise OSError(int(found[1]), os.strerror(int(found[1]))) from error
+                raise
+        if self._stop.is_set():  # Python drops an interrupt that arrives while h5py frees an object.
+            raise KeyboardInterrupt
 
 
 class _Recorded(gym.Wrapper):
-    """Writes each episode once the next begins, or on closing. One that was cut off counts as truncated."""
+    """Writes each episode once the next begins. One that was cut off counts as truncated."""
 
-    def __init__(self, env: gym.Env, storage: MinariStorage, interface: Interface) -> None:
+    def __init__(self, env: gym.Env, storage: MinariStorage, interface: Interface, writing: Writing) -> None:
         super().__init__(env)
         self._storage, self._interface, self._find_mask = storage, interface, mask_finder(env, interface)
+        self._writing = writing
         self._seed: int | None = None
         self._observations: list[Any] = []
         self._infos: list[dict[str, Any]] = []
         self._steps: list[tuple[Any, float, bool]] = []
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        self._write()
+        self.write()
         self._seed, result = seed, self.env.reset(seed=seed, options=options)
         self._see(*result)
         return result
@@ -69,10 +99,6 @@ class _Recorded(gym.Wrapper):
         self._steps.append((action, float(np.asarray(reward).item()), bool(terminated)))
         self._see(observation, info)
         return result
-
-    def close(self) -> None:
-        self._write()
-        super().close()
 
     def _see(self, observation: Any, info: dict[str, Any]) -> None:
         numbers = {key: value for key, value in info.items() if _is_name(key) and _is_number(value)}
@@ -85,7 +111,7 @@ class _Recorded(gym.Wrapper):
         self._observations.append(deepcopy(observation))  # A task may reuse its arrays.
         self._infos.append(numbers)
 
-    def _write(self) -> None:
+    def write(self) -> None:
         observations, infos, steps = self._observations, self._infos, self._steps
         self._observations, self._infos, self._steps = [], [], []
         if not steps:
@@ -101,7 +127,8 @@ class _Recorded(gym.Wrapper):
             truncations=[False] * (len(steps) - 1) + [not terminations[-1]],
             infos={key: np.array([info[key] for info in infos]) for key in always},
         )
-        self._storage.update_episodes([episode])
+        with self._writing():
+            self._storage.update_episodes([episode])
 
 
 def _is_name(key: Any) -> bool:
