@@ -35,6 +35,8 @@ class _Buffer(Section):
     """The folder of a Minari data set. Its [recorded episodes](recorded-data.md) are never overwritten."""
     dataset_share: Annotated[Fraction, Mark.RETUNABLE] = 0.25
     """The share of each batch that comes from the data set, beside live play and after the warm-up."""
+    accept_jpeg: Flag = False
+    """Learn from a data set whose pictures are JPEG, though they differ from the task's own."""
 
 
 class UniformBuffer(_Buffer):
@@ -100,6 +102,7 @@ class _Rollout(Section):
     hindsight: ClassVar[float] = 0.0
     dataset: ClassVar[None] = None
     dataset_share: ClassVar[float] = 0.0
+    accept_jpeg: ClassVar[bool] = False
 
     @property
     def trace(self) -> float:

@@ -1,47 +1,26 @@
 """Reads a Minari data set as the steps that a task would have given an agent."""
 
-import hashlib
-import logging
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from os.path import isfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from ...core.errors import ConfigError
-from ...core.extras import needs_extra
-from ...core.wording import clipped, size_text
-from ..actions import JointActions
+from ...core.protocols import Envs
+from ...core.wording import clipped
+from ..actions import JointActions, Layout
 from ..interface import Interface
 from ..observations import MASK_KEY, Encoder
+from .decoded import DecodedEpisodes, Recording
+from .files import DESCRIPTION, DatasetFiles
+from .stillness import Changes, played_again, still_observations
 
 _KEY = "buffer.dataset"
-MAX_DESCRIPTION_BYTES = 100_000_000
-"""The limit for `metadata.json`, which lists two bounds for every pixel of a picture."""
-
-with needs_extra("minari", _KEY, "recorded data"):
-    import h5py  # noqa: F401 (Minari imports these two only once it opens a file)
-    import PIL  # noqa: F401
-    from minari.dataset.minari_storage import METADATA_FILE_NAME, MinariStorage
-
-log = logging.getLogger(__name__)
-
-
-class Recording(NamedTuple):
-    """One episode of T steps, encoded as an agent stores it."""
-
-    observations: np.ndarray
-    """[T + 1, *shape]"""
-    masks: np.ndarray | None
-    """[T + 1, actions]"""
-    actions: np.ndarray
-    """[T], as are the rewards and the discounts."""
-    rewards: np.ndarray
-    discounts: np.ndarray
-    infos: dict[str, Any]
+_EPISODES_PLAYED_AGAIN = 20
 
 
 class Dataset:
@@ -54,63 +33,104 @@ class Dataset:
         self, path: Path, interface: Interface, as_learned: Callable[[Recording], Recording]
     ) -> None:
         self._interface, self._as_learned, self._path = interface, as_learned, path
-        self._folder = path if isfile(path / METADATA_FILE_NAME) else path / "data"  # noqa: PTH113 (never raises)
-        if not isfile(self._folder / METADATA_FILE_NAME):  # noqa: PTH113
-            problem = f"{clipped(str(path), 400)} is no Minari data set: it has no data/{METADATA_FILE_NAME}."
+        folder = path if isfile(path / DESCRIPTION) else path / "data"  # noqa: PTH113 (never raises)
+        if not isfile(folder / DESCRIPTION):  # noqa: PTH113
+            problem = f"{clipped(str(path), 400)} is no Minari data set: it has no data/{DESCRIPTION}."
             raise ConfigError(_KEY, f"{problem} Give the folder that `rl collect` or Minari wrote.")
         with self._reading("its description"):
-            _check_description(self._folder)
-            self._storage = storage = MinariStorage.read(self._folder)
-            self._episodes, steps = int(storage.total_episodes), int(storage.total_steps)
-            if min(self._episodes, steps) < 1:
-                raise ValueError("it has no steps")
-        self.rows = steps + self._episodes
+            self._files = files = DatasetFiles(folder)
+        self.rows = files.steps + files.episodes
         """The number of observations."""
-        self._check_spaces(storage.observation_space, storage.action_space)
+        self._check_spaces(files.observation_space, files.action_space)
+        self._joint = JointActions.for_space(files.action_space) if interface.joint else None
+        """The joint actions as the recorded masks number them, which follows the order of a Dict's keys."""
+        own, recorded = interface.joint, self._joint
+        self._mask_order = (
+            [recorded.index(own.action(i)) for i in range(own.count)] if own and recorded else None
+        )
+        self._decoded: DecodedEpisodes | None = None
 
     def checksum(self) -> str:
-        """Return a digest of the episodes' files. Minari may rewrite the description alone."""
-        digest = hashlib.sha256(f"{self._episodes} {self.rows}".encode())
         with self._reading("its files"):
-            for file in sorted(self._folder.rglob("*")):
-                if file.is_file() and file.name != METADATA_FILE_NAME and not file.name.startswith("."):
-                    with file.open("rb") as stream:
-                        digest.update(hashlib.file_digest(stream, "sha256").digest())
-        return digest.hexdigest()
+            return self._files.checksum()
 
-    def check(self) -> None:
-        """Read every episode, and refuse the first that does not fit.
+    def has_checksum(self, stored: str | None) -> bool:
+        """Whether this is a run's data. Up to format 3, a checksum also covered the folder's other files."""
+        with self._reading("its files"):
+            return stored == self._files.checksum() or stored == self._files.checksum(of_every_file=True)
 
-        Training decodes the episodes again. Kept from here, they would lie uncompressed beside the buffer.
+    def check(self, accept_jpeg: bool = False, make_envs: Callable[[], Envs] | None = None) -> None:
+        """Decode every episode for the next call of `episodes`, and refuse data that would teach wrongly.
+
+        `make_envs` gives one copy of the task, to compare with if some observations never change.
         """
-        rows, lacks_masks = 0, False
-        for episode in self.episodes():
+        decoded, changes = DecodedEpisodes(self._interface.spaces), Changes(self._interface)
+        rows, first_actions = 0, []
+        for number, episode in enumerate(self.episodes()):
+            if self._files.holds_jpeg and not accept_jpeg:
+                raise ConfigError(
+                    _KEY,
+                    f"the pictures in {self._path} are JPEG, as Minari stores them by default, so they "
+                    "differ from the task's own. Record them with jpeg_encoding=False, or with `rl collect`. "
+                    "To learn from them as they are, add buffer.accept_jpeg=true.",
+                )
+            if self._interface.spaces.masked and episode.masks is None:
+                raise ConfigError(
+                    _KEY,
+                    f"{self._path}, episode {number}: it has no masks, and the task has, so targets would "
+                    f"count illegal actions. Record {MASK_KEY} in its infos, as `rl collect` does. "
+                    "If the task bears any action, add env.masks=false.",
+                )
             rows += len(episode.observations)
-            lacks_masks |= self._interface.spaces.masked and episode.masks is None
+            first_actions += [episode.actions] if number < _EPISODES_PLAYED_AGAIN else []
+            changes.add(episode.observations)
+            decoded.append(episode)
         if rows != self.rows:
             raise ConfigError(
                 _KEY, f"{self._path} has {rows:,} observations, but its description says {self.rows:,}."
             )
-        if lacks_masks:
-            log.warning("The task has masks and the data set has none, so all actions count as legal in it.")
+        if make_envs and changes.any_part_is_still:
+            self._check_stillness(changes, first_actions, make_envs)
+        self._decoded = decoded
 
     def episodes(self) -> Iterator[Recording]:
-        """Yield the episodes, with only one in memory at a time."""
-        stored = iter(self._storage.get_episodes(range(self._episodes)))
-        for number in range(self._episodes):
+        """Yield the episodes, with only a few uncompressed at a time."""
+        decoded, self._decoded = self._decoded, None
+        if decoded:
+            yield from decoded.drain()
+            return
+        stored = self._files.read()
+        for number in range(self._files.episodes):
             with self._reading(f"episode {number}"):
                 episode = self._encoded(next(stored))
             yield self._as_learned(episode)
 
+    def _check_stillness(
+        self, changes: Changes, actions: list[np.ndarray], make_envs: Callable[[], Envs]
+    ) -> None:
+        with self._reading("its seeds"):
+            episodes = zip(self._files.seeds(len(actions)), actions, strict=True)
+        with closing(make_envs()) as envs:
+            still = still_observations(changes, self._interface, played_again(envs, episodes))
+        if still:
+            raise ConfigError(
+                _KEY,
+                f"in {self._path}, the {still}, unlike the task's under the same actions. That happens when "
+                "a task reuses one array, and the recorder keeps it without a copy. Record again, with a "
+                "copy of each observation, as `rl collect` does.",
+            )
+
     def _check_spaces(self, observations: spaces.Space, actions: spaces.Space) -> None:
         interface, remedy = self._interface, "Record it on a task with the same spaces, wrappers included."
         try:
-            observations_fit = Encoder.for_space(observations).layout() == interface.encoder.layout()
+            layouts = Encoder.for_space(observations).layout(), interface.encoder.layout()
+            observations_fit = sorted(layouts[0], key=str) == sorted(layouts[1], key=str)
             if isinstance(actions, spaces.Discrete):
                 own = interface.joint, interface.first_action, interface.spaces.actions
                 actions_fit = own == (None, actions.start, actions.n)
             else:
-                actions_fit = JointActions.for_space(actions) == interface.joint
+                recorded = _by_key(JointActions.for_space(actions).layout)
+                actions_fit = interface.joint is not None and recorded == _by_key(interface.joint.layout)
         except ConfigError as error:
             raise ConfigError(_KEY, f"{self._path} cannot be learned from: {error.problem}") from error
         for what, space, fits in (
@@ -152,10 +172,14 @@ class Dataset:
         masks = observations.get(entry) if entry else infos.get(MASK_KEY, infos.get("action_masks"))
         if masks is None or not interface.spaces.masked:
             return None
-        if interface.joint and not entry and np.shape(masks) == (count, *interface.joint.sizes):
+        if not (joint := self._joint):
+            return np.stack([interface.legal(mask) for mask in _unstacked(masks, count, "masks")])
+        if not entry and isinstance(masks, np.ndarray) and masks.shape == (count, *joint.sizes):
             # These masks have one flag for each joint action, as `rl collect` writes them.
-            return np.reshape(masks, (count, -1)) != 0
-        return np.stack([interface.legal(mask) for mask in _unstacked(masks, count, "masks")])
+            legal = masks.reshape(count, -1) != 0
+        else:
+            legal = np.stack([joint.legal(mask) for mask in _unstacked(masks, count, "masks")])
+        return np.ascontiguousarray(legal[:, self._mask_order])
 
     @contextmanager
     def _reading(self, what: str) -> Generator[None]:
@@ -166,18 +190,12 @@ class Dataset:
             raise ConfigError(_KEY, f"{self._path}, {what}: {clipped(cause, 400).rstrip('.')}.") from error
 
 
-def _check_description(folder: Path) -> None:
-    """Raise `ValueError` for a `metadata.json` that Minari should not be given."""
-    path = folder / METADATA_FILE_NAME
-    if path.stat().st_size > MAX_DESCRIPTION_BYTES:
-        raise ValueError(f"{path.name} is larger than the limit of {size_text(MAX_DESCRIPTION_BYTES)}")
-    try:
-        description = MinariStorage.read_raw_metadata(folder)
-    except ValueError as error:
-        raise ValueError(f"{path.name} must be JSON, in UTF-8 with no byte-order mark: {error}") from error
-    # Without the spaces, Minari would build the environment that the file names, and so run its code.
-    if not {"observation_space", "action_space"} <= description.keys():
-        raise ValueError("it does not give both spaces")
+def _by_key(layout: Layout) -> Any:
+    """Return an action space's layout in a form that the order of a Dict's keys does not change."""
+    if "parts" not in layout:
+        return layout
+    parts = [_by_key(part) for part in layout["parts"]]
+    return parts if layout["keys"] is None else dict(zip(layout["keys"], parts, strict=True))
 
 
 def _unstacked(stacked: Any, count: int, what: str) -> list[Any]:

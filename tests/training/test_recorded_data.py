@@ -143,7 +143,10 @@ def test_resuming_refuses_changed_data_and_follows_moved_data(tmp_path, data):
         resume(run)
     shutil.rmtree(own)
     assert np.isfinite(evaluate(run, "last", 1).mean_return)
-    assert resume(run, [f"buffer.dataset={data}"]).steps == 300
+    moved = shutil.copytree(data, tmp_path / "moved")
+    for name in ("Thumbs.db", "notes.txt", "main_data - Copy.hdf5"):
+        (moved / "data" / name).write_text("no episode")
+    assert resume(run, [f"buffer.dataset={moved}"]).steps == 300
 
 
 def test_the_data_sets_share_can_change_on_resuming(tmp_path, data):

@@ -11,10 +11,11 @@ from ...buffers import Replay
 from ...buffers.hindsight import HindsightReplay
 from ...buffers.recorded import WithRecorded
 from ...buffers.sequences import SequenceReplay
-from ...core.config.buffer import RolloutBuffer
+from ...core.config.buffer import PrioritizedBuffer, RolloutBuffer
 from ...core.config.fields import replace
 from ...core.config.rules import folded_steps
 from ...core.config.schema import Config
+from ...core.errors import ConfigError
 from ...core.protocols import Envs, Goals
 from ...core.types import Spaces, Step, smallest_capacity
 from ...core.user_code import UserCode
@@ -59,6 +60,16 @@ def agent_for(
     if isinstance(live, SequenceReplay):
         live.states = agent.states
     return agent
+
+
+def check_dataset(config: Config, data: "Dataset", make_envs: Callable[[], Envs]) -> None:
+    """Refuse a data set that a new run of this config cannot learn rightly from."""
+    buffer = config.buffer
+    counts_episodes = isinstance(buffer, PrioritizedBuffer) and buffer.beta_unit == "episodes"
+    if config.train.offline and counts_episodes:
+        problem = "an offline run plays no episodes, so beta would never rise."
+        raise ConfigError("buffer.beta_unit", f"{problem} Set it to updates.")
+    data.check(buffer.accept_jpeg, make_envs)
 
 
 def _sized_for(config: Config, spaces: Spaces, rows: int) -> Config:
