@@ -9,8 +9,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from ....core import simd
-from ....core.jit import intrinsic, kernel, lean_kernel
+from ....core import blas, simd
+from ....core.jit import intrinsic, lean_kernel
 from ....core.program import Call, Prefix
 from ....core.simd import LANES, aligned, transpose_block
 
@@ -41,7 +41,7 @@ def matmul(a: np.ndarray | Patches, b: np.ndarray, out: np.ndarray) -> list[Call
     """
     if isinstance(a, np.ndarray):
         if a.size * b.shape[1] >= LARGE:
-            return [Call(_blas, a, b, out)]
+            return [blas.product(a, b, out)]
         if a.flags.c_contiguous and not b.flags.c_contiguous and b.size > 2 * (a.size + out.size):
             return _transposed_product(a, b.T, out)
         if out.shape[1] <= LANES // 2 and len(out) >= 2 * LANES:  # Such short rows would leave lanes idle.
@@ -87,11 +87,6 @@ def _drop_zero_rows(matrix: np.ndarray, kept: np.ndarray) -> int:
         kept[count] = i
         count += is_needed
     return count
-
-
-@kernel
-def _blas(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    np.dot(a, b, out)
 
 
 @lean_kernel

@@ -21,6 +21,7 @@ from ....core.config.parts import (
     ScalarHead,
     SoftBackup,
 )
+from ....core.program import can_draw
 from ....core.types import Spaces
 
 _IMAGE_KEYS = {"kind", "hidden", "layer_norm", "channels", "standardize", "conv_norm"}
@@ -71,6 +72,8 @@ def why_not_compiled(agent: DqnAgent, spaces: Spaces | None = None) -> str | Non
     """Return the setting that needs the torch learner, if there is one."""
     if config.DISABLE_JIT:  # pyright: ignore[reportAttributeAccessIssue]
         return "NUMBA_DISABLE_JIT"
+    if not can_draw():
+        return "this version of NumPy"
     if spaces and spaces.segments and isinstance(agent.network, ImageNetwork):
         return f"agent.network.kind: {agent.network.kind} on a Dict or Tuple"
     return _obstacle(agent, "agent")
