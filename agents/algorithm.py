@@ -32,7 +32,7 @@ class Algorithm(Stateful, Protocol):
         return step
 
     def check_returns(self, low: float, high: float) -> None:
-        """Warn if the algorithm cannot represent discounted returns of this range."""
+        """Fail if the algorithm cannot represent discounted returns of this range."""
 
     def metrics(self, step: int) -> Metrics:
         """Return the values to log. Averages cover the time since the last call."""

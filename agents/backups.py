@@ -94,7 +94,7 @@ class Soft:
     def __init__(self, config: SoftBackup | None = None, **keys: Any) -> None:
         super().__init__()
         self._config = config = config or SoftBackup(**keys)
-        self._temperature, self._alpha, self._clip = config.temperature, config.alpha, config.clip
+        self._temperature, self._alpha, self._clip = config.scaled(1.0)
 
     def set_reward_scale(self, scale: float) -> None:
         self._temperature, self._alpha, self._clip = self._config.scaled(scale)

@@ -1,6 +1,5 @@
 """DQN (Mnih et al. 2015) around a learner: exploration, schedules and target updates."""
 
-import logging
 import math
 from typing import Any
 
@@ -23,11 +22,6 @@ from .normalization import Normalization
 from .parts import Parts
 from .resets import PeriodicResets
 
-log = logging.getLogger(__name__)
-
-_SETTLING_UPDATES = 1_000
-"""A new C51 values every state at its support's middle, so its first targets say nothing of the task."""
-
 
 class Dqn:
     def __init__(
@@ -39,19 +33,19 @@ class Dqn:
         augment: Augmentation | None = None,
         explore: Exploration | None = None,
         resets: PeriodicResets | None = None,
+        bootstraps: bool = True,
     ) -> None:
+        """With `bootstraps=False`, a batch's rewards already hold the full returns, as a rollout's do."""
         self._config, self._spaces, self.learner, self._augment = config, spaces, learner, augment
         self._rng = generator(seed, "exploration")
         self._explore = EpsilonGreedy(config.epsilon, spaces.actions) if explore is None else explore
         parts: dict[str, Any] = getattr(learner, "parts", {})
         self._parts = Parts(parts | {"exploration": self._explore, "resets": resets})
         self._resets = resets
-        self._support = getattr(parts.get("head"), "value_range", None)
-        self.normalization = Normalization(config, spaces, learner, self._parts, self._support is not None)
+        self.normalization = Normalization(config, spaces, learner, self._parts, bootstraps)
         self._statistics: tuple[str, ...] = getattr(learner, "statistic_names", UPDATE_STATISTICS)
         self._sums = np.zeros(len(self._statistics) + 1)
         """The statistics' sums since `metrics` was last called, and then the number of those updates."""
-        self._warned, self._settled = False, 0
 
     @property
     def q_function(self) -> QFunction:
@@ -83,6 +77,8 @@ class Dqn:
         errors, statistics = self.learner.update(batch, value_at(self._config.lr, step))
         if _tally(statistics, self.normalization.units.value_scale, self._sums):
             raise diverged(statistics)
+        if guard := self.normalization.guard:
+            guard.note(batch.rewards, batch.discounts, statistics)
         if tau := self._config.target.tau:
             self.learner.sync_target(tau)
         return errors
@@ -97,15 +93,21 @@ class Dqn:
         """Record `learn` on the update's own batch, for as long as the units stay as they are."""
         scale, tau = self.normalization.units.scale_variable, self._config.target.tau
         assert isinstance(self.learner, CompiledLearner)
+        batch, guard = update.batch, self.normalization.guard
         return [
-            Call(_divide, update.batch.rewards, scale),
-            update.run,
+            Call(_divide, batch.rewards, scale),
+            *(
+                guard.record_note(batch.rewards, batch.discounts, update.run, update.statistics)
+                if guard
+                else [update.run]
+            ),
             Call(_tally, update.statistics, scale, self._sums, into=has_diverged),
             *([self.learner.record_sync(tau)] if tau else []),
         ]
 
     def advance(self, before: int, step: int) -> None:
         self._parts.set_step(step)
+        self.normalization.fit_support()
         if (every := self._config.target.every) and periods_crossed(every, before, step):
             self.learner.sync_target(1.0)
         if self._resets:
@@ -115,19 +117,8 @@ class Dqn:
         return step - (self._resets.latest if self._resets else 0)
 
     def check_returns(self, low: float, high: float) -> None:
-        if self._support is not None:
-            v_min, v_max, slack = self._in_task_units(self._support)
-            if low < v_min - slack or high > v_max + slack:
-                self._warn_of_support(f"Discounted returns in evaluation range from {low:.4g} to {high:.4g},")
-
-    def _warn_of_support(self, evidence: str) -> None:
-        if not self._warned and self._support is not None:
-            self._warned, (v_min, v_max, _) = True, self._in_task_units(self._support)
-            remedy = "Such values are cut off: widen agent.head.v_min and agent.head.v_max."
-            log.warning("%s outside the head's support [%g, %g]. %s", evidence, v_min, v_max, remedy)
-
-    def _in_task_units(self, values: tuple[float, ...]) -> list[float]:
-        return [value * self.normalization.units.value_scale for value in values]
+        if guard := self.normalization.guard:
+            guard.check_returns(low, high)
 
     def metrics(self, step: int) -> Metrics:
         metrics = {"train/lr": value_at(self._config.lr, step)}
@@ -139,9 +130,6 @@ class Dqn:
         if updates:
             means = [total / updates for total in sums]
             metrics |= {f"train/{name}": mean for name, mean in zip(self._statistics, means, strict=False)}
-        if (share := metrics.get("train/outside_support")) and self._settled >= _SETTLING_UPDATES:
-            self._warn_of_support(f"{share:.2%} of the targets in training have a mean")
-        self._settled += updates
         self._sums[:] = 0
         return self._parts.metrics() | metrics
 

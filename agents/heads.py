@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..core.config.parts import C51Head, IqnHead, QuantileHead, ScalarHead
+from ..core.config.parts import C51Head, IqnHead, QuantileHead, ScalarHead, SupportHead
 from ..core.config.rules import with_support
 from .parts import Context
+from .support_guard import SUPPORT_STATISTICS
 from .tensors import tensor
 
 Device = torch.device | str
@@ -29,6 +30,8 @@ class Head(ABC):
     """The names under which the values of `statistics` are logged."""
     value_range: tuple[float, float, float] | None = None
     """The lowest and highest return that the head can represent, and by how much one may exceed them."""
+    support_config: SupportHead | None = None
+    """The keys that the `value_range` came from, in a head that logs `SUPPORT_STATISTICS`."""
 
     def fractions(self, batch: int, rng: np.random.Generator | None) -> Tensor | None:
         """Return the taus [batch, atoms] to ask the network for, if any. Without `rng` they are fixed."""
@@ -107,11 +110,11 @@ class Scalar(Head):
 class C51(Head):
     """Bellemare et al. 2017, "A Distributional Perspective on Reinforcement Learning". Outputs are logits."""
 
-    statistic_names = ("outside_support",)
+    statistic_names = SUPPORT_STATISTICS
 
     def __init__(self, config: C51Head | None = None, device: Device = "cpu", **keys: Any) -> None:
         super().__init__()
-        self._config = config or C51Head(**keys)
+        self._config = self.support_config = config or C51Head(**keys)
         self.atoms = self._config.atoms
         self._place_support(self._config, device)
 
@@ -152,12 +155,13 @@ class C51(Head):
         return loss, loss.detach().clamp(min=0)
 
     def statistics(self, expected: Tensor) -> list[Tensor]:
-        return [share_outside(expected, self._low, self._high, self._gap / 2)]
+        return support_statistics(expected, self._low, self._high, self._gap / 2)
 
 
-def share_outside(values: Tensor, low: float, high: float, slack: float) -> Tensor:
-    """Return the share of values that lie more than `slack` outside a head's support."""
-    return ((values < low - slack) | (values > high + slack)).float().mean()
+def support_statistics(values: Tensor, low: float, high: float, slack: float) -> list[Tensor]:
+    """Return `SUPPORT_STATISTICS` for these targets. One within `slack` of the support is not outside it."""
+    outside = ((values < low - slack) | (values > high + slack)).float().mean()
+    return [outside, *((end - low) / (high - low) for end in values.aminmax())]
 
 
 def midpoints(count: int, device: Device) -> Tensor:

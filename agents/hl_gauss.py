@@ -8,18 +8,19 @@ from torch import Tensor
 
 from ..core.config.parts import HlGaussHead
 from ..core.config.rules import with_support
-from .heads import Head, share_outside
+from .heads import Head, support_statistics
 from .parts import Context
+from .support_guard import SUPPORT_STATISTICS
 
 
 class HlGauss(Head):
     """A head whose outputs are the logits of equal bins, trained on a Gaussian around the scalar target."""
 
-    statistic_names = ("outside_support",)
+    statistic_names = SUPPORT_STATISTICS
 
     def __init__(self, **keys: Any) -> None:
         super().__init__()
-        self._config = HlGaussHead(**keys)
+        self._config = self.support_config = HlGaussHead(**keys)
         self.atoms = self._config.atoms
 
     def prepare(self, context: Context) -> None:
@@ -47,4 +48,4 @@ class HlGauss(Head):
         return -(target * taken.log_softmax(1)).sum(1), errors
 
     def statistics(self, expected: Tensor) -> list[Tensor]:
-        return [share_outside(expected, self._low, self._high, self._width / 2)]
+        return support_statistics(expected, self._low, self._high, self._width / 2)

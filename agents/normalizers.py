@@ -149,12 +149,12 @@ def _scale(sums: np.ndarray, present: float) -> float:
 
 
 @lean_kernel
-def _track_rewards(rewards: np.ndarray, sums: np.ndarray, present: float) -> bool:
+def _track_rewards(rewards: np.ndarray, sums: np.ndarray, present: float, least: float) -> bool:
     """Add to the count, the sum of squares and the peak. Return whether the scale is then due to change."""
     for reward in rewards:
         if reward:
             sums[0], sums[1], sums[2] = sums[0] + 1, sums[1] + reward * reward, max(sums[2], abs(reward))
-    return _scale(sums, present) != present
+    return max(_scale(sums, present), least) != present
 
 
 class RewardNormalizer:
@@ -167,10 +167,17 @@ class RewardNormalizer:
         self._sums = np.zeros(3)
 
     def observe(self, rewards: np.ndarray) -> None:
-        _track_rewards(rewards, self._sums, 1.0)
+        _track_rewards(rewards, self._sums, 1.0, 0.0)
 
-    def record_observe(self, rewards: np.ndarray, present: np.ndarray, is_due: np.ndarray) -> Call:
-        return Call(_track_rewards, rewards, self._sums, present, into=is_due)
+    def record_observe(
+        self, rewards: np.ndarray, present: np.ndarray, least: np.ndarray, is_due: np.ndarray
+    ) -> Call:
+        """Record `observe`. It sets `is_due` if the scale, which stays at `least` or above, must change."""
+        return Call(_track_rewards, rewards, self._sums, present, least, into=is_due)
+
+    def dwarfs_rewards(self, scale: float) -> bool:
+        """Whether rewards have been seen, and all of them would be tiny under this scale."""
+        return 0 < self._sums[2] / scale < SMALLEST / SLACK
 
     def scale(self, present: float = 1.0) -> float:
         """Return the scale to use in place of the `present` one, which is kept for as long as it serves."""

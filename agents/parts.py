@@ -70,6 +70,9 @@ class Parts:
         self._step_setters = [setter for part in parts.values() if (setter := method_of(part, "set_step"))]
         self.set_step(0)
 
+    def get(self, name: str) -> Any:
+        return self._parts.get(name)
+
     def set_step(self, step: int) -> None:
         self._step = step
         for setter in self._step_setters:

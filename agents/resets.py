@@ -32,7 +32,7 @@ class PeriodicResets:
         for name, fresh in new.items():
             if name.startswith("encoder.") and fresh.dtype.kind == "f":
                 new[name] = keep * old[name] + (1 - keep) * fresh
-        learner.online.load_weights(new)
+        learner.online.load_weights(old | new)
         learner.sync_target(1.0)
         learner.reset_optimizer()
         self.latest = due

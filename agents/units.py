@@ -39,8 +39,7 @@ class Units:
 
     def __init__(self, spaces: Spaces) -> None:
         self._spaces = spaces
-        sizes = [part.size for part in spaces.parts]
-        self.conversion = np.stack([np.zeros(sum(sizes)), np.repeat([p.scale for p in spaces.parts], sizes)])
+        self.conversion = _plain_conversion(spaces)
         """The centre and the gain of each value of an observation, [2, values]. It is changed in place."""
         self.centre, self.gain = self.conversion
         self.standardizes = False
@@ -90,12 +89,18 @@ class Units:
         return {PREFIX + name: array for name, array in arrays.items()}
 
     def load_weights(self, weights: Weights) -> None:
-        """Take whichever units `weights` hold, and keep the others."""
-        if f"{PREFIX}gain" in weights:
+        """Take the units that `weights` hold. Any that they lack go back to those of a new network."""
+        self.standardizes = f"{PREFIX}gain" in weights
+        if self.standardizes:
             self.centre[:], self.gain[:] = weights[f"{PREFIX}centre"], weights[f"{PREFIX}gain"]
-            self.standardizes = True
-        if f"{PREFIX}value_scale" in weights:
-            self.value_scale = float(weights[f"{PREFIX}value_scale"][0])
+        else:
+            self.conversion[:] = _plain_conversion(self._spaces)
+        self.value_scale = float(weights.get(f"{PREFIX}value_scale", [1.0])[0])
+
+
+def _plain_conversion(spaces: Spaces) -> np.ndarray:
+    sizes = [part.size for part in spaces.parts]
+    return np.stack([np.zeros(sum(sizes)), np.repeat([part.scale for part in spaces.parts], sizes)])
 
 
 def learned(weights: Weights) -> Weights:

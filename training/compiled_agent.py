@@ -38,6 +38,7 @@ class CompiledAgent(ReplayAgent):
         super().__init__(config, dqn, replay)
         self._dqn, self._compiled, self._step = dqn, replay, step
         self._lr, self._target_every = config.dqn.lr, config.dqn.target.every
+        self._guards_support = dqn.normalization.guard is not None
         self._fewest = 1 if config.buffer.replacement else config.train.batch_size
         self._signals = np.zeros(8, bool)
         self._any_signal = self._signals.view(np.int64).data  # Eight flags read as one number, in one test.
@@ -91,6 +92,8 @@ class CompiledAgent(ReplayAgent):
                 if self._learn.run() or self._any_signal[0]:
                     raise diverged(self._statistics) if self._any_signal[0] else RunError(KERNEL_FAILED)
                 watch.lap(UPDATE)
+            if self._guards_support:
+                self._dqn.normalization.fit_support()
         if (every := self._target_every) and step // every > before // every:
             self._dqn.learner.sync_target(1.0)
         return updates

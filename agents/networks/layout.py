@@ -13,6 +13,8 @@ from .images import Convolution
 
 NORM_EPS = 1e-5
 ADAM_BETAS = (0.9, 0.999)
+_UNLIKELY = 5.0
+"""How far below the mean logit a new atom starts."""
 
 
 class Layer(NamedTuple):
@@ -122,13 +124,40 @@ def convolution_weights(
     ]
 
 
+def _output_layers(weights: Weights) -> tuple[str, ...]:
+    """Return how the names of the parameters of each stream's last layer begin."""
+    depths = {
+        stream: sum(name.startswith(f"{stream}.") and name.endswith(".bias") for name in weights)
+        for stream in ("action", "value")
+    }
+    return tuple(f"{stream}.{depth - 1}." for stream, depth in depths.items())
+
+
 def with_scaled_outputs(weights: Weights, factor: float) -> Weights:
     """Return the weights of a network whose outputs are `factor` times those of the given one."""
-    outputs = []
-    for stream in ("action", "value"):
-        depth = sum(name.startswith(f"{stream}.") and name.endswith(".bias") for name in weights)
-        outputs.append(f"{stream}.{depth - 1}.")
+    outputs = _output_layers(weights)
     return {
-        name: array * np.float32(factor) if name.startswith(tuple(outputs)) else array
+        name: array * np.float32(factor) if name.startswith(outputs) else array
         for name, array in weights.items()
     }
+
+
+def with_stretched_support(weights: Weights, atoms: int, factor: float) -> Weights:
+    """Return weights that give about the same distributions, on a support `factor` times as wide.
+
+    The support is centred on 0. A new atom takes the logit of its place among the old ones, and one beyond
+    them starts out unlikely.
+    """
+    middle, old = (atoms - 1) / 2, np.arange(atoms)
+    places = middle + factor * (old - middle)
+    is_beyond = np.abs(places - middle) > atoms / 2
+    mixing = np.maximum(1 - np.abs(places.clip(0, atoms - 1)[:, None] - old), 0)
+    mixing[is_beyond] = 1 / atoms
+    stretched = dict(weights)
+    for name in (name for name in weights if name.startswith(_output_layers(weights))):
+        array = weights[name]
+        logits = mixing @ array.reshape(len(array) // atoms, atoms, -1)
+        if name.endswith(".bias"):
+            logits[:, is_beyond] -= _UNLIKELY
+        stretched[name] = logits.reshape(array.shape).astype(np.float32)
+    return stretched

@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import pytest
-from agent_kit import HEADS, SPACES, TASK, config_and_code, differ, logged, random_batch, run
+from agent_kit import HEADS, SPACES, TASK, config_and_code, differ, random_batch, run
 from scipy.stats import chisquare
 
 from rlrun.agents.exploration.base import greedy, random_action
@@ -129,50 +129,3 @@ def test_the_target_period_counts_steps_and_not_updates(tmp_path, monkeypatch, e
     }
     run(tmp_path, config)
     assert syncs == [(step // 10, 1.0) for step in steps]
-
-
-def run_c51(folder, rewards, v_min, v_max, steps=100, endless=False):
-    """A corridor with these rewards, or a ring that is cut off after each step."""
-    successors = [[state + 1] for state in range(len(rewards) - 1)] + [[0 if endless else -1]]
-    task = {"successors": successors, "rewards": [[reward] for reward in rewards], "start": 0}
-    config = {
-        "env": {"id": TASK, "kwargs": task, "max_steps": 1 if endless else None},
-        "buffer": {"n_step": 1},
-        "agent": {
-            "network": {"hidden": []},
-            "head": {"kind": "c51", "atoms": 21, "v_min": v_min, "v_max": v_max},
-            "gamma": 0.9,
-            "lr": 0.05,
-            "target": {"every": 10},
-        },
-        "train": {"steps": steps, "warmup": 10, "batch_size": 8, "log_every": 100, "every": 1},
-        "eval": {"episodes": 1},
-    }
-    return run(folder, config)
-
-
-def support_warnings(caplog):
-    return [message for message in caplog.messages if "support" in message]
-
-
-@pytest.mark.parametrize(
-    "rewards", [[2, 2, 2], [-1], [6, -4]], ids=["above", "below", "later-in-the-episode"]
-)
-def test_c51_warns_once_of_returns_outside_its_support(tmp_path, caplog, rewards):
-    run_c51(tmp_path, rewards, 0, 3)
-    (warning,) = support_warnings(caplog)
-    assert "[0, 3]" in warning and "agent.head.v_max" in warning
-
-
-def test_c51_warns_of_values_that_only_bootstrapping_reveals(tmp_path, caplog):
-    """Each episode returns 1, but the state is worth 10."""
-    result = run_c51(tmp_path, [1], 0, 3, steps=1400, endless=True)
-    (warning,) = support_warnings(caplog)
-    assert "in training" in warning and logged(result, "train/outside_support")[-1] == 1
-
-
-@pytest.mark.parametrize(("rewards", "steps"), [([1, 1, 1], 100), ([3], 100), ([3, 0], 1400)])
-def test_c51_does_not_warn_of_returns_inside_its_support(tmp_path, caplog, rewards, steps):
-    """A new network values every state at the support's middle, so a target of 3 + 0.9 * 1.5 is no sign."""
-    run_c51(tmp_path, rewards, 0, 3, steps)
-    assert support_warnings(caplog) == []

@@ -54,6 +54,7 @@ class DqnFactory:
         legal_pairs: LegalPairs | None = None,
     ) -> None:
         self._config, self._code, self._spaces, self._augment = config, code, spaces, augment
+        self._bootstraps = not isinstance(config.buffer, RolloutBuffer)
         self._legal_pairs = legal_pairs if isinstance(config.agent, MinimaxAgent) else None
 
     def q_function(self, step: int = 0) -> QFunction:
@@ -73,9 +74,8 @@ class DqnFactory:
 
     def learner(self) -> Learner:
         if self._config.dqn.backend == "compiled":
-            bootstraps = not isinstance(self._config.buffer, RolloutBuffer)
             return CompiledLearner(
-                _with_settled_head(self._config), self._spaces, self._config.seed, bootstraps
+                _with_settled_head(self._config), self._spaces, self._config.seed, self._bootstraps
             )
         from .torch_parts import build_torch_learner
 
@@ -111,4 +111,4 @@ class DqnFactory:
             learner.online.load_weights(weights)
             learner.sync_target(1.0)
         parts = self.augmentation(), self.exploration(), self.resets()
-        return Dqn(config.dqn, self._spaces, learner, config.seed, *parts)
+        return Dqn(config.dqn, self._spaces, learner, config.seed, *parts, self._bootstraps)

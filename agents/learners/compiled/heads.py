@@ -9,6 +9,7 @@ from ....core.config.parts import C51Head, HeadConfig, HlGaussHead, QuantileHead
 from ....core.jit import lean_kernel
 from ....core.program import Call
 from ....core.simd import LANES, aligned, exp, fma, full, if_less, largest, load, load_or, store, total
+from ...support_guard import SUPPORT_STATISTICS
 
 
 class Target(NamedTuple):
@@ -66,7 +67,7 @@ def _huber_loss(
 
 
 class C51:
-    statistic_names = ("outside_support",)
+    statistic_names = SUPPORT_STATISTICS
 
     def __init__(self, config: C51Head) -> None:
         assert config.v_min is not None and config.v_max is not None
@@ -86,11 +87,11 @@ class C51:
             _mixed(calls, _softmax(calls, target.next_outputs)[0], target.policy),
             aligned(taken.shape),
         )
-        low, high, slack = self.value_range
+        low, _, slack = self.value_range
         calls.append(Call(_project, mass, target.rewards, target.discounts, low, 2 * slack, projected))
         probabilities, log_totals = _softmax(calls, taken)
         calls.append(Call(_kl_loss, taken, probabilities, log_totals, projected, *out))
-        calls.append(Call(_share_outside, target.expected, low - slack, high + slack, statistics))
+        calls.append(Call(_support_statistics, target.expected, *self.value_range, statistics))
 
 
 def _softmax(calls: list[Call], logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -155,15 +156,20 @@ def _kl_loss(
 
 
 @lean_kernel
-def _share_outside(values: np.ndarray, low: float, high: float, out: np.ndarray) -> None:
-    count = 0
+def _support_statistics(values: np.ndarray, low: float, high: float, slack: float, out: np.ndarray) -> None:
+    count, lowest, highest = 0, np.inf, -np.inf
     for value in values:
-        count += value < low or value > high
-    out[0] = count / len(values)
+        count += value < low - slack or value > high + slack
+        lowest, highest = min(lowest, value), max(highest, value)
+    out[0], out[1], out[2] = (
+        count / len(values),
+        (lowest - low) / (high - low),
+        (highest - low) / (high - low),
+    )
 
 
 class HlGauss:
-    statistic_names = ("outside_support",)
+    statistic_names = SUPPORT_STATISTICS
 
     def __init__(self, config: HlGaussHead) -> None:
         assert config.v_min is not None and config.v_max is not None
@@ -186,8 +192,7 @@ class HlGauss:
         )
         probabilities, log_totals = _softmax(calls, taken)
         calls.append(Call(_cross_entropy, taken, probabilities, log_totals, histograms, self._centres, *out))
-        low, high, slack = self.value_range
-        calls.append(Call(_share_outside, target.expected, low - slack, high + slack, statistics))
+        calls.append(Call(_support_statistics, target.expected, *self.value_range, statistics))
 
 
 @lean_kernel
