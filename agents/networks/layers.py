@@ -17,6 +17,24 @@ def noise_factors(rng: np.random.Generator, count: int) -> np.ndarray:
     return np.copysign(np.sqrt(np.abs(normal)), normal)
 
 
+class DrawnAhead(np.random.Generator):
+    """A generator that sends the noise of several forward passes to a device in one copy.
+
+    It draws `size` factors for each of `passes`, and then for one pass at a time. They are the numbers that
+    the layers would have drawn one by one.
+    """
+
+    def __init__(self, rng: np.random.Generator, size: int, passes: int) -> None:
+        super().__init__(rng.bit_generator)
+        self._size, self._passes, self._ahead = size, passes, torch.empty(0)
+
+    def factors(self, count: int, device: torch.device) -> Tensor:
+        if len(self._ahead) < count:
+            self._ahead, self._passes = tensor(noise_factors(self, self._size * self._passes), device), 1
+        taken, self._ahead = self._ahead[:count], self._ahead[count:]
+        return taken
+
+
 class Dense(nn.Module):
     """A linear map, then layer norm and a ReLU as the `Layer` says.
 
@@ -31,6 +49,7 @@ class Dense(nn.Module):
             return nn.Parameter(torch.tensor(weights[f"{layer.name}.{name}"]))
 
         self.layer, self.noisy = layer, noise_scale > 0
+        self.noise_size = layer.inputs + layer.outputs if self.noisy else 0
         self.weight, self.bias = parameter("weight"), parameter("bias")
         self._linear = onednn.linear if self.weight.numel() >= onednn.LARGE else F.linear
         self._rounded: tuple[object, Tensor] = None, torch.empty(0)
@@ -53,7 +72,10 @@ class Dense(nn.Module):
             x, self._frozen_weight(x) if autocasts and not weight.requires_grad else weight, bias
         )
         if self.noisy and noise is not None:
-            factors = tensor(noise_factors(noise, layer.inputs + layer.outputs), x.device)
+            if isinstance(noise, DrawnAhead):
+                factors = noise.factors(self.noise_size, x.device)
+            else:
+                factors = tensor(noise_factors(noise, self.noise_size), x.device)
             into, out_of = factors[: layer.inputs], factors[layer.inputs :]
             y = torch.addcmul(y, self._linear(x * into, self.weight_sigma, self.bias_sigma), out_of)
         if layer.norm:

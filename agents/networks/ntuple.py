@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ...core.config.network import LinesNetwork
 from ...core.jit import kernel
@@ -33,17 +34,20 @@ class LinesEncoder(Encoder):
         shape = (len(DIRECTIONS) * patterns, LENGTH, network.features)
         self.table = nn.Parameter(torch.tensor(fan_in_uniform(shape, 100, rng)))
         self.bias = nn.Parameter(torch.zeros(rows * columns, network.features))
+        self.plain = PlainLines(planes, rows * columns, self._cells, self._first_rows)
 
     def prepare(self, stacks: Tensor, scale: float) -> Tensor:
         """Find the row of the table that each line's pattern selects, as [batch, lines]."""
         boards = stacks.flatten(2)
         if not _takes_kernels(boards):
-            return plain_rows(boards, self._cells, self._first_rows)
+            return self.plain.rows(boards)
         return torch.from_numpy(_rows(boards.contiguous().numpy(), self._cells, self._first_rows))
 
     def forward(self, x: Tensor) -> Tensor:
-        features: Any = _Features.apply if _takes_kernels(x) else plain_features
-        return features(self.table, self.bias, x, self._cells)
+        if not _takes_kernels(x):
+            return self.plain.features(self.table, self.bias, x)
+        features: Any = _Features.apply(self.table, self.bias, x, self._cells)
+        return features
 
 
 def _takes_kernels(x: Tensor) -> bool:
@@ -64,28 +68,39 @@ def all_lines(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
     return np.array(directions), np.array(cells)
 
 
-def plain_rows(boards: Tensor, cells: np.ndarray, first_rows: np.ndarray) -> Tensor:
-    """Map boards [batch, planes, cells] to the table's rows [batch, lines], in plain torch.
+class PlainLines(nn.Module):
+    """The encoder's two steps in plain torch, with constants that follow the network to its device."""
 
-    A cell's state is the number of its plane, or 0 if it is empty. A line's states are the digits of its
-    pattern, which counts from the first row of its direction's table.
-    """
-    planes, device = boards.shape[1], boards.device
-    states = ((boards != 0) * torch.arange(1, planes + 1, device=device).unsqueeze(1)).amax(1)
-    powers = torch.tensor([(planes + 1) ** digit for digit in reversed(range(LENGTH))], device=device)
-    patterns = (states[:, torch.tensor(cells, device=device)] * powers).sum(2)
-    return patterns + torch.tensor(first_rows, device=device)
+    def __init__(self, planes: int, size: int, cells: np.ndarray, first_rows: np.ndarray) -> None:
+        super().__init__()
 
+        def constant(values: np.ndarray) -> Tensor:
+            return nn.Buffer(torch.tensor(values), persistent=False)
 
-def plain_features(table: Tensor, bias: Tensor, rows: Tensor, cells: np.ndarray) -> Tensor:
-    """Map the table's rows [batch, lines] to features [batch, cells * features], in plain torch."""
-    # A product sums in a fixed order, which a scatter to repeated indices does not on a GPU or in ONNX.
-    to_cells = torch.tensor(np.arange(len(bias))[:, None] == cells.ravel()).to(bias)
-    return (to_cells @ table[rows].flatten(1, 2) + bias).relu().flatten(1)
+        self.cells, self.first_rows = constant(cells), constant(first_rows)
+        self.states = constant(np.arange(1, planes + 1)[:, None])
+        self.powers = constant((planes + 1) ** np.arange(LENGTH - 1, -1, -1))
+        self.to_cells = constant((np.arange(size)[:, None] == cells.ravel()).astype(np.float32))
+
+    def rows(self, boards: Tensor) -> Tensor:
+        """Map boards [batch, planes, cells] to the table's rows [batch, lines].
+
+        A cell's state is the number of its plane, or 0 if it is empty. A line's states are the digits of its
+        pattern, which counts from the first row of its direction's table.
+        """
+        states = ((boards != 0) * self.states).amax(1)
+        return (states[:, self.cells] * self.powers).sum(2) + self.first_rows
+
+    def features(self, table: Tensor, bias: Tensor, rows: Tensor) -> Tensor:
+        """Map the table's rows [batch, lines] to features [batch, cells * features]."""
+        # Most lines share a few rows, for which the gradient of `table[rows]` is slow on CUDA.
+        vectors = F.embedding(rows, table.flatten(1)).unflatten(2, table.shape[1:]).flatten(1, 2)
+        # A product sums in a fixed order, which a scatter to repeated indices does not on a GPU or in ONNX.
+        return (self.to_cells @ vectors + bias).relu().flatten(1)
 
 
 class _Features(torch.autograd.Function):
-    """`plain_features` and its gradient, in numba kernels."""
+    """`PlainLines.features` and its gradient, in numba kernels."""
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, bias: Tensor, rows: Tensor, cells: np.ndarray) -> Tensor:
@@ -107,7 +122,7 @@ class _Features(torch.autograd.Function):
 
 @kernel
 def _rows(boards: np.ndarray, cells: np.ndarray, first_rows: np.ndarray) -> np.ndarray:
-    """Compute `plain_rows`."""
+    """Compute `PlainLines.rows`."""
     batch, planes, size = boards.shape
     rows, states = np.empty((batch, len(cells)), np.int64), np.empty(size, np.int64)
     for b in range(batch):
@@ -127,7 +142,7 @@ def _rows(boards: np.ndarray, cells: np.ndarray, first_rows: np.ndarray) -> np.n
 def _forward(
     table: np.ndarray, bias: np.ndarray, rows: np.ndarray, cells: np.ndarray, out: np.ndarray
 ) -> None:
-    """Write `plain_features` into `out` [batch, cells, features], board by board to stay in the cache."""
+    """Write `PlainLines.features` into `out` [batch, cells, features], one board at a time."""
     first = bias.reshape(-1)
     for b in range(len(rows)):
         flat = out[b].reshape(-1)

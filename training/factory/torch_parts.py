@@ -20,7 +20,7 @@ from ...agents.networks.ntuple import LinesEncoder
 from ...agents.networks.q_network import QNetwork
 from ...agents.networks.recurrent import RecurrentQNetwork
 from ...agents.parts import Context, prepare
-from ...agents.tensors import seeded_torch
+from ...agents.tensors import advising_on_memory, seeded_torch
 from ...core.config.agent import MinimaxAgent
 from ...core.config.buffer import RolloutBuffer
 from ...core.config.fields import split_code
@@ -34,8 +34,6 @@ from ...core.types import Spaces
 from ...core.user_code import UserCode, call_with_kwargs
 from .parts import BACKUP, HEAD, LOSS, OPTIMIZER, build_part, check_methods, find_class, keywords_of, refusal
 from .rehearsal import trying
-
-_CPU = torch.device("cpu")
 
 
 def build_network(
@@ -68,7 +66,7 @@ def _build_encoder(config: Config, code: UserCode, spaces: Spaces) -> Encoder:
 
 
 def build_head(config: Config, code: UserCode, spaces: Spaces, device: str = "cpu") -> Head:
-    with seeded_torch(generator(config.seed, "head"), _CPU):
+    with seeded_torch(generator(config.seed, "head"), torch.device(device)):
         head = with_defaults(build_part(HEAD, "agent.head", config.dqn.head, code))
         prepare(head, Context(config, spaces.unpacked, device))
     if not isinstance(head.atoms, int) or head.atoms < 1:
@@ -86,9 +84,10 @@ def head_size(config: Config, code: UserCode, spaces: Spaces) -> tuple[int, int]
         return head.atoms, 1 if taus is None else taus.shape[1]
 
 
+@advising_on_memory()
 def build_torch_learner(config: Config, code: UserCode, spaces: Spaces) -> TorchLearner:
     agent, device = config.dqn, config.train.device
-    with seeded_torch(generator(config.seed, "construction"), _CPU):
+    with seeded_torch(generator(config.seed, "construction"), torch.device(device)):
         is_minimax = isinstance(agent, MinimaxAgent)
         backup = (
             MaxMin(spaces.actions) if is_minimax else build_part(BACKUP, "agent.backup", agent.backup, code)
@@ -134,7 +133,8 @@ def _optimizer(config: Config, code: UserCode, context: Context) -> Callable[[Pa
         except ValueError as error:  # torch's optimizers refuse a setting in this way.
             raise ConfigError(f"{key}.kwargs", f"{found.__name__} refuses them: {error}.") from error
         check_methods(OPTIMIZER, key, optimizer)
-        prepare(optimizer, context)
+        with seeded_torch(generator(config.seed, "optimizer"), torch.device(context.device)):
+            prepare(optimizer, context)
         return optimizer
 
     return partial(TorchOptimizer, make=make, clip=agent.grad_clip)

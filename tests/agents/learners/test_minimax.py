@@ -7,7 +7,7 @@ from agent_kit import set_weights
 from connect4_kit import DRAW, LINES, game, random_games
 
 from rlrun.agents.augmentation import mirror
-from rlrun.agents.networks.ntuple import LinesEncoder, all_lines, plain_features
+from rlrun.agents.networks.ntuple import LinesEncoder
 from rlrun.core.config.loader import stored_sources
 from rlrun.core.config.network import LinesNetwork
 from rlrun.core.types import Batch, Spaces
@@ -138,7 +138,7 @@ def test_the_lines_network_sums_a_vector_for_each_line_through_a_cell():
             pattern = int("".join(str(states[cell]) for cell in line), 4)
             for place, cell in enumerate(line):
                 expected[index][cell] += encoder.table[256 * direction + pattern, place]
-    on_a_gpu = plain_features(encoder.table, encoder.bias, rows, all_lines(6, 7)[1])
+    on_a_gpu = encoder.plain.features(encoder.table, encoder.bias, rows)
     slopes = torch.randn(6, 126, generator=torch.Generator().manual_seed(1))
 
     def with_gradients(features):
