@@ -4,8 +4,10 @@ import csv
 import json
 
 import psutil
+import pytest
 
 from rlrun.training import train
+from rlrun.training.kinds.search import kind, policy
 
 BOWL = "return (params['x'] - 0.3) ** 2 + (params['y'] + 1) ** 2"
 PLANE = {"x": {"low": 0, "high": 1}, "y": {"low": -2, "high": 2}}
@@ -21,6 +23,13 @@ def score(params):
     call = len(CALLS.read_text().splitlines())
     {body}
 """
+
+
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """Spare each search of one trial at a time the start of its trials' process."""
+    for module in (kind, policy):
+        monkeypatch.setattr(module, "needs_process", lambda job: bool(job["timeout"]))
 
 
 def write_search(folder, body=BOWL, **env):

@@ -21,12 +21,13 @@ _MOST_TRIALS, _MOST_DISTANCES = 256, 2_000_000
 """A fit takes time for the cube of the trials, and memory for each parameter of each pair."""
 
 
+def most_trials(parameters: int) -> int:
+    return min(_MOST_TRIALS, math.isqrt(_MOST_DISTANCES // parameters))
+
+
 def affordable(points: np.ndarray, rewards: np.ndarray) -> np.ndarray:
     """Return the indices of the trials to fit: all of a few, or the best of many and some from every rank."""
-    most, ranked = (
-        min(_MOST_TRIALS, math.isqrt(_MOST_DISTANCES // points.shape[1])),
-        np.argsort(-rewards, kind="stable"),
-    )
+    most, ranked = most_trials(points.shape[1]), np.argsort(-rewards, kind="stable")
     if len(ranked) <= most:
         return np.arange(len(ranked))
     return ranked[
@@ -110,7 +111,7 @@ class GaussianProcess:
         self._sides = np.array([np.median(each[each > 0]) for each in (self._gaps, 1 - self._gaps)])
         if iterations:
             self._pairs = np.triu_indices(len(points), 1)
-            self._distances = self._apart(points[self._pairs[0]], points[self._pairs[1]]).T.copy()
+            self._distances = self.apart(points[self._pairs[0]], points[self._pairs[1]]).T.copy()
             options = {"maxiter": iterations, "maxfun": iterations + 5, "ftol": 1e-5}
             found = minimize(self._loss, self._logs, jac=True, bounds=self._prior.bounds, options=options)
             self._logs, loss = found.x, found.fun / len(points)
@@ -119,7 +120,8 @@ class GaussianProcess:
         self._condition(points, values, is_data=True)
         return loss
 
-    def _apart(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    def apart(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Return the distances between points, for each parameter."""
         distances = np.abs(one - other)
         return np.where(self._is_choice, distances > 1e-9, distances)
 
@@ -211,7 +213,11 @@ class GaussianProcess:
         """Return the median of each point's reward, in the scores' units."""
         if not self.is_informed:
             return np.full(len(points), self.rewards.max(initial=_FAILED))
-        (best_side, worst_side), odds = self._kernel.offsets * self._sides, np.exp(self.predict(points)[0])
+        return self.unwarped(self.predict(points)[0])
+
+    def unwarped(self, values: np.ndarray) -> np.ndarray:
+        """Return warped rewards in the scores' units."""
+        (best_side, worst_side), odds = self._kernel.offsets * self._sides, np.exp(values)
         return self._best - self._span * (1 + worst_side - odds * best_side) / (1 + odds)
 
     def q_values(self, stacks: np.ndarray) -> np.ndarray:

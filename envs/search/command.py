@@ -6,10 +6,10 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from os.path import isdir
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryFile
+from tempfile import TemporaryDirectory
 from threading import Event
 from time import monotonic
 from typing import IO
@@ -51,24 +51,25 @@ class Command:
         program, *arguments = filled_in(self._words, params, self._search.space)
         scores = PrintedScores(self._search.objective.score)
         # Files, because a pipe would fill the memory, and stay open in whatever the program leaves running.
-        with (
-            NamedTemporaryFile() as stdout,
-            TemporaryFile() as stderr,
-            Path(stdout.name).open("rb") as printed,
-        ):
+        with ExitStack() as stack:
+            folder = stack.enter_context(TemporaryDirectory(prefix="rlrun-", ignore_cleanup_errors=True))
+            paths = [Path(folder, name) for name in ("stdout", "stderr")]
+            stdout, stderr = (stack.enter_context(path.open("ab")) for path in paths)
+            printed, logged = (stack.enter_context(path.open("rb")) for path in paths)
 
             def read(has_ended: bool) -> None:
-                for line in _new_lines(printed, has_ended):
-                    if (score := scores.read(line, self._search.prune)) is not None:
-                        with suppress(*[Pruned] * has_ended):  # Pruning would then save nothing.
-                            report(score)
+                for file in (printed, logged):
+                    for line in _new_lines(file, has_ended):
+                        if (score := scores.read(line, self._search.prune, file is logged)) is not None:
+                            with suppress(*[Pruned] * has_ended):  # Pruning would then save nothing.
+                                report(score)
 
             code = self._run([self._program_path(program), *arguments], stdout, stderr, lambda: read(False))
             # A batch system signals every process of a job. What the program then prints is no score.
             if self._stop.wait(2 * _POLL_SECONDS if code else 0):
                 raise CutOff
             if code != 0:
-                said = (_tail(stderr) or _tail(printed) or "it printed nothing")[-1000:]
+                said = (_tail(logged) or _tail(printed) or "it printed nothing")[-1000:]
                 raise RunError(f"the command {self._ending(code)}: {said}")
             read(True)
         return scores.final()

@@ -3,7 +3,7 @@
 import inspect
 import shlex
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -43,12 +43,13 @@ def build_objective(
 
     def score(params: Params, report: Report) -> float:
         def on_report(value: Any) -> None:
-            if config.prune:
-                report(_as_score(value))
+            with suppress(RunError):  # Without pruning, a report that is no score would not fail the trial.
+                if config.prune:
+                    report(_as_score(value))
 
         try:
             return _as_score(function(deepcopy(params), on_report))
-        except (Exception, SystemExit):
+        except BaseException:
             if stop.is_set():  # Ctrl-C also reaches whatever process a function has started.
                 raise CutOff from None
             raise

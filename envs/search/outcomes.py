@@ -6,7 +6,8 @@ from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
-from ...core.errors import CutOff, RlrunError, WriteError
+from ...core.errors import ConfigError, CutOff, RlrunError, WriteError
+from .printed_scores import AmbiguousScore, PrintedScore
 from .pruning import Bars, Pruned
 from .space import Params
 
@@ -32,8 +33,10 @@ class Outcome(NamedTuple):
     traceback: str | None = None
     has_died: bool = False
     """Whether the trial's process ended with it."""
-    doubt: str | None = None
-    """Why the score may not be the number that a command meant."""
+    label: str | None = None
+    """What a command's score followed, if the config does not name it."""
+    ambiguity: str | None = None
+    """Why no score can be told from a command's output, which ends the search."""
 
 
 def attempt(objective: Objective, order: Order) -> Outcome:
@@ -53,14 +56,25 @@ def attempt(objective: Objective, order: Order) -> Outcome:
         score = objective(order.params, report)
     except Pruned:
         return outcome(score=reports[-1], reports=reports, is_pruned=True)
-    except (CutOff, WriteError):
+    except (CutOff, WriteError, KeyboardInterrupt):
         raise
+    except AmbiguousScore as error:
+        return outcome(ambiguity=str(error))
     except RlrunError as error:
         return outcome(error=str(error))
-    except (Exception, SystemExit) as error:
-        return outcome(error=f"{type(error).__name__}: {error}", traceback=_users_traceback(error))
+    except BaseException as error:  # `SystemExit` and asyncio's `CancelledError` are no `Exception`.
+        cause = f"{type(error).__name__}: {error}".removesuffix(": ")
+        return outcome(error=cause, traceback=_users_traceback(error))
     reports += [] if reports[-1:] == [score] else [float(score)]
-    return outcome(score=float(score), reports=reports, doubt=getattr(score, "doubt", None))
+    label = score.label if isinstance(score, PrintedScore) else None
+    return outcome(score=float(score), reports=reports, label=label)
+
+
+def ambiguous(problem: str) -> ConfigError:
+    return ConfigError(
+        "env.objective.score",
+        f"{problem} Give the word that the score follows, as in env.objective.score=loss, to a new search.",
+    )
 
 
 def _users_traceback(error: BaseException) -> str:

@@ -30,9 +30,9 @@ def serve(orders: int, answers: int) -> None:
     global_random.claim()
     job = inbox.get()
     # Only a config needs the training code, whose import would double the start of every other objective.
-    build = (
-        partial(resolve_name(job["builder"]), threads=job["threads"]) if job["builder"] else build_objective
-    )
+    build = build_objective
+    if job["builder"]:
+        build = partial(resolve_name(job["builder"]), threads=job["threads"], seed=job["seed"])
     objective = build(SearchEnv.model_validate(job["env"]), UserCode(job["code"]), stop)
     with suppress(CutOff):
         while (order := inbox.get()) != QUIT:

@@ -1,8 +1,10 @@
 """Maps a search's parameters to points of the unit cube, which is all that the agent sees of them."""
 
 import math
+import re
 from copy import deepcopy
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ _TOLERANCE = 1e-9
 _OFF_GRID = 1e-6
 """How far from a grid it may lie, in steps."""
 _ABSENT = 0.5
+_FOLDERS = re.compile(r"""[^\s,'"\[{]*/(?=[^/\s]+\.py:\w)""")
 
 
 class Range:
@@ -75,9 +78,16 @@ class Choices:
     def encode(self, value: Any) -> tuple[float, Any]:
         alike = [i for i, choice in enumerate(self.choices) if value_text(choice) == value_text(value)]
         equal = [i for i, choice in enumerate(self.choices) if choice == value]  # As 16.0 is to 16.
-        for index in alike + equal:
+        for index in alike + equal or self._same_files(value):
             return (index + 0.5) / self.categories, self.choices[index]
         raise ValueError("is none of its choices")
+
+    def _same_files(self, value: Any) -> list[int]:
+        """Find the one choice that names the same file or `file.py:Name`, from another folder."""
+        wanted = _FOLDERS.sub("", value_text(value))
+        texts = (_FOLDERS.sub("", value_text(choice)) for choice in self.choices)
+        found = [i for i, text in enumerate(texts) if text == wanted or _is_path_to(text, wanted)]
+        return found if len(found) == 1 else []
 
 
 class Grid:
@@ -106,6 +116,10 @@ class Grid:
             )
         unit, _ = self._steps.encode(round(steps))
         return unit, self.decode(unit)
+
+
+def _is_path_to(path: str, name: str) -> bool:
+    return Path(path).is_absolute() and Path(path).as_posix().endswith(f"/{name}")
 
 
 def _number(value: Any) -> float:

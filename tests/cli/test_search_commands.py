@@ -31,7 +31,7 @@ def space(choices):
 
 
 def test_a_choice_is_one_argument_stays_text_and_comes_back_as_burn_in(tmp_path):
-    objective = program(tmp_path, "print('epoch 1: 9'); print('loss:', len(sys.argv[1]), end='\\r\\n\\n')")
+    objective = program(tmp_path, "print('on 9 cores'); print('loss:', len(sys.argv[1]), end='\\r\\n\\n')")
     config = write_search(tmp_path, objective=objective, space=space(NASTY), trials=6)
     done = rl("train", config, "--out", tmp_path / "run", "--json")
     assert sorted(calls(tmp_path)) == sorted([choice, "--n=3"] for choice in NASTY)
@@ -115,11 +115,12 @@ def test_an_objective_that_changes_the_working_directory_moves_no_result(tmp_pat
             file.write(f"os.chdir({str(other)!r})")
     monkeypatch.chdir(tmp_path)
     result = train(config, out="run")
-    assert (len(table(tmp_path / "run")), result.run_dir, [*other.iterdir()]) == (3, tmp_path / "run", [])
+    assert (len(table(tmp_path / "run")), [*other.iterdir()]) == (3, [])
+    assert result.run_dir.absolute() == tmp_path / "run"
 
 
-def test_ctrl_c_that_ends_a_functions_own_process_fails_no_trial(tmp_path):
-    body = "import subprocess; call == 2 and subprocess.run(['kill', '-INT', '0']) and 1 / 0; return 1"
+def test_a_signal_to_every_process_of_a_job_fails_no_trial(tmp_path):
+    body = "call == 2 and [os.kill(pid, signal.SIGINT) for pid in (os.getppid(), os.getpid())]; return 1"
     command = [*RL, "train", write_search(tmp_path, body, trials=3), "--out", tmp_path / "run"]
     assert subprocess.run(command, start_new_session=True, check=False).returncode == 130
     assert (resume(tmp_path / "run").failed_trials, len(calls(tmp_path))) == (0, 4)

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from run_kit import StopAfter, assert_logs_agree, flip_bit, logged_points, record, rl, write_config
-from search_kit import BOWL, calls, search, table, write_search
+from search_kit import BOWL, calls, in_this_process, search, table, write_search  # noqa: F401
 
 from rlrun.core.config import yaml_text
 from rlrun.core.errors import ConfigError, InputError, Interrupted, RunError
 from rlrun.training import check, evaluate, load_player, load_policy, resume, train
 
+pytestmark = pytest.mark.usefixtures("in_this_process")
 KNOWN = [{"params": {"x": x, "y": 1}, "score": (x - 0.3) ** 2 + 4} for x in (0, 0.5, 1)]
 
 
@@ -34,7 +35,7 @@ def test_a_search_calls_its_objective_once_a_trial_and_reports_the_best(tmp_path
     assert calls(tmp_path)[40:] == [result.best_params]
 
 
-@pytest.mark.parametrize(("override", "model"), [("seed=0", "gp"), ("agent.optimism=1", "ensemble")])
+@pytest.mark.parametrize(("override", "model"), [("seed=0", "gp"), ("agent.model=ensemble", "ensemble")])
 def test_q_has_learned_where_the_best_values_are(tmp_path, override, model):
     policy = load_policy(search(tmp_path, BOWL, override, trials=40).run_dir, "last")
     assert policy.config.agent.model == model
@@ -123,7 +124,7 @@ def test_a_search_that_only_fails_stops_with_the_cause_and_can_go_on_once_mended
 def test_a_killed_search_repeats_only_the_trial_that_was_cut_off(tmp_path, cut, reward):
     env = {"trials": 26, "burn_in": KNOWN, "reward": reward}
     whole = search(tmp_path / "whole", **env)
-    body = f"if call == {cut}: os.kill(os.getpid(), signal.SIGKILL)\n    {BOWL}"
+    body = f"if call == {cut}: os.kill(os.getppid(), signal.SIGKILL); signal.pause()\n    {BOWL}"
     done = rl("train", write_search(tmp_path / "cut", body, **env), "--out", tmp_path / "run")
     assert done.returncode == -signal.SIGKILL
     assert len(table(tmp_path / "run")) == 3 + cut - 1
@@ -184,6 +185,7 @@ def test_a_tuned_config_scores_the_mean_of_its_seeds_and_is_ready_to_train(tmp_p
     assert result.best_score == max(float(row["score"]) for row in table(result.run_dir))
     runs = [train(result.run_dir / "best_config.yaml", [f"seed={n}"], tmp_path / f"{n}") for n in (0, 1)]
     assert (runs[0].eval_return + runs[1].eval_return) / 2 == result.best_score
+    assert yaml_text.read(result.run_dir / "best_config.yaml")["seed"] not in (0, 1)
     assert load_policy(runs[0].run_dir).config.agent.lr == result.best_params["agent.lr"]
     assert len(set(evaluate(result.run_dir, episodes=4).returns)) > 1  # Each on seeds of its own.
 

@@ -4,11 +4,12 @@ import json
 
 import pytest
 from run_kit import write_config
-from search_kit import calls, search, table, write_search
+from search_kit import calls, in_this_process, search, table, write_search  # noqa: F401
 
 from rlrun.core.errors import ConfigError
 from rlrun.training import check, evaluate, load_policy, resume, train
 
+pytestmark = pytest.mark.usefixtures("in_this_process")
 SPACE = {
     "nesterov": {"choices": [False, True], "when": {"momentum": [0.6, 0.9]}},
     "opt": {"choices": ["adam", "sgd"]},

@@ -6,12 +6,13 @@ import sys
 
 import pytest
 from run_kit import assert_logs_agree, logged_points, rl, write_config
-from search_kit import BOWL, calls, is_gone, search, table, write_search
+from search_kit import BOWL, calls, in_this_process, is_gone, search, table, write_search  # noqa: F401
 from sweep_kit import wait_until
 
-from rlrun.core.errors import RunError
+from rlrun.core.errors import ConfigError, RunError
 from rlrun.training import evaluate, resume
 
+pytestmark = pytest.mark.usefixtures("in_this_process")
 WAIT_FOR = "while len(CALLS.read_text().splitlines()) < {}: __import__('time').sleep(0.01)"
 
 
@@ -130,10 +131,23 @@ print("loss", sys.argv[1], "after 2 epochs")
 
 
 @pytest.mark.parametrize("count", [1, 2])
-def test_an_ambiguous_last_line_gets_one_notice(tmp_path, caplog, count):
-    objective = {"command": ["echo", "loss", "{x}", "{y}", "epoch", "10"]}
-    assert search(tmp_path, objective=objective, trials=3, count=count).best_score == 10
-    assert caplog.text.count("env.objective.score") == 1
+def test_a_command_whose_score_is_ambiguous_is_refused_at_its_first_trial(tmp_path, count):
+    objective = {"command": ["printf", "loss: %s\\nelapsed seconds: %s\\n", "{x}", "{y}"]}
+    with pytest.raises(ConfigError, match=r"env\.objective\.score: .*`loss` and `elapsed seconds`"):
+        search(tmp_path, objective=objective, trials=3, count=count)
+    assert table(tmp_path / "run") == []
+
+
+def test_a_command_whose_label_changes_between_trials_is_refused(tmp_path):
+    space = {"said": {"choices": ["0.3", "diverged at step 12"]}}
+    with pytest.raises(ConfigError, match="several labels"):
+        search(tmp_path, objective={"command": ["echo", "{said}"]}, space=space, trials=2)
+
+
+def test_a_named_score_is_read_from_stderr(tmp_path):
+    objective = {"command": ["sh", "-c", 'echo "INFO accuracy=$0" >&2; echo 7', "{x}"], "score": "accuracy"}
+    result = search(tmp_path, objective=objective, space={"x": {"choices": [2, 3]}}, trials=2)
+    assert (result.best_score, result.failed_trials) == (2, 0)
 
 
 def test_a_config_is_pruned_by_its_evaluations(tmp_path):

@@ -27,5 +27,6 @@ def test_the_table_is_appended_to_and_is_rewritten_only_when_that_would_be_wrong
     assert rewrites_after(3, 5) == 1
     (tmp_path / TRIALS).write_text("saved by a spreadsheet")
     assert rewrites_after(6, 7) == 2
+    assert [path.read_text() for path in tmp_path.glob("*.changed*")] == ["saved by a spreadsheet"]
     (tmp_path / TRIALS).unlink()
     assert rewrites_after(8, 9) == 3

@@ -6,10 +6,34 @@ from contextlib import ExitStack
 from threading import Event
 from typing import Any, Protocol
 
+from ....core.config.kinds.search.section import SearchEnv
 from ....core.types import State
+from ....core.user_code import UserCode
 from ....envs.search.outcomes import Objective, Order, Outcome, attempt
 from ....envs.search.processes import TrialProcesses
 from ...factory.threads import limit_threads
+
+_PATIENCE = 5.0
+"""The seconds that a command or a config gets to end, once its trial is abandoned."""
+
+
+def job_of(env: SearchEnv, code: UserCode, threads: int, seed: int | None = None) -> State:
+    """Describe the objective to a trial's process. `seed` replaces that of a tuned config."""
+    is_command = env.objective.command is not None  # It keeps its own time, and needs time to end.
+    return {
+        "env": env.model_dump(exclude={"burn_in"}),
+        "code": code.stored,
+        "builder": None if env.objective.config is None else f"{__package__}.hosted:objective",
+        "threads": threads,
+        "seed": seed,
+        "timeout": None if is_command else env.objective.timeout,
+        "patience": 0.0 if env.objective.python else _PATIENCE,
+    }
+
+
+def needs_process(job: State) -> bool:
+    """Whether even a lone trial runs in another process: to be timed, or as a user's code may crash it."""
+    return bool(job["timeout"] or job["code"])
 
 
 class Executor(Protocol):

@@ -8,11 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 from threading import Event
 
-import numpy as np
-
 from ....agents.search.bayesian import BayesianOptimization
 from ....agents.search.ensemble_ucb import EnsembleUcb, input_count
-from ....agents.search.importance import importance
 from ....buffers import Replay
 from ....core.config import fields
 from ....core.config.kinds.search.agent import ContinuousAgent
@@ -34,7 +31,8 @@ from ...factory.threads import limit_threads
 from ...loop_state import Progress
 from ...replay_agent import ReplayAgent
 from ..base import Host, Kind, LoopParts, Plan, Planner, Task
-from .executors import Executor, InProcesses, InThisProcess
+from .conclusions import conclusions_of
+from .executors import Executor, InProcesses, InThisProcess, job_of, needs_process
 from .results import BEST_PARAMS, BestTrial, SearchProgress, SearchResult
 from .trial_runner import TrialRunner
 from .trial_store import TrialStore
@@ -43,9 +41,6 @@ from .tuned_config import check_tuned, objective_of, with_implied_conditions
 log = logging.getLogger(__name__)
 
 BURN_IN = "burn_in.csv"
-_FEWEST_FOR_IMPORTANCE = 10
-_PATIENCE = 5.0
-"""The seconds that a command or a config gets to end, once its trial is abandoned."""
 
 
 class Search(Kind):
@@ -121,41 +116,22 @@ class Search(Kind):
     @contextmanager
     def _executor(self, stop: Event, host: Host, limit: ExitStack) -> Generator[Executor]:
         env, threads = self.config.search, int(self.config.train.threads)
-        is_command = env.objective.command is not None  # It keeps its own time, and needs time to end.
-        job = {
-            "env": env.model_dump(exclude={"burn_in"}),
-            "code": self.code.stored,
-            "builder": None if env.objective.config is None else f"{__package__}.hosted:objective",
-            "threads": 1 if env.cluster else max(threads // env.count, 1),
-            "timeout": None if is_command else env.objective.timeout,
-            "patience": 0.0 if env.objective.python else _PATIENCE,
-        }
+        job = job_of(env, self.code, 1 if env.cluster else max(threads // env.count, 1))
         if env.cluster:
             from ....core.cluster import connected  # It needs an extra.
             from .cluster import OnCluster
 
             with connected(env.cluster, stop) as client, closing(OnCluster(client, job)) as executor:
                 yield executor
-        elif env.count > 1 or job["timeout"]:
+        elif env.count > 1 or needs_process(job):
             with closing(InProcesses(job, env.count)) as executor:
                 yield executor
         else:
             yield InThisProcess(objective_of(env, self.code, stop, host, threads=threads), limit)
 
     def conclusions(self) -> State:
-        env, space = self.config.search, Space(self.config.search.space)
-        trials = [*self._store.burned_in, *self._store.trials.values()]
-        if len(trials) < _FEWEST_FOR_IMPORTANCE:
-            return {}
-        points, rewards = (
-            np.array([each.point for each in trials]),
-            np.array([each.reward(env) for each in trials]),
-        )
         with limit_threads(1, with_torch=False):
-            shares = importance(points, rewards, space.categories, space.snap)
-        if shares is None:
-            return {}
-        return {"importance": dict(sorted(zip(env.space, shares, strict=True), key=lambda pair: -pair[1]))}
+            return conclusions_of([*self._store.burned_in, *self._store.trials.values()], self.config.search)
 
     def findings(self) -> State:
         return self._store.findings()

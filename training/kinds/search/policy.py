@@ -10,13 +10,18 @@ from ....agents.search.ensemble_ucb import TrialValues
 from ....agents.search.gaussian_process import GaussianProcess
 from ....core.config.kinds.search.agent import ContinuousAgent
 from ....core.errors import InputError, RunError
+from ....core.machine import cores
 from ....core.seeds import Purpose, episode_seed, generator
 from ....core.types import Weights
 from ....envs.search.objectives import programs_of
-from ....envs.search.space import Params, Space
+from ....envs.search.outcomes import Order, Outcome, ambiguous, attempt
+from ....envs.search.processes import TrialProcesses
+from ....envs.search.pruning import Bars
+from ....envs.search.space import Space
 from ...evaluation import EvalEpisode, Evaluation
 from ...plan import announce_stored
 from ...run_dir.policy_file import StoredPolicy, check_episodes
+from .executors import job_of, needs_process
 from .hosted import objective
 from .results import parameter_lines
 
@@ -33,10 +38,9 @@ class SearchPolicy:
         assert isinstance(agent, ContinuousAgent)
         if not findings or findings["best_params"] is None:
             raise InputError(f"{self.path} is of a search in which no trial has a score yet.")
-        self.best_params: Params = findings["best_params"]
         self.best_score: float = findings["best_score"]
         self._env, self._code, self._space = env, stored.setup.code, Space(env.space)
-        self._best = self._space.encode(self.best_params)[0]
+        self._best, self.best_params = self._space.encode(findings["best_params"])
         categories = self._space.categories
         self._network = (
             GaussianProcess(categories) if agent.model == "gp" else TrialValues(agent, categories, 0)
@@ -81,24 +85,41 @@ class SearchPolicy:
         check_episodes(episodes)
         announce_stored(programs_of(self._env.model_copy(update={"cluster": None})))
         played = []
-        for number in range(episodes):
-            fresh = episode_seed(int(seed), Purpose.TEST, 0, number)
-            try:
-                score = objective(self._env, self._code, Event(), seed=fresh)(
-                    self.best_params, lambda _: None
-                )
-            except RunError as error:
-                raise RunError(f"the best parameters failed this time: {error}") from error
-            played.append(EvalEpisode(float(score), len(self._best), self.best_score, score, score, score))
+        seeds = [episode_seed(int(seed), Purpose.TEST, 0, number) for number in range(episodes)]
+        for outcome in self._outcomes(seeds):
+            if outcome.ambiguity:
+                raise ambiguous(outcome.ambiguity)
+            if (score := outcome.score) is None:
+                raise RunError(f"the best parameters failed this time: {outcome.traceback or outcome.error}")
+            played.append(EvalEpisode(score, len(self._best), self.best_score, score, score, score))
         return Evaluation(played, {"best_score": self.best_score})
+
+    def _outcomes(self, seeds: list[int]) -> list[Outcome]:
+        """Run the best parameters as the search would, once for each seed or until they fail."""
+        env, processes = self._env.model_copy(update={"prune": False}), TrialProcesses()
+        order, outcomes = Order(self.best_params, Bars()), []
+        try:
+            for seed in seeds:
+                job = job_of(env, self._code, cores(), None if env.objective.config is None else seed)
+                if needs_process(job):
+                    outcomes.append(processes.run(job, order, lambda: False))
+                    if job["seed"] is not None:  # Its process serves that seed alone.
+                        processes.close_idle()
+                else:
+                    outcomes.append(attempt(objective(env, self._code, Event(), seed=seed), order))
+                if outcomes[-1].score is None:
+                    break
+        finally:
+            processes.close_idle()
+        return outcomes
 
     def describe(self, evaluation: Evaluation) -> tuple[dict[str, Any], list[str]]:
         """Return what an evaluation found, as further JSON keys and as lines for people."""
-        best = f"In the search it scored {self.best_score:.6g}, with:"
+        best = f"As the search's luckiest trial it scored {self.best_score:.6g}, with:"
         lines = [evaluation.describe("Score", "trial"), best, *parameter_lines(self.best_params)]
         return {"best_params": self.best_params}, lines
 
-    def record(self, path: object, seed: int = 0) -> Evaluation:
+    def record(self, path: object, seed: int = 0, *, force: bool = False) -> Evaluation:
         raise InputError("--video: a search draws no pictures.")
 
     def watch(self, episodes: int = 1, seed: int = 0) -> Evaluation:

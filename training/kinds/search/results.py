@@ -67,13 +67,18 @@ class SearchResult(TrainResult):
     """A search's result, in which `eval_return` and `best_return` are both the best score."""
 
     best_score: float
+    """The score of the luckiest trial, which flatters its parameters if the objective is noisy."""
     best_params: State
     trials: int
     """The number of trials that were run, without those burned in."""
     failed_trials: int
     pruned_trials: int = field(default=0, kw_only=True)
+    estimated_score: float | None = field(default=None, kw_only=True)
+    """What the other trials predict for `best_params`. None if there are too few."""
+    estimated_interval: list[float] | None = field(default=None, kw_only=True)
+    """The ends of that estimate's 95% interval."""
     importance: dict[str, float] | None = field(default=None, kw_only=True)
-    """Each parameter's share of the effects on the score, the largest first. None if too few trials tell."""
+    """Each parameter's share of the effects on the score, the largest first. None unless the trials tell."""
 
     def describe(self) -> list[str]:
         counts = {"failed": self.failed_trials, "were pruned": self.pruned_trials}
@@ -81,8 +86,7 @@ class SearchResult(TrainResult):
         run, failed = self.run_dir, endings and f", of which {endings},"
         lines = [
             f"Ran {self.trials:,} trials{failed} in {self.train_seconds:.1f} s. They are in {run / TRIALS}.",
-            f"Best score {self.best_score:.6g}, with:",
-            *parameter_lines(self.best_params),
+            *self._score_lines(),
             *self._importance_lines(),
             f"Plot its course: rl compare {shlex.quote(str(run))} --plot progress.png",
             f"Score it again:  rl eval {shlex.quote(str(run))}",
@@ -90,6 +94,19 @@ class SearchResult(TrainResult):
         if (run / BEST_CONFIG).exists():
             lines.append(f"Train with it:   rl train {shlex.quote(str(run / BEST_CONFIG))}")
         return lines
+
+    def _score_lines(self) -> list[str]:
+        score, params = self.best_score, parameter_lines(self.best_params)
+        if self.estimated_interval == [score, score]:
+            return [f"Best score {score:.6g}, with:", *params]
+        estimate = "There are too few trials to estimate how much of that is luck."
+        if self.estimated_interval:
+            low, high = self.estimated_interval
+            estimate = (
+                f"From the other trials, the model estimates {self.estimated_score:.6g} for it "
+                f"(95% interval {low:.6g} to {high:.6g})."
+            )
+        return [f"The luckiest trial scored {score:.6g}, with:", *params, estimate]
 
     def _importance_lines(self) -> list[str]:
         shares = list((self.importance or {}).items())[:_MOST_SHOWN]

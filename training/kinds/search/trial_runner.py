@@ -15,7 +15,8 @@ from ....core.errors import CutOff, RunError
 from ....core.servers import POLL_SECONDS
 from ....core.wording import clipped
 from ....envs.search import pruning
-from ....envs.search.outcomes import Order, Outcome
+from ....envs.search.outcomes import Order, Outcome, ambiguous
+from ....envs.search.printed_scores import several_labels
 from ....envs.search.space import Space
 from ....envs.search.trial import Trial
 from .executors import Executor
@@ -40,6 +41,8 @@ class TrialRunner:
         self._failures: int | None = 0
         """The failures since the start or the resume, or None once a trial has worked."""
         self._notices: set[str] = set()
+        self._labels: dict[str, None] = {}
+        """What a command's scores have followed, if the config does not name them."""
 
     def next_point(self, number: int, choose: Callable[[np.ndarray], list[float]]) -> list[float]:
         """Return the point of the trial of this number. `choose` takes those that are pending."""
@@ -92,10 +95,10 @@ class TrialRunner:
         """Whether the search will give up, unless one of the running trials works."""
         return self._failures is not None and self._failures >= self._config.give_up_after
 
-    def _notify(self, text: str, detail: str = "") -> None:
+    def _notify(self, text: str) -> None:
         if text not in self._notices:
             self._notices.add(text)
-            log.warning("%s%s", text, detail)
+            log.warning("%s", text)
 
     def _read_news(self, seconds: float) -> None:
         with suppress(Empty):
@@ -114,6 +117,7 @@ class TrialRunner:
             if outcome.has_died and self._stop.wait(_SIGNAL_SECONDS):  # A batch system signals every process.
                 raise CutOff
             with self._lock:
+                self._check_score(outcome)
                 number = self._store.add_next(self._trial(point, outcome), outcome.traceback)
                 self._running.remove(point)
                 self._tell_of(number, outcome)
@@ -121,6 +125,15 @@ class TrialRunner:
             self._news.put(error)
         else:
             self._news.put(None)
+
+    def _check_score(self, outcome: Outcome) -> None:
+        """Refuse a command whose score could be another of its numbers, within a trial or across them."""
+        if outcome.ambiguity:
+            raise ambiguous(outcome.ambiguity)
+        if outcome.label is not None:
+            self._labels[outcome.label] = None
+            if len(self._labels) > 1:
+                raise ambiguous(str(several_labels(*self._labels)))
 
     def _trial(self, point: list[float], outcome: Outcome) -> Trial:
         config, error, forecast = self._config, outcome.error and outcome.error[:_ERROR_LENGTH], None
@@ -133,8 +146,6 @@ class TrialRunner:
 
     def _tell_of(self, number: int, outcome: Outcome) -> None:
         """Pass on what is amiss with a trial, and give up if no trial works."""
-        if outcome.doubt:
-            self._notify("A score is ambiguous: ", outcome.doubt)
         if self._config.prune and len(outcome.reports) == 1 and not outcome.is_pruned:
             self._notify("A trial reported no score on the way, and such trials cannot be pruned.")
         if outcome.error is None:

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from ....core.config.kinds.search.section import SearchEnv
-from ....core.config.loader import map_code, tree_text
+from ....core.config.loader import tree_text
 from ....core.config.yaml_text import dump
 from ....core.errors import DamagedFileError
 from ....core.types import State
@@ -17,7 +17,7 @@ from ....envs.search.trial import Trial, best_of
 from ....envs.search.trials_csv import TRIALS, line_of, table_of
 from ...files import storage
 from .results import BEST_CONFIG, BEST_PARAMS
-from .tuned_config import tuned_sources
+from .tuned_config import best_config
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +44,38 @@ class TrialStore:
                     log.warning("%s That trial runs again.", error)
         self._best: Trial | None = None
         self._next = 1
+        self._written: dict[str, bytearray] = {}
+        """What each of the files for people holds, unless the user has edited it."""
+        self._recognize_files(len(own))
         self._write_table()
         self._write_best()
+
+    def _recognize_files(self, checkpointed: int) -> None:
+        """Tell the run's own files from edited ones. A kill may have left them behind the trials' files."""
+        names, in_order = list(self._config.space), sorted(self.trials.items())
+        oldest = table_of(self.burned_in, dict(in_order[:checkpointed]), names)
+        found = self._read(TRIALS) or b""
+        if found.startswith(oldest) and table_of(self.burned_in, self.trials, names).startswith(found):
+            self._written[TRIALS] = bytearray(found)
+        trials = [*self.burned_in, *(trial for _, trial in in_order)]
+        earlier = trials[: max(len(self.burned_in) + checkpointed, len(trials) - 1)]
+        for best in filter(None, (best_of(each, self._config) for each in (earlier, trials))):
+            for name, data in self._best_files(best).items():
+                if self._read(name) == data:
+                    self._written[name] = bytearray(data)
+
+    def _read(self, name: str) -> bytes | None:
+        path = self._run / name
+        with storage.writing(path):
+            return path.read_bytes() if path.is_file() else None
+
+    def _write(self, name: str, data: bytes) -> None:
+        """Write a file for people, and keep the one that is there if it is the user's edit."""
+        if (found := self._read(name)) != data:
+            if found is not None and found != self._written.get(name):
+                storage.set_aside(self._run / name)
+            storage.write_bytes(self._run / name, data)
+        self._written[name] = bytearray(data)
 
     def add_next(self, trial: Trial, details: str | None) -> int:
         """Store a trial under the first number that is free, and return that."""
@@ -74,29 +104,33 @@ class TrialStore:
         return self._run / "trials" / f"{number:07d}.json"
 
     def _write_table(self) -> None:
-        table = table_of(self.burned_in, self.trials, list(self._config.space))
-        storage.write_bytes(self._run / TRIALS, table)
-        self._table_size = len(table)
+        self._write(TRIALS, table_of(self.burned_in, self.trials, list(self._config.space)))
 
     def _append_to_table(self, line: bytes) -> bool:
-        """Add a row to the table, unless someone else has changed the file. Returns whether it did."""
+        """Add a row to the table, unless someone else has changed its size. Returns whether it did."""
+        size = len(self._written[TRIALS])
         with suppress(OSError), (self._run / TRIALS).open("r+b", buffering=0) as file:
-            if file.seek(0, os.SEEK_END) == self._table_size:
-                self._table_size += len(line)
+            if file.seek(0, os.SEEK_END) == size:
                 if file.write(line) == len(line):
+                    self._written[TRIALS] += line
                     return True
-                file.truncate(self._table_size - len(line))  # Half a row could be misread as burn-in.
+                file.truncate(size)  # Half a row could be misread as burn-in.
         return False
 
     def _write_best(self) -> None:
         best = best_of([*self.burned_in, *self.trials.values()], self._config)
-        if best is None or best is self._best:
-            return
-        self._best, title = best, f"# The best trial so far. It scored {best.score!r}.\n"
-        storage.write_bytes(self._run / BEST_PARAMS, (title + dump(best.params)).encode())
+        if best is not None and best is not self._best:
+            self._best = best
+            for name, data in self._best_files(best).items():
+                self._write(name, data)
+
+    def _best_files(self, best: Trial) -> dict[str, bytes]:
+        title = f"# The best trial so far. It scored {best.score!r}.\n"
+        files = {BEST_PARAMS: title + dump(best.params)}
         if self._config.objective.config is not None:
-            tree = map_code(tuned_sources(self._config, best.params).given(), self._code.original)
-            storage.write_bytes(self._run / BEST_CONFIG, (title + tree_text(tree)).encode())
+            title += "# That was on another seed. One that no trial used gives a score free of its luck.\n"
+            files[BEST_CONFIG] = title + tree_text(best_config(self._config, best.params, self._code))
+        return {name: text.encode() for name, text in files.items()}
 
     def findings(self) -> State:
         best, trials = self._best, [*self.trials.values()]  # Another thread may be adding one.

@@ -8,11 +8,13 @@ from tempfile import TemporaryDirectory
 from threading import Event
 from typing import cast
 
+import numpy as np
+
 from ....core.config.explain import keys_of
-from ....core.config.fields import Tree
+from ....core.config.fields import Tree, names_code, shown
 from ....core.config.kinds.search.section import SearchEnv
 from ....core.config.kinds.search.space import Parameter
-from ....core.config.loader import Layer, Sources, nest
+from ....core.config.loader import Layer, Sources, code_references, map_code, nest
 from ....core.config.schema import Config
 from ....core.errors import ConfigError, CutOff, InputError, Interrupted, RunError
 from ....core.seeds import generator
@@ -32,6 +34,22 @@ def tuned_sources(config: SearchEnv, params: Params, code: UserCode | None = Non
     layers = [Layer("a trial", nest(key.split("."), value)) for key, value in params.items()]
     base = Layer("the objective", config.objective.config or {})
     return Sources("trial", [base, *layers], code if code and code.stored else None)
+
+
+def _validated(sources: Sources) -> Config:
+    if isinstance((config := sources.validate()).env, SearchEnv):
+        raise InputError("it is itself a search, which has no return to evaluate.")
+    return config
+
+
+def best_config(config: SearchEnv, params: Params, code: UserCode) -> Tree:
+    """Return the objective's config with some parameters, and a seed that no trial used.
+
+    On the trials' seed, training would only repeat the luck that made those parameters win.
+    """
+    tree = map_code(tuned_sources(config, params).given(), code.original)
+    first = tuned_sources(config, {}).given().get("seed", 0)
+    return tree | {"seed": int(generator(0, f"after {first}").integers(10**8, 10**9))}
 
 
 def with_implied_conditions(config: SearchEnv) -> dict[str, Parameter]:
@@ -62,17 +80,17 @@ def check_tuned(config: SearchEnv, code: UserCode, planner: Planner) -> None:
     A config that is invalid only at some points is accepted, and those trials fail.
     """
     space, errors = Space(config.space), []
-    probes = [space.decode(point) for point in generator(0, "probes").random((_PROBES, len(space))).tolist()]
+    probes = [space.decode(point) for point in _probes(space).tolist()]
     for params in probes:
         sources = tuned_sources(config, params, code)
         try:
-            if isinstance(sources.validate().env, SearchEnv):
-                raise InputError("it is itself a search, which has no return to evaluate.")
+            _validated(sources)
             planner(sources)
         except InputError as error:
             errors.append(error)
         else:
-            return _check_choices(config, [params, *probes])
+            _check_choices(config, [params, *probes])
+            return _check_code(config, code, planner)
     if isinstance(first := errors[0], ConfigError) and first.source == "a trial":
         raise ConfigError("env.space", f"{first.key}: {first.problem}")
     raise ConfigError("env.objective.config", str(first).removeprefix("the objective: "))
@@ -93,6 +111,33 @@ def _check_choices(config: SearchEnv, probes: list[Params]) -> None:
         for choice in (parameter.choices or ()) if having else ():
             if all(problem(params | {name: choice}, name) for params in having):
                 raise ConfigError("env.space", f"{name}: {problem(having[0] | {name: choice}, name)}")
+
+
+def _check_code(config: SearchEnv, code: UserCode, planner: Planner) -> None:
+    """Refuse a choice whose code fits none of some trials. They would fail, and another choice would win."""
+
+    def problem(params: Params) -> InputError | None:
+        try:
+            planner(tuned_sources(config, params, code))
+        except InputError as error:
+            return error
+        return None
+
+    space = Space(config.space)
+    for column, (name, parameter) in enumerate(config.space.items()):
+        for choice in parameter.choices or ():
+            if not code_references(nest(name.split("."), choice), names_code):
+                continue
+            points = _probes(space)
+            points[:, column] = space.axes[name].encode(choice)[0]
+            trials = [params for params in map(space.decode, points.tolist()) if name in params]
+            if trials and all(map(problem, trials)):
+                cause = str(problem(trials[0])).removeprefix("a trial: ")
+                raise ConfigError(f"env.space.{name}", f"the choice {shown(choice)} cannot train. {cause}")
+
+
+def _probes(space: Space) -> np.ndarray:
+    return generator(0, "probes").random((_PROBES, len(space)))
 
 
 def objective_of(
@@ -123,9 +168,9 @@ class _TunedConfig:
 
     def __call__(self, params: Params, report: Report) -> float:
         sources, returns = tuned_sources(self.config, params, self.code), []
-        given = sources.validate()
+        given = _validated(sources)
         changes: Tree = {"train": {"checkpoint_every": None}}
-        if given.train.stop_at is None:  # Only then can earlier evaluations not change the result.
+        if given.train.stop_at is None and not given.train.callbacks:  # Else evaluations can end the run.
             changes["eval"] = {
                 "every": math.ceil(given.train.steps / _REPORTS) if self.config.prune else None
             }

@@ -11,7 +11,7 @@ class ContinuousAgent(Section):
     kind: Literal["continuous"] = "continuous"
     """The agent of a search: it learns Q from the trials so far, and chooses the next."""
     model: Annotated[Literal["gp", "ensemble"], AnyCase] | None = None
-    """[What Q is](search.md#the-agent). `null` is `gp`, unless the config gives a key of the ensemble."""
+    """[What Q is](search.md#the-agent). `null` is `gp`. The keys of the ensemble need `ensemble`."""
     ensemble: Annotated[Count, Field(le=64)] = 4
     """The number of networks in the ensemble."""
     hidden: Annotated[list[Annotated[Count, Field(le=1024)]], Field(max_length=8)] = Field(

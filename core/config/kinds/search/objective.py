@@ -35,7 +35,7 @@ class Objective(SparseSection):
     timeout: Annotated[Positive | None, Mark.CHANGEABLE] = None
     """The seconds after which a trial is ended, and fails."""
     score: Annotated[str, Field(min_length=1)] | None = None
-    """The word after which a `command` prints its score, such as `loss`. `null` takes the last number."""
+    """The word after which a `command` prints its score, such as `loss`. `null` takes its last number."""
     folder: Annotated[str | None, Mark.CHANGEABLE] = None
     """The working directory of a `command`. The default is that of the config file that names it."""
     seeds: Annotated[Count, Field(le=1000)] = 1

@@ -1,6 +1,6 @@
 """The `env` section of a hyperparameter search, with its defaults and limits."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from os.path import realpath
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -9,10 +9,16 @@ from pydantic import BeforeValidator, Field
 from ....errors import ConfigError
 from ...env import Anchor, EnvSection, Sections
 from ...fields import AnyCase, Count, Flag, Mark, Section, Tree, lower, shown
-from ...train import Eval
 from .agent import ContinuousAgent
 from .objective import BurnIn, Objective, burn_in_entries
-from .space import MAX_PARAMETERS, Parameter, builtin_space, by_dotted_name, in_order_of_dependence
+from .space import (
+    MAX_PARAMETERS,
+    Parameter,
+    builtin_space,
+    by_dotted_name,
+    in_order_of_dependence,
+    map_values,
+)
 
 IMPLIED = {
     "train.steps": "a search's length is env.trials. Set that instead.",
@@ -21,11 +27,11 @@ IMPLIED = {
     "eval.every": "a search evaluates nothing while it trains. Remove it.",
 }
 """The keys that follow from `env`, each with the error for a user who gives it another value."""
-ENSEMBLE_KEYS = {
+_ENSEMBLE_KEYS = (
     *("agent.ensemble", "agent.hidden", "agent.lr", "agent.candidates", "agent.optimism"),
     *("train.batch_size", "train.updates"),
-}
-"""A config that gives one of these and no `agent.model` means the ensemble. Older stored ones all do."""
+)
+"""The keys that only the ensemble reads."""
 _WHOLE_BUFFER = 4096
 _FIRST_TRIALS = 6
 
@@ -113,6 +119,14 @@ class SearchEnv(EnvSection):
             if isinstance(tuned := objective.get("config"), str | dict):
                 objective["config"] = anchor.config("env.objective.config", tuned)
 
+    @classmethod
+    def map_settings(cls, values: Tree, change: Callable[[str, str, Any], Any]) -> Tree:
+        """Pass on the values of a tuned config's keys: in `choices` and in a `when`."""
+        objective = values.get("objective")
+        if isinstance(objective, dict) and any(map(objective.get, ("python", "command", "builtin"))):
+            return values
+        return values | {"space": map_values(values["space"], change)} if "space" in values else values
+
     def implied(self, config: Sections, given: Collection[str]) -> dict[str, Any]:
         if not isinstance(agent := config.agent, ContinuousAgent):
             raise ConfigError("agent.kind", "a search's actions are values in [0, 1]. Use continuous.")
@@ -126,13 +140,15 @@ class SearchEnv(EnvSection):
             section, name = key.split(".")
             if getattr(getattr(config, section), name) not in (implied[key], None):
                 raise ConfigError(key, IMPLIED[key])
+        for key in sorted(key for key in given if key.startswith("eval.") and key not in IMPLIED):
+            raise ConfigError(key, IMPLIED["eval.every"])
         defaults = {
             # A trial is `size` transitions, so the elite half of a batch holds the best eight trials or so.
             "train.batch_size": min(max(16 * size, 64), 256),
             "train.log_every": 5 * size,
             "train.checkpoint_every": 20 * size,
         }
-        model = agent.model or ("ensemble" if ENSEMBLE_KEYS & set(given) else "gp")
+        model = _model(agent, given)
         fixed: dict[str, Any] = {}
         if model == "gp":  # Each update conditions it on one batch, which must hold every trial if it can.
             batch = min(_WHOLE_BUFFER, max((config.buffer.capacity or _WHOLE_BUFFER + size) - size, 1))
@@ -141,13 +157,11 @@ class SearchEnv(EnvSection):
         direction = self.direction or ("minimize" if self.objective.config is None else "maximize")
         own = {"env.space": space, "env.direction": direction, "agent.gamma": gamma, "agent.model": model}
         if self.objective.config is not None:  # Stored with the search, its trials keep their meaning too.
-            own["env.objective.config"] = {"defaults": config.defaults} | self.objective.config
+            editions = {"format": config.format, "defaults": config.defaults}
+            own["env.objective.config"] = editions | self.objective.config
         return own | implied | {key: defaults[key] for key in defaults.keys() - given} | fixed
 
     def check(self, config: Sections) -> None:
-        for name, value in config.eval:
-            if name != "every" and value != Eval.model_fields[name].default:
-                raise ConfigError(f"eval.{name}", IMPLIED["eval.every"])
         if config.train.overlap:
             problem = "a search must learn from each trial's score before it chooses the next trial."
             raise ConfigError("train.overlap", f"{problem} Use false.")
@@ -156,6 +170,14 @@ class SearchEnv(EnvSection):
             raise ConfigError("train.device", problem)
         if config.train.precision == "bfloat16":
             raise ConfigError("train.precision", problem)
+
+
+def _model(agent: ContinuousAgent, given: Collection[str]) -> str:
+    for key in _ENSEMBLE_KEYS:
+        if key in given and agent.model is None:
+            problem = "only the ensemble reads it, and a search's default model is gp."
+            raise ConfigError(key, f"{problem} Add agent.model=ensemble, or remove it.")
+    return agent.model or "gp"
 
 
 def _builtin(env: Tree) -> Any:

@@ -1,5 +1,6 @@
 """The `env.space` of a search: each parameter's range or choices."""
 
+from collections.abc import Callable
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -139,6 +140,22 @@ def by_dotted_name(space: Any, prefix: str = "") -> Any:
         for inner, keys in found.items():
             flat[inner] = _merged(flat.get(inner), keys, inner)
     return flat if prefix else {name: keys for name, keys in flat.items() if keys is not None}
+
+
+def map_values(space: Any, change: Callable[[str, str, Any], Any], name: str = "") -> Any:
+    """Copy a space that is not yet validated, with the values in its `choices` and `when` changed.
+
+    `change` takes the key where they stand, the parameter that they are of, and the values.
+    """
+    if not isinstance(space, dict):
+        return space
+    if not (name and _is_parameter(space)):
+        return {key: map_values(each, change, f"{name}.{key}".lstrip(".")) for key, each in space.items()}
+    owners = {"choices": name, "when": ""}  # A `when` has the parameters' names as its own keys.
+    return {
+        key: change(f"env.space.{name}.{key}", owners[key], each) if key in owners else each
+        for key, each in space.items()
+    }
 
 
 def _is_parameter(value: Any) -> bool:
