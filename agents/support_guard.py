@@ -20,6 +20,10 @@ _CROWDED = 0.25
 """Targets beyond this share of the way to an end leave too little room for their distributions' tails."""
 _ROOM = 1.25
 """The support reaches this far beyond any return, since HL-Gauss draws the values near its ends inwards."""
+_NEARLY_FULL = 0.6
+"""What `_CROWDED` is where no bound on the returns would end the widening."""
+_NOISE = 1.05
+"""The factor by which a network's errors may carry its targets past that bound."""
 _SMALLEST_WIDENING = 1.1
 _AT_END = 0.05
 """A target this near an end of the support, as a share of its width, has run into that end."""
@@ -93,9 +97,11 @@ class SupportGuard:
                 self.check_returns(low_return, high_return)
             return None
         scale, reach = self._units.value_scale, 2 * max(high_place - 0.5, 0.5 - low_place)
-        if reach <= _CROWDED:
-            return None
-        factor = max(min(2 * reach / _CROWDED, _ROOM * bound / (scale * self._high)), _ROOM * reach)
+        bound /= scale * self._high
+        if self._bootstraps and reach <= _NOISE * bound:
+            factor = min(2 * reach / _CROWDED, _ROOM * bound) if reach > _CROWDED else 0
+        else:  # The rewards bound nothing, as with a rollout's returns or a backup's bonus.
+            factor = 2 * reach / _NEARLY_FULL if reach > _NEARLY_FULL else 0
         return scale * factor if factor > _SMALLEST_WIDENING else None
 
     def check_returns(self, low: float, high: float) -> None:

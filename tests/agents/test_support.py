@@ -45,7 +45,7 @@ def learned(tree, out, *overrides):
         ("c51", ["defaults=1"], -1),
         ("hl_gauss", ["agent.backend=torch", "train.steps=600"], 1),
         (f"{MODULES.with_name('own_parts.py')}:SameC51", ["train.steps=600"], 1),
-        ("hl_gauss", ["buffer={kind: rollout, length: 16, lambda: 0, epochs: 8}"], 1),
+        ("hl_gauss", ["buffer={kind: rollout, length: 16, lambda: 0, epochs: 8}", "train.steps=2400"], 1),
     ],
 )
 def test_a_default_support_follows_the_returns(tmp_path, kind, keys, pay):
@@ -56,6 +56,13 @@ def test_a_default_support_follows_the_returns(tmp_path, kind, keys, pay):
     found = learned(tree, tmp_path / "run", *keys)
     np.testing.assert_allclose(found, rewards + 9 * rewards.max(), rtol=0.02)
     assert found.argmax() == rewards.argmax()
+
+
+def test_it_follows_a_backups_bonus(tmp_path):
+    """Two equal actions add 20 log(2) of entropy to each later step."""
+    soft = "agent.backup={kind: soft, temperature: 20, alpha: 0}"
+    found = learned(config({"kind": "hl_gauss"}, [[1, 1]]), tmp_path / "run", soft)
+    np.testing.assert_allclose(found, 1 + 9 * (1 + 20 * np.log(2)), rtol=0.02)
 
 
 @pytest.mark.parametrize("kind", ["c51", "hl_gauss"])
