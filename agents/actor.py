@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy, deepcopy
 from typing import Any, Self
 
@@ -87,8 +88,11 @@ class ExploringActor(Actor):
         explore: Exploration,
         rng: np.random.Generator,
         memory: int = 0,
+        randomness: AbstractContextManager[None] | None = None,
     ) -> None:
+        """`randomness` is a block within which the exploration is called."""
         super().__init__(spaces, envs, values, memory)
+        self._randomness = randomness or nullcontext()
         self._explore: Any = explore
         self._envs, self._rng = envs, rng
         self._sees_observations = takes_observations(explore)
@@ -98,7 +102,8 @@ class ExploringActor(Actor):
     def start_episode(self, env: int, observation: np.ndarray) -> None:
         super().start_episode(env, observation)
         if self._on_start:
-            self._on_start(env)
+            with self._randomness:
+                self._on_start(env)
 
     def act(self, masks: np.ndarray | None, step: int = 0) -> np.ndarray:
         explore = self._explore
@@ -107,7 +112,8 @@ class ExploringActor(Actor):
         # A user's code gets copies, since the environments and the history reuse their arrays.
         extra = {"observations": self._unpack(self.stacks)} if self._sees_observations else {}
         q_values = self.q_values()
-        actions = explore(q_values, None if masks is None else masks.copy(), step, self._rng, **extra)
+        with self._randomness:
+            actions = explore(q_values, None if masks is None else masks.copy(), step, self._rng, **extra)
         return _checked(actions, q_values.shape, masks, type(explore).__name__)
 
 

@@ -19,7 +19,7 @@ from .exploration.base import Exploration
 from .exploration.epsilon_greedy import EpsilonGreedy
 from .learners.compiled.learner import CompiledLearner, Update
 from .normalization import Normalization
-from .parts import Parts
+from .own_state import AgentParts
 from .resets import PeriodicResets
 
 
@@ -40,7 +40,7 @@ class Dqn:
         self._rng = generator(seed, "exploration")
         self._explore = EpsilonGreedy(config.epsilon, spaces.actions) if explore is None else explore
         parts: dict[str, Any] = getattr(learner, "parts", {})
-        self._parts = Parts(parts | {"exploration": self._explore, "resets": resets})
+        self._parts = AgentParts(parts | {"exploration": self._explore, "resets": resets}, seed)
         self._resets = resets
         self.normalization = Normalization(config, spaces, learner, self._parts, bootstraps)
         self._statistics: tuple[str, ...] = getattr(learner, "statistic_names", UPDATE_STATISTICS)
@@ -58,7 +58,9 @@ class Dqn:
 
     def _plain_actor(self, envs: int) -> Actor:
         values, memory = self.learner.acting_values, self._config.memory_size
-        return ExploringActor(self._spaces, envs, values, self._explore, self._rng, memory)
+        return ExploringActor(
+            self._spaces, envs, values, self._explore, self._rng, memory, self._parts.randomness
+        )
 
     def act(self, stacks: np.ndarray, masks: np.ndarray | None, step: int) -> np.ndarray:
         """Choose actions for a caller that keeps the history of observations itself."""
@@ -74,7 +76,8 @@ class Dqn:
         batch = self.normalization.prepare(batch)
         if self._augment:
             batch = self._augment(batch, self._rng)
-        errors, statistics = self.learner.update(batch, value_at(self._config.lr, step))
+        with self._parts.randomness:
+            errors, statistics = self.learner.update(batch, value_at(self._config.lr, step))
         if _tally(statistics, self.normalization.units.value_scale, self._sums):
             raise diverged(statistics)
         if guard := self.normalization.guard:

@@ -1,5 +1,7 @@
 """Heads, backups, losses, explorations and callbacks that the tests' configs name as a user would."""
 
+from collections import defaultdict
+
 import numpy as np
 import torch
 from torch import nn
@@ -177,13 +179,36 @@ class HalfSaved(SavedCentered):
         return super().__call__(batch, next_values, target_values)
 
 
-class GlobalDraws:
-    calls = 0
+class Tally:
+    total = 0
+
+
+class Undeclared:
+    """An exploration with all sorts of state, and no `state()`."""
+
+    def __init__(self):
+        self.counts, self.rng, self.tally = defaultdict(int), np.random.default_rng(0), Tally()
 
     def __call__(self, q_values, masks, step, rng):
-        self.calls += 1
+        self.counts[step % 9 + step // 50] += 1
+        self.tally.total += sum(self.counts.values()) + self.rng.integers(2)
         draw = getattr(np.random, "randint")  # noqa: B009  A plain call would count as the task's.
-        return draw(2, size=len(q_values))
+        return (draw(2, size=len(q_values)) + self.tally.total + torch.randint(2, ()).item()) % 2
+
+
+class Decay:
+    """A loss that holds on to the network's weights."""
+
+    def prepare(self, context):
+        self.weights = list(context.network.parameters())
+
+    def __call__(self, batch, q_values, network):
+        return sum(weight.square().sum() for weight in self.weights).expand(len(q_values))
+
+
+class OwnMaximum(Scalar):
+    def target(self, next_outputs, policy, rewards, discounts):
+        return rewards.unsqueeze(1) + discounts.unsqueeze(1) * next_outputs.amax(1)
 
 
 class LooseLayer:

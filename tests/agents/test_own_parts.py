@@ -1,22 +1,37 @@
 """A user's own parts: no fast path ignores them, they resume, and one that does not fit is refused."""
 
-import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from agent_kit import assert_same, differ, logged, make_learner, random_batch
+from agent_kit import TASK, assert_same, differ, logged, make_learner, random_batch
 from run_kit import assert_same_run, record, small_run, stopped_run
 
 from rlrun.agents.learners.compiled import support as compiled_support
 from rlrun.agents.parts import tagged
 from rlrun.core.config.agent import DqnAgent
 from rlrun.core.errors import ConfigError
-from rlrun.training import check, export_policy, load_policy, resume
+from rlrun.training import check, export_policy, load_policy, resume, train
 
 OWN = Path(__file__).with_name("own_parts.py")
 AUTO = "agent.backend=auto"
+TRAP = {
+    "env": {
+        "id": TASK,
+        "kwargs": {
+            "successors": [[1, 1, 1], [-1, -1, -1]],
+            "rewards": [[0, 0, 0], [-1, -3, 0]],
+            "legal": [[1, 1, 1], [1, 1, 0]],
+        },
+    },
+    "buffer": {"n_step": 1},
+    "agent": {"gamma": 0.5, "epsilon": 1, "lr": {"start": 0.02, "end": 0}, "target": {"every": 10}},
+    "train": {"steps": 400, "warmup": 50, "batch_size": 16, "threads": 1},
+    "eval": {"episodes": 1},
+}
+"""A task in which the untrained value of an illegal action lies above those of the legal ones."""
 
 
 def batch():
@@ -149,6 +164,9 @@ def test_a_callback_logs_saves_and_stops(tmp_path):
         ("agent.exploration.kind={}:FloatActions", "one whole number for each environment"),
         ("agent.exploration.kind={}:Forgetful", r"both state\(\) and load_state"),
         ("agent.exploration.kind={}:Unsavable", "a Generator cannot be saved"),
+        ("agent.backup.kind={}:HalfSaved", "HalfSaved changes self.calls as"),
+        ("agent.losses=[{}:LooseLayer]", "weights in self.layers of LooseLayer would be neither trained"),
+        ("agent.head.kind={}:Shifting", "Shifting.mean depends on something that a policy file does not"),
         ("agent.optimizer.kind={}:NoCall", "subclass of torch.optim.Optimizer"),
         ("agent.optimizer.kind=torch.optim:SDG", "Did you mean SGD"),
         ("agent.optimizer.kind=torch.optim:LBFGS", "needs no closure"),
@@ -163,37 +181,56 @@ def test_a_part_that_does_not_fit_is_refused_before_the_run(tmp_path, override, 
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.parametrize("key", ["backup.kind={}:SavedCentered", "head.kind={}:BufferedShifting"])
+def test_a_part_that_saves_what_it_changes_is_taken(caplog, key):
+    check("cartpole", [f"agent.{key.format(OWN)}"])
+    assert not [each for each in caplog.records if each.name.startswith("rlrun.training.factory")]
+
+
+def test_parts_without_a_state_resume_exactly(tmp_path):
+    keys = [
+        AUTO,
+        "train.steps=130",
+        f"agent.backup.kind={OWN}:Centered",
+        f"agent.exploration.kind={OWN}:Undeclared",
+        f"agent.losses=[{OWN}:Decay]",
+    ]
+    whole = small_run(tmp_path / "whole", *keys)
+    stopped_run(tmp_path / "parts", 70, *keys)
+    assert_same_run(resume(tmp_path / "parts").run_dir, whole.run_dir)
+
+
 @pytest.mark.parametrize(
-    ("override", "messages"),
+    ("results", "message"),
     [
-        ("agent.backup.kind={}:Centered", ["agent.backup: Centered changes self.mean as"]),
-        ("agent.backup.kind={}:HalfSaved", ["HalfSaved changes self.calls as"]),
-        ("agent.exploration.kind={}:GlobalDraws", ["changes self.calls as", "generator of numpy.random,"]),
-        ("agent.losses=[{}:LooseLayer]", ["weights in self.layers of LooseLayer are neither trained"]),
-        ("agent.head.kind={}:Shifting", ["Shifting.mean depends on something that a policy file does not"]),
-        ("agent.backup.kind={}:SavedCentered", []),
-        ("agent.backup.kind={}:Jittery", []),
-        ("agent.head.kind={}:BufferedShifting", []),
-        ("agent.head.kind={}:SameC51", []),
+        ("values.softmax(1), batch.rewards", "gives weight to illegal actions"),
+        ("0 * values, batch.rewards + batch.discounts * values.amax(1)", "values of illegal actions"),
+        ("0 * values, target(batch.next_observations).mean(1)", "values of illegal actions"),
+        ("legal_values(values - values.amax(1, True), batch.next_masks).softmax(1), batch.rewards", None),
+        ("legal_values(values, batch.next_masks).softmax(1), batch.rewards.clone().normal_()", None),
     ],
 )
-def test_what_a_part_would_lose_is_named_before_the_run(caplog, override, messages):
-    check("cartpole", [override.format(OWN)])
-    warned = [each.getMessage() for each in caplog.records if each.name.startswith("rlrun.training.factory")]
-    assert len(warned) == len(messages) and all(map(re.search, messages, warned))
-
-
-@pytest.mark.parametrize(
-    ("values", "is_named"), [("values", True), ("legal_values(values, batch.next_masks)", False)]
-)
-def test_a_backup_that_ignores_masks_is_named_before_the_run(tmp_path, caplog, values, is_named):
+def test_a_backup_under_which_illegal_actions_count_is_refused(tmp_path, results, message):
     (tmp_path / "mine.py").write_text(
         "from rlrun.agents.backups import legal_values\n"
-        "class Softmax:\n"
-        f"    __call__ = lambda self, batch, values, _: ({values}.softmax(1), batch.rewards)"
+        f"class Mine: __call__ = lambda self, batch, values, target: ({results})"
     )
-    check({"env": {"id": "Taxi-v4"}}, [f"agent.backup.kind={tmp_path}/mine.py:Softmax"])
-    assert ("Softmax gives weight to illegal actions" in caplog.text) == is_named
+    with pytest.raises(ConfigError, match=message) if message else nullcontext():
+        check(TRAP, [f"agent.backup.kind={tmp_path}/mine.py:Mine"])
+
+
+def test_a_head_under_which_illegal_actions_count_is_refused():
+    with pytest.raises(ConfigError, match="outputs of illegal actions"):
+        check(TRAP, [f"agent.head.kind={OWN}:OwnMaximum"])
+
+
+def test_the_tutorials_backup_reaches_its_fixed_point_on_a_masked_task(tmp_path):
+    """The next state is worth 0.5 * -1 + 0.5 * mean(-1, -3), and a half of that counts."""
+    page = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
+    (tmp_path / "sarsa.py").write_text(page.partition("# sarsa.py\n")[2].partition("```")[0])
+    backup = f"agent.backup={{kind: {tmp_path}/sarsa.py:ExpectedSarsa, kwargs: {{epsilon: 0.5}}}}"
+    policy = load_policy(train(TRAP, [backup], tmp_path / "run").run_dir, "last")
+    np.testing.assert_allclose(policy.q_values(0), -0.75, atol=0.02)
 
 
 @pytest.mark.filterwarnings("error")

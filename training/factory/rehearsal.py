@@ -17,7 +17,7 @@ from ...core.types import Spaces
 from ...core.user_code import is_users_frame
 from ...core.wording import clipped
 from .parts import EXPLORATION, Role, refusal
-from .unsaved import warn_of_unsaved_state
+from .unsaved import refuse_unsaved_state
 
 
 @contextmanager
@@ -62,4 +62,4 @@ def rehearse_exploration(config: Config, spaces: Spaces, explore: Any) -> None:
             actor.start_episode(env, np.zeros(spaces.shape, spaces.dtype))
         act = partial(actor.act, np.ones((envs, spaces.actions), bool) if spaces.masked else None, 0)
         act()
-        warn_of_unsaved_state("agent.exploration", explore, act)
+        refuse_unsaved_state("agent.exploration", explore, act)

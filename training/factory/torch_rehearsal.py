@@ -1,6 +1,7 @@
 """Tries a user's head, backup, losses and optimizer one by one, and checks the shapes that they give."""
 
-import logging
+from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -8,22 +9,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...agents.backups import Transitions
+from ...agents.backups import Transitions, legal_values, require_legal
 from ...agents.heads import Head
 from ...agents.learners.torch_learner import TorchLearner
 from ...agents.networks.q_network import QNetwork
+from ...agents.own_state import AgentParts, weights_in
 from ...agents.parts import Parts, method_of
 from ...agents.tensors import seeded_torch
 from ...core.config.schema import Config
-from ...core.errors import RunError
+from ...core.errors import ConfigError, RunError
 from ...core.types import Batch, Sequences, Spaces
 from ...core.user_code import UserCode
 from .parts import BACKUP, HEAD, LOSS, OPTIMIZER
 from .rehearsal import made_up_stacks, trying
 from .torch_parts import build_head, build_torch_learner
-from .unsaved import warn_of_unsaved_state
-
-log = logging.getLogger(__name__)
+from .unsaved import refuse_unsaved_state
 
 
 def rehearse_learner(config: Config, code: UserCode, spaces: Spaces) -> None:
@@ -53,12 +53,13 @@ def rehearse_learner(config: Config, code: UserCode, spaces: Spaces) -> None:
         for role, key, part, trial in trials:
             with trying(role, key):
                 trial()
-                warn_of_unsaved_state(key, part, trial)
-            _warn_of_untrained_weights(key, part, learner)
+                refuse_unsaved_state(key, part, trial)
+            _refuse_untrained_weights(key, part, learner)
         with trying(BACKUP, "agent.backup"):
-            _warn_of_illegal_weights(learner, transitions)
+            _try_backup_with_masks(learner, transitions)
         with trying(HEAD, "agent.head"):
-            _warn_of_another_policy(
+            _try_head_with_masks(learner, transitions)
+            _refuse_another_policy(
                 network, build_head(config, code, spaces, config.train.device), transitions
             )
     with trying(OPTIMIZER, "agent.optimizer"), torch.no_grad():
@@ -118,47 +119,97 @@ def _try_loss(learner: TorchLearner, batch: Transitions, loss: Any) -> None:
     _expect_loss(loss(batch, learner.online.values(batch.observations), learner.online), len(batch.actions))
 
 
-def _warn_of_illegal_weights(learner: TorchLearner, batch: Transitions) -> None:
-    """Try the backup on next states whose best action is illegal."""
+def _without_best(values: Tensor) -> Tensor:
+    """Return masks that forbid each state's best action."""
+    return torch.ones_like(values, dtype=torch.bool).scatter(1, values.argmax(1, keepdim=True), False)
+
+
+def _shifted(values: Tensor, masks: Tensor, shift: float) -> Tensor:
+    """Move the illegal actions' values to `shift` from the best legal one."""
+    return torch.where(masks, values, legal_values(values, masks).amax(1, keepdim=True) + shift)
+
+
+def _depends_on_shift(part: Any, call: Callable[[float], tuple[Tensor, ...]]) -> bool:
+    """Whether a part's results change with the argument of `call`, from the same state and random numbers."""
+    parts = AgentParts({"part": part}, 0)
+
+    def results(shift: float) -> tuple[Tensor, ...]:
+        saved = deepcopy(parts.state())
+        with AgentParts({"part": part}, 0).randomness:
+            found = tuple(each.detach().clone() for each in call(shift))
+        parts.load_state(saved)
+        return found
+
+    def agree(first: tuple[Tensor, ...], second: tuple[Tensor, ...]) -> bool:
+        return all(map(partial(torch.allclose, rtol=1e-3, atol=1e-4), first, second))
+
+    results(-0.2)  # This fills its caches.
+    low, again, high = results(-0.2), results(-0.2), results(0.2)
+    return agree(low, again) and not agree(low, high)
+
+
+def _try_backup_with_masks(learner: TorchLearner, batch: Transitions) -> None:
+    """Refuse a backup under which an illegal action counts, by its weight or by its value."""
     if batch.next_masks is None or learner.online.actions == 1:
         return
-    next_values = learner.online.values(batch.next_observations).detach()
-    legal = batch.next_masks.scatter(1, next_values.argmax(1, keepdim=True), False)
-    policy, _ = _call_backup(learner, batch._replace(next_masks=legal), next_values)
-    if policy[~legal].any():
-        log.warning(
-            "agent.backup: %s gives weight to illegal actions, whose values are never trained. "
-            "Leave out those that batch.next_masks forbids.",
-            type(learner.parts["backup"]).__name__,
+    backup, next_values = learner.parts["backup"], learner.online.values(batch.next_observations).detach()
+    masked = batch._replace(next_masks=(masks := _without_best(next_values)))
+
+    def call(shift: float) -> tuple[Tensor, Tensor]:
+        def target_values(observations: Tensor) -> Tensor:
+            values = learner.target.values(observations)
+            return _shifted(values, masks, shift) if observations is batch.next_observations else values
+
+        with torch.no_grad():
+            policy, rewards = backup(masked, _shifted(next_values, masks, shift), target_values)
+        require_legal(backup, policy, masks)
+        return policy, rewards
+
+    if _depends_on_shift(backup, call):
+        raise RunError(
+            f"{type(backup).__name__} depends on the values of illegal actions, which are never trained. "
+            "Leave out those that batch.next_masks forbids"
         )
 
 
-def _warn_of_untrained_weights(key: str, part: Any, learner: TorchLearner) -> None:
+def _try_head_with_masks(learner: TorchLearner, batch: Transitions) -> None:
+    """Refuse a head whose target reads the outputs of illegal actions."""
+    if batch.next_masks is None or learner.online.actions == 1:
+        return
+    head = learner.target.head
+    outputs = learner.target(batch.next_observations, head.fractions(len(batch.actions), None))
+    masks = _without_best(head.mean(outputs))
+    policy, slope = masks / masks.sum(1, keepdim=True), torch.linspace(1, 2, outputs.shape[2]).to(outputs)
+
+    def call(shift: float) -> tuple[Tensor]:
+        moved = torch.where(masks.unsqueeze(2), outputs, outputs + shift * slope)
+        return (head.target_with_mean(batch.rewards, moved, policy, batch.rewards, batch.discounts),)
+
+    if _depends_on_shift(head, call):
+        raise RunError(
+            f"{type(head).__name__}.target depends on the outputs of illegal actions, which are never "
+            "trained. Weigh next_outputs by policy"
+        )
+
+
+def _refuse_untrained_weights(key: str, part: Any, learner: TorchLearner) -> None:
     """Name the weights that the learner does not know. A part with a `state` may train its own."""
     trained = {id(each) for each in learner.parameters.values()}
     untrained = [
         f"self.{name}"
         for name, value in getattr(part, "__dict__", {}).items()
-        if any(each.requires_grad and id(each) not in trained for each in _weights_in(value))
+        if any(each.requires_grad and id(each) not in trained for each in weights_in(value))
     ]
     if untrained and not method_of(part, "state"):
-        log.warning(
-            "%s: the weights in %s of %s are neither trained nor saved. Subclass torch.nn.Module, and keep "
-            "layers as its attributes or in a ModuleList. To freeze them, call requires_grad_(False).",
-            *(key, " and ".join(untrained), type(part).__name__),
+        raise ConfigError(
+            f"{key}.kind",
+            f"the weights in {' and '.join(untrained)} of {type(part).__name__} would be neither trained nor "
+            "saved. Subclass torch.nn.Module, and keep layers as its attributes or in a ModuleList. To "
+            "freeze them, call requires_grad_(False).",
         )
 
 
-def _weights_in(value: Any) -> list[nn.Parameter]:
-    if isinstance(value, list | tuple | dict):
-        items = value.values() if isinstance(value, dict) else value
-        return [weight for item in items for weight in _weights_in(item)]
-    if isinstance(value, nn.Module):
-        return list(value.parameters())
-    return [value] if isinstance(value, nn.Parameter) else []
-
-
-def _warn_of_another_policy(network: QNetwork, loaded: Head, batch: Transitions) -> None:
+def _refuse_another_policy(network: QNetwork, loaded: Head, batch: Transitions) -> None:
     """Compare the tried head with a new one that has only what a policy file holds of it."""
     head = network.head
     if isinstance(head, nn.Module) and isinstance(loaded, nn.Module):
@@ -166,10 +217,10 @@ def _warn_of_another_policy(network: QNetwork, loaded: Head, batch: Transitions)
     Parts({"head": loaded}).set_reward_scale(1.0)
     outputs = network(batch.observations, head.fractions(len(batch.actions), None))
     if not torch.equal(head.mean(outputs), loaded.mean(outputs)):
-        log.warning(
-            "agent.head: %s.mean depends on something that a policy file does not hold, so a loaded policy "
-            "would give other Q values. Subclass torch.nn.Module, and keep it with register_buffer.",
-            type(head).__name__,
+        raise ConfigError(
+            "agent.head.kind",
+            f"{type(head).__name__}.mean depends on something that a policy file does not hold, so a loaded "
+            "policy would give other Q values. Subclass torch.nn.Module, and keep it with register_buffer.",
         )
 
 

@@ -1,0 +1,147 @@
+"""Saves what a user's part changes without declaring it: its attributes, and the global generators."""
+
+import json
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any
+
+import numpy as np
+
+from ..core.global_random import OwnStreams
+from ..core.plain_state import pack, unpack
+from ..core.seeds import generator
+from ..core.types import State
+from .parts import Parts, is_module, is_user_defined, method_of
+
+_GLOBAL_STATES = {
+    "random": ("getstate", "setstate"),
+    "numpy.random": ("get_state", "set_state"),
+    "torch": ("get_rng_state", "set_rng_state"),
+}
+"""The functions of each module that read and write its global generator."""
+
+
+class AgentParts(Parts):
+    """An agent's parts, of which the user's own resume exactly even without a `state()`."""
+
+    def __init__(self, parts: dict[str, Any], seed: int) -> None:
+        super().__init__(parts)
+        own = {name: part for name, part in parts.items() if part is not None and is_user_defined(part)}
+        self._attributes = {
+            name: Attributes(part)
+            for name, part in own.items()
+            if name != "optimizer" and not method_of(part, "state")  # An optimizer has its `state_dict`.
+        }
+        self._modules = [module for module in _GLOBAL_STATES if own and module in sys.modules]
+        self.randomness: AbstractContextManager[None] = nullcontext()
+        """A block to call the parts in, within which the global generators are seeded from the run."""
+        if own:
+            self.randomness = streams = OwnStreams(self._modules)
+            streams.seed(int(generator(seed, "own parts").integers(2**32)))
+        self._undrawn = {module: _digest(packed) for module, packed in self._generators().items()}
+
+    def _generators(self) -> State:
+        with self.randomness:
+            return {
+                name: pack(getattr(sys.modules[name], _GLOBAL_STATES[name][0])()) for name in self._modules
+            }
+
+    def state(self) -> State:
+        found = {f"{name}.attributes": each.state() for name, each in self._attributes.items()}
+        found["generators"] = _changed(self._generators(), self._undrawn)
+        return super().state() | {key: values for key, values in found.items() if values}
+
+    def load_state(self, state: State) -> None:
+        for name, attributes in self._attributes.items():
+            attributes.load_state(state.get(f"{name}.attributes", {}))
+        with self.randomness:
+            for name, packed in state.get("generators", {}).items():
+                if name in self._modules:
+                    getattr(sys.modules[name], _GLOBAL_STATES[name][1])(unpack(packed))
+        super().load_state(state)
+
+
+class Attributes:
+    """The plain values and random generators that a part holds, itself or in objects of its own file.
+
+    Only those that have changed since it was built are saved, so that a resumed run may have other `kwargs`.
+    """
+
+    def __init__(self, part: object) -> None:
+        self._part, self._first = part, fingerprints(part)
+
+    def state(self) -> State:
+        return _changed(dict(_packed(self._part)), self._first)
+
+    def load_state(self, state: State) -> None:
+        holders = dict(_holders(self._part))
+        for path, packed in state.items():
+            prefix, _, name = path.rpartition(".")
+            if prefix in holders:
+                _restore(holders[prefix], name, unpack(packed))
+
+
+def fingerprints(part: object) -> dict[str, str]:
+    """Return a text for each attribute that could be saved, which changes when the attribute does."""
+    return {path: _digest(value) for path, value in _packed(part)}
+
+
+def _changed(packed: State, first: dict[str, str]) -> State:
+    return {name: value for name, value in packed.items() if _digest(value) != first.get(name)}
+
+
+def weights_in(value: Any) -> list[Any]:
+    """Return the torch parameters in a value, which may be a module or a container."""
+    if isinstance(value, list | tuple | dict):
+        items = value.values() if isinstance(value, dict) else value
+        return [weight for item in items for weight in weights_in(item)]
+    if is_module(value):
+        return list(value.parameters())
+    return [value] if "torch" in sys.modules and isinstance(value, sys.modules["torch"].nn.Parameter) else []
+
+
+def _digest(packed: Any) -> str:
+    return json.dumps(packed, default=lambda array: hash(array.tobytes()))
+
+
+def _holders(holder: object, path: str = "self", outer: tuple[int, ...] = ()) -> Iterator[tuple[str, object]]:
+    yield path, holder
+    for name, value in getattr(holder, "__dict__", {}).items():
+        if type(value).__module__ == type(holder).__module__ and id(value) not in outer:
+            yield from _holders(value, f"{path}.{name}", (*outer, id(holder)))
+
+
+def _packed(part: object) -> Iterator[tuple[str, Any]]:
+    for prefix, holder in _holders(part):
+        # A module's own tables and all weights are saved with the networks, and a copy would untie them.
+        tables = vars(sys.modules["torch"].nn.Module()) if is_module(holder) else {}
+        for name, value in getattr(holder, "__dict__", {}).items():
+            with suppress(TypeError, RecursionError):
+                if name not in tables and not weights_in(value):
+                    yield f"{prefix}.{name}", pack(_plain(value))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.random.Generator):
+        return value.bit_generator.state
+    if isinstance(value, np.random.RandomState):
+        return value.get_state()
+    return value.getstate() if isinstance(value, random.Random) else value
+
+
+def _restore(holder: object, name: str, saved: Any) -> None:
+    present = getattr(holder, name, None)
+    if isinstance(present, np.random.Generator):
+        present.bit_generator.state = saved
+    elif isinstance(present, np.random.RandomState):
+        present.set_state(saved)
+    elif isinstance(present, random.Random):
+        present.setstate(saved)
+    elif isinstance(present, dict) and isinstance(saved, dict):  # A defaultdict or a Counter stays one.
+        present.clear()
+        for key, value in saved.items():
+            present[key] = value
+    else:
+        setattr(holder, name, saved)
