@@ -34,6 +34,7 @@ class Dqn:
         explore: Exploration | None = None,
         resets: PeriodicResets | None = None,
         bootstraps: bool = True,
+        device: str = "cpu",
     ) -> None:
         """With `bootstraps=False`, a batch's rewards already hold the full returns, as a rollout's do."""
         self._config, self._spaces, self.learner, self._augment = config, spaces, learner, augment
@@ -41,7 +42,7 @@ class Dqn:
         self._explore = EpsilonGreedy(config.epsilon, spaces.actions) if explore is None else explore
         parts: dict[str, Any] = getattr(learner, "parts", {})
         self._parts = AgentParts(parts | {"exploration": self._explore, "resets": resets}, seed)
-        self._resets = resets
+        self._resets, self._device = resets, device
         self.normalization = Normalization(config, spaces, learner, self._parts, bootstraps)
         self._statistics: tuple[str, ...] = getattr(learner, "statistic_names", UPDATE_STATISTICS)
         self._sums = np.zeros(len(self._statistics) + 1)
@@ -148,7 +149,7 @@ class Dqn:
 
     def load_state(self, state: State) -> None:
         self.learner.load_state(state["learner"])
-        self._parts.load_state(state.get("parts", {}))
+        self._parts.load_state(state.get("parts", {}), self._device)
         self.normalization.load_state(state.get("normalization", {}))
         self._rng.bit_generator.state = state["rng"]
         sums = state["sums"][: len(self._statistics)]  # Format 1 has C51's place whatever the head.

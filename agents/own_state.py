@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..core.global_random import OwnStreams
-from ..core.plain_state import pack, unpack
+from ..core.plain_state import pack, placed_like, unpack
 from ..core.seeds import generator
 from ..core.types import State
 from .parts import Parts, is_module, is_user_defined, method_of
@@ -53,14 +53,14 @@ class AgentParts(Parts):
         found["generators"] = _changed(self._generators(), self._undrawn)
         return super().state() | {key: values for key, values in found.items() if values}
 
-    def load_state(self, state: State) -> None:
+    def load_state(self, state: State, device: str = "cpu") -> None:
         for name, attributes in self._attributes.items():
-            attributes.load_state(state.get(f"{name}.attributes", {}))
+            attributes.load_state(state.get(f"{name}.attributes", {}), device)
         with self.randomness:
             for name, packed in state.get("generators", {}).items():
                 if name in self._modules:
                     getattr(sys.modules[name], _GLOBAL_STATES[name][1])(unpack(packed))
-        super().load_state(state)
+        super().load_state(state, device)
 
 
 class Attributes:
@@ -75,12 +75,13 @@ class Attributes:
     def state(self) -> State:
         return _changed(dict(_packed(self._part)), self._first)
 
-    def load_state(self, state: State) -> None:
+    def load_state(self, state: State, device: str) -> None:
         holders = dict(_holders(self._part))
         for path, packed in state.items():
             prefix, _, name = path.rpartition(".")
             if prefix in holders:
-                _restore(holders[prefix], name, unpack(packed))
+                saved, present = unpack(packed, device), getattr(holders[prefix], name, None)
+                _restore(holders[prefix], name, saved if device == "cpu" else placed_like(saved, present))
 
 
 def fingerprints(part: object) -> dict[str, str]:

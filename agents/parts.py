@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ..core.config.schema import Config
 from ..core.errors import RunError
-from ..core.plain_state import pack, unpack
+from ..core.plain_state import pack, placed_like, unpack
 from ..core.types import Metrics, Spaces, State
 
 
@@ -103,10 +103,12 @@ class Parts:
                 raise RunError(f"the state of {type(part).__name__}: {error}.") from error
         return state
 
-    def load_state(self, state: State) -> None:
+    def load_state(self, state: State, device: str = "cpu") -> None:
+        """Load the parts' states. `device` is the learner's."""
         self.set_step(state.get("step", 0))
         for name, part in self._parts.items():
             if f"{name}.module" in state:
                 part.load_state_dict(unpack(state[f"{name}.module"]))
             if f"{name}.state" in state:
-                part.load_state(unpack(state[f"{name}.state"]))
+                own = unpack(state[f"{name}.state"], device)
+                part.load_state(own if device == "cpu" else placed_like(own, part.state()))

@@ -37,6 +37,25 @@ class RecurrentLearner(TorchLearner):
     def _mean(self, losses: Tensor) -> Tensor:
         return (losses * tensor(self._shares, losses.device)).mean()
 
+    def _input_arrays(self, batch: Any) -> list[np.ndarray]:
+        online = self._networks[0]
+        is_trained = np.repeat(np.tile([False, True, False], len(batch.lengths)), batch.lengths.ravel())
+        rows = np.flatnonzero(is_trained)
+        units, last_actions = batch.states[:, : online.memory_size], _last_actions(batch, online.actions)
+        return [online.to_send(batch.observations), units, last_actions, rows, rows + batch.spans]
+
+    def _received(self, batch: Any, sent: list[Tensor]) -> tuple[Tensor, Tensor]:
+        online, (stacks, units, last_actions, rows, next_rows) = self._networks[0], sent
+        burn_in, trained, later = batch.lengths.T
+        lengths = np.stack([burn_in, trained + later], 1)
+        x, units = online.received(stacks), units.clone()  # The CPU's BLAS may round by alignment.
+        observations, next_observations = x[rows], x[next_rows]
+        for network in self._networks:
+            with torch.set_grad_enabled(network is online):
+                features = network.unroll(x, last_actions, units, lengths)
+                network.set_features((observations, features[rows]), (next_observations, features[next_rows]))
+        return observations, next_observations
+
     def _inputs(self, batch: Any) -> tuple[Tensor, Tensor]:
         online, device = self._networks[0], self.online.device
         burn_in, trained, later = batch.lengths.T

@@ -12,7 +12,7 @@ from ...core.seeds import generator
 from ...core.types import Spaces, Weights
 from ..heads import Head
 from ..parts import method_of
-from ..tensors import tensor
+from ..tensors import tensors
 from ..units import Units, learned
 from .encoders import Encoder
 from .layers import Dense
@@ -49,11 +49,18 @@ class QNetwork(nn.Module):
 
     def inputs(self, stacks: np.ndarray) -> Tensor:
         """Turn stored observations into the input of `forward`, on the device."""
+        return self.received(tensors([self.to_send(stacks)], self.device)[0])
+
+    def to_send(self, stacks: np.ndarray) -> np.ndarray:
+        """Take the first half of `inputs`. Bytes cross to the device as they are, and are scaled there."""
         if self.units.converts:
             stacks = self.units.inputs(stacks)
-        if stacks.dtype == np.uint8:  # Bytes cross to the device as they are, and are scaled there.
-            return self.encoder.prepare(torch.from_numpy(stacks).to(self.device), self.scale)
-        return self.encoder.prepare(tensor(stacks.astype(np.float32, copy=False), self.device), self.scale)
+        return stacks if stacks.dtype == np.uint8 else stacks.astype(np.float32, copy=False)
+
+    def received(self, sent: Tensor) -> Tensor:
+        """Take the second half of `inputs`. The CPU's BLAS may round by alignment, which a copy fixes."""
+        is_shared = sent.is_cpu and sent.dtype != torch.uint8
+        return self.encoder.prepare(sent.clone() if is_shared else sent, self.scale)
 
     def forward(
         self, x: Tensor, fractions: Tensor | None = None, noise: np.random.Generator | None = None

@@ -69,8 +69,9 @@ class RecurrentQNetwork(QNetwork):
         starts = np.cumsum(burn_in + rest) - (burn_in + rest)
         if len(which := np.flatnonzero(burn_in)):
             with torch.no_grad():
-                outputs, _ = self._run(inputs, units[which], starts[which], burn_in[which])
-                units = units.index_copy(0, self._index(which), outputs[np.cumsum(burn_in[which]) - 1])
+                outputs, _ = self._run(inputs, units[self._index(which)], starts[which], burn_in[which])
+                last_rows = self._index(np.cumsum(burn_in[which]) - 1)
+                units = units.index_copy(0, self._index(which), outputs[last_rows])
         outputs, rows = self._run(inputs, units, starts + burn_in, rest)
         return torch.cat([seen, seen.new_zeros(len(x), self.memory_size).index_copy(0, rows, outputs)], 1)
 
@@ -85,7 +86,7 @@ class RecurrentQNetwork(QNetwork):
         return self.memory(padded, units.unsqueeze(0))[0].flatten(0, 1)[places], rows
 
     def _index(self, places: np.ndarray) -> Tensor:
-        return torch.from_numpy(places).to(self.device)
+        return tensor(places, self.device)
 
     def set_features(self, *pairs: tuple[Tensor, Tensor]) -> None:
         """Set the pairs (inputs, their features from `unroll`) that `features` looks up, or clear them."""

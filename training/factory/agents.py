@@ -111,4 +111,6 @@ class DqnFactory:
             learner.online.load_weights(weights)
             learner.sync_target(1.0)
         parts = self.augmentation(), self.exploration(), self.resets()
-        return Dqn(config.dqn, self._spaces, learner, config.seed, *parts, self._bootstraps)
+        return Dqn(
+            config.dqn, self._spaces, learner, config.seed, *parts, self._bootstraps, config.train.device
+        )

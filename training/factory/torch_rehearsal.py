@@ -30,16 +30,7 @@ def rehearse_learner(config: Config, code: UserCode, spaces: Spaces) -> None:
     learner, rng = build_torch_learner(config, code, spaces), np.random.default_rng(0)
     network, parts = learner.online, learner.parts
     Parts(parts).set_reward_scale(1.0)  # This also tells them the step, as a run does before it calls them.
-    # A batch as long as another axis would hide a transposed result.
-    size = next(size for size in (5, 6, 7) if size not in (network.actions, network.head.atoms))
-    masks = np.ones((size, network.actions), bool) if spaces.masked else None
-    rewards, ones = rng.random(size, np.float32), np.ones(size, np.float32)
-    stacks, next_stacks = made_up_stacks(spaces, size, rng), made_up_stacks(spaces, size, rng)
-    actions = rng.integers(network.actions, size=size)
-    ids = np.arange(size) - size * bool(config.buffer.dataset)
-    batch: Any = Batch(ids, stacks, actions, rewards, 0.9 * ones, next_stacks, ones, masks, masks)
-    if memory := config.dqn.memory_size:
-        batch = _as_one_sequence(batch, memory + network.actions)
+    batch = made_up_batch(config, spaces, network, rng)
     with seeded_torch(rng, network.device):
         transitions = learner.on_device(batch)
         trials = [
@@ -65,6 +56,21 @@ def rehearse_learner(config: Config, code: UserCode, spaces: Spaces) -> None:
     with trying(OPTIMIZER, "agent.optimizer"), torch.no_grad():
         learner.optimizer.step([torch.ones_like(each) for each in learner.parameters.values()], 1e-6)
         learner.load_state(learner.state())
+
+
+def made_up_batch(config: Config, spaces: Spaces, network: QNetwork, rng: np.random.Generator) -> Any:
+    """Return a small batch of the kind that the run's learner gets."""
+    # A batch as long as another axis would hide a transposed result.
+    size = next(size for size in (5, 6, 7) if size not in (network.actions, network.head.atoms))
+    masks = np.ones((size, network.actions), bool) if spaces.masked else None
+    rewards, ones = rng.random(size, np.float32), np.ones(size, np.float32)
+    stacks, next_stacks = made_up_stacks(spaces, size, rng), made_up_stacks(spaces, size, rng)
+    actions = rng.integers(network.actions, size=size)
+    ids = np.arange(size) - size * bool(config.buffer.dataset)
+    batch: Any = Batch(ids, stacks, actions, rewards, 0.9 * ones, next_stacks, ones, masks, masks)
+    if memory := config.dqn.memory_size:
+        batch = _as_one_sequence(batch, memory + network.actions)
+    return batch
 
 
 def _as_one_sequence(batch: Batch, state_size: int) -> Sequences:
