@@ -1,3 +1,4 @@
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from run_kit import (
     stopped_run,
     write_config,
 )
+from search_kit import is_gone
+from sweep_kit import wait_until
 
 from rlrun.core.config.loader import load_config, load_sources
 from rlrun.core.errors import ConfigError, RunError
@@ -112,3 +115,35 @@ def test_all_workers_start_before_any_is_awaited_and_all_before_the_first_step(t
     small_run(tmp_path / "run", f"env.id={TASKS}:Lamps", "env.workers=1", "train.steps=1", "eval.episodes=1")
     first = events.index("begin_building")
     assert events[first : first + 5] == ["begin_building"] * 2 + ["receive"] * 2 + ["reset_together"]
+
+
+LAUNCHER = """
+import multiprocessing, os, subprocess
+import gymnasium as gym
+
+def pay():
+    return 3.0 * (os.environ["VECLIB_MAXIMUM_THREADS"] == "1")
+
+class Launcher(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(2)
+    def reset(self, seed=None, options=None): return 0, {}
+    def step(self, action):
+        if "LAUNCH_NOTE" not in os.environ:
+            return 0, 0.0, True, False, {}
+        with open(os.environ["LAUNCH_NOTE"], "w") as file:
+            file.write(str(subprocess.Popen(["sleep", "60"], start_new_session=True).pid))
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            return 0, pool.apply_async(pay).get(60), True, False, {}
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux finds every detached process")
+def test_a_task_in_a_worker_may_spawn_and_what_it_detaches_ends_with_the_worker(tmp_path, monkeypatch):
+    (tmp_path / "launcher.py").write_text(LAUNCHER)
+    setup = make_plan(load_sources(write_config(tmp_path), [f"env.id={tmp_path}/launcher.py:Launcher"])).setup
+    monkeypatch.setenv("LAUNCH_NOTE", str(tmp_path / "pid"))
+    config = setup.config.env.model_copy(update={"workers": 1})
+    with closing(WorkerEnvs(make_copies, config, setup.code, setup.interface, [0], training=True)) as envs:
+        envs.reset(0, 0)
+        assert envs.step(np.zeros(1, int))[0].rewards.tolist() == [3]
+    wait_until(lambda: is_gone(int((tmp_path / "pid").read_text())))

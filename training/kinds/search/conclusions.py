@@ -24,7 +24,8 @@ def _estimate(trials: list[Trial], config: SearchEnv) -> State:
         return {}
     if config.objective.builtin:  # It has no noise.
         return {"estimated_score": best.score, "estimated_interval": [best.score, best.score]}
-    others = [each for each in trials if each.is_complete and each is not best]
+    # Pruned trials count with their forecasts, since those that were left to complete are the luckier ones.
+    others = [each for each in trials if each.score is not None and each is not best]
     found = estimate(np.array(best.point), *_data(others, config), Space(config.space).categories)
     if found is None:
         return {}
