@@ -25,6 +25,10 @@ ClusterAddress = Annotated[
 UseEdits = Annotated[
     bool, typer.Option("--use-edits", help="Run your code and data as they are now, not the run's copies.")
 ]
+Trust = Annotated[
+    bool, typer.Option("--trust", help="Allow the code of somebody else's run. It is needed once.")
+]
+Force = Annotated[bool, typer.Option("--force", help="Replace an output file that exists.")]
 
 
 def with_cluster(overrides: list[str] | None, cluster: str | None) -> list[str]:

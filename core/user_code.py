@@ -2,28 +2,48 @@
 
 import inspect
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from itertools import count
+from os.path import isfile, realpath
 from pathlib import Path
 from traceback import walk_tb
 from types import FrameType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 from . import global_random
 from .config.fields import split_code
 from .errors import ConfigError
+from .project import trust
 from .project.importer import MARK
-from .project.scan import root_of
-from .project.snapshot import Snapshot, StoredFolder, checksum, copies_in, differing, digest, write_copies
+from .project.scan import named_files, python_files, root_holding, root_of
+from .project.snapshot import Snapshot, changed
+from .project.stored import (
+    StoredFolder,
+    Table,
+    checksum,
+    differing,
+    hidden_name,
+    is_private,
+    migrated,
+    name_in,
+    new_folder,
+    relocate,
+    write_copies,
+)
 from .wording import clipped, did_you_mean, size_text
 
 log = logging.getLogger(__name__)
 
 MAX_SOURCE_BYTES = 5_000_000
-_MOST_NAMES = 10
+MAX_SHARED_BYTES = 20_000_000
+"""The most that `files` may list. Every policy and state holds it."""
 
 PATH_RULE = "A path is relative to the config file, or on the command line to the working directory."
+
+Addition = tuple[str, Table, str, Any]
+"""One change to what is stored: the folder's label, its table, a key, and the new value or None."""
 
 
 class UserCode:
@@ -38,8 +58,74 @@ class UserCode:
         self.stored = stored or {}
         """What is kept of each folder, by its name in the run: `code`, then `code2` and so on."""
         self.limits = limits
+        self.shared_paths: Collection[Path] = ()
+        """What the config's `files` lists, which the next folder to be adopted is made to hold."""
         self._snapshots: dict[str, Snapshot] = {}
         self._modules: dict[str, ModuleType] = {}
+        self._additions: list[Addition] = []
+
+    @classmethod
+    def from_description(cls, stored: Mapping[str, Any]) -> "UserCode":
+        """Read the `code` of a stored file of any format. Call `admit` before running it."""
+        return cls({label: migrated(folder) for label, folder in stored.items()})
+
+    def describe(self) -> dict[str, Any]:
+        for snapshot in self._snapshots.values():
+            snapshot.forget_outputs()
+        return {
+            label: {key: value for key, value in folder.items() if key != "is_foreign"}
+            for label, folder in self.stored.items()
+        }
+
+    @property
+    def holds_private_files(self) -> bool:
+        """Whether a copy is of a file that only its owner may read. Whatever holds it is as private."""
+        return any(
+            is_private(mode) and (name in folder["files"] or name in folder["data"])
+            for folder in self.stored.values()
+            for name, mode in folder["modes"].items()
+        )
+
+    def admit(self, place: Path, is_older: bool) -> dict[str, str]:
+        """Find the originals of code that is stored at `place`, and return the claims that need trust.
+
+        An older release kept no record of trust. There, code that equals its originals is the user's own.
+        """
+        claims = {}
+        for label, folder in self.stored.items():
+            origin = folder["origin"]
+            is_elsewhere = realpath(origin) == origin and not Path(origin).is_relative_to(place)
+            if is_older and is_elsewhere and not differing(folder):
+                continue
+            claims |= trust.claims_of(label, folder)
+            was_trusted = not trust.unknown([trust.folder_claim(origin)])
+            relocate(folder, [Path.cwd(), *place.parents])
+            claim = trust.folder_claim(folder["origin"])
+            if was_trusted or not trust.unknown([claim]):
+                continue
+            if trust.is_given() or any(map(isfile, folder["checksums"] | folder["unread"])):
+                claims[claim] = f"the other files in {folder['origin']}"
+            else:
+                folder["is_foreign"] = True
+        return claims
+
+    def own_claims(self) -> list[str]:
+        """Return the claims of code that this user is about to train."""
+        folders = [folder for folder in self.stored.values() if not folder.get("is_foreign")]
+        copies = [claim for folder in self.stored.values() for claim in trust.claims_of("", folder)]
+        return copies + [trust.folder_claim(folder["origin"]) for folder in folders]
+
+    def additions(self) -> list[Addition] | None:
+        """Return the changes to `stored` since the last call, for another process to `merge`."""
+        if not self._additions:
+            return None
+        found, self._additions[:] = self._additions[:], []
+        return found
+
+    def merge(self, additions: list[Addition] | None) -> None:
+        for label, table, key, value in additions or ():
+            if label in self.stored:
+                _change(self.stored[label], label, self._additions, table, key, value)
 
     def adopt(self, key: str, reference: str) -> str:
         """Copy the file of an absolute reference, and import it. Return the reference for storing."""
@@ -67,16 +153,42 @@ class UserCode:
         return reference
 
     def _label_for(self, path: Path) -> str:
-        root = root_of(path, self.limits)
+        root = root_holding(root_of(path, self.limits), self.shared_paths, self.limits)
         for label, snapshot in self._snapshots.items():
             imported = (snapshot.root / name for name in self.stored[label]["files"])
             if snapshot.root == root or path in imported:
                 return label
         labels = (f"code{number}" if number > 1 else "code" for number in count(1))
         label = next(label for label in labels if label not in self.stored)
-        self.stored[label] = {"origin": str(root), "files": {}}
-        self._snapshots[label] = Snapshot(self.stored[label])
+        trust.remember([trust.folder_claim(root)])
+        self.stored[label] = new_folder(str(root))
+        self._snapshots[label] = self._snapshot(label)
         return label
+
+    def share(self, path: str) -> str:
+        """Copy a file or a folder that the config's `files` lists. Return its path for storing."""
+        if not (given := Path(path)).is_absolute():
+            return path  # It is stored already.
+        label = next((label for label, each in self._snapshots.items() if each.root in given.parents), None)
+        if label is None:
+            rule = "List files or folders within the project of your own code, which reads them from there."
+            raise ConfigError("files", f"{clipped(path, 400)} is not with the config's code. {rule}")
+        inner = (each for each in given.rglob("*") if "/." not in f"/{each.relative_to(given).as_posix()}")
+        files = [each for each in (sorted(inner) if given.is_dir() else [given]) if each.is_file()]
+        if not files:
+            raise ConfigError("files", f"{clipped(path, 400)} is missing, or holds no file. {PATH_RULE}")
+        snapshot, folder = self._snapshots[label], self.stored[label]
+        files = [each for each in files if each.relative_to(snapshot.root).as_posix() not in folder["shared"]]
+        size = sum(len(folder["data"][name]) for name in folder["shared"]) * 3 // 4
+        if (size := size + sum(each.stat().st_size for each in files)) > MAX_SHARED_BYTES:
+            problem = f"they take {size_text(size)}, and a policy holds {size_text(MAX_SHARED_BYTES)}."
+            raise ConfigError("files", f"{problem} Hand larger data on by itself.")
+        try:
+            for file in files:
+                snapshot.share(file)
+        except OSError as error:
+            raise ConfigError("files", f"cannot read {error.filename}: {error.strerror}.") from error
+        return f"{label}/{given.relative_to(snapshot.root).as_posix()}"
 
     def original(self, key: str, reference: str) -> str:
         """Return the absolute reference from which a stored one was adopted."""
@@ -87,11 +199,39 @@ class UserCode:
         """Return the stored and the present checksum of each file whose original has changed or is gone."""
         found = {}
         for label, folder in self.stored.items():
-            for name, content in copies_in(folder).items():
-                found[f"{label}/{name}"] = digest(content), checksum(Path(folder["origin"], name))
-            for name, then in folder.get("checksums", {}).items():
-                found[Path(name).as_posix()] = then, checksum(Path(name))
-        return {name: (then, now) for name, (then, now) in found.items() if then != now}
+            origin = Path(folder["origin"])
+            pairs = differing(folder) | differing(folder, ["checksums", "unread", "listings"])
+            sources = [each for name in folder["files"] for each in python_files(origin / name, origin)]
+            pairs |= _unexpected(folder, [*sources, *named_files(sources, origin)])
+            for path, pair in pairs.items():
+                found[f"{label}/{name}" if (name := name_in(folder, path)) else path.as_posix()] = pair
+        return found
+
+    def require_unchanged(self) -> None:
+        """Refuse data that has changed, where no copy can stand in for it."""
+        for folder in self.stored.values():
+            for path, (_, now) in differing(folder, ["checksums"]).items():
+                raise changed(path, is_gone=now is None)
+            origin = Path(folder["origin"])
+            named = (
+                named_files([origin / name for name in folder["files"]], origin) if folder["expected"] else []
+            )
+            pairs = differing(folder, ["unread"]) | _unexpected(folder, named)
+            for path, (_, now) in pairs.items():
+                if now is not None and not folder.get("is_foreign"):
+                    raise changed(path, is_gone=False)
+
+    def accept_data(self) -> bool:
+        """Take the data of which there is no copy as it is now, and return whether any has changed."""
+        changes: list[Addition] = [
+            (label, table, str(path), now)
+            for label, folder in self.stored.items()
+            for table in ("checksums", "unread")
+            for path, (_, now) in differing(folder, [table]).items()
+            if now or table == "checksums"
+        ]
+        self.merge(changes)
+        return bool(changes)
 
     def add_data_like(self, earlier: "UserCode") -> None:
         """Keep the data files that an earlier version of this code had met, as they are now."""
@@ -132,25 +272,35 @@ class UserCode:
 
     def _open(self, label: str) -> Snapshot:
         stored = self.stored[label]
-        names = [f"{label}/{name}" for name in stored["files"]]
-        log.warning("Running the Python code that was stored with this run: %s", _listed(names))
-        changed = differing(stored)
-        if changed and any(checksum(Path(stored["origin"], name)) for name in stored["files"]):
+        if edited := [str(path) for path, (_, now) in differing(stored).items() if now]:
             log.warning(
                 "Edited since the run stored it: %s. The edit is not used. "
                 "To use it, add --use-edits to `rl resume` or `rl eval`.",
-                _listed([str(path) for path in changed]),
+                trust.listed(edited),
             )
-        return Snapshot(stored, bool(changed), _log_uncopied)
+        return self._snapshot(label)
+
+    def _snapshot(self, label: str) -> Snapshot:
+        # With a reference back to this object, the temporary folder would wait for a search for cycles.
+        return Snapshot(self.stored[label], partial(_change, self.stored[label], label, self._additions))
 
 
-def _log_uncopied(path: Path) -> None:
-    log.info("The run holds no earlier copy of %s, so it is read as it is now.", path)
+def _change(
+    folder: StoredFolder, label: str, noted: list[Addition], table: Table, key: str, value: Any
+) -> None:
+    """Set an entry of a stored folder, or with None remove it."""
+    entries = cast(dict[str, Any], folder[table])
+    if entries.get(key) != value:
+        noted.append((label, table, key, value))
+        entries[key] = value
+        if value is None:
+            del entries[key]
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(map(clipped, names[:_MOST_NAMES])) + more
+def _unexpected(folder: StoredFolder, paths: list[Path]) -> dict[Path, tuple[str, str | None]]:
+    """Return the expected and the present checksum of each of `paths` where the two differ."""
+    expected = {path: folder["expected"].get(hidden_name(folder, path)) for path in paths}
+    return {path: (then, now) for path, then in expected.items() if then and then != (now := checksum(path))}
 
 
 def _split(key: str, reference: str) -> tuple[str, str]:

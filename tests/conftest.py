@@ -1,4 +1,5 @@
 import gc
+import os
 import shutil
 import signal
 
@@ -11,6 +12,17 @@ gc.set_threshold(100_000)  # As in `rl`. Importing and compiling would keep sear
 for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGHUP, lambda *_: None)):
     if signal.getsignal(number) is signal.SIG_IGN:
         signal.signal(number, handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_record_of_trust(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture
+def stranger(tmp_path_factory, monkeypatch):
+    """A function that makes the test a user who has trained and trusted nothing."""
+    return lambda: monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
 
 
 @pytest.fixture(scope="session")

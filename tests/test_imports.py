@@ -29,6 +29,7 @@ TABLES_OF_KINDS = {
     "training/__init__.py",  # The public names.
     "cli/commands/play.py",  # It chooses the terminal view of a game.
     "training/released.py",
+    "training/run_dir/claims.py",  # The names that need no trust.
 }
 
 

@@ -1,7 +1,6 @@
 """`resume`, which finds where a stored run stands, applies the user's changes, and trains on."""
 
 import logging
-from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 from itertools import count
@@ -14,42 +13,47 @@ from ..core.config import fields
 from ..core.config.loader import COMMAND_LINE, Overrides, flatten, given_values
 from ..core.config.schema import Config
 from ..core.errors import ConfigError, DamagedFileError, InputError
+from ..core.processes import ending_with_this_process
+from ..core.project.trust import trusting
 from ..core.types import State
-from .changes import CHANGEABLE, can_change, changeable_keys, describe, edits_in, retuned, with_change
+from .changes import can_change, changeable_keys, describe, edits_in, retuned, with_change
 from .files.storage import writing
+from .idle import check_learning
 from .kinds.table import kind_class, kind_of
 from .loop_state import LoopState
-from .plan import announce_stored, warn_if_idle
 from .results import TrainResult
 from .run_dir.folder import RECORD, RunFolder, platform_record
-from .run_dir.spec import RunSpec
+from .run_dir.spec import RunSpec, stored_config
 from .session import OnProgress, open_recorder, result_of, run_session
 
 log = logging.getLogger(__name__)
 
-__all__ = ["CHANGEABLE", "resume"]
 
-
+@ending_with_this_process()
 def resume(
     run: str | Path,
     overrides: Overrides = (),
     *,
     use_edits: bool = False,
+    trust: bool = False,
     on_progress: OnProgress | None = None,
     stop: Event | None = None,
 ) -> TrainResult:
     """Continue a run from its newest whole checkpoint. "train.steps=N" extends a finished one.
 
     With `use_edits`, it goes on with the user's code and data as they are now, in place of its stored copies.
+    `trust` allows the code of somebody else's run.
     """
     folder = RunFolder(Path(run))
     if not isdir(run) or not folder.is_run():  # noqa: PTH112 (never raises)
         raise InputError(f"{run} holds no run to resume. Give the folder that `rl train` made, or start one.")
-    with folder.locked():
+    with folder.locked(), trusting(trust):
         record, state = folder.read_record(), folder.read_state()
         stored = _stored_setup(folder, record, state)
         before = RunSpec.from_description(stored, str(folder.path / RECORD))
+        before.require_trust(folder.shown, kind_class(before.config).programs(before.config))
         setup = _with_overrides(before, stored, overrides)
+        setup.remember_as_own(kind_class(setup.config).programs(setup.config))
         counters = LoopState(**state["loop"]["tally"]) if state else LoopState()
         if record and record["steps"] > counters.steps and not folder.state_path(record["steps"]).exists():
             log.warning("%s is missing. It is skipped.", folder.state_path(record["steps"]))
@@ -62,21 +66,23 @@ def resume(
             _say_finished(run, counters, setup.config, is_unused)
             return _close_finished(folder, before, setup.config, record, state)
 
-        edits = setup.code.edits() if use_edits else {}
-        setup = _fit_to_machine(_with_changes(before, setup, edits, counters.steps))
+        edits = _edits(setup) if use_edits else {}
+        changes = with_change(
+            setup.changes, counters.steps, {**retuned(before.config, setup.config), **edits}
+        )
+        setup = _fit_to_machine(replace(setup.with_edits() if edits else setup, changes=changes))
         if edits and not counters.steps and not setup.config.agent.init_from:
             state = None  # Nothing is learned yet, so the edited code starts afresh.
         config, kind, is_edited = setup.config, kind_of(setup), False
-        announce_stored(kind.programs(config))
-        warn_if_idle(config)
+        check_learning(config)
         if state:
             if is_edited := edits_in(setup.changes) != edits_in(state["setup"].get("changes", [])):
                 kind.check_weights(state["last"])
-            _warn_if_inexact(state["platform"], saved, config)
+            _note_new_conditions(state, saved, config, counters.steps)
             saved_at = -1 if edits or is_edited else counters.saved_at
             state["loop"]["tally"] |= {"saved_at": saved_at, "reached_goal": counters.reached_goal}
         weights = None if state else kind.first_weights()
-        if edits:
+        if setup.code is not before.code:
             _set_code_aside(folder, before, counters.steps)
         folder.write_sources(setup, replaces=stored["config"])
         log.info("Resuming %s from step %s.", run, f"{counters.steps:,}")
@@ -113,18 +119,9 @@ def _close_finished(
     return result_of(folder, kind.setup, recorder, kind.conclusions())
 
 
-def _with_changes(
-    before: RunSpec, setup: RunSpec, edits: Mapping[str, tuple[str, str | None]], step: int
-) -> RunSpec:
-    """Return the setup with its edited code, and with each changed key, file and package recorded."""
-    packages = setup.edited_packages()
-    differences = {**retuned(before.config, setup.config), **edits}
-    differences |= {f"{name}/": checksums for name, checksums in packages.items()}
-    return replace(
-        setup.with_edited_code() if edits else setup,
-        changes=with_change(setup.changes, step, differences),
-        packages=setup.packages | {name: now for name, (_, now) in packages.items()},
-    )
+def _edits(setup: RunSpec) -> dict[str, tuple[str, str | None]]:
+    """Return the stored and the present checksum of each file and package that has changed."""
+    return setup.code.edits() | {f"{name}/": pair for name, pair in setup.edited_packages().items()}
 
 
 def _stored_setup(folder: RunFolder, record: State | None, state: State | None) -> State:
@@ -142,7 +139,7 @@ def _stored_setup(folder: RunFolder, record: State | None, state: State | None) 
 
 
 def _with_overrides(before: RunSpec, stored: State, overrides: Overrides) -> RunSpec:
-    setup = RunSpec.from_description(stored, COMMAND_LINE, overrides)
+    setup = replace(before, config=stored_config(stored, COMMAND_LINE, overrides))
     old, new = flatten(before.config.model_dump()), flatten(setup.config.model_dump())
     changed = [
         key for key in old | new if old.get(key) != new.get(key) and not can_change(before.config, key)
@@ -190,7 +187,9 @@ def _set_code_aside(folder: RunFolder, setup: RunSpec, step: int) -> None:
                 path.rename(next(new for name in names if not (new := path.with_name(name)).exists()))
 
 
-def _warn_if_inexact(saved_on: State, saved: Config, config: Config) -> None:
+def _note_new_conditions(state: State, saved: Config, config: Config, step: int) -> None:
+    """Record in the state what differs from the checkpoint's machine, and so may round differently."""
+
     def conditions(platform: State, config: Config) -> State:
         is_compiled = config.agent.backend == "compiled"
         return flatten(platform) | {
@@ -200,10 +199,10 @@ def _warn_if_inexact(saved_on: State, saved: Config, config: Config) -> None:
             "train.precision": config.train.precision,
         }
 
-    then = conditions(saved_on, saved)
+    then = conditions(state["platform"], saved)
     now = conditions(platform_record(), config)
     if changes := [f"{key} {then[key]} -> {now[key]}" for key in now if then.get(key, now[key]) != now[key]]:
-        log.warning(
-            "Changed since the checkpoint: %s. The run may not match an unbroken one bit for bit.",
-            ", ".join(changes),
-        )
+        cause = f"Changed since the checkpoint: {', '.join(changes)}"
+        log.warning("%s. The run may not match an unbroken one bit for bit.", cause)
+        if (entry := {"step": step, "cause": cause}) not in state["inexact_resumes"]:
+            state["inexact_resumes"].append(entry)

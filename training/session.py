@@ -9,14 +9,15 @@ from shlex import quote
 from threading import Event
 
 from ..core.config.loader import GivenConfig, Overrides, Sources, load_sources
-from ..core.errors import Interrupted, RlrunError, RunError, StopRequested
+from ..core.errors import Interrupted, RlrunError, RunError, StopRequested, WriteError
+from ..core.processes import ending_with_this_process
+from ..core.project.trust import trusting
 from ..core.types import State, Weights
 from ..core.user_code import ran_user_code
 from .callbacks import Callbacks, Run
 from .diagnosis import Diagnosis, diagnose
 from .evaluation import Evaluator
 from .factory.callbacks import build_callbacks
-from .files.storage import WriteError
 from .kinds.base import Host, Kind, LoopParts
 from .kinds.table import kind_class, kind_of
 from .loop import OfflineLoop, TrainingLoop
@@ -41,17 +42,20 @@ def train(
     *,
     on_progress: OnProgress | None = None,
     stop: Event | None = None,
+    trust: bool = False,
 ) -> TrainResult:
     """Train a config file, a preset or a mapping, with overrides as ["agent.lr=3e-4"] or {"agent.lr": 3e-4}.
 
     The run goes into `out`, which must be new or empty, or else into a new folder under `runs/`.
-    Setting `stop` makes it save a checkpoint and raise `Interrupted`.
+    Setting `stop` makes it save a checkpoint and raise `Interrupted`. `trust` allows the code of a config
+    or an opponent that comes from somebody else's run.
     """
-    return train_sources(
-        load_sources(config, overrides), out, on_progress=on_progress, stop=stop, announce=True
-    )
+    with trusting(trust):
+        sources = load_sources(config, overrides)
+        return train_sources(sources, out, on_progress=on_progress, stop=stop, announce=True)
 
 
+@ending_with_this_process()
 def train_sources(
     sources: Sources,
     out: str | Path | None,
@@ -116,8 +120,6 @@ def run_session(
             q_values = parts.agent.q_function.q_values
             found = diagnose(setup.config, parts.evaluate, q_values, folder.path, counters.updates, stop)
             recorder.diagnosis = asdict(found) if found else None
-        if any(stored.get("data") for stored in setup.code.stored.values()):
-            folder.write_sources(setup)  # The code may have read further files on the way.
     return result_of(folder, kind.setup, recorder, kind.conclusions())
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..options import Checkpoint, Debug, Json, WhichPolicy
+from ..options import Checkpoint, Debug, Json, Trust, WhichPolicy
 from ..terminal.output import command, notify
 
 if TYPE_CHECKING:
@@ -29,11 +29,12 @@ def arena(
         str | None,
         typer.Option(metavar="CONFIG", help="The game. The default is the first run's, or Connect Four."),
     ] = None,
+    trust: Trust = False,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
     """Play each pair of players at a two-player game, and give their Elo ratings."""
-    with command(json, debug) as output:
+    with command(json, debug, trust) as output:
         from ... import training
 
         league = training.arena(

@@ -3,15 +3,19 @@
 from dataclasses import asdict
 
 from ...core.wording import size_text
-from ..options import ConfigArgument, Debug, Json, Overrides
+from ..options import ConfigArgument, Debug, Json, Overrides, Trust
 from ..terminal.output import command
 
 
 def check(
-    config: ConfigArgument, overrides: Overrides = None, json: Json = False, debug: Debug = False
+    config: ConfigArgument,
+    overrides: Overrides = None,
+    trust: Trust = False,
+    json: Json = False,
+    debug: Debug = False,
 ) -> None:
     """Validate a config, print it resolved, and report what a brief random play of its task finds."""
-    with command(json, debug) as output:
+    with command(json, debug, trust) as output:
         from ... import training
 
         found = training.check(config, overrides or [])

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from ..options import Checkpoint, Debug, Json
+from ..options import Checkpoint, Debug, Force, Json
 from ..terminal.output import command
+from ..terminal.signals import interrupt_on_signal
 
 
 def compare(
@@ -35,7 +36,7 @@ def compare(
     ] = None,
     checkpoint: Annotated[
         Checkpoint,
-        typer.Option(case_sensitive=False, help="Which evaluation is a run's score. best flatters."),
+        typer.Option(case_sensitive=False, help="Which policy's score counts."),
     ] = Checkpoint.last,
     metric: Annotated[
         str | None,
@@ -47,11 +48,12 @@ def compare(
     auc: Annotated[
         bool, typer.Option("--auc", help="Score a run by the area under its curve, and not by its end.")
     ] = False,
+    force: Force = False,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
     """Compare groups of runs over their seeds, with confidence intervals."""
-    with command(json, debug) as output:
+    with command(json, debug) as output, interrupt_on_signal():
         from ...experiments.analysis import api as comparison
         from ...experiments.analysis import table, tasks
 
@@ -66,6 +68,7 @@ def compare(
             references=tasks.parse_references(reference or []),
             csv=csv,
             plot=plot,
+            force=force,
         )
         written = [f"The {what} is in {path}." for what, path in (("table", csv), ("plot", plot)) if path]
         output.result(asdict(found) | {"csv": csv, "plot": plot}, *table.as_lines(found), *written)

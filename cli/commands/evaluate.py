@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from ...core.errors import InputError
-from ..options import Checkpoint, Debug, Depth, Json, Stored, UseEdits, WhichPolicy
+from ..options import Checkpoint, Debug, Depth, Force, Json, Stored, Trust, UseEdits, WhichPolicy
 from ..reports import report_evaluation
 from ..terminal.output import command
+from ..terminal.signals import interrupt_on_signal
 
 
 def evaluate(
@@ -36,6 +37,8 @@ def evaluate(
             metavar="FILE", help="Connect Four: score its moves on solved positions, in a file or a folder."
         ),
     ] = None,
+    trust: Trust = False,
+    force: Force = False,
     json: Json = False,
     debug: Debug = False,
     overrides: Annotated[
@@ -46,13 +49,17 @@ def evaluate(
     use_edits: UseEdits = False,
 ) -> None:
     """Score a policy on episodes that did not select it."""
-    with command(json, debug) as output:
+    with command(json, debug, trust) as output, interrupt_on_signal():
         from ...training import Player, load_player, load_policy
         from ...training.policies.load import score
         from ...training.run_dir.policy_file import check_episodes
 
         if episodes is not None:
             check_episodes(episodes)
+        if video:
+            from ...training.files.video import check_video
+
+            check_video(video, force)
         accuracy, overrides = None, overrides or []
         conditions = {"overrides": overrides, "use_edits": use_edits}
         if opponent is not None or opening is not None or depth or positions:
@@ -66,6 +73,6 @@ def evaluate(
         else:
             policy = load_policy(run, checkpoint.value, **conditions)
         if video:
-            policy.record(video, seed)
+            policy.record(video, seed, force=force)
         scores = score(policy, overrides, episodes, seed, render)
         report_evaluation(output, policy, scores, accuracy, seed, depth, video, overrides)

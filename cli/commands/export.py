@@ -7,22 +7,26 @@ from typing import Annotated
 import typer
 
 from ...core.wording import size_text
-from ..options import Checkpoint, Debug, Json, Stored, WhichPolicy
+from ..options import Checkpoint, Debug, Force, Json, Stored, Trust, UseEdits, WhichPolicy
 from ..terminal.output import command
+from ..terminal.signals import interrupt_on_signal
 
 
 def export(
     run: Stored,
     file: Annotated[Path, typer.Argument(metavar="FILE.onnx", help="The file to write.")],
     checkpoint: WhichPolicy = Checkpoint.best,
+    trust: Trust = False,
+    force: Force = False,
+    use_edits: UseEdits = False,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
     """Write a policy as ONNX, from the observation to the Q values."""
-    with command(json, debug) as output:
+    with command(json, debug, trust) as output, interrupt_on_signal():
         from ...training import export_policy
 
-        done = export_policy(run, file, checkpoint.value)
+        done = export_policy(run, file, checkpoint.value, use_edits=use_edits, force=force)
         order = "in the order of its metadata's joint_actions"
         order = order if done.joint_actions else f"from action {done.first_action} on"
         output.result(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..options import Checkpoint, Debug, Depth, Json, Stored, WhichPolicy
+from ..options import Checkpoint, Debug, Depth, Json, Stored, Trust, WhichPolicy
 from ..terminal.output import command
 
 
@@ -21,11 +21,12 @@ def play(
     ] = None,
     depth: Depth = 0,
     checkpoint: WhichPolicy = Checkpoint.best,
+    trust: Trust = False,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
     """Play a two-player game against a policy."""
-    with command(json, debug) as output:
+    with command(json, debug, trust) as output:
         from ...training import Player, load_player
         from ..connect4.play import TerminalGame
         from ..game.play import TextGame

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ...core.errors import InputError
-from ..options import ClusterAddress, Debug, Json, UseEdits, with_cluster
+from ..options import ClusterAddress, Debug, Json, Trust, UseEdits, with_cluster
 from ..reports import report_training
 from ..terminal.output import command
 from ..terminal.watching import watching
@@ -23,6 +23,7 @@ def resume(
     ] = None,
     jobs: Jobs = None,
     cluster: ClusterAddress = None,
+    trust: Trust = False,
     json: Json = False,
     debug: Debug = False,
     use_edits: UseEdits = False,
@@ -32,7 +33,7 @@ def resume(
 ) -> None:
     """Continue a run exactly where its last checkpoint stands, or finish what is left of a sweep."""
     failed = []
-    with command(json, debug) as output:
+    with command(json, debug, trust) as output:
         from ... import experiments, training
 
         if experiments.is_sweep(run):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...core.wording import counted
-from ..options import ClusterAddress, ConfigArgument, Debug, Json, Out
+from ..options import ClusterAddress, ConfigArgument, Debug, Json, Out, Trust
 from ..terminal.output import Output, command, notify, shell_line
 from ..terminal.watching import watching
 
@@ -36,11 +36,12 @@ def sweep(
     jobs: Jobs = None,
     cluster: ClusterAddress = None,
     out: Out = None,
+    trust: Trust = False,
     json: Json = False,
     debug: Debug = False,
 ) -> None:
     """Train a grid of overrides over seeds, in parallel."""
-    with command(json, debug) as output:
+    with command(json, debug, trust) as output:
         from ... import experiments
 
         with watching(output, is_sweep=True) as hooks:

@@ -13,6 +13,8 @@ from typing import Any, TextIO
 import typer
 
 from ...core.errors import Interrupted, RlrunError, RunError
+from ...core.processes import ending_with_this_process
+from ...core.project.trust import trusting
 
 
 class Output:
@@ -90,14 +92,14 @@ def shell_line(*words: object) -> str:
 
 
 @contextmanager
-def command(as_json: bool, debug: bool) -> Generator[Output]:
+def command(as_json: bool, debug: bool, trust: bool = False) -> Generator[Output]:
     """Run a command's body, turning its errors into a few lines and an exit code."""
     output, logger, handler = Output(sys.stdout, as_json), logging.getLogger("rlrun"), _Notices()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False  # An environment may have given the root logger a handler of its own.
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), ending_with_this_process(), trusting(trust):
             yield output
     except (Exception, KeyboardInterrupt, SystemExit) as error:  # An environment may call `sys.exit`.
         from ...core.user_code import ran_user_code

@@ -22,7 +22,7 @@ from .explain import explain
 from .fields import Mark, Tree, is_user_code, shown, split_code
 from .keys import marked_keys
 from .merge import WholeConfig, merge
-from .migrations import migrated
+from .migrations import migrated, was_stored
 from .presets import preset_paths
 from .rules import complete
 from .schema import ENV_SECTIONS, NEWEST_DEFAULTS, Config, env_defaults
@@ -45,6 +45,8 @@ class Layer(NamedTuple):
     source: str
     """Where the user wrote it, as errors name it."""
     tree: Tree
+    within: Sequence["Layer"] = ()
+    """The layers of a whole config that this one names, such as the one that a search tunes."""
 
 
 @dataclass(frozen=True)
@@ -159,11 +161,21 @@ def map_code(tree: Any, change: Callable[[str, str], str], key: str = "") -> Any
     )
 
 
+def map_paths(tree: Any, change: Callable[[str, str], str]) -> Any:
+    """Copy `tree`, with each path replaced by `change(dotted key, path)`."""
+    return _map_marked(tree, Mark.PATH, change, "")
+
+
+def keyed_references(tree: Tree) -> list[tuple[str, str]]:
+    """List each value that may name code, after its dotted key."""
+    found: list[tuple[str, str]] = []
+    _map_marked(tree, Mark.CODE, lambda key, text: found.append((key, text)) or text, "")
+    return found
+
+
 def code_references(tree: Tree, is_wanted: Callable[[str], bool] = is_user_code) -> list[str]:
     """List the references to a user's files in a config, or to other code, each once."""
-    found: dict[str, str] = {}
-    _map_marked(tree, Mark.CODE, lambda _, text: found.setdefault(text, text), "")
-    return list(filter(is_wanted, found))
+    return list(dict.fromkeys(text for _, text in keyed_references(tree) if is_wanted(text)))
 
 
 def _map_marked(tree: Any, mark: Mark, change: Callable[[str, str], str], key: str) -> Any:
@@ -226,7 +238,7 @@ def _file_layers(path: Path, chain: list[Path]) -> list[Layer]:
         raise ConfigError("extends", f"more than {MAX_EXTENDS} files deep. Merge some.", str(chain[0]))
     tree = _as_tree(yaml_text.read(path), str(path))
     is_in_run = path.name.endswith("config.yaml") and path.with_name("run.json").is_file()
-    if is_in_run or "defaults" in tree:  # A run wrote it, though it may have been copied since.
+    if is_in_run or was_stored(tree):  # A run wrote it, though it may have been copied since.
         tree = migrated(tree)
     return _layers(str(path), tree, path.parent, [*chain, path])
 
@@ -252,6 +264,7 @@ class _Anchor:
     source: str
     folder: Path
     chain: list[Path]
+    within: list[Layer]
 
     def path(self, key: str, name: str) -> str:
         if not name or len(name) > MAX_PATH or "\0" in name:
@@ -268,18 +281,19 @@ class _Anchor:
     def config(self, key: str, config: str | Tree) -> Tree:
         tree = {"extends": config} if isinstance(config, str) else config
         *bases, own = _layers(self.source, tree, self.folder, self.chain, key)
+        self.within.extend(bases)
         return WholeConfig(Sources("", [*bases, own]).given()) if bases else own.tree
 
 
 def _anchored(source: str, tree: Tree, folder: Path, chain: list[Path]) -> Layer:
     """Make a layer of `tree`, with all its paths absolute."""
-    anchor = _Anchor(source, folder, chain)
+    anchor = _Anchor(source, folder, chain, [])
     tree = _map_marked(tree, Mark.CODE, lambda _, text: as_file_reference(text, folder), "")
-    tree = _map_marked(map_code(tree, anchor.code), Mark.PATH, anchor.path, "")
+    tree = map_paths(map_code(tree, anchor.code), anchor.path)
     if isinstance(env := tree.get("env"), dict):
         for section in ENV_SECTIONS:  # Another layer may be the one that gives the kind.
             section.anchor_paths(env, anchor)
-    return Layer(source, tree)
+    return Layer(source, tree, anchor.within)
 
 
 def override_layers(overrides: Overrides) -> list[Layer]:

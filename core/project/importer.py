@@ -5,6 +5,7 @@ Two runs in one process may each have a `physics.py`, or two versions of one. So
 """
 
 import builtins
+import gc
 import sys
 import threading
 from collections.abc import Callable, Generator, Sequence
@@ -21,13 +22,17 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any
 from zlib import crc32
 
-from .scan import folder_with
+import psutil
+
+from .scan import folder_with, import_folders
 
 MARK = "__rlrun_user_code__"
 """A global of each of a user's modules, which holds its `Importer`."""
 
 _PREFIX = "rlrun_user_"
 _NO_FOLDER = "<rlrun's importers>"
+_GROWTH_BYTES = 50_000_000
+_size_when_freed = 0
 _lock = threading.RLock()
 _importers: dict[str, "Importer"] = {}
 _chosen: ContextVar["Importer | None"] = ContextVar("importer", default=None)
@@ -44,6 +49,7 @@ class Importer:
         """Where a plain name is looked for: beside each file that a config names, and in the root."""
         self._homes: dict[str, str | None] = {}
         self.builtins = vars(builtins) | {"__import__": self._import}
+        _free_released()
         with _lock:
             _drop_aliases()
             names = (f"{_PREFIX}{crc32(bytes(root)):08x}_{number}" for number in count())
@@ -60,9 +66,10 @@ class Importer:
 
     def module(self, path: Path) -> ModuleType:
         """Import a file. It is one module, whether a config names it or a neighbour imports it."""
-        if path.parent not in self._folders:
-            self._folders.insert(-1, path.parent)
-            self._homes.clear()
+        for folder in import_folders(path, self.root):
+            if folder not in self._folders:
+                self._folders.insert(-1, folder)
+                self._homes.clear()
         package = self._package_of(path.parent)
         name = f"{package}.{path.stem.replace('.', '-')}"
         with self.plain_names():
@@ -82,6 +89,14 @@ class Importer:
                     raise
                 vars(parent).setdefault(path.stem, sys.modules[name])
             return sys.modules[name]
+
+    def release(self) -> None:
+        """Take the modules out of `sys.modules`, so that they are freed with the last of their objects."""
+        del _importers[self._package]
+        for name, module in list(sys.modules.items()):
+            is_alias = name in _aliases and vars(module).get(MARK) is self
+            if is_alias or name.partition(".")[0] == self._package:
+                sys.modules.pop(name, None)
 
     @contextmanager
     def plain_names(self) -> Generator[None]:
@@ -147,6 +162,17 @@ def _inherit(importers: list[tuple[str, list[Path], dict[Path, bytes]]]) -> _Beq
 
 def _text_or_file(texts: dict[Path, bytes], path: Path) -> bytes:
     return texts[path] if path in texts else path.read_bytes()
+
+
+def _free_released() -> None:
+    """Collect cycles once the process has grown. A module's globals are one, and may hold large arrays."""
+    global _size_when_freed
+    size = psutil.Process().memory_info().rss
+    if _size_when_freed and size > _size_when_freed + _GROWTH_BYTES:
+        gc.collect()  # This frees the finished runs, which release their modules for the second pass.
+        gc.collect()
+        _size_when_freed = 0
+    _size_when_freed = _size_when_freed or psutil.Process().memory_info().rss
 
 
 def _drop_aliases() -> None:

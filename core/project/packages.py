@@ -6,7 +6,9 @@ from os.path import isfile
 from pathlib import Path
 
 from .scan import MODULE_REFERENCE, NEVER_LOCAL, is_installed, named_files, places_of
-from .snapshot import MAX_DATA_FILES, checksum, digest
+from .stored import checksum, digest
+
+_MOST_FILES = 1_000
 
 
 def as_file_reference(reference: str, folder: Path) -> str:
@@ -34,6 +36,7 @@ def package_checksums(references: Iterable[str]) -> dict[str, str]:
 
 
 def _checksum(place: Path) -> str:
-    sources = sorted(place.rglob("*.py"))[:MAX_DATA_FILES] if place.is_dir() else [place]
-    files = sources + named_files(sources, place if place.is_dir() else place.parent)
-    return digest(" ".join(str(checksum(file)) for file in files[:MAX_DATA_FILES]).encode())
+    sources = sorted(place.rglob("*.py"))[:_MOST_FILES] if place.is_dir() else [place]
+    named = named_files(sources, place if place.is_dir() else place.parent, as_scripts=True)
+    files = sources + [path for path in named if path.suffix != ".py"]
+    return digest(" ".join(str(checksum(file)) for file in files[:_MOST_FILES]).encode())

@@ -78,6 +78,22 @@ def root_of(file: Path, limits: Collection[Path]) -> Path:
     return root
 
 
+def root_holding(root: Path, data: Collection[Path], limits: Collection[Path]) -> Path:
+    """Raise a root until it holds the data files too, if that is possible within `limits`."""
+    above = root
+    while not all(path.is_relative_to(above) for path in data):
+        if not (_can_be_package(above) and any(map(above.parent.is_relative_to, limits))):
+            return root
+        above = above.parent
+    return above
+
+
+def import_folders(file: Path, root: Path) -> list[Path]:
+    """Return where a named file's plain imports are looked for: beside it, above its package, in the root."""
+    above = (folder for folder in file.parents if folder == root or not isfile(folder / "__init__.py"))
+    return [file.parent, next(above, root), root]
+
+
 def _can_be_package(folder: Path) -> bool:
     """Whether a folder can be imported as a package."""
     return bool(folder.name) and "." not in folder.name
@@ -115,7 +131,7 @@ def _files_of(name: str, level: int, source: Path, entry: Path, root: Path) -> I
     if level:
         folder = source.parents[level - 1] if level <= len(source.relative_to(root).parts) else None
     else:
-        folder = folder_with(name.partition(".")[0], [entry.parent, root], root)
+        folder = folder_with(name.partition(".")[0], import_folders(entry, root), root)
     if folder:
         for part in name.split("."):
             folder /= part
@@ -127,43 +143,54 @@ class _Scan(NamedTuple):
     """The dotted name of each import, and the number of dots before it."""
     words: set[str]
     """The strings, split at each slash."""
+    script_words: set[str]
+    """The same for the block that only runs when the file is a script."""
 
 
 def _scan(source: Path) -> _Scan:
     try:
         return _scan_text(source.read_bytes())
     except (SyntaxError, ValueError, OSError, RecursionError):  # Importing the file reports these.
-        return _Scan([], set())
+        return _Scan([], set(), set())
 
 
 @lru_cache(1024)
 def _scan_text(text: bytes) -> _Scan:
-    found = _Scan([], set())
-    for node in ast.walk(ast.parse(text)):
+    found = _Scan([], set(), set())
+    module = ast.parse(text)
+    in_script = {node for each in module.body if _is_for_scripts(each) for node in ast.walk(each)}
+    for node in ast.walk(module):
         if isinstance(node, ast.Import):
             found.imports.extend((alias.name, 0) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             names = (f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names)
             found.imports.extend((name, node.level) for name in names)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            found.words.update(node.value.split("/"))
+            (found.script_words if node in in_script else found.words).update(node.value.split("/"))
             if match := MODULE_REFERENCE.fullmatch(node.value):  # As an entry point for `gymnasium.register`.
                 found.imports.append((match[1] + match[2], 0))
     return found
 
 
-def named_files(sources: Sequence[Path], root: Path) -> list[Path]:
+def _is_for_scripts(statement: ast.stmt) -> bool:
+    if not isinstance(statement, ast.If) or statement.orelse:
+        return False
+    return ast.unparse(statement.test) == "__name__ == '__main__'"
+
+
+def named_files(sources: Sequence[Path], root: Path, as_scripts: bool = False) -> list[Path]:
     """Return the files under `root` whose path is spelt out in the strings of `sources`, whole or in parts.
 
     This finds what compiled libraries read, such as a simulator's model, which Python never sees opened.
     """
     words = {word for source in sources for word in _scan(source).words}
+    words |= {word for source in sources for word in _scan(source).script_words if as_scripts}
     folders, files = list(dict.fromkeys([root, *(source.parent for source in sources)])), []
     for folder in folders:
         with suppress(OSError):
             for path in sorted(path for path in folder.iterdir() if path.name in words):
                 if isdir(path) and not path.is_symlink() and path not in folders:
                     folders.append(path)
-                elif isfile(path) and path.suffix not in ("", ".py") and path.stat().st_size:
+                elif isfile(path) and path.suffix and path.stat().st_size:
                     files.append(path)
     return files

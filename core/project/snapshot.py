@@ -1,264 +1,266 @@
-"""The copy that a run keeps of one folder of a user's code, and running that copy."""
+"""Runs one folder of a user's code, and keeps a copy or a checksum of each file that it uses."""
 
-import hashlib
-import logging
 import os
+import subprocess
 import time
 import weakref
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from os.path import abspath, isdir, isfile
+from os.path import abspath, isdir, isfile, lexists
 from pathlib import Path
-from shutil import rmtree
-from tempfile import mkdtemp
-from typing import NotRequired, TypedDict
+from typing import Any
 
-from ..errors import InputError
-from ..wording import size_text
+from ..errors import ConfigError, InputError
+from . import trust
 from .importer import Importer
 from .scan import RLRUN, is_installed, named_files, python_files
+from .scratch import Scratch
+from .stored import (
+    StoredFolder,
+    Table,
+    checksum,
+    copy_of,
+    differing,
+    digest,
+    entries,
+    fits,
+    hidden_name,
+    is_private,
+    name_in,
+)
 from .watch import watch
 
-log = logging.getLogger(__name__)
-
 MAX_DATA_BYTES = 5_000_000
-"""The most data that is copied from one folder. Every checkpoint and policy file holds it."""
+"""The most data that is copied from one folder unasked. Every state holds it."""
 MAX_DATA_FILES = 1_000
-"""The most data files of one folder that are copied or have their checksum kept."""
+"""The most data files of one folder that are copied unasked, and the most unread ones with a checksum."""
 _SYSTEM_FOLDERS = ("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share")
 
-
-class StoredFolder(TypedDict):
-    """What a run keeps of one folder."""
-
-    origin: str
-    files: dict[str, str]
-    """The text of each Python file that the config's files import, by its path within the folder."""
-    data: NotRequired[dict[str, str]]
-    """The other files that the code names or reads, in Base64. They are added as the run meets them."""
-    checksums: NotRequired[dict[str, str]]
-    """The checksums of what the code reads but no copy can stand in for, by absolute path."""
-
-
-def copies_in(stored: StoredFolder) -> dict[str, bytes]:
-    """Return the content of each copied file, by its path within the folder."""
-    data = {name: b64decode(text) for name, text in stored.get("data", {}).items()}
-    return data | {name: text.encode(errors="surrogateescape") for name, text in stored["files"].items()}
-
-
-def write_copies(stored: StoredFolder, folder: Path, within: Path) -> None:
-    for name, content in copies_in(stored).items():
-        path = folder / name
-        if not path.resolve().is_relative_to(within.resolve()):
-            raise InputError(f"stored code has the path {name}, which leaves the run folder.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-
-
-def differing(stored: StoredFolder) -> list[Path]:
-    """Return the originals that are gone, or that no longer equal their copies."""
-    originals = {Path(stored["origin"], name): content for name, content in copies_in(stored).items()}
-    return [path for path, content in originals.items() if checksum(path) != digest(content)]
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
-
-
-def checksum(path: Path) -> str | None:
-    """Return the digest of a file's content or of the names in a folder, or None if there is neither."""
-    with suppress(OSError, ValueError):
-        if isdir(path):
-            return digest(b"/".join(os.fsencode(entry.name) for entry in _entries(path)))
-        if isfile(path):
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    return None
-
-
-def _entries(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__pycache__")))
+OnChange = Callable[[Table, str, Any], None]
+"""Takes the table of a stored folder, a key, and its new value or None."""
 
 
 class Snapshot:
-    """Runs one folder's code, from the originals or from the copies, and adds what it reads to `stored`.
+    """Runs the originals while they equal the copies, and otherwise the copies. It adds to `stored`."""
 
-    `on_first_new` is told of the first file that the code reads and that `stored` did not know.
-    """
-
-    def __init__(
-        self,
-        stored: StoredFolder,
-        use_copies: bool = False,
-        on_first_new: Callable[[Path], None] | None = None,
-    ) -> None:
-        self._stored, self._origin = stored, Path(stored["origin"])
-        self._on_first_new = on_first_new
-        self._began = time.time_ns()
+    def __init__(self, stored: StoredFolder, on_change: OnChange) -> None:
+        self._stored, self._origin, self._on_change = stored, Path(stored["origin"]), on_change
+        needs_copies = stored.get("is_foreign") or differing(stored) or differing(stored, ["listings"])
+        self._scratch = Scratch(stored) if needs_copies else None
+        self.root = self._scratch.root if self._scratch else self._origin
+        """The folder that runs."""
+        self._began, self._first_folder = time.time_ns(), Path.cwd()
         self._read: dict[str, int] = {}
         """When each file that the code has read was last modified."""
-        self._written: set[str] = set()
-        self._warned_of: set[Path | str] = set()
-        self._scratch: Path | None = None
-        self.root = self._lay_out() if use_copies else self._origin
-        """The folder that runs."""
-        for name, then in stored.get("checksums", {}).items():
-            if checksum(Path(name)) != then:
-                self._warn_of_change(Path(name))
+        self._written: set[Path] = set()
+        self._listed: set[Path] = set()
+        self._starts_programs = False
+        self._importable: dict[str, bytes] = {}
+        """The text of the files that the code may yet import, so that an edit does not reach the run."""
 
     @cached_property
     def importer(self) -> Importer:
-        source = weakref.WeakMethod(self._source)  # Modules are never freed, but the copies must be.
-        importer = Importer(self.root, lambda path: (source() or Path.read_bytes)(path))
+        importer = Importer(self.root, _weakly(self._source))
+        weakref.finalize(self, importer.release).atexit = False
         watch(importer, self)
         return importer
 
     def add(self, file: Path) -> None:
-        """Copy a Python file, what it imports, and the data files that they name."""
+        """Copy a Python file, and note what it may import and the data files that those name."""
         sources = python_files(file, self.root)
         for source in sources:
-            text = source.read_bytes().decode(errors="surrogateescape")
-            self._stored["files"].setdefault(source.relative_to(self.root).as_posix(), text)
+            if (name := source.relative_to(self.root).as_posix()) not in self._stored["files"]:
+                self._importable.setdefault(name, source.read_bytes())
+                if not is_private(source.stat().st_mode):
+                    self._set("expected", hidden_name(self._stored, source), digest(self._importable[name]))
+        self._source(file)
         for path in named_files(sources, self.root):
-            with suppress(OSError):
-                self._keep(path)
+            if path not in sources:
+                self._note_unread(path)
+
+    def share(self, file: Path) -> None:
+        """Copy a file for the policies to hold, even if it is private."""
+        name = file.relative_to(self.root).as_posix()
+        if name not in self._stored["files"]:
+            self._drop(self._origin / name)
+            self._copy("data", name, file.read_bytes(), file)
+            self._set("shared", name, True)
 
     def add_like(self, earlier: StoredFolder) -> None:
-        """Keep, as they are now, the data files that an earlier snapshot of this folder had met."""
-        copied = [Path(earlier["origin"], name) for name in earlier.get("data", {})]
-        for path in [*copied, *map(Path, earlier.get("checksums", {}))]:
-            with suppress(OSError):
-                self._keep(path, can_copy=path in copied)
+        """Keep, as they are now, the files that an earlier snapshot of this folder had met."""
+        for name in earlier["data"].keys() - earlier["shared"].keys():
+            if isfile(path := Path(earlier["origin"], name)) and not self._is_kept(path):
+                self._keep(path, can_copy=True)
+        for path in map(Path, earlier["checksums"]):
+            if isfile(path) and not self._is_kept(path):
+                self._keep(path, can_copy=False)
+        for path in map(Path, earlier["listings"]):
+            self._note_listing(path)
+
+    def forget_outputs(self) -> None:
+        """Forget the unread files that have changed under the running code, which compiled code writes."""
+        for path in map(Path, list(self._stored["unread"])):
+            if self._is_fresh(path):
+                self._forget(path)
 
     def _source(self, path: Path) -> bytes:
-        """Give a module's stored text, so that an edit during the run does not reach a later import."""
-        name = path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
-        if name in self._stored["files"]:
-            return self._stored["files"][name].encode(errors="surrogateescape")
-        content = path.read_bytes()
-        if name is not None:
-            content = b64decode(
-                self._stored.setdefault("data", {}).setdefault(name, b64encode(content).decode())
-            )
+        """Return the text with which to import a module, and copy it if it is new."""
+        if (name := name_in(self._stored, original := self._original(path))) is None:
+            return path.read_bytes()
+        if (content := copy_of(self._stored, name)) is None:
+            content = self._importable.pop(name) if name in self._importable else path.read_bytes()
+            self._check(original, digest(content))
+        if name not in self._stored["files"]:
+            self._drop(original)
+            self._copy("files", name, content, path)
         return content
 
     def on_read(self, path: str) -> None:
-        file = abspath(path)
-        if file in self._written or not isfile(file):
+        file = Path(abspath(path))
+        original = self._original(file)
+        if not isfile(file):
+            if hidden_name(self._stored, original) in self._stored["expected"]:
+                raise changed(original, is_gone=True)
             return
-        modified, before = os.stat(file).st_mtime_ns, self._read.get(file)
-        if modified == before:
+        if original in self._written or self._read.get(str(file)) == (modified := file.stat().st_mtime_ns):
             return
-        self._read[file] = modified
-        original = self._original(Path(file))
-        can_copy = Path(path).is_absolute()  # A path from the working directory never leads to a copy.
-        if (then := self._checksum_kept(original)) is not None:
-            if before is None and str(original) in self._stored.get("checksums", {}):
-                return  # It was checked on opening, and may be large.
-            if checksum(Path(file)) != then:
-                self._warn_of_change(original)
-            elif not can_copy and self._stored.get("data", {}).pop(self._name(original) or "", None):
+        name, is_kept = name_in(self._stored, original), self._is_kept(original)
+        if name in self._stored["files"] or name in self._importable:  # These run with their stored text.
+            return
+        # A path from the user's working directory never leads to a copy.
+        can_copy = Path(path).is_absolute() or Path.cwd() != self._first_folder
+        if self._is_fresh(file) and (self._starts_programs or not is_kept):  # The task's simulator wrote it.
+            self._forget(original)
+        elif _belongs_to_task(original, name):
+            self._check(original, checksum(file))
+            if name in self._stored["shared"] and not can_copy:
+                problem = f"the code opens {name} from the working directory, where a policy's copy is not."
+                raise ConfigError("files", f"{problem} Open it as `Path(__file__).parent / …`.")
+            if not is_kept or (name in self._stored["data"] and not can_copy):
                 self._keep(original, can_copy)
-            return
-        is_output = self._began <= modified <= time.time_ns()  # A simulator's process may have written it.
-        if not is_output and self._keep(original, can_copy) and self._on_first_new:
-            self._on_first_new(original)
-            self._on_first_new = None
+            if original.parent in self._listed and original.suffix not in ("", ".py"):
+                self._note_listing(original.with_name(f"*{original.suffix}"))
+        self._read[str(file)] = modified
 
     def on_list(self, path: str) -> None:
-        """Keep the files of a folder of data, since the code may pick any of them."""
-        folder = self._original(Path(abspath(path)))
-        is_data = self._origin in folder.parents and not any(folder.glob("*.py"))
-        if is_data and self._checksum_kept(folder) is None and self._keep(folder, can_copy=False):
-            for entry in _entries(folder):
-                self.on_read(str(Path(path, entry.name)))
+        """Note the names in a folder. In one that also holds code, only the types that are read count."""
+        seen = Path(abspath(path))
+        folder = self._original(seen)
+        if folder in self._written or not _belongs_to_task(folder, name_in(self._stored, folder / "*")):
+            return
+        own = [each for each in map(Path, self._stored["listings"]) if each.parent == folder]
+        if self._is_fresh(seen) and folder != self._origin:
+            self._forget(folder / "*")
+            return
+        for pattern in {*own, folder / "*"}:
+            self._check(pattern, checksum(seen / pattern.name))
+        if self._origin.is_relative_to(folder) or any(seen.glob("*.py")):
+            self._listed.add(folder)
+        elif isdir(seen):
+            self._note_listing(folder / "*")
 
     def on_write(self, path: str) -> None:
-        """Forget a file that the code writes, such as its log. It is no part of the task."""
-        if (file := abspath(path)) not in self._written:
-            self._written.add(file)
-            original = self._original(Path(file))
-            self._stored.get("data", {}).pop(self._name(original) or "", None)
-            for each in (original, original.parent):
-                self._stored.get("checksums", {}).pop(str(each), None)
+        if (original := self._original(Path(abspath(path)))) not in self._written:
+            self._forget(original)
 
-    def _name(self, original: Path) -> str | None:
-        return original.relative_to(self._origin).as_posix() if self._origin in original.parents else None
+    def on_program(self) -> None:
+        self._starts_programs = True
 
     def _original(self, path: Path) -> Path:
-        if self._scratch and path.is_relative_to(self._scratch):
-            return self._origin.anchor / path.relative_to(self._scratch)
-        return path
+        return self._scratch.original(path) if self._scratch else path
 
-    def _checksum_kept(self, original: Path) -> str | None:
-        name, data = self._name(original), self._stored.get("data", {})
-        if name in self._stored["files"]:
-            return digest(self._source(self.root / name))
-        if name in data:
-            return digest(b64decode(data[name]))
-        return self._stored.get("checksums", {}).get(str(original))
+    def _is_fresh(self, path: Path) -> bool:
+        """Whether a file or folder has changed since this code was opened."""
+        return os.path.exists(path) and self._began <= path.stat().st_mtime_ns <= time.time_ns()  # noqa: PTH110
 
-    def _keep(self, original: Path, can_copy: bool = True) -> bool:
-        """Copy a file or else note its checksum, and return whether either was done."""
-        name, stored = self._name(original), self._stored
-        if self._checksum_kept(original) is not None or not _belongs_to_task(original, name):
-            return False
-        if len(stored.get("data", {})) + len(stored.get("checksums", {})) >= MAX_DATA_FILES:
-            limit = f"The code in {self._origin} reads more than {MAX_DATA_FILES:,} files."
-            self._warn_once("file limit", f"{limit} The run keeps no copy or checksum of the others.")
-            return False
-        if name is not None and can_copy:
-            used = sum(map(len, stored.get("data", {}).values())) * 3 // 4
-            if used + original.stat().st_size <= MAX_DATA_BYTES:
-                stored.setdefault("data", {})[name] = b64encode(original.read_bytes()).decode()
-                return True
-            limit = f"The code in {self._origin} has more than {size_text(MAX_DATA_BYTES)} of data"
-            consequence = f"so the run holds no copy of {name} and any further files. Keep them as they are."
-            self._warn_once("size limit", f"{limit}, {consequence}")
-        if found := checksum(original):
-            stored.setdefault("checksums", {})[str(original)] = found
-        return True
+    def _is_kept(self, original: Path) -> bool:
+        name, stored = name_in(self._stored, original), self._stored
+        return name in stored["files"] or name in stored["data"] or str(original) in stored["checksums"]
 
-    def _warn_of_change(self, original: Path) -> None:
-        fate = "has changed" if os.path.exists(original) else "is gone"  # noqa: PTH110
-        consequence = "and no copy stands in for it. Scores may differ from the run's own."
-        self._warn_once(original, f"{original} {fate} since the run first read it, {consequence}")
+    def _check(self, original: Path, now: str | None) -> None:
+        """Refuse a file or a listing that is not what the run knows it as."""
+        stored, copy = self._stored, copy_of(self._stored, name_in(self._stored, original))
+        known = [stored[table].get(str(original)) for table in ("checksums", "unread", "listings")]
+        known += [
+            None if copy is None else digest(copy),
+            stored["expected"].get(hidden_name(stored, original)),
+        ]
+        if not all(then is None or fits(then, now) for then in known):
+            raise changed(original, is_gone=not isdir(original.parent) or now is None)
 
-    def _warn_once(self, subject: Path | str, message: str) -> None:
-        if subject not in self._warned_of:
-            self._warned_of.add(subject)
-            log.warning("%s", message)
+    def _keep(self, original: Path, can_copy: bool) -> None:
+        """Copy a file that the code has read, or else keep its checksum."""
+        self._drop(original)
+        name, status, data = name_in(self._stored, original), original.stat(), self._stored["data"]
+        used = sum(len(data[each]) for each in data.keys() - self._stored["shared"].keys()) * 3 // 4
+        has_room = len(data) < MAX_DATA_FILES and used + status.st_size <= MAX_DATA_BYTES
+        if name and can_copy and has_room and not is_private(status.st_mode) and not _is_ignored(original):
+            self._copy("data", name, original.read_bytes(), original)
+            return
+        self._set("checksums", str(original), checksum(original))
+        if name:
+            self._set("modes", name, status.st_mode & 0o777)
 
-    def _lay_out(self) -> Path:
-        """Write the copies into a temporary folder, and link to the originals of all else around them.
+    def _copy(self, table: Table, name: str, content: bytes, file: Path) -> None:
+        text = content.decode(errors="surrogateescape") if table == "files" else b64encode(content).decode()
+        trust.remember([trust.copy_claim(name, content)])
+        self._set("modes", name, file.stat().st_mode & 0o777 if isfile(file) else None)
+        self._set(table, name, text)
 
-        The folder repeats the whole original path, so that the code also finds `../data/map.txt`.
-        """
-        scratch = self._scratch = Path(mkdtemp(prefix="rlrun-")).resolve()
-        weakref.finalize(self, _remove, scratch, os.getpid())
+    def _note_unread(self, path: Path) -> None:
+        is_new = not self._is_kept(path) and str(path) not in self._stored["unread"]
+        has_room = len(self._stored["unread"]) < MAX_DATA_FILES
+        if is_new and has_room and isfile(path) and _belongs_to_task(path, name_in(self._stored, path)):
+            self._check(path, found := checksum(path))
+            self._set("unread", str(path), found)
 
-        def mirrored(path: Path) -> Path:
-            return Path(abspath(scratch / Path(abspath(path)).relative_to(Path(abspath(path)).anchor)))
+    def _note_listing(self, pattern: Path) -> None:
+        if str(pattern) not in self._stored["listings"] and (found := checksum(pattern)):
+            self._set("listings", str(pattern), found)
+            for path in entries(pattern):
+                if path not in self._written:
+                    self._note_unread(path)
 
-        write_copies(self._stored, mirrored(self._origin), scratch)
-        links = [Path(name) for name in self._stored.get("checksums", {}) if isfile(name)]
-        for path in links:
-            mirrored(path).parent.mkdir(parents=True, exist_ok=True)
-        inner = [self._original(path) for path in mirrored(self._origin.parent).rglob("*") if path.is_dir()]
-        for folder in (self._origin.parent, *inner):
-            with suppress(OSError, ValueError):  # The original is gone, or this is another machine.
-                links += (path for path in folder.iterdir() if path.name != "__pycache__")
-        for path in links:
-            with suppress(OSError):  # A copy is there already.
-                mirrored(path).symlink_to(path)
-        return mirrored(self._origin)
+    def _forget(self, original: Path) -> None:
+        """Forget a file that the task writes, such as its log, and the listing of its folder."""
+        self._written |= {original, original.parent} - {self._origin}
+        if name_in(self._stored, original) not in self._stored["files"] | self._stored["shared"]:
+            self._drop(original)
+        for pattern in ("*", f"*{original.suffix}"):
+            self._drop(original.parent / pattern)
+
+    def _drop(self, original: Path) -> None:
+        for table in ("checksums", "unread", "listings"):
+            self._set(table, str(original), None)
+        self._set("expected", hidden_name(self._stored, original), None)
+        self._set("data", name_in(self._stored, original) or "", None)
+
+    def _set(self, table: Table, key: str, value: Any) -> None:
+        if self._stored[table].get(key) != value:
+            self._on_change(table, key, value)
 
 
-def _remove(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # A simulator's forked worker ends before the run does.
-        rmtree(folder, ignore_errors=True)
+def changed(path: Path, is_gone: bool) -> InputError:
+    """Return the refusal of a file that the task needs, and that is not what the run had."""
+    subject = path.parent if path.name.startswith("*") else path
+    if is_gone:
+        return InputError(
+            f"the task needs {subject}, which is missing, and no copy stands in for it. Put it there, or "
+            "work in the project's folder. A policy file alone holds only the data that `files` lists."
+        )
+    return InputError(
+        f"{subject} has changed since the run first used it, so scores would not be the run's own. Put it "
+        "back, or add --use-edits to `rl eval` or `rl resume`. If the task itself rewrites it, give it a "
+        "name that begins with a dot."
+    )
+
+
+def _weakly(source: Callable[[Path], bytes]) -> Callable[[Path], bytes]:
+    """Let the modules ask a snapshot for their text, without keeping it alive."""
+    method = weakref.WeakMethod(source)
+    return lambda path: (method() or Path.read_bytes)(path)
 
 
 def _belongs_to_task(path: Path, name: str | None) -> bool:
@@ -267,3 +269,15 @@ def _belongs_to_task(path: Path, name: str | None) -> bool:
     is_library = is_installed(path) or (path.suffix == ".py" and path.is_relative_to(RLRUN))
     is_system = name is None and any(map(path.is_relative_to, _SYSTEM_FOLDERS))
     return not (is_library or is_system or any(part.startswith((".", "__pycache__")) for part in parts))
+
+
+def _is_ignored(path: Path) -> bool:
+    """Whether git ignores a file. Where git cannot say, any `.gitignore` above it is taken to."""
+    if not any(lexists(folder / name) for folder in path.parents for name in (".git", ".gitignore")):
+        return False
+    with suppress(OSError):
+        command = ["git", "-c", "core.fsmonitor=false", "check-ignore", "--quiet", "--", f"./{path.name}"]
+        asked = subprocess.run(command, cwd=path.parent, stdin=subprocess.DEVNULL, capture_output=True)
+        if asked.returncode in (0, 1):
+            return asked.returncode == 0
+    return any(isfile(folder / ".gitignore") for folder in path.parents)

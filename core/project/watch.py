@@ -17,9 +17,12 @@ class Watcher(Protocol):
 
     def on_write(self, path: str) -> None: ...
 
+    def on_program(self) -> None: ...
+
 
 _watchers: WeakKeyDictionary[Importer, ref[Watcher]] = WeakKeyDictionary()
-_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "os.rename", "exec"})
+_PROGRAMS = frozenset({"subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"})
+_EVENTS = _PROGRAMS | {"open", "os.listdir", "os.scandir", "os.rename", "os.mkdir", "exec"}
 _thread = threading.local()
 
 
@@ -70,12 +73,17 @@ _NOT_FOR_THE_USER = (
 
 
 def _report(watcher: Watcher, event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _PROGRAMS:
+        watcher.on_program()
+        return
     path = arguments[event == "os.rename"]
     if event == "exec":  # A module from elsewhere, as through `PYTHONPATH`.
         path = getattr(path, "co_filename", None)
     if not isinstance(path, str | bytes | os.PathLike):
         return
-    if event == "os.rename" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+    if event == "os.mkdir" and os.path.isdir(path):
+        return
+    if event in ("os.rename", "os.mkdir") or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
         watcher.on_write(os.fsdecode(path))
     elif event in ("open", "exec"):
         watcher.on_read(os.fsdecode(path))

@@ -10,6 +10,7 @@ from ...core.config import yaml_text
 from ...core.config.loader import COMMAND_LINE, Overrides, given_values
 from ...core.errors import ConfigError, InputError
 from ...training.changes import RETUNABLE, can_change, changeable_keys, retuned
+from ...training.idle import refuse_frozen_rate
 from ...training.kinds.table import kind_class
 from .folder import Manifest, Point, Stage
 from .grid import Values, as_overrides, check_seed_count, check_size
@@ -57,6 +58,7 @@ def with_overrides(before: Manifest, overrides: Overrides, folder: Path) -> Mani
     after, furthest = replace(before, changes=before.changes | others), 0
     for point in before.points:
         config, old_steps = after.config(point), before.config(point).train.steps
+        refuse_frozen_rate(after.config(point, learning))
         for job in jobs_of(folder, before, point):
             furthest = max(furthest, reached := job.read_record().get("steps", 0))
             if old_steps != config.train.steps < reached:

@@ -3,18 +3,25 @@
 import json
 import logging
 from collections.abc import Callable
-from contextlib import AbstractContextManager, chdir, nullcontext
+from contextlib import AbstractContextManager, chdir, nullcontext, suppress
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
 from ...core.config.loader import GivenConfig, Overrides
-from ...core.errors import InputError
+from ...core.errors import DamagedFileError, InputError
+from ...core.project.stored import copies_in
+from ...core.project.trust import listed, trusting
 from ...core.user_code import UserCode
 from ...core.wording import counted
+from ...training.files.storage import read_json
+from ...training.kinds.table import kind_class
+from ...training.run_dir.folder import RECORD
+from ...training.run_dir.policy_file import read_policy
+from ...training.run_dir.spec import RunSpec
 from .amend import override_finished_run, with_overrides, with_seeds
-from .folder import Manifest, SweepFolder, is_sweep
-from .grid import Grid
+from .folder import MANIFEST, Manifest, SweepFolder, is_sweep
+from .grid import Grid, as_overrides
 from .job import is_done, jobs_of
 from .local import run_locally
 from .messages import Outcome
@@ -40,6 +47,7 @@ def sweep(
     cluster: str | None = None,
     on_progress: OnProgress | None = None,
     stop: Event | None = None,
+    trust: bool = False,
 ) -> SweepResult:
     """Train each combination of a grid such as ["agent.lr=1e-3,3e-4"], with `seeds` seeds each.
 
@@ -49,7 +57,7 @@ def sweep(
     """
     stop = stop or Event()
     _check_jobs(jobs, cluster)
-    with chdir(Path()):  # Planning imports the user's code, which may change the working directory.
+    with chdir(Path()), trusting(trust):  # The user's code may change the working directory.
         plan = plan_sweep(config, Grid.parse(grid, seeds, ablate), jobs, cluster is not None, stop)
     with (
         _connected(cluster, Path("runs" if out is None else out), stop) as dask,
@@ -57,6 +65,11 @@ def sweep(
     ):
         folder.copy_in(plan.files)
         folder.write(plan.manifest)
+        stored = (point.setup["code"].items() for point in plan.manifest.points)
+        if names := {
+            f"{label}/{name}": None for own in stored for label, each in own for name in copies_in(each)
+        }:
+            log.info("Copied into the sweep: %s.", listed([*names]))
         return _finish(folder.path, plan.manifest, jobs, dask, on_progress, stop)
 
 
@@ -69,6 +82,7 @@ def resume_sweep(
     cluster: str | None = None,
     on_progress: OnProgress | None = None,
     stop: Event | None = None,
+    trust: bool = False,
 ) -> SweepResult:
     """Finish what is left of a sweep, failed runs included.
 
@@ -80,22 +94,36 @@ def resume_sweep(
         raise InputError(f"{sweep_dir} holds no sweep to resume. Give the folder that `rl sweep` made.")
     with folder.locked():
         stored = folder.read()
+        with trusting(trust):
+            _require_trust(folder.path, stored)
         manifest = with_seeds(with_overrides(stored, overrides, folder.path), seeds)
         with _connected(cluster, folder.path, stop) as dask:
             if manifest != stored:
                 folder.write(manifest)
-            if any(point.setup["code"] for point in manifest.points):
-                log.warning("The runs of this sweep use the Python code that was stored with it.")
-                _warn_of_edits(manifest)
+            _warn_of_edits(manifest)
             if staged := [point for point in manifest.points if point not in stored.points]:
                 steps = " or ".join(sorted({f"{point.stages[-1].step:,}" for point in staged}))
                 log.warning("The change holds from step %s, in every run.", steps)
             return _finish(folder.path, manifest, jobs, dask, on_progress, stop)
 
 
+def _require_trust(folder: Path, manifest: Manifest) -> None:
+    """Refuse a sweep whose code the user does not trust, and remember it for the sweep's workers."""
+    for point in manifest.points:
+        setups = [RunSpec.from_description(point.setup, MANIFEST, as_overrides(manifest.changes))]
+        for run in (job.folder for job in jobs_of(folder, manifest, point)):
+            with suppress(DamagedFileError):  # The worker checks the state's setup instead.
+                setups.append(RunSpec.from_description(read_json(run.path / RECORD, "run")["setup"], RECORD))
+        for setup in setups:
+            setup.require_trust(folder, programs := kind_class(setup.config).programs(setup.config))
+            setup.remember_as_own(programs)
+        for name in point.rivals.values():
+            read_policy(folder / name, "best")
+
+
 def _warn_of_edits(manifest: Manifest) -> None:
     codes = {json.dumps(point.setup["code"]): point.setup["code"] for point in manifest.points}
-    edits = (UserCode(code).edits() for code in codes.values())
+    edits = (UserCode.from_description(code).edits() for code in codes.values())
     if names := sorted({name for own in edits for name, (_, now) in own.items() if now}):
         log.warning(
             "Edited since the sweep stored it: %s. The edit is not used. To use it, start a new sweep, "

@@ -11,6 +11,7 @@ from ...core.config.loader import config_text
 from ...core.config.schema import Config
 from ...core.errors import DamagedFileError, InputError
 from ...core.types import State
+from ...core.user_code import UserCode
 from ...training.files import storage
 from ...training.run_dir.folder import RunFolder
 from ...training.run_dir.spec import stored_config
@@ -97,10 +98,12 @@ class SweepFolder:
 
     def copy_in(self, files: dict[str, Path]) -> None:
         for name, file in files.items():
-            storage.write_bytes(self.path / name, file.read_bytes())
+            storage.copy(file, self.path / name)
 
     def write(self, manifest: Manifest) -> None:
-        storage.write_json(self.path / MANIFEST, "sweep", asdict(manifest))
+        codes = (UserCode.from_description(point.setup["code"]) for point in manifest.points)
+        is_private = any(code.holds_private_files for code in codes)
+        storage.write_json(self.path / MANIFEST, "sweep", asdict(manifest), is_private)
 
     def read(self) -> Manifest:
         try:

@@ -15,9 +15,12 @@ from ...core.config import yaml_text
 from ...core.config.loader import flatten
 from ...core.config.train import Train
 from ...core.errors import InputError, Interrupted, RlrunError, RunError
+from ...core.project import trust
 from ...core.types import State
+from ...core.user_code import UserCode
 from ...training import Progress, resume
 from ...training.files import storage
+from ...training.kinds.table import kind_class
 from ...training.run_dir.folder import RECORD, RunFolder
 from ...training.run_dir.opponents import copy_opponents
 from ...training.run_dir.spec import RunSpec, stored_config
@@ -43,6 +46,8 @@ class Job:
     """The steps at which a change to learning begins, each with the overrides that train a run up to it."""
     overrides: list[str]
     """The overrides for the rest of the run."""
+    trusted: list[str]
+    """The claims of its code that the user trusts. A cluster's worker may not share the user's record."""
 
     @property
     def folder(self) -> RunFolder:
@@ -86,8 +91,11 @@ def jobs_of(folder: Path, manifest: Manifest, point: Point) -> list[Job]:
         values = values | {config.env.LENGTH_KEY: str(length)}
     overrides = as_overrides(manifest.changes | values)
     names = {seed: str(PurePosixPath(point.name, f"seed={seed}")) for seed in manifest.seeds}
+    setup = RunSpec.from_description(point.setup, MANIFEST)
+    claims = setup.claims(kind_class(setup.config).programs(setup.config))
+    trusted = sorted({*claims} - {*trust.unknown(claims)})
     return [
-        Job(root, name, seed, point.setup, point.rivals, point.inputs, stages, overrides)
+        Job(root, name, seed, point.setup, point.rivals, point.inputs, stages, overrides, trusted)
         for seed, name in names.items()
     ]
 
@@ -106,6 +114,7 @@ def carry_out(job: Job, on_progress: Callable[[Progress], None], stop: Event) ->
             f"{platform.node()} does not find the sweep in {job.sweep_dir}. "
             "Every worker must have that folder under the same path."
         )
+    trust.remember(job.trusted)
     wait_for_lock(folder, stop)
     if stop.is_set():
         raise Interrupted(folder.path, 0)
@@ -146,7 +155,8 @@ def override_stored_config(job: Job, overrides: list[str]) -> None:
 
 
 def _amend_record(folder: RunFolder, record: State, **fields: object) -> None:
-    storage.write_json(folder.path / RECORD, "run", record | fields)
+    is_private = UserCode.from_description(record["setup"]["code"]).holds_private_files
+    storage.write_json(folder.path / RECORD, "run", record | fields, is_private)
 
 
 def wait_for_lock(folder: RunFolder, give_up: Event) -> None:

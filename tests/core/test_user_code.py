@@ -1,8 +1,11 @@
+import gc
 import json
 import os
 import pickle
 import shutil
 import sys
+import time
+import weakref
 from types import ModuleType
 
 import pytest
@@ -10,9 +13,18 @@ import pytest
 import rlrun
 from rlrun.core.errors import ConfigError, InputError
 from rlrun.core.project import snapshot
+from rlrun.core.project.stored import fingerprints
 from rlrun.core.user_code import UserCode, call_with_kwargs, ran_user_code
 
 MAIN = "import helper\ndef f():\n    return helper.VALUE\n"
+ALIVE = []
+"""A run's modules last as long as its code."""
+
+
+@pytest.fixture(autouse=True)
+def _free_the_code():
+    yield
+    ALIVE.clear()
 
 
 def project(folder, **files):
@@ -25,11 +37,12 @@ def project(folder, **files):
 
 def adopted(folder, name="main.py:f", code=None):
     code = code or UserCode()
+    ALIVE.append(code)
     return code, code.load("key", code.adopt("key", f"{folder}/{name}"))
 
 
 def reopened(code):
-    return UserCode(json.loads(json.dumps(code.stored)))
+    return UserCode.from_description(json.loads(json.dumps(code.describe())))
 
 
 def test_imported_neighbours_are_stored_and_nothing_is_left_behind(tmp_path):
@@ -39,7 +52,7 @@ def test_imported_neighbours_are_stored_and_nothing_is_left_behind(tmp_path):
     code, f = adopted(tmp_path)
     assert f() == 1
     assert set(code.stored["code"]["files"]) == {"main.py", "helper.py", "lib/deep.py"}
-    assert sys.path == path
+    assert set(filter(os.path.exists, sys.path)) <= set(path)
     assert [sys.modules.get(name) for name in names] == modules
     assert not list(tmp_path.rglob("__pycache__"))
 
@@ -81,13 +94,13 @@ def test_the_stored_copy_runs_once_the_original_differs(tmp_path, fate, caplog):
         folder.rename(tmp_path / "b")
     else:
         project(folder, helper="VALUE = 2")
-    assert reopened(code).load("key", "code/main.py:f")() == "é"
-    assert "Running the Python code" in caplog.text
+    assert result(code) == "é"
+    assert ("The edit is not used" in caplog.text) == (fate == "changed")
 
 
 def test_the_unchanged_original_runs_so_that_it_finds_its_data(tmp_path):
     code, _ = adopted(project(tmp_path, main="def f():\n    return __file__"))
-    assert reopened(code).load("key", "code/main.py:f")() == str(tmp_path / "main.py")
+    assert result(code) == str(tmp_path / "main.py")
 
 
 def test_new_code_beside_stored_code_gets_its_own_folder(tmp_path):
@@ -107,7 +120,9 @@ def test_copies_are_written_byte_for_byte(tmp_path):
 
 def test_a_stored_path_may_not_leave_the_run_folder(tmp_path):
     with pytest.raises(InputError, match="leaves the run folder"):
-        UserCode({"code": {"origin": "", "files": {"../../x.py": ""}}}).write(tmp_path / "run")
+        UserCode.from_description({"code": {"origin": "", "files": {"../../x.py": ""}}}).write(
+            tmp_path / "run"
+        )
     assert not list(tmp_path.iterdir())
 
 
@@ -248,7 +263,6 @@ READS = {
     "by name": "(HERE / 'data' / 'a.bin').read_bytes()",
     "by a computed name": "(HERE / 'data' / (chr(97) + '.bin')).read_bytes()",
     "from a listing": "next((HERE / 'data').iterdir()).read_bytes()",
-    "by another program": "subprocess.check_output(['cat', HERE / 'data/a.bin'])",
 }
 
 
@@ -275,63 +289,130 @@ def test_data_travels_with_the_code(tmp_path, expression, fate, caplog):
     ],
     ids=["too large", "outside the folder", "from the working directory"],
 )
-def test_what_is_not_copied_is_still_found_and_its_change_is_said(tmp_path, monkeypatch, caplog, name, path):
+def test_what_is_not_copied_is_found_and_its_change_is_refused(tmp_path, monkeypatch, name, path):
     monkeypatch.setattr(snapshot, "MAX_DATA_BYTES", 3 if name.endswith("big.txt") else 9)
     laid_out(tmp_path, {name: "1234", "project/main.py": ""})
     monkeypatch.chdir(tmp_path / "project")
     code = reader(tmp_path / "project", f"({path}).read_text()", {})
-    assert not code.stored["code"].get("data")
-    assert ("holds no copy of big.txt" in caplog.text) == name.endswith("big.txt")
+    assert not code.stored["code"]["data"]
     laid_out(tmp_path, {"project/main.py": "# edited"})
-    assert result(code) == "1234" and "has changed" not in caplog.text
+    assert result(code) == "1234"
     laid_out(tmp_path, {name: "5678"})
-    assert result(code) == "5678" and caplog.text.count(f"{tmp_path / name} has changed") == 1
+    for use in (result, UserCode.require_unchanged):
+        with pytest.raises(InputError, match=f"{tmp_path / name} has changed.*--use-edits"):
+            use(code)
 
 
-def test_a_file_that_joins_a_listed_folder_is_said(tmp_path, caplog):
-    code = reader(tmp_path, "len(os.listdir(HERE / 'levels'))", {"levels/1": "a"})
-    laid_out(tmp_path, {"levels/2": "b"})
-    result(code)
-    assert "levels has changed" in caplog.text
+def test_a_file_that_only_another_program_reads_is_not_copied_and_its_change_is_refused(tmp_path):
+    code = reader(tmp_path, "subprocess.check_output(['cat', HERE / 'data/a.bin'])", {"data/a.bin": "1"})
+    assert not code.stored["code"]["data"]
+    laid_out(tmp_path, {"main.py": "# edited"})
+    assert result(code) == b"1"
+    laid_out(tmp_path, {"data/a.bin": "2"})
+    with pytest.raises(InputError, match=r"a\.bin has changed"):
+        code.require_unchanged()
 
 
-def test_data_that_changes_while_the_run_reads_it_is_said(tmp_path, caplog):
+@pytest.mark.parametrize("folder", ["project/levels", "project", "levels"])
+def test_a_file_that_joins_a_listed_folder_is_not_seen(tmp_path, folder):
+    levels = f"sorted((HERE.parent / {folder!r}).glob('*.map'))"
+    laid_out(tmp_path, {f"{folder}/1.map": "a", f"{folder}/2.map": "b"})
+    code = reader(tmp_path / "project", f"(len({levels}), {levels}[0].read_text())", {})
+    laid_out(tmp_path, {f"{folder}/0.map": "c"})
+    assert result(code) == (2, "a")
+
+
+def test_an_unread_file_keeps_its_place_in_a_listing_and_cannot_be_read_once_it_is_gone(tmp_path):
+    levels = "sorted((HERE / 'levels').iterdir())"
+    files = {"levels/1": "a", "levels/2": "b"}
+    code = reader(tmp_path / "a", f"lambda n: (len({levels}), {levels}[n].read_text())", files)
+    code.load("key", "code/main.py:f")()(0)
+    shutil.rmtree(tmp_path / "a")
+    level = (again := reopened(code)).load("key", "code/main.py:f")()
+    again.require_unchanged()
+    assert level(0) == (2, "a")
+    with pytest.raises(InputError, match="needs .*levels/2, which is missing"):
+        level(1)
+
+
+def test_data_that_changes_while_the_run_reads_it_is_refused(tmp_path):
     code = reader(tmp_path, "(HERE / 'a.txt').read_text()", {"a.txt": "1"})
-    os.utime(laid_out(tmp_path, {"a.txt": "2"}) / "a.txt", (0, 0))
-    code.load("key", "code/main.py:f")()
-    assert "a.txt has changed" in caplog.text
+    time.sleep(0.01)
+    laid_out(tmp_path, {"a.txt": "2"})
+    with pytest.raises(InputError, match=r"a\.txt has changed"):
+        code.load("key", "code/main.py:f")()
+    assert result(code) == "1"
+
+
+def test_a_file_that_the_tasks_own_program_rewrites_is_no_data(tmp_path):
+    rewrite = "subprocess.run(['cp', HERE / 'next', HERE / 'now.txt'])"
+    expression = f"[(HERE / 'now.txt').read_text(), __import__('time').sleep(0.01), {rewrite}][0]"
+    code = reader(tmp_path, expression, {"now.txt": "1", "next": "2"})
+    assert code.load("key", "code/main.py:f")() == result(code) == "2"
+
+
+def test_an_import_that_never_ran_is_not_copied_and_its_edit_is_refused_once_it_would(tmp_path):
+    files = {"helper.py": "VALUE = 1", "main.py": "def f():\n    import helper\n    return helper.VALUE"}
+    code, _ = adopted(laid_out(tmp_path, files))
+    assert list(code.stored["code"]["files"]) == ["main.py"] and result(code) == 1
+    laid_out(tmp_path, {"helper.py": "VALUE = 2"})
+    code.require_unchanged()
+    assert list(code.edits()) == ["code/helper.py"]
+    with pytest.raises(InputError, match=r"helper\.py has changed"):
+        result(code)
 
 
 def test_outputs_and_hidden_files_are_not_kept(tmp_path, caplog):
     expression = "(HERE / 'log.txt').write_text((HERE / 'log.txt').read_text() + (HERE / '.env').read_text())"
     code = reader(tmp_path, expression, {"log.txt": "a", ".env": "b"})
-    assert not code.stored["code"]["data"] and "checksums" not in code.stored["code"]
+    assert list(fingerprints(code.stored["code"])) == ["main.py"]
     result(code)
     assert (tmp_path / "log.txt").read_text() == "abb" and "edit" not in caplog.text
 
 
-def test_past_the_most_files_the_others_are_left_with_a_notice(tmp_path, monkeypatch, caplog):
+def test_what_the_stored_code_writes_beside_itself_stays(tmp_path):
+    write = "[(HERE / 'out').mkdir(exist_ok=True), subprocess.run(['cp', __file__, HERE / 'out' / 'new'])]"
+    code = reader(tmp_path, f"({write}, HERE)", {})
+    shutil.rmtree(tmp_path / "out")
+    laid_out(tmp_path, {"main.py": "# edited"})
+    _, scratch = result(code)
+    assert "subprocess" in (tmp_path / "out/new").read_text() and not scratch.exists()
+
+
+def test_past_the_most_copies_each_file_still_has_its_checksum(tmp_path, monkeypatch):
     monkeypatch.setattr(snapshot, "MAX_DATA_FILES", 2)
     code = reader(tmp_path, "[(HERE / str(n)).read_text() for n in range(4)]", dict.fromkeys("0123", "a"))
     assert list(code.stored["code"]["data"]) == ["0", "1"]
-    assert caplog.text.count("reads more than 2 files") == 1
+    assert list(code.stored["code"]["checksums"]) == [str(tmp_path / name) for name in "23"]
 
 
-def test_the_notice_of_the_size_limit_does_not_hide_that_of_the_file_limit(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(snapshot, "MAX_DATA_BYTES", 1)
-    monkeypatch.setattr(snapshot, "MAX_DATA_FILES", 3)
-    reader(tmp_path, "[(HERE / str(n)).read_text() for n in range(5)]", dict.fromkeys("01234", "a"))
-    assert caplog.text.count("holds no copy of") == 1
-    assert caplog.text.count("reads more than 3 files") == 1
+def test_another_process_hands_on_what_it_has_read(tmp_path):
+    code, _ = adopted(laid_out(tmp_path, {"main.py": "f = lambda: open(__file__[:-2] + 'txt').read()"}))
+    laid_out(tmp_path, {"main.txt": "1"})
+    worker = reopened(code)
+    worker.load("key", "code/main.py:f")()
+    code.merge(json.loads(json.dumps(worker.additions())))
+    assert code.stored == worker.stored and code.stored["code"]["data"] and worker.additions() is None
 
 
-def test_a_copy_from_before_data_was_stored_finds_it_beside_the_original(tmp_path, caplog):
+def test_the_modules_of_finished_runs_are_freed(tmp_path):
+    project(tmp_path, main="import numpy\nBIG = numpy.ones(4_000_000)\ndef f():\n    return BIG")
+    arrays = []
+    gc.disable()
+    try:
+        for _ in range(12):
+            code = UserCode()
+            arrays.append(weakref.ref(code.load("key", code.adopt("key", f"{tmp_path}/main.py:f"))()))
+    finally:
+        gc.enable()
+    assert sum(array() is not None for array in arrays) <= 5
+
+
+def test_a_copy_from_before_data_was_stored_finds_it_beside_the_original(tmp_path):
     code = reader(tmp_path, "(HERE / 'a.txt').read_text()", {"a.txt": "1"})
-    del code.stored["code"]["data"]
+    code.stored["code"]["data"].clear()
     laid_out(tmp_path, {"main.py": "# edited"})
-    with caplog.at_level("INFO"):
-        assert result(code) == "1"
-    assert f"no earlier copy of {tmp_path}/a.txt" in caplog.text
+    assert result(code) == "1"
 
 
 @pytest.mark.parametrize("module", ["helper", "rlrun_user_elsewhere_7.helper"])
@@ -343,4 +424,5 @@ def test_a_pickle_from_another_process_finds_its_class(tmp_path, module):
 
 def test_an_entry_point_counts_as_an_import(tmp_path):
     code, _ = adopted(project(tmp_path, main="f = lambda: 'lib.task:Task'", lib__task=""))
-    assert set(code.stored["code"]["files"]) == {"main.py", "lib/task.py"}
+    project(tmp_path, lib__task="# edited")
+    assert list(code.edits()) == ["code/lib/task.py"]

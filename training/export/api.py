@@ -10,11 +10,13 @@ import numpy as np
 
 from ...core.errors import InputError, RunError
 from ...core.extras import needs_extra
+from ...core.project.trust import trusting
 from ...core.wording import size_text
 from ..files import storage
 from ..files.outputs import check_output
 from ..kinds.control import ControlKind
 from ..kinds.table import kind_of
+from ..policies.conditions import under_conditions
 from ..policies.policy import Policy
 from ..run_dir.policy_file import StoredPolicy, read_policy
 
@@ -53,10 +55,21 @@ class Exported:
     """With memory, the output that is the next step's input `state`. An episode starts with zeros."""
 
 
-def export_policy(run: str | Path, path: str | Path, checkpoint: str = "best") -> Exported:
-    """Write a run folder's `best` or `last` policy, or a policy file, as one self-contained ONNX file."""
+def export_policy(
+    run: str | Path,
+    path: str | Path,
+    checkpoint: str = "best",
+    *,
+    use_edits: bool = False,
+    trust: bool = False,
+    force: bool = False,
+) -> Exported:
+    """Write a run folder's `best` or `last` policy, or a policy file, as one self-contained ONNX file.
+
+    `use_edits` and `trust` are those of `load_policy`, and `force` replaces a file that exists.
+    """
     path = Path(path)
-    check_output(path, "export", [".onnx"])
+    check_output(path, "export", [".onnx"], force)
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or onnxruntime would report its use to its makers.
     with needs_extra("onnx", "export", "writing ONNX"):
         import onnx  # noqa: F401
@@ -65,7 +78,8 @@ def export_policy(run: str | Path, path: str | Path, checkpoint: str = "best") -
     from .model import OUTPUT, to_onnx
     from .observations import Inputs
 
-    stored, kind = _exportable(Path(run), checkpoint)
+    with trusting(trust):
+        stored, kind = _exportable(under_conditions(read_policy(run, checkpoint), (), use_edits), run)
     interface = stored.setup.interface
     network = kind.factory().torch_network(stored.step)  # Whichever learner trained it.
     network.load_weights(stored.weights)
@@ -116,8 +130,7 @@ class _PlainExport:
         return [np.stack([_q_values(self._policy, observations) for observations in rows])]
 
 
-def _exportable(run: Path, checkpoint: str) -> tuple[StoredPolicy, ControlKind]:
-    stored = read_policy(run, checkpoint)
+def _exportable(stored: StoredPolicy, run: str | Path) -> tuple[StoredPolicy, ControlKind]:
     if not isinstance(kind := kind_of(stored.setup), ControlKind):
         raise InputError(f"{run} {kind.why_no_policy}")
     if (size := sum(array.nbytes for array in stored.weights.values())) > _LARGEST_FILE:

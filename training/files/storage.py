@@ -17,7 +17,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from ...core.errors import DamagedFileError, InputError, WriteError
+from ...core.errors import DamagedFileError, InputError, RunError, WriteError
 from ...core.types import State
 from ...core.wording import size_text
 
@@ -29,8 +29,10 @@ PARTIAL = ".partial"
 UNSUPPORTED = (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
 """The errors with which a network or FUSE mount answers an operation that it does not have."""
 MAX_JSON_BYTES = 200_000_000
-"""Twice safetensors' limit for a header, which holds the same description of a run as `run.json` does."""
-_ARRAY = "$array"
+MAX_ARRAYS = 400_000
+"""A safetensors header has a line for each array, and holds 100 MB."""
+_MAX_METADATA_BYTES = 1_000_000
+_ARRAY, _JSON = "$array", "$json"
 
 
 def write_error(path: Path, error: Exception) -> WriteError:
@@ -48,12 +50,14 @@ def writing(path: Path) -> Generator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Generator[Path]:
+def replacing(path: Path, mode: int = 0o666) -> Generator[Path]:
     """Yield a path to write to, which then replaces `path` in one step that survives a power cut."""
     partial = path.with_name(path.name + PARTIAL)
     with writing(path):
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
+            partial.unlink(missing_ok=True)
+            partial.touch(mode | 0o600)
             yield partial
             sync(partial)
             _rename(partial, path)
@@ -90,9 +94,14 @@ def _rename(source: Path, target: Path) -> None:
     source.replace(target)
 
 
-def write_bytes(path: Path, data: bytes) -> None:
-    with replacing(path) as partial:
+def write_bytes(path: Path, data: bytes, mode: int = 0o666) -> None:
+    with replacing(path, mode) as partial:
         partial.write_bytes(data)
+
+
+def copy(source: Path, target: Path) -> None:
+    """Copy a file with its permissions."""
+    write_bytes(target, source.read_bytes(), source.stat().st_mode & 0o777)
 
 
 def set_aside(path: Path) -> None:
@@ -103,8 +112,9 @@ def set_aside(path: Path) -> None:
     log.warning("%s differs from what the run uses, so it is restored. Yours is now %s.", path, aside.name)
 
 
-def write_json(path: Path, kind: str, content: State) -> None:
-    write_bytes(path, json.dumps(_with_checksum(kind, content, {}), indent=2).encode() + b"\n")
+def write_json(path: Path, kind: str, content: State, is_private: bool = False) -> None:
+    text = json.dumps(_with_checksum(kind, content, {}), indent=2)
+    write_bytes(path, text.encode() + b"\n", 0o600 if is_private else 0o666)
 
 
 def read_json(path: Path, kind: str) -> State:
@@ -116,14 +126,24 @@ def read_json(path: Path, kind: str) -> State:
         return _verified(path, kind, json.loads(path.read_bytes()), {})
 
 
-def write_tensors(path: Path, kind: str, content: State) -> None:
-    """Write a tree as a safetensors file, with its arrays as tensors and the rest as JSON metadata."""
+def write_tensors(path: Path, kind: str, content: State, is_private: bool = False) -> None:
+    """Write a tree as a safetensors file, with its arrays as tensors and the rest as JSON metadata.
+
+    JSON that is too long for the file's header becomes a tensor of bytes.
+    """
     arrays: dict[str, np.ndarray] = {}
     metadata = json.dumps(_with_checksum(kind, _without_arrays(content, "", arrays), arrays))
-    with replacing(path) as partial:
+    if len(arrays) > MAX_ARRAYS:
+        raise RunError(
+            f"cannot write {path}: it would hold {len(arrays):,} arrays, and the limit is {MAX_ARRAYS:,}. "
+            "Let the `state()` of your own part stack its small arrays into a few large ones."
+        )
+    if len(metadata) > _MAX_METADATA_BYTES:
+        arrays[_JSON], metadata = np.frombuffer(metadata.encode(), np.uint8), json.dumps({"format": FORMAT})
+    with replacing(path, 0o600) as partial:
         save_file(arrays, partial, {"rlrun": metadata})
         with suppress(OSError):  # SMB and some WSL mounts have no chmod.
-            partial.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes a file for its owner alone.
+            partial.chmod(path.parent.stat().st_mode & (0o600 if is_private else 0o666))
 
 
 def read_tensors(path: Path, kind: str, mapped: tuple[str, ...] = ()) -> State:
@@ -138,6 +158,8 @@ def read_tensors(path: Path, kind: str, mapped: tuple[str, ...] = ()) -> State:
             stored, names = json.loads((file.metadata() or {})["rlrun"]), file.keys()
             arrays = _views(path, [name for name in names if name.startswith(mapped)])
             arrays |= {name: file.get_tensor(name) for name in names if name not in arrays}
+        if _JSON in arrays:
+            stored = json.loads(arrays.pop(_JSON).tobytes())
         return _with_arrays(_verified(path, kind, stored, arrays), arrays)
 
 

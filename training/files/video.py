@@ -22,10 +22,14 @@ _FORMATS = {
 """Each suffix's container, codec and pixel format."""
 
 
+def check_video(path: Path, force: bool) -> None:
+    check_output(path, "--video", list(_FORMATS), force)
+
+
 @contextmanager
 def video_writer(path: Path, force: bool = False) -> Generator[Callable[[np.ndarray, float], None]]:
     """Yield a function that adds a picture at a frame rate. The file appears only once it is complete."""
-    check_output(path, "--video", list(_FORMATS), force)
+    check_video(path, force)
     container_name, codec, pixels = _FORMATS[path.suffix.lower()]
     with (
         storage.replacing(path) as partial,

@@ -14,8 +14,10 @@ from pathlib import Path
 import psutil
 
 from ...core.errors import DamagedFileError, InputError
-from ...core.project.snapshot import copies_in
+from ...core.project.stored import copies_in
+from ...core.project.trust import listed
 from ...core.types import State
+from ...core.user_code import UserCode
 from ..files import storage
 from ..files.lock import try_lock
 from .migrations import migrated
@@ -49,6 +51,8 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self._given, self.path = path, path.absolute()  # A user's code may change the working directory.
         self._checkpoints = self.path / "checkpoints"
+        self._named: set[Path] = set()
+        """The sources that `write_sources` has put in the folder or found there."""
 
     @property
     def shown(self) -> Path:
@@ -129,7 +133,9 @@ class RunFolder:
 
     def write_record(self, setup: RunSpec, status: str, progress: State) -> None:
         record = {"status": status, **progress, **platform_record(), "setup": setup.describe()}
-        storage.write_json(self.path / RECORD, "run", record)
+        storage.write_json(self.path / RECORD, "run", record, setup.code.holds_private_files)
+        if self._named:  # The code may have come to use further files.
+            self._write_copies(setup, only_new=True)
 
     def read_record(self) -> State | None:
         try:
@@ -140,24 +146,37 @@ class RunFolder:
 
     def write_sources(self, setup: RunSpec, replaces: str = "") -> None:
         """Write `config.yaml` and what it refers to. A file that someone changed is set aside, not lost."""
-        texts = {"config.yaml": setup.config_text, **setup.files}
-        files = {Path(Path(name).name): text.encode() for name, text in texts.items()}
+        for name, text in {"config.yaml": setup.config_text, **setup.files}.items():
+            self._write_source(Path(Path(name).name), text.encode(), 0o666, replaces)
+        self._write_copies(setup)
+
+    def _write_copies(self, setup: RunSpec, only_new: bool = False) -> None:
+        copied = []
         for label, stored in setup.code.stored.items():
-            files |= {Path(label, name): data for name, data in copies_in(stored).items()}
-        if outside := [name for name in files if name.anchor or ".." in name.parts]:
-            raise InputError(f"stored code has the path {outside[0]}, which leaves the run folder.")
-        for name, data in files.items():
-            path = self.path / name
-            found = path.read_bytes() if path.is_file() else None
-            if found == data:
-                continue
-            if found is not None and found != replaces.encode():
-                storage.set_aside(path)
-            storage.write_bytes(path, data)
+            for name, data in copies_in(stored).items():
+                path, mode = Path(label, name), stored["modes"].get(name, 0o666) & 0o777
+                if not (only_new and path in self._named) and self._write_source(path, data, mode):
+                    copied.append(path.as_posix())
+        if copied:
+            log.info("Copied into the run: %s.", listed(copied))
+
+    def _write_source(self, name: Path, data: bytes, mode: int, replaces: str = "") -> bool:
+        """Write a file unless it is there already, and return whether it was written."""
+        if name.anchor or ".." in name.parts:
+            raise InputError(f"stored code has the path {name}, which leaves the run folder.")
+        self._named.add(name)
+        found = path.read_bytes() if (path := self.path / name).is_file() else None
+        if found == data:
+            return False
+        if found is not None and found != replaces.encode():
+            storage.set_aside(path)
+        storage.write_bytes(path, data, mode)
+        return True
 
     def write_state(self, step: int, state: State, keep: int) -> None:
         """Save a state, and only then remove all but the newest `keep`."""
-        storage.write_tensors(self.state_path(step), "state", state)
+        is_private = UserCode.from_description(state["setup"]["code"]).holds_private_files
+        storage.write_tensors(self.state_path(step), "state", state, is_private)
         self.prune(step, keep)
 
     def state_path(self, step: int) -> Path:

@@ -11,7 +11,7 @@ from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
 from ...core.types import State, Weights
 from ...envs.interface import Interface
-from .policy_file import StoredPolicy, read_policy
+from .policy_file import StoredPolicy, read_weights
 
 KEY = "agent.init_from"
 _NORMALIZING = ("normalize_observations", "normalize_rewards")
@@ -31,7 +31,7 @@ def with_inherited_defaults(sources: Sources) -> Sources:
     return Sources(sources.name, [Layer(KEY, {"agent": agent}), *sources.layers])
 
 
-def first_weights(config: Config, own: Weights, interface: Interface | None = None) -> Weights | None:
+def first_weights(config: Config, own: Weights, interface: Interface) -> Weights | None:
     """Return the weights that `agent.init_from` names, which must have the shapes of the network's `own`."""
     source = config.agent.init_from
     if source is None:
@@ -47,13 +47,13 @@ def first_weights(config: Config, own: Weights, interface: Interface | None = No
         )
         if there != here:
             raise ConfigError(KEY, f"{name} is {there} in {source}, but {here} here. {remedy}")
-    _check_units(stored, config, interface or stored.setup.interface)
+    _check_units(stored, config, interface)
     return stored.weights
 
 
 def _read(source: str) -> StoredPolicy:
     try:
-        stored = read_policy(source, "best")
+        stored = read_weights(source, "best")
     except InputError as error:
         raise ConfigError(KEY, str(error)) from error
     if not isinstance(stored.setup.config.agent, DqnAgent):
@@ -83,7 +83,7 @@ def _check_units(stored: StoredPolicy, config: Config, interface: Interface) -> 
     if (
         "units.value_scale" in stored.weights
         and isinstance(config.dqn.head, SupportHead)
-        and not config.dqn.normalize_rewards
+        and config.dqn.head.is_given
     ):
         raise ConfigError(
             "agent.head", f"the head's support in {source} follows its rewards. Set no v_min or v_max."

@@ -12,6 +12,6 @@ def copy_opponents(setup: RunSpec, files: dict[str, Path], run: Path) -> RunSpec
     """Copy the policy files, given by key, into a run's folder. The config then names those, relatively."""
     config = setup.config
     for key, file in files.items():
-        storage.write_bytes(run / (name := f"opponents/{key}.safetensors"), file.read_bytes())
+        storage.copy(file, run / (name := f"opponents/{key}.safetensors"))
         config = fields.replace(config, f"env.{key}", name)
     return replace(setup, config=config)

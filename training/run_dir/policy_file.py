@@ -1,13 +1,16 @@
 """Writing and reading a policy file."""
 
-from os.path import isdir, isfile
+from os.path import isabs, isdir, isfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ...core.config import yaml_text
+from ...core.config.loader import tree_text
 from ...core.errors import DamagedFileError, InputError
+from ...core.project.stored import portable
 from ...core.types import State, Weights
 from ..files import storage
-from .folder import RunFolder
+from .folder import RECORD, RunFolder
 from .spec import RunSpec
 
 CHECKPOINTS = ("best", "last")
@@ -30,12 +33,69 @@ def policy_path(run: Path, checkpoint: str) -> Path:
 def write_policy(
     path: Path, setup: RunSpec, weights: Weights, step: int, findings: State | None = None
 ) -> None:
-    content = {"setup": setup.describe(), "step": step, "weights": weights}
-    storage.write_tensors(path, "policy", content | ({"findings": findings} if findings else {}))
+    content = {"setup": _portable(setup), "step": step, "weights": weights}
+    content |= {"findings": findings} if findings else {}
+    storage.write_tensors(path, "policy", content, is_private=setup.code.holds_private_files)
+
+
+def _portable(setup: RunSpec) -> State:
+    """Describe a run for a file that people share: with no path of this machine, and no data but `files`."""
+    stored = {key: value for key, value in setup.describe().items() if key not in ("files", "changes")}
+    tree = yaml_text.parse(setup.config_text, "the config")
+    local = _without_places(tree)
+    config = setup.config_text if local == tree else tree_text(local)
+    return stored | {
+        "config": config,
+        "code": {label: portable(each) for label, each in stored["code"].items()},
+    }
+
+
+def _without_places(value: Any, key: str = "") -> Any:
+    """Cut each absolute path of a config down to its name. What `kwargs` hold is the user's to choose."""
+    if isinstance(value, dict):
+        return (
+            value if key == "kwargs" else {name: _without_places(item, name) for name, item in value.items()}
+        )
+    if isinstance(value, list):
+        return [_without_places(item, key) for item in value]
+    if key == "cluster":
+        return None
+    if isinstance(value, str) and isabs(value):  # noqa: PTH117
+        return "." if key == "folder" else Path(value).name or value
+    return value
+
+
+def _with_places(shared: Any, own: Any, key: str = "") -> Any:
+    """Undo `_without_places`, from the config `own` of the run that wrote the policy."""
+    if isinstance(shared, dict) and isinstance(own, dict):
+        return {name: _with_places(item, own.get(name, item), name) for name, item in shared.items()}
+    return own if _without_places(own, key) == shared else shared
+
+
+def _with_record(stored: State, run: Path) -> State:
+    """Add to a policy's setup what only its run's record holds, if the policy lies in its run's folder."""
+    record = RunFolder(run).read_record() if isfile(run / RECORD) else None  # noqa: PTH113
+    own = record["setup"] if record else {"code": {}}
+    is_its_code = own["code"].keys() == stored["code"].keys() and all(
+        folder["files"].items() <= own["code"][label]["files"].items()
+        for label, folder in stored["code"].items()
+    )
+    if not record or not is_its_code or record["format"] < 4:
+        return stored
+    shared, local = (yaml_text.parse(each["config"], str(run)) for each in (stored, own))
+    return stored | {"config": tree_text(_with_places(shared, local)), "code": own["code"]}
 
 
 def read_policy(source: str | Path, checkpoint: str) -> StoredPolicy:
-    """Read a policy file, or the `checkpoint` of a run folder."""
+    """Read a policy file, or the `checkpoint` of a run folder, whose code the user must trust."""
+    stored = read_weights(source, checkpoint)
+    run = Path(source) if isdir(source) else stored.path.absolute().parent.parent  # noqa: PTH112
+    stored.setup.require_trust(run if isdir(source) or RunFolder(run).is_run() else stored.path)  # noqa: PTH112
+    return stored
+
+
+def read_weights(source: str | Path, checkpoint: str) -> StoredPolicy:
+    """Read a policy as `read_policy` does, for a caller that runs none of its code."""
     check_checkpoint(checkpoint)
     is_run = isdir(source)  # noqa: PTH112 (never raises)
     path = policy_path(Path(source), checkpoint) if is_run else Path(source)
@@ -59,7 +119,11 @@ def read_policy(source: str | Path, checkpoint: str) -> StoredPolicy:
         raise DamagedFileError(
             f"{error}{hint} Use the {other} checkpoint, or let `rl resume` write it."
         ) from error
-    setup = RunSpec.from_description(stored["setup"], str(path))
+    is_portable = stored["format"] >= 4
+    described = (
+        _with_record(stored["setup"], path.absolute().parent.parent) if is_portable else stored["setup"]
+    )
+    setup = RunSpec.from_description(described, str(path))
     return StoredPolicy(setup, stored["weights"], stored["step"], path, stored.get("findings"))
 
 

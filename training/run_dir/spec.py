@@ -1,21 +1,26 @@
 """A run's config, code and spaces. Every stored file carries them, so that each opens without the others."""
 
-import logging
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os.path import isabs, isdir, realpath
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...core.config.fields import is_user_code
 from ...core.config.loader import Overrides, code_references, config_text, map_code, stored_sources
 from ...core.config.schema import Config
-from ...core.errors import ConfigError
+from ...core.errors import ConfigError, InputError
+from ...core.project import trust
 from ...core.project.packages import package_checksums
 from ...core.types import Spaces, State
 from ...core.user_code import PATH_RULE, UserCode
 from ...envs.interface import Interface
 from ...envs.probe import probe_env
+from .claims import installed_references, program_claims
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from ...envs.recorded.dataset import Dataset
 
 
 def stored_config(stored: State, source: str, overrides: Overrides = ()) -> Config:
@@ -25,6 +30,19 @@ def stored_config(stored: State, source: str, overrides: Overrides = ()) -> Conf
 
 def packages_of(config: Config) -> dict[str, str]:
     return package_checksums(code_references(config.model_dump(), lambda text: not is_user_code(text)))
+
+
+def adopted(config: Config, code: UserCode) -> Config:
+    """Add to `code` the files that a config names by absolute paths, and name them as stored."""
+    code.shared_paths = [Path(path) for path in config.files if isabs(path)]  # noqa: PTH117
+    tree = map_code(config.model_dump(), code.adopt)
+    return Config.model_validate(tree | {"files": [code.share(path) for path in config.files]})
+
+
+def with_originals(config: Config, code: UserCode) -> Config:
+    """Undo `adopted`, so that the config names the user's own files."""
+    tree = map_code(config.model_dump(), code.original)
+    return Config.model_validate(tree | {"files": [code.original("files", path) for path in config.files]})
 
 
 @dataclass(frozen=True)
@@ -41,6 +59,10 @@ class RunSpec:
     """The checksum of each editable package that the config names as `module:Name`. It is not copied."""
     dataset: str | None = None
     """The checksum of `buffer.dataset`, which is not copied either."""
+    is_older: bool = field(default=False, compare=False)
+    """Whether it was read from format 3 or before, whose releases kept no record of trust."""
+    checked_dataset: "Dataset | None" = field(default=None, compare=False, repr=False)
+    """The data set as planning decoded it, so that a new run need not again. It is never stored."""
 
     @cached_property
     def config_text(self) -> str:
@@ -49,7 +71,7 @@ class RunSpec:
     def describe(self) -> State:
         return {
             "config": self.config_text,
-            "code": self.code.stored,
+            "code": self.code.describe(),
             **self.interface.describe(),
             **({"files": self.files} if self.files else {}),
             **({"changes": self.changes} if self.changes else {}),
@@ -64,35 +86,79 @@ class RunSpec:
         optional = {
             name: stored[name] for name in ("files", "changes", "packages", "dataset") if name in stored
         }
-        return cls(config, UserCode(stored["code"]), interface, **optional)
+        is_older = "\nformat:" not in f"\n{stored['config']}"
+        return cls(
+            config, UserCode.from_description(stored["code"]), interface, is_older=is_older, **optional
+        )
+
+    def require_trust(self, source: Path, programs: Iterable[str] = ()) -> None:
+        """Refuse a stored run, or a file of one, that would run code which the user does not trust.
+
+        `programs` are what its kind of environment runs besides the code that the config names.
+        """
+        claims = self.code.admit(Path(realpath(source)), self.is_older)
+        trust.require(source, claims | self.program_claims([*self._uncopied_code(), *programs]))
+
+    def program_claims(self, programs: Iterable[str]) -> dict[str, str]:
+        """Return the claims of `programs`, but for an older run's packages that are as they were."""
+        now = packages_of(self.config) if self.is_older and self.packages else {}
+        own = {name for name, then in self.packages.items() if now.get(name) == then}
+        return program_claims(
+            text for text in programs if text.partition(":")[0].partition(".")[0] not in own
+        )
+
+    def remember_as_own(self, programs: Iterable[str]) -> None:
+        """Note that this user trains the code, so that it needs no `--trust` from now on."""
+        trust.remember(self.claims(programs))
+
+    def claims(self, programs: Iterable[str]) -> list[str]:
+        return [*self.code.own_claims(), *program_claims([*self._uncopied_code(), *programs])]
+
+    def _uncopied_code(self) -> list[str]:
+        tree = self.config.model_dump()
+        return [*installed_references(tree), *filter(isabs, code_references(tree))]
 
     def edited_packages(self) -> dict[str, tuple[str, str]]:
-        """Return the stored and the present checksum of each package that has changed, and say so."""
+        """Return the stored and the present checksum of each package that has changed."""
         now = packages_of(self.config) if self.packages else {}
-        edited = {
+        return {
             name: (then, now[name]) for name, then in self.packages.items() if now.get(name, then) != then
         }
-        for name in edited:
-            log.warning(
-                "The package %s has changed since the run was trained, and the run holds no copy of it. "
-                "Scores may differ from the run's own.",
-                name,
-            )
-        return edited
 
-    def with_edited_code(self) -> "RunSpec":
-        """Return this run with its code and data as the originals are now, in place of the stored copies."""
-        code = UserCode(limits=[Path(folder["origin"]) for folder in self.code.stored.values()])
+    def require_unchanged(self) -> None:
+        """Refuse a package or data that has changed, and for which no copy can stand in."""
+        self.require_same_packages()
+        self.code.require_unchanged()
+
+    def require_same_packages(self) -> None:
+        for name in self.edited_packages():
+            raise InputError(
+                f"the package {name} has changed since the run was trained, and the run holds no copy of it. "
+                "Put it back, or add --use-edits."
+            )
+
+    def with_edits(self) -> "RunSpec":
+        """Return this run with its code, data and packages as they are now, in place of what it stored."""
+        now = {name: checksum for name, (_, checksum) in self.edited_packages().items()}
+        setup, folders = replace(self, packages=self.packages | now), self.code.stored.values()
+        if not self.code.edits():
+            return setup
+        if not any(isdir(folder["origin"]) for folder in folders) and self.code.accept_data():  # noqa: PTH112
+            return setup  # The project is gone, so its copies go on with the data as it is.
+        foreign = filter(isdir, (folder["origin"] for folder in folders if folder.get("is_foreign")))
+        trust.require("--use-edits", {trust.folder_claim(path): f"the files in {path}" for path in foreign})
+        code = UserCode(limits=[Path(folder["origin"]) for folder in folders])
         try:
-            tree = map_code(map_code(self.config.model_dump(), self.code.original), code.adopt)
+            config = adopted(with_originals(self.config, self.code), code)
         except ConfigError as error:
             cause = error.problem.removesuffix(f" {PATH_RULE}")
             raise ConfigError(error.key, f"{cause} Put it back, or leave out --use-edits.") from error
         code.add_data_like(self.code)
-        return replace(self, config=Config.model_validate(tree), code=code)
+        return replace(setup, config=config, code=code)
 
     def check_environment(self) -> None:
         """Refuse an environment whose spaces are no longer those that the stored run was trained on."""
+        self.require_unchanged()
         found, then = probe_env(self.config.env, self.code), self.interface.spaces
         now = found.spaces
         if found.mask_entry and not then.masked:  # A run of format 1 took that entry for a plain input.

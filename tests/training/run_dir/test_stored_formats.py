@@ -64,7 +64,7 @@ RESUMED = {
 @pytest.mark.parametrize("name", RESUMED)
 def test_a_stored_run_scores_and_learns_as_it_did_in_its_own_release(tmp_path, name):
     run, expected = shutil.copytree(FIXTURE.parent / name, tmp_path / "run"), RESUMED[name]
-    assert evaluate(run, "last", 3).returns == pytest.approx(expected["returns"])
+    assert evaluate(run, "last", 3, trust=True).returns == pytest.approx(expected["returns"])
     data = [f"buffer.dataset={FIXTURE.parent}/format-3/pole-v0"] if "demonstrations" in name else []
     result = resume(run, data)
     assert (result.steps, result.updates) == (expected["steps"], expected["updates"])
@@ -112,4 +112,5 @@ def test_stored_frames_come_through_a_resume_compressed_and_unaltered(tmp_path, 
 )
 def test_a_stored_run_exports(tmp_path, name):
     reward_scale = RESUMED[name]["norms"].get("units.value_scale", 1)
-    assert export_policy(FIXTURE.parent / name, tmp_path / "policy.onnx").max_difference < 1e-4 * reward_scale
+    exported = export_policy(FIXTURE.parent / name, tmp_path / "policy.onnx", trust=True)
+    assert exported.max_difference < 1e-4 * reward_scale
