@@ -1,7 +1,7 @@
 """The global random generators of Python, NumPy and torch, which users' environments may draw from.
 
-rlrun itself never draws from them. It seeds them only in a process that it has claimed, as `rl` and its
-workers do, so that a script which calls `train()` keeps its own.
+rlrun itself never draws from them. Users' code runs with seeded stand-ins, so a script that calls `train()`
+keeps its own. Only a process that rlrun has claimed, as `rl` and its workers do, is seeded for good.
 """
 
 import sys
@@ -54,10 +54,6 @@ def claim() -> None:
     _is_claimed = True
 
 
-def is_claimed() -> bool:
-    return _is_claimed
-
-
 def _loaded() -> list[str]:
     """Return the modules that can have been drawn from. Importing torch to seed it would take seconds."""
     return [name for name in _GENERATORS if name != "torch" or name in sys.modules]
@@ -74,9 +70,9 @@ def fingerprints() -> dict[str, object]:
     return {name: _GENERATORS[name].fingerprint(import_module(name)) for name in _loaded()}
 
 
-def seeded(seed: int) -> "OwnStreams":
-    """Return a block within which Python's and NumPy's generators start from `seed`, in a claimed process."""
-    streams = OwnStreams(("random", "numpy.random") if _is_claimed else ())
+def seeded(seed: int, with_torch: bool = False) -> "OwnStreams":
+    """Return a block within which the global generators start from `seed`. After it they are as before."""
+    streams = OwnStreams(name for name in _loaded() if with_torch or name != "torch")
     streams.seed(seed)
     return streams
 

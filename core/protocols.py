@@ -80,6 +80,12 @@ def reset_together(envs: Envs, starts: Sequence[EpisodeStart]) -> None:
             envs.reset(*start)
 
 
+def unrestored(envs: Envs, state: State) -> list[str]:
+    """Name what the environments held at `state`, and lack although they were restored from it."""
+    method = getattr(envs, "unrestored", None)
+    return method(state) if method else []
+
+
 def measures_of(envs: Envs, env: int) -> Metrics:
     """Return what one environment reports of its latest episode besides the return, such as its success."""
     method = getattr(envs, "measures", None)
@@ -100,6 +106,10 @@ class Goals(Protocol):
 
     def reached(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
         """Return whether each achieved goal counts as the desired one, [batch]."""
+        ...
+
+    def check(self, outcomes: np.ndarray, rewards: np.ndarray, discounts: np.ndarray) -> None:
+        """Raise `RunError` unless these rules explain real steps, which led to `outcomes` [batch, size]."""
         ...
 
 

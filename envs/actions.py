@@ -29,6 +29,21 @@ def is_countable(space: spaces.Space) -> bool:
     return isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary)
 
 
+def as_flags(mask: Any) -> np.ndarray:
+    """Return a mask as booleans, or raise `ValueError` if it holds anything but 0 and 1.
+
+    NaN, the -inf of an additive mask and the numbers in a list of legal actions would all pass for true.
+    """
+    values = np.asarray(mask)
+    if values.dtype.kind == "b":
+        return values
+    flags = values.astype(bool)
+    if np.count_nonzero(wrong := values != flags):
+        found = clipped(repr(values[wrong].tolist()[0]), 40)
+        raise ValueError(f"the action mask holds {found}. It must hold 1 for a legal action, and else 0")
+    return flags
+
+
 @dataclass(frozen=True)
 class JointActions:
     """Every combination of a space's choices, numbered in row-major order: the last choice varies fastest."""
@@ -162,6 +177,6 @@ def _pieces(layout: Layout, mask: Any) -> list[np.ndarray]:
             raise ValueError(f"the action mask has the keys {list(mask)}, and the actions have {list(keys)}")
         mask = [mask[key] for key in keys]
     if not isinstance(mask, tuple | list) or not mask or np.isscalar(mask[0]):
-        return [np.asarray(mask, bool).ravel()]
+        return [as_flags(mask).ravel()]
     layouts = parts if len(parts) == len(mask) else [{}] * len(mask)
     return [piece for pair in zip(layouts, mask, strict=True) for piece in _pieces(*pair)]

@@ -23,7 +23,7 @@ class Copies(ABC):
         """What every `step` returns. Its arrays are filled in place."""
         self._seeds = [0] * count
         self._actions = [array("q") for _ in range(count)]
-        """Each running episode's actions. With its seed, they are all the state that is saved of a task."""
+        """Each running episode's actions. With its seed, they bring the episode back."""
 
     @abstractmethod
     def reset(self, env: int, seed: int, number: int = 0) -> None: ...
@@ -36,11 +36,15 @@ class Copies(ABC):
         """Return what a copy's latest `info` says of its episode, such as its success."""
 
     @abstractmethod
-    def statistics(self) -> list[list[float]]:
-        """Return, for each copy, the running statistics that its wrappers keep from episode to episode."""
+    def task_states(self) -> list[State]:
+        """Return what each copy keeps from episode to episode, as JSON values.
+
+        Each has its layers' states at the episode's `start` and `now`, and its attributes' `fingerprints`.
+        """
 
     @abstractmethod
-    def load_statistics(self, statistics: list[list[float]]) -> None: ...
+    def load_task_states(self, states: list[dict[str, str]]) -> None:
+        """Give each copy the states of its layers."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -56,7 +60,7 @@ class Copies(ABC):
         self._seeds[env], self.scores[env], self._actions[env] = seed, 0.0, array("q")
 
     def state(self) -> State:
-        statistics = self.statistics()
+        tasks = self.task_states()
         return {
             "seeds": list(self._seeds),
             "scores": list(self.scores),
@@ -64,7 +68,7 @@ class Copies(ABC):
             "actions": np.concatenate([np.array(actions, np.int64) for actions in self._actions]),
             "observations": self.observations.copy(),
             "masks": None if self.masks is None else self.masks.copy(),
-            **({"statistics": statistics} if any(statistics) else {}),
+            **({"tasks": tasks} if any(any(task.values()) for task in tasks) else {}),
         }
 
     def restore(self, state: State) -> list[int]:
@@ -73,6 +77,7 @@ class Copies(ABC):
         Pickling is no alternative: it can succeed and still lose an environment's state.
         """
         episodes = np.split(state["actions"], np.cumsum(state["lengths"])[:-1])
+        self._load_tasks(state, "start")
         self.reset_together([EpisodeStart(env, seed) for env, seed in enumerate(state["seeds"])])
         failed: set[int] = set()
         for time in range(max(state["lengths"])):
@@ -84,9 +89,24 @@ class Copies(ABC):
                     else:
                         failed.add(env)
             failed.update(ended.env for ended in self.step(actions)[1])
-        if "statistics" in state:
-            self.load_statistics(state["statistics"])
+        self._load_tasks(state, "now")
         return [env for env in range(len(episodes)) if env in failed or not self._stands_at(env, state)]
+
+    def unrestored(self, state: State) -> list[str]:
+        """Name the tasks' attributes that are not as they were at `state`, which was just restored."""
+        pairs = zip(state["tasks"], self.task_states(), strict=True) if "tasks" in state else ()
+        return sorted(
+            {
+                name
+                for then, now in pairs
+                for name, value in now["fingerprints"].items()
+                if then["fingerprints"].get(name, value) != value
+            }
+        )
+
+    def _load_tasks(self, state: State, moment: str) -> None:
+        if "tasks" in state:
+            self.load_task_states([task[moment] for task in state["tasks"]])
 
     def _stands_at(self, env: int, state: State) -> bool:
         return (

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.types import Spaces
-from .actions import JointActions
+from .actions import JointActions, as_flags
 from .observations import MASK_KEY, Encoder
 
 
@@ -23,7 +23,13 @@ class Interface:
     mask_entry: str | None = None
     """The entry of a Dict observation that is the mask of legal actions, if its name is not `action_mask`."""
     global_generators: tuple[str, ...] = ()
-    """The modules, such as `numpy.random`, from whose global generator the task draws."""
+    """The modules, such as `numpy.random`, from whose global generator the task may draw."""
+    time_limit: int | None = None
+    """The step at which the task's `TimeLimit` wrappers truncate an episode of evaluation."""
+    learns_other_rewards: bool = False
+    """Whether a wrapper may give training other rewards than evaluation, so that Q is in other units."""
+    shares_state: bool = False
+    """Whether copies of the task in one process were found to disturb each other."""
 
     @property
     def mask_key(self) -> str | None:
@@ -50,7 +56,7 @@ class Interface:
                 f"the action mask has shape {np.shape(mask)}. It must have {self.spaces.actions} entries, "
                 "one flag for each action"
             )
-        return np.asarray(mask, bool)
+        return as_flags(mask)
 
     def describe(self) -> dict[str, Any]:
         """Return the JSON values that a stored run or a worker process rebuilds the interface from."""
@@ -58,6 +64,9 @@ class Interface:
             "joint_actions": self.joint and self.joint.layout,
             "mask_entry": self.mask_entry,
             "global_generators": list(self.global_generators),
+            "time_limit": self.time_limit,
+            "learns_other_rewards": self.learns_other_rewards,
+            "shares_state": self.shares_state,
         }
         return {
             "spaces": asdict(self.spaces),
@@ -75,4 +84,7 @@ class Interface:
             JointActions(stored["joint_actions"]) if "joint_actions" in stored else None,
             stored.get("mask_entry"),
             tuple(stored.get("global_generators", ())),
+            stored.get("time_limit"),
+            stored.get("learns_other_rewards", False),
+            stored.get("shares_state", False),
         )

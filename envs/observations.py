@@ -16,6 +16,7 @@ from ..core.types import Segment
 MASK_KEY = "action_mask"
 _LARGEST_BOUND = 1e30
 """A bound beyond this counts as none, since some tasks write the largest float for infinity."""
+_FLOAT32_MAX = np.finfo(np.float32).max
 MAX_ONE_HOT = 1_000_000
 
 
@@ -209,8 +210,8 @@ class Encoder:
 
     def _pack(self, observation: Any) -> np.ndarray:
         values = [part.encode(observation).ravel() for part in self._parts]
-        if not all(np.isfinite(each).all() for each in values if each.dtype.kind == "f"):
-            raise ValueError("the observation is non-finite (NaN, infinity, or beyond its type)")
+        if not all(np.abs(each).max() <= _FLOAT32_MAX for each in values if each.dtype.kind == "f"):
+            raise ValueError("the observation is non-finite (NaN, infinity, or beyond float32)")
         return np.concatenate([each.view(np.uint8) for each in values])
 
 

@@ -7,9 +7,10 @@ from threading import Event
 
 from ..core.config.schema import Config
 from ..core.errors import CutOff, StopRequested
-from ..core.protocols import Envs, begin_step, reset_together
+from ..core.protocols import Envs, begin_step, reset_together, unrestored
 from ..core.seeds import Purpose, episode_seed
 from ..core.types import EpisodeStart, State
+from ..core.wording import clipped
 from .callbacks import Callbacks
 from .loop_state import LoopState, Progress
 from .monitor import Monitor
@@ -31,6 +32,8 @@ class TrainingLoop:
         self._overlap = config.train.overlap
         self._episodes = [0] * config.env.copies
         """How many episodes each environment has started."""
+        self._inexact: str | None = None
+        """Why the loaded state did not wholly come back, if it did not."""
 
     def start(self) -> None:
         self._start_episodes(range(self._config.env.copies))
@@ -39,6 +42,13 @@ class TrainingLoop:
     def run(self, recorder: Recorder, stop: Event, on_progress: Callable[[Progress], None]) -> None:
         """Train to the end, or until `stop` is set, which saves a checkpoint and raises `StopRequested`."""
         monitor, counters = self._monitor, self.counters
+        if self._inexact:
+            log.warning(
+                "This run does not resume exactly, and run.json records that: %s. To keep what outlasts a "
+                "reset, give the task or wrapper the methods state() and load_state(state).",
+                self._inexact,
+            )
+            recorder.note_inexact(counters.steps, self._inexact)
         monitor.open(recorder, stop, on_progress)
         try:
             while next_task := monitor.run_due_tasks():
@@ -105,10 +115,9 @@ class TrainingLoop:
     def _restore_envs(self, state: State) -> None:
         self._episodes = state["episodes"]
         if failed := self._envs.restore(state["envs"]):
-            log.warning(
-                "The environment did not replay to where it stood, so a new episode starts there. "
-                "Training goes on, but no longer exactly as an unbroken run would."
-            )
+            self._inexact = "the environment did not replay to where it stood, so a new episode starts there"
+        elif lost := unrestored(self._envs, state["envs"]):
+            self._inexact = f"the environment did not get back {clipped(', '.join(lost))}"
         self._start_episodes(failed)  # The buffer truncates an old episode at its last real observation.
 
 

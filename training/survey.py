@@ -82,8 +82,9 @@ class Survey:
 
 _REPEATS = {
     True: "A seed repeats an episode.",
-    False: "A seed does not repeat an episode, so runs will neither repeat nor resume exactly. Draw from "
-    "self.np_random after super().reset(seed=seed), and keep nothing across a reset.",
+    False: "A seed does not repeat an episode. For runs to repeat and resume exactly, draw from "
+    "self.np_random after super().reset(seed=seed), and keep what outlasts a reset with state() and "
+    "load_state(state).",
     None: "The task failed when it was played again, so it is not known whether a seed repeats.",
 }
 _SHARING = {

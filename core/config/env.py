@@ -16,6 +16,9 @@ class Sections(Protocol):
     def defaults(self) -> int: ...
 
     @property
+    def format(self) -> int: ...
+
+    @property
     def agent(self) -> Section: ...
 
     @property
@@ -63,6 +66,11 @@ class EnvSection(Section):
     def copies(self) -> int:
         """How many environments the loop steps together."""
         return self.count  # pyright: ignore[reportAttributeAccessIssue]
+
+    @property
+    def time_limit(self) -> int | None:
+        """The most steps that an episode can take, if the config says so."""
+        return None
 
     @classmethod
     def defaults(cls, edition: object) -> Tree:

@@ -4,8 +4,7 @@ The copies are a plain list. Gymnasium's vector environments would reset by them
 the final observation, and may be a different implementation of the task.
 """
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -14,31 +13,45 @@ import numpy as np
 
 from ...core.config.kinds.gym import GymEnv
 from ...core.errors import InputError, RunError
-from ...core.types import Episode, Metrics, Spaces, Step
+from ...core.types import Episode, Metrics, State, Step
 from ...core.user_code import UserCode
 from ..copies import Copies
 from ..interface import Interface
+from ..observations import MASK_KEY
 from .info import InfoReader
-from .masks import legal_actions, mask_finder
+from .masks import PLURAL_KEY, legal_actions, mask_finder
 from .pictures import as_rgb
+from .results import FLOAT32_MAX, finite_check, finite_reward, misfit, reset_result, step_result
 from .rewards import RawRewards, freeze_normalizers
 from .seeding import make_seeded
+from .task_state import TaskState
 
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
-_SMALL_VECTOR = 32
-"""The length up to which a vector's sum in Python is a quicker test for NaN than `np.isfinite`."""
+_FLAGS = (bool, np.bool_)
 
 
 class GymEnvs(Copies):
-    """Copies of a Gymnasium task that step one after another in this process."""
+    """Copies of a Gymnasium task that step one after another in this process.
 
-    def __init__(self, envs: list[gym.Env], interface: Interface, info_keys: Sequence[str] = ()) -> None:
+    Only `resumable` copies keep what a checkpoint needs of their tasks. With `heeds_masks`, a mask from a
+    task that began without one is an error.
+    """
+
+    def __init__(
+        self,
+        envs: list[gym.Env],
+        interface: Interface,
+        info_keys: Sequence[str] = (),
+        resumable: bool = True,
+        heeds_masks: bool = False,
+    ) -> None:
         super().__init__(interface.spaces, len(envs))
         self._envs, self._encode = envs, interface.encoder.encode
         self._task_action = interface.action if interface.joint else interface.first_action.__add__
-        self._interface, self._is_finite = interface, _finite_check(self.spaces)
+        self._interface, self._is_finite = interface, finite_check(self.spaces)
         self._find_mask = [mask_finder(env, interface) for env in envs]
         self._raw_rewards = [RawRewards.insert(env) for env in envs]
+        self._states = [TaskState(env) for env in envs] if resumable else []
+        self._heeds_masks, self._action_spaces = heeds_masks, [env.action_space for env in envs]
         views: list[Any] = [array.data for array in self.latest_step[2:]]
         self._rewards, self._discounts, self._ends = views
         """Views of the step's arrays, whose items Python sets twice as fast."""
@@ -46,11 +59,23 @@ class GymEnvs(Copies):
         self._infos: list[dict[str, Any]] = [{} for _ in envs]
 
     def reset(self, env: int, seed: int, number: int = 0) -> None:
-        observation, info = self._envs[env].reset(seed=seed)
+        if self._states:
+            self._states[env].before_reset()
+        observation, info = reset_result(self._envs[env].reset(seed=seed))
+        if self._states:
+            self._check_action_space(env)
         self._begin(env, seed)
         if raw := self._raw_rewards[env]:
             raw.total = 0.0
         self._observe(env, observation, info, ended=False)
+
+    def _check_action_space(self, env: int) -> None:
+        then, now = self._action_spaces[env], self._envs[env].action_space
+        if now is not then and now != then:
+            raise RunError(
+                f"the environment changed its action_space from {then} to {now}. Set it once, in __init__, "
+                'and give the legal actions as info["action_mask"].'
+            )
 
     def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
         episodes = []
@@ -62,8 +87,14 @@ class GymEnvs(Copies):
         return self.latest_step, episodes
 
     def _act(self, env: int, action: int) -> bool:
-        observation, reward, terminated, truncated, info = self._envs[env].step(self._task_action(action))
-        if type(reward) is not float or not abs(reward) <= _FLOAT32_MAX:
+        result = self._envs[env].step(self._task_action(action))
+        try:
+            observation, reward, terminated, truncated, info = result
+        except (TypeError, ValueError):
+            observation, reward, terminated, truncated, info = step_result(result)
+        if type(info) is not dict or type(terminated) not in _FLAGS or type(truncated) not in _FLAGS:
+            observation, reward, terminated, truncated, info = step_result(result)
+        if type(reward) is not float or not abs(reward) <= FLOAT32_MAX:
             reward = finite_reward(reward)
         ended = bool(terminated or truncated)
         self._observe(env, observation, info, ended)
@@ -85,6 +116,11 @@ class GymEnvs(Copies):
             )
         self.observations[env], self._infos[env] = values, info
         if self.masks is None:
+            if info and self._heeds_masks and info.get(MASK_KEY, info.get(PLURAL_KEY)) is not None:
+                raise RunError(
+                    "the environment gave an action mask, and had none at its first reset and step. Give one "
+                    "from reset() on, all true where every action is legal, or set env.masks: false."
+                )
             return
         mask = self._find_mask[env](observation, info)
         if mask is None:
@@ -95,15 +131,14 @@ class GymEnvs(Copies):
             raise RunError("the action mask leaves no legal action. End the episode in such a state.")
 
     def measures(self, env: int) -> Metrics:
-        return self._read_info(self._infos[env] or {})
+        return self._read_info(self._infos[env])
 
-    def statistics(self) -> list[list[float]]:
-        return [raw.statistics() if raw else [] for raw in self._raw_rewards]
+    def task_states(self) -> list[State]:
+        return [state.describe() for state in self._states]
 
-    def load_statistics(self, statistics: list[list[float]]) -> None:
-        for raw, values in zip(self._raw_rewards, statistics, strict=True):
-            if raw and values:
-                raw.load_statistics(values)
+    def load_task_states(self, states: list[dict[str, str]]) -> None:
+        for own, saved in zip(self._states, states, strict=True):
+            own.load(saved)
 
     def render(self, env: int) -> tuple[np.ndarray, float]:
         task = self._envs[env]
@@ -132,35 +167,4 @@ def make_copies(
         on_failure.pop_all()
     for env in () if training else envs:
         freeze_normalizers(env)
-    return GymEnvs(envs, interface, config.info)
-
-
-def encoded(encode: Callable[[Any], np.ndarray], observation: Any) -> np.ndarray:
-    try:
-        return encode(observation)
-    except ValueError as error:
-        raise misfit(error) from error
-
-
-def misfit(error: ValueError) -> RunError:
-    return RunError(f"{error}. Make the environment match its observation_space.")
-
-
-def _finite_check(spaces: Spaces) -> Callable[[np.ndarray], Any] | None:
-    if np.dtype(spaces.dtype).kind != "f":
-        return None
-    if len(spaces.shape) == 1 and spaces.shape[0] <= _SMALL_VECTOR:
-        return lambda values: math.isfinite(sum(values.tolist()))  # As doubles, float32s cannot overflow.
-    return lambda values: np.count_nonzero(np.isfinite(values)) == values.size
-
-
-def finite_reward(reward: Any) -> float:
-    try:
-        number = float(reward if isinstance(reward, (float, int)) else np.asarray(reward).item())
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if not abs(number) <= _FLOAT32_MAX:
-        raise RunError(
-            f"the environment gave the reward {reward}, which is non-finite or no float32. Fix it there."
-        )
-    return number
+    return GymEnvs(envs, interface, config.info, training, training and config.masks is not False)

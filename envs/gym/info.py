@@ -19,8 +19,7 @@ class InfoReader:
 
     def __init__(self, keys: Sequence[str]) -> None:
         self._names = {key: measure_name(key) for key in keys}
-        self._settled: set[str] = set()
-        """The keys that have given a number or a warning."""
+        self._warned_of: set[str] = set()
 
     def __call__(self, info: Mapping[str, Any]) -> Metrics:
         measures = {}
@@ -29,7 +28,8 @@ class InfoReader:
         for key, name in self._names.items():
             if (number := _number(_entry(info, key))) is not None:
                 measures[name] = number
-            elif key not in self._settled:
+            elif key not in self._warned_of:
+                self._warned_of.add(key)
                 hint = "" if key in info else did_you_mean(key, map(str, info))
                 log.warning(
                     "env.info: an episode's last info has no number under %s, so that episode is left out of "
@@ -37,7 +37,6 @@ class InfoReader:
                     clipped(key),
                     hint or f" It has: {clipped(', '.join(map(str, info)) or 'nothing')}.",
                 )
-            self._settled.add(key)
         return measures
 
 

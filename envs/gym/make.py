@@ -4,7 +4,7 @@ import importlib
 import inspect
 import sys
 import warnings
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -21,9 +21,11 @@ from ...core.extras import how_to_get
 from ...core.user_code import UserCode, call_with_kwargs, ran_user_code
 from ...core.wording import clipped, did_you_mean
 from ..actions import is_countable
+from .layers import package_of, wrappers_of
 from .suites import current_id, register_suite, with_independent_episodes
 
 TRAIN_ONLY_RULE = "a train_only wrapper must not change the observation or action space. Remove train_only."
+_CHECK_KEYS = "Check env.id and env.kwargs against its documentation."
 
 _registered: WeakKeyDictionary[ModuleType, dict[str, EnvSpec]] = WeakKeyDictionary()
 """The ids that each user's file registered, kept because another run's file may take the same id."""
@@ -31,13 +33,6 @@ _registered: WeakKeyDictionary[ModuleType, dict[str, EnvSpec]] = WeakKeyDictiona
 
 def make_env(config: GymEnv, code: UserCode, training: bool) -> gym.Env:
     return with_wrappers(make_base(config, code), config, code, training)
-
-
-def wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
-    """Yield the wrappers around a task, outermost first."""
-    while isinstance(env, gym.Wrapper):
-        yield env
-        env = env.env
 
 
 def with_wrappers(env: gym.Env, config: GymEnv, code: UserCode, training: bool) -> gym.Env:
@@ -49,6 +44,11 @@ def with_wrappers(env: gym.Env, config: GymEnv, code: UserCode, training: bool) 
             raise ConfigError("env.wrappers", TRAIN_ONLY_RULE)
         raise ConfigError("env.id", _not_discrete(config.id, env.action_space))
     return env
+
+
+def time_limit_of(env: gym.Env) -> int | None:
+    limits = [each for each in wrappers_of(env) if isinstance(each, gym.wrappers.TimeLimit)]
+    return min((int(each._max_episode_steps) for each in limits), default=None)
 
 
 def _not_discrete(env_id: str, space: gym.Space) -> str:
@@ -76,8 +76,34 @@ def make_base(config: GymEnv, code: UserCode) -> gym.Env:
 def _make_installed(config: GymEnv) -> gym.Env:
     env_id, kwargs = current_id(config.id)
     register_suite(env_id)
+    if make := _installed_maker(env_id):
+        key = "env.kwargs" if config.kwargs else "env.id"
+        with blaming(key, f"{clipped(env_id)} cannot be created", _CHECK_KEYS):
+            return _call(make, env_id.partition(":")[2], config)
     env = _make_registered(env_id, replace(config, "kwargs", kwargs | config.kwargs) if kwargs else config)
     return with_independent_episodes(env_id, env)
+
+
+def _installed_maker(env_id: str) -> Callable[..., Any] | None:
+    """Return the class or function that `module:Name` names, or None if the id is for `gymnasium.make`."""
+    module_name, _, name = env_id.partition(":")
+    if not name.isidentifier():
+        return None
+    try:
+        module = importlib.import_module(module_name)
+    except Exception:  # `gymnasium.make` meets the same error, which is explained there.
+        return None
+    # An id may leave out its version. Where a package registers its own class, that adds its time limit.
+    specs = [spec for spec in gym.registry.values() if (spec.namespace, spec.name) == (None, name)]
+    if package_of(module_name) in map(package_of, specs):
+        return None
+    if callable(make := getattr(module, name, None)):
+        return make
+    if not specs and not _old_gym_knows(name):
+        known = [*(other for other, value in vars(module).items() if callable(value)), *gym.registry]
+        problem = f"{module_name} defines no class or function {clipped(name)}, and registers no such id."
+        raise ConfigError("env.id", problem + did_you_mean(name, known))
+    return None
 
 
 def _make_own(config: GymEnv, code: UserCode) -> gym.Env:
@@ -88,7 +114,12 @@ def _make_own(config: GymEnv, code: UserCode) -> gym.Env:
             return _make_registered(spec, config)
     if not hasattr(module, name) and _old_gym_knows(name):
         raise ConfigError("env.id", OLD_GYM)
-    make, kwargs = code.load("env.id", config.id), dict(config.kwargs)
+    return _call(code.load("env.id", config.id), name, config)
+
+
+def _call(make: Callable[..., Any], name: str, config: GymEnv) -> gym.Env:
+    """Make a task by calling its class or function."""
+    kwargs = dict(config.kwargs)
     mode = None if takes_keyword(make, "render_mode") else kwargs.pop("render_mode", None)
     env = call_with_kwargs("env.kwargs", make, kwargs)
     spaces = {space: getattr(env, space, None) for space in ("observation_space", "action_space")}
@@ -130,7 +161,7 @@ def _make_registered(task: str | EnvSpec, config: GymEnv) -> gym.Env:
     if config.max_steps:
         options["max_episode_steps"] = config.max_steps
     key = "env.kwargs" if config.kwargs else "env.id"
-    with blaming(key, f"{name} cannot be created", "Check env.id and env.kwargs against its documentation."):
+    with blaming(key, f"{name} cannot be created", _CHECK_KEYS):
         try:
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 return gym.make(task, **options)
@@ -151,7 +182,7 @@ def _make_registered(task: str | EnvSpec, config: GymEnv) -> gym.Env:
             hint = did_you_mean(name.rpartition(":")[2], gym.registry)
             remedy = (
                 "For an Atari game set env.kind: atari. "
-                "For a task from a package write module:Id, and for your own file.py:Name."
+                "For a task from a package write module:Id or module:Class, and for your own file.py:Name."
             )
             remedy += " A worker does not know an id that your script registers." * bool(config.workers)
             raise ConfigError("env.id", f"unknown environment {name}.{hint} {remedy}") from error

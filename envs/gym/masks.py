@@ -1,20 +1,19 @@
 """Where a Gymnasium task gives its mask of legal actions."""
 
-import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from ...core.errors import RunError
+from ...core.config.kinds.gym import Masks
+from ...core.errors import ConfigError, RunError
 from ..interface import Interface
 from ..observations import MASK_KEY
 
-log = logging.getLogger(__name__)
-
-_OTHER_ENTRIES = ("action_masks", "mask")
-"""Other libraries' names for the mask in a Dict observation. Tianshou reads `mask`."""
+PLURAL_KEY = "action_masks"
+_VAGUE_KEY = "mask"
+"""Tianshou's name for the mask in a Dict observation. It may as well mark padding, or working sensors."""
 
 
 def mask_finder(env: gym.Env, interface: Interface) -> Callable[[Any, dict[str, Any]], Any]:
@@ -23,25 +22,26 @@ def mask_finder(env: gym.Env, interface: Interface) -> Callable[[Any, dict[str, 
         return lambda observation, info: observation.get(entry)
     if env.has_wrapper_attr("action_masks") and callable(method := env.get_wrapper_attr("action_masks")):
         return lambda observation, info: method()
-    return lambda observation, info: info.get(MASK_KEY, info.get("action_masks"))
+    return lambda observation, info: info.get(MASK_KEY, info.get(PLURAL_KEY))
 
 
 def mask_entry(observation: Any, interface: Interface) -> str | None:
-    """Return the entry of a first observation that has a mask's name and form, if there is one.
-
-    The name alone is not enough, because a `mask` may as well mark padding, or parts of a picture.
-    """
-    for entry in _OTHER_ENTRIES if isinstance(observation, Mapping) else ():
+    """Return the entry of a first observation that has a mask's name and form, if there is one."""
+    for entry in (PLURAL_KEY, _VAGUE_KEY) if isinstance(observation, Mapping) else ():
         mask = observation.get(entry)
-        are_flags = isinstance(mask, tuple | list | Mapping) or np.isin(np.asarray(mask), (0, 1)).all()
-        if mask is not None and are_flags and fits(mask, interface) and interface.legal(mask).any():
-            log.info(
-                "The observation's entry %r is taken as the mask of legal actions. If it is something "
-                "else, set env.masks: false.",
-                entry,
-            )
+        if mask is not None and fits(mask, interface) and interface.legal(mask).any():
             return entry
     return None
+
+
+def refuse_guessed_mask(masks: Masks, interface: Interface) -> None:
+    """Refuse to train on a mask that only its looks suggest, until `env.masks` says what it is."""
+    if masks == "auto" and interface.mask_entry == _VAGUE_KEY:
+        raise ConfigError(
+            "env.masks",
+            f"the observation's entry {_VAGUE_KEY!r} has a flag for each action, yet may mean something "
+            "else. If it marks the legal actions, add env.masks=true. If not, add env.masks=false.",
+        )
 
 
 def fits(mask: Any, interface: Interface) -> bool:

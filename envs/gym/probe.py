@@ -1,6 +1,5 @@
 """Finding a Gymnasium task's interface, by taking one step in a copy that is then thrown away."""
 
-import logging
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -16,12 +15,11 @@ from ..actions import JointActions
 from ..interface import Interface
 from ..observations import Encoder
 from ..workers.worker import call_where_task_runs
-from .envs import encoded
-from .make import TRAIN_ONLY_RULE, blaming, make_base, with_wrappers, wrappers_of
+from .make import TRAIN_ONLY_RULE, blaming, make_base, time_limit_of, with_wrappers
 from .masks import fits, legal_actions, mask_entry, mask_finder
-from .seeding import named_generators
-
-log = logging.getLogger(__name__)
+from .results import encoded, reset_result, step_result
+from .rewards import has_normalizer
+from .seeding import likely_generators, named_generators
 
 PROBE_SEED = 1
 """The global generators' seed in a probe. It is not `reset`'s, so a task that reseeds one is noticed."""
@@ -32,16 +30,22 @@ def probe(config: GymEnv, code: UserCode) -> Interface:
 
 
 def describe_interface(config: GymEnv, code: UserCode) -> State:
-    global_random.seed_all(PROBE_SEED)
-    base = make_base(config, code)
-    with closing(env := with_wrappers(base, config, code, training=True)):
-        if any(wrapper.train_only for wrapper in config.wrappers):
-            bare = with_wrappers(base, config, code, training=False)
-            if (bare.observation_space, bare.action_space) != (env.observation_space, env.action_space):
-                raise ConfigError("env.wrappers", TRAIN_ONLY_RULE)
-        _warn_of_running_statistics(env)
+    with (
+        global_random.seeded(PROBE_SEED, with_torch=True),
+        closing(env := with_wrappers(base := make_base(config, code), config, code, training=True)),
+    ):
+        is_shaped = any(wrapper.train_only for wrapper in config.wrappers)
+        bare = with_wrappers(base, config, code, training=False) if is_shaped else env
+        if (bare.observation_space, bare.action_space) != (env.observation_space, env.action_space):
+            raise ConfigError("env.wrappers", TRAIN_ONLY_RULE)
         interface = interface_of(env, config.rescale, config.history)
-        return after_a_step(env, config.id, interface, code, config.masks).describe()
+        interface = after_a_step(env, config.id, interface, code, config.masks is not False)
+        return replace(
+            interface,
+            global_generators=tuple(sorted({*interface.global_generators, *likely_generators(env)})),
+            time_limit=time_limit_of(bare),
+            learns_other_rewards=is_shaped or has_normalizer(env),
+        ).describe()
 
 
 def after_a_step(env: gym.Env, name: str, interface: Interface, code: UserCode, use_masks: bool) -> Interface:
@@ -52,7 +56,10 @@ def after_a_step(env: gym.Env, name: str, interface: Interface, code: UserCode, 
         "and step(action) to return (observation, reward, terminated, truncated, info)."
     )
     with blaming("env.id", f"{name} fails on its first step", remedy):
-        interface = _with_masks(env, interface, use_masks)
+        try:
+            interface = _with_masks(env, interface, use_masks)
+        except RunError as error:
+            raise ConfigError("env.id", str(error)) from error
     drawn = {name for name, now in global_random.fingerprints().items() if now != before.get(name, now)}
     return replace(interface, global_generators=tuple(sorted(drawn | named_generators(code))))
 
@@ -73,36 +80,17 @@ def _with_masks(env: gym.Env, interface: Interface, use_masks: bool) -> Interfac
     """Check a reset and a step, and return the interface with what they show of masks."""
 
     def checked_mask(observation: Any, info: dict[str, Any]) -> Any:
-        try:
-            encoded(interface.encoder.encode, observation)
-            mask = mask_finder(env, interface)(observation, info)
-            if mask is None or not (use_masks or fits(mask, interface)):
-                return None
-            return legal_actions(mask, interface)
-        except RunError as error:
-            raise ConfigError("env.id", str(error)) from error
+        encoded(interface.encoder.encode, observation)
+        mask = mask_finder(env, interface)(observation, info)
+        if mask is None or not (use_masks or fits(mask, interface)):
+            return None
+        return legal_actions(mask, interface)
 
-    observation, info = _returned("reset", env.reset(seed=0), "observation", "info")
+    observation, info = reset_result(env.reset(seed=0))
     if (mask := checked_mask(observation, info)) is None and use_masks:
         interface = replace(interface, mask_entry=mask_entry(observation, interface))
         mask = checked_mask(observation, info)
     result = env.step(interface.action(0 if mask is None else int(mask.argmax())))
-    observation, *_, info = _returned(
-        "step", result, "observation", "reward", "terminated", "truncated", "info"
-    )
+    observation, *_, info = step_result(result)
     masked = use_masks and (checked_mask(observation, info) is not None or mask is not None)
     return replace(interface, spaces=replace(interface.spaces, masked=masked))
-
-
-def _returned(method: str, result: Any, *names: str) -> Any:
-    if not isinstance(result, tuple) or len(result) != len(names) or not isinstance(result[-1], dict):
-        raise ConfigError("env.id", f"its {method}() must return ({', '.join(names)}), as in Gymnasium.")
-    return result
-
-
-def _warn_of_running_statistics(env: gym.Env) -> None:
-    if any(isinstance(wrapper, gym.wrappers.NormalizeObservation) for wrapper in wrappers_of(env)):
-        log.warning(
-            "NormalizeObservation keeps running statistics that no checkpoint holds, so evaluation sees "
-            "other values than training. Remove it: agent.normalize_observations does that job."
-        )

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from .make import wrappers_of
+from .layers import wrappers_of
 
 
 def freeze_normalizers(env: gym.Env) -> None:
@@ -21,6 +21,10 @@ def without_normalizers(env: gym.Env) -> gym.Env:
     return env
 
 
+def has_normalizer(env: gym.Env) -> bool:
+    return bool(_normalizers_of(env))
+
+
 def _normalizers_of(env: gym.Env) -> list[gym.wrappers.NormalizeReward]:
     return [each for each in wrappers_of(env) if isinstance(each, gym.wrappers.NormalizeReward)]
 
@@ -30,7 +34,7 @@ class RawRewards(gym.Wrapper):
 
     def __init__(self, normalizer: gym.wrappers.NormalizeReward) -> None:
         super().__init__(normalizer.env)
-        normalizer.env, self._normalizer, self.total = self, normalizer, 0.0
+        normalizer.env, self.total = self, 0.0
 
     @classmethod
     def insert(cls, env: gym.Env) -> "RawRewards | None":
@@ -43,14 +47,16 @@ class RawRewards(gym.Wrapper):
         self.total += float(np.asarray(result[1]).item())
         return result
 
-    def statistics(self) -> list[float]:
-        """Return the normaliser's running statistics, which replaying one episode would not bring back."""
-        normalizer, moments = self._normalizer, self._normalizer.return_rms
-        values = (moments.mean, moments.var, moments.count, normalizer.discounted_reward)
-        return [float(np.asarray(value).item()) for value in values]
 
-    def load_statistics(self, statistics: list[float]) -> None:
-        mean, variance, count, discounted = statistics
-        moments = self._normalizer.return_rms
-        moments.mean, moments.var, moments.count = np.array(mean), np.array(variance), count
-        self._normalizer.discounted_reward = np.array([discounted])
+def statistics_of(normalizer: gym.wrappers.NormalizeReward) -> list[float]:
+    """Return a normaliser's running statistics, which replaying one episode would not bring back."""
+    moments = normalizer.return_rms
+    values = (moments.mean, moments.var, moments.count, normalizer.discounted_reward)
+    return [float(np.asarray(value).item()) for value in values]
+
+
+def load_statistics(normalizer: gym.wrappers.NormalizeReward, statistics: list[float]) -> None:
+    mean, variance, count, discounted = statistics
+    moments = normalizer.return_rms
+    moments.mean, moments.var, moments.count = np.array(mean), np.array(variance), count
+    normalizer.discounted_reward = np.array([discounted])

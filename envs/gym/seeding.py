@@ -1,6 +1,8 @@
 """Seeding the sources of randomness that a task's `reset(seed=...)` leaves out."""
 
+import inspect
 import re
+from random import Random
 from typing import Any
 
 import gymnasium as gym
@@ -9,10 +11,14 @@ import numpy as np
 from ...core import global_random
 from ...core.config.kinds.gym import GymEnv
 from ...core.user_code import UserCode
+from .layers import custom_classes, globals_of, layers_of
 from .make import make_env
 
 _CALLS = {
-    "random": re.compile(r"^[^#\n]*?(?<![\w.])random\.[a-z]\w*\(|^\s*from random import [a-z]", re.MULTILINE),
+    "random": re.compile(
+        r"^[^#\n]*?(?<![\w.])random\.[a-z]\w*\(|^\s*(from random import [a-z(*]|import random as)",
+        re.MULTILINE,
+    ),
     "numpy.random": re.compile(r"^[^#\n]*?\b(np|numpy)\.random\.(?!default_rng)[a-z]\w*\(", re.MULTILINE),
 }
 """How source code draws from each global generator."""
@@ -24,12 +30,27 @@ def named_generators(code: UserCode) -> set[str]:
     return {name for name, call in _CALLS.items() if any(map(call.findall, texts))}
 
 
+def likely_generators(env: gym.Env) -> set[str]:
+    """Return the global generators that a task's custom classes are equipped to draw from, in any package.
+
+    NumPy's always counts, since SciPy, pandas and others draw from it, and swapping it costs little.
+    """
+    classes = [cls for layer in layers_of(env) for cls in custom_classes(layer)]
+    names = [value for cls in classes for value in globals_of(cls).values()]
+    modules = {value.__name__.partition(".")[0] for value in names if inspect.ismodule(value)}
+    if any(inspect.isroutine(value) and type(getattr(value, "__self__", None)) is Random for value in names):
+        modules.add("random")
+    return (modules & {"random", "torch"}) | {"numpy.random"} if classes else set()
+
+
 def make_seeded(
     config: GymEnv, code: UserCode, training: bool, seed: int, generators: tuple[str, ...] = ()
 ) -> gym.Env:
     """Make a copy whose constructor draws by `seed`, and whose episodes draw from `generators` by theirs."""
     global_random.seed_all(seed)
-    return with_seeds(make_env(config, code, training), seed, generators)
+    with global_random.seeded(seed, with_torch=True):
+        env = make_env(config, code, training)
+    return with_seeds(env, seed, generators)
 
 
 def with_seeds(env: gym.Env, seed: int, generators: tuple[str, ...]) -> gym.Env:
@@ -40,7 +61,7 @@ def with_seeds(env: gym.Env, seed: int, generators: tuple[str, ...]) -> gym.Env:
     for offset, space in enumerate((task.action_space, task.observation_space), start=1):
         if getattr(space, "_np_random", True) is None:  # The task may call its `sample`.
             space.seed(seed + offset)
-    return _OwnGenerators(env, generators) if generators and global_random.is_claimed() else env
+    return _OwnGenerators(env, generators) if generators else env
 
 
 class _OwnGenerators(gym.Wrapper):

@@ -46,6 +46,12 @@ def register_suite(env_id: str) -> None:
                 getattr(module, suite.register)()
 
 
+def has_idle_mission(env_id: str) -> bool:
+    """Whether a MiniGrid task's mission only describes the one object that can be meant."""
+    tasks = r"KeyCorridor|(Blocked)?UnlockPickup|GoToObj(S\d)?-|GoToRedBall|GoToRedBlueBall|FindObj"
+    return bool(re.match(f"(minigrid:)?(MiniGrid|BabyAI)-({tasks})", env_id))
+
+
 def with_independent_episodes(env_id: str, env: gym.Env) -> gym.Env:
     """Return a suite's task in a form whose episodes depend on their seed alone, as exact resuming needs."""
     return _ForgetLastAction(env) if env_id.startswith("MinAtar/") else env

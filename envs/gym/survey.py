@@ -58,7 +58,7 @@ def _maker(config: GymEnv, code: UserCode, interface: Interface) -> Make:
     return lambda: make_seeded(config, code, False, 0, interface.global_generators)
 
 
-class _Player:
+class Player:
     """Takes random legal actions in one copy, and starts the next episode when one ends."""
 
     def __init__(self, envs: GymEnvs, seed: int) -> None:
@@ -80,7 +80,7 @@ class _Player:
 
 
 def _play_randomly(envs: GymEnvs) -> State:
-    player, deadline = _Player(envs, seed=0), monotonic() + SECONDS
+    player, deadline = Player(envs, seed=0), monotonic() + SECONDS
     rewards: list[float] = []
     episodes: list[Episode] = []
     measures: list[Metrics] = []
@@ -140,7 +140,7 @@ def _play(envs: GymEnvs, beside: GymEnvs | None = None) -> Iterator[tuple[int, f
 
     Another copy, `beside` it, takes a step of a different play after each.
     """
-    player, other = _Player(envs, seed=1), beside and _Player(beside, seed=2)
+    player, other = Player(envs, seed=1), beside and Player(beside, seed=2)
     while True:
         reward, ended = player.step()
         yield hash(envs.observations.tobytes()), reward, ended

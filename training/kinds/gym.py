@@ -1,9 +1,11 @@
 """A run on a Gymnasium task."""
 
+import dataclasses
 import logging
 from collections.abc import Generator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, cast
 
 import gymnasium as gym
@@ -16,24 +18,30 @@ from ...core.config.schema import Config
 from ...core.errors import ConfigError
 from ...core.measures import describe_measures
 from ...core.protocols import Envs, Goals
-from ...core.types import Metrics
+from ...core.types import Metrics, Weights
 from ...envs.gym.envs import GymEnvs, make_copies
 from ...envs.gym.goals import GoalRules, check_goals
+from ...envs.gym.habits import check_habits
+from ...envs.gym.layers import is_known_to_repeat
 from ...envs.gym.live import LiveTask
+from ...envs.gym.masks import refuse_guessed_mask
 from ...envs.gym.rewards import without_normalizers
 from ...envs.gym.seeding import make_seeded
 from ...envs.gym.survey import copies_share_state, survey_task
 from ...envs.live import ShownEnvs
+from ...envs.recorded.gym_rewards import check_reward_wrappers
 from ...envs.workers.envs import WorkerEnvs
 from ...envs.workers.worker import call_where_task_runs
 from ..survey import Survey
-from .base import Plan, Planner
+from .base import Host, LoopParts, Plan, Planner
 from .control import ControlKind
 
 if TYPE_CHECKING:
     from ...envs.recorded.recorder import Recorder
 
 log = logging.getLogger(__name__)
+
+_SHARING = "Copies of the task in one process share state, which corrupts training and evaluation."
 
 
 class Gym(ControlKind):
@@ -46,14 +54,10 @@ class Gym(ControlKind):
 
     def make_envs(self, run: Path, count: int, training: bool, rendered: bool = False) -> Envs:
         env, interface, seeds = self.env, self.setup.interface, self.constructor_seeds(count, training)
+        if not rendered:
+            self._check_workers()
         if env.workers and not rendered:
             return WorkerEnvs(make_copies, env, self.code, interface, seeds, training)
-        if training and self._draws_unseeded():
-            log.warning(
-                "Your code uses the global generator of %s, which train() leaves alone, so this run may not "
-                "repeat. Draw from self.np_random, set env.workers, or train with `rl`, which seeds it.",
-                " and ".join(interface.global_generators),
-            )
         env = replace(env, "kwargs", env.kwargs | {"render_mode": "rgb_array"}) if rendered else env
         return make_copies(env, self.code, interface, seeds, training)
 
@@ -84,42 +88,48 @@ class Gym(ControlKind):
         return Survey(**call_where_task_runs(survey_task, self.env, self.code, self.setup.interface))
 
     def plan(self, given: Config, planner: Planner) -> Plan:
-        if self.config.buffer.dataset:
-            self._warn_of_wrappers()
+        refuse_guessed_mask(self.env.masks, self.setup.interface)
+        kind, checks = self._with_workers(given), [check_habits]
+        if self.config.buffer.dataset and not self.config.train.offline:
+            checks.append(check_reward_wrappers)
         if self.config.buffer.hindsight:
-            call_where_task_runs(check_goals, self.env, self.code, self.setup.interface)
-        config = replace(self.config, "env.workers", self._workers_needed(given))
-        return ControlKind.plan(self._with(config), given, planner)
+            checks.append(check_goals)
+        for check in checks:
+            call_where_task_runs(check, kind.env, self.code, kind.setup.interface)
+        return ControlKind.plan(kind, given, planner)
 
-    def _warn_of_wrappers(self) -> None:
-        names = [
-            each.name
-            for each in self.env.wrappers
-            if each.train_only or each.name.endswith("NormalizeReward")
-        ]
-        if names:
-            log.warning(
-                "The data set's rewards are learned as recorded, and `rl collect` records them without %s.",
-                " and ".join(names),
-            )
+    def episodes_follow_seeds(self) -> bool:
+        return is_known_to_repeat(self.env)
 
-    def _draws_unseeded(self) -> bool:
-        is_seeded = global_random.is_claimed() or self.env.workers
-        return bool(self.setup.interface.global_generators) and not is_seeded
+    def check_inputs(self) -> None:
+        super().check_inputs()
+        self._check_workers()
 
-    def _workers_needed(self, given: Config) -> int:
-        """Return `env.workers`, raised to one for each copy if copies in one process disturb each other."""
-        env = self.env
-        if env.workers == env.count or self._draws_unseeded():  # Unseeded draws would look like sharing.
-            return env.workers
-        if not call_where_task_runs(copies_share_state, env, self.code, self.setup.interface):
-            return env.workers
-        problem = "Copies of the task in one process share state, which corrupts training and evaluation."
-        if env.workers or env.count > MAX_WORKERS:
+    @contextmanager
+    def build(
+        self, run: Path, first_weights: Weights | None, stop: Event, host: Host
+    ) -> Generator[LoopParts]:
+        # A rare draw deep in a library may have gone unnoticed, and so not come from a copy's own generators.
+        (seed,) = self.constructor_seeds(1, training=True)
+        with global_random.seeded(seed), super().build(run, first_weights, stop, host) as parts:
+            yield parts
+
+    def _with_workers(self, given: Config) -> "Gym":
+        """Give each copy a process of its own, if copies in one process disturb each other."""
+        env, interface = self.env, self.setup.interface
+        if env.workers == env.count:
+            return self
+        if not call_where_task_runs(copies_share_state, env, self.code, interface):
+            return self
+        is_free = "workers" not in given.env.model_fields_set and env.count <= MAX_WORKERS
+        config = replace(self.config, "env.workers", env.count) if is_free else self.config
+        interface = dataclasses.replace(interface, shares_state=True)
+        kind = Gym(dataclasses.replace(self.setup, config=config, interface=interface))
+        kind._check_workers()
+        log.warning("%s So each gets a process of its own, as with env.workers=%s.", _SHARING, env.count)
+        return kind
+
+    def _check_workers(self) -> None:
+        if self.setup.interface.shares_state and self.env.workers != self.env.count:
             remedy = f"Give each its own process: make env.workers and env.count equal, up to {MAX_WORKERS}."
-            raise ConfigError("env.workers", f"{problem} {remedy}")
-        if "workers" in given.env.model_fields_set:
-            log.warning("%s To give each its own process, set env.workers=%s.", problem, env.count)
-            return 0
-        log.warning("%s So each gets a process of its own, as with env.workers=%s.", problem, env.count)
-        return env.count
+            raise ConfigError("env.workers", f"{_SHARING} {remedy}")

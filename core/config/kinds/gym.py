@@ -4,11 +4,11 @@ import math
 from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from ..agent import DqnAgent
 from ..env import Sections
-from ..fields import Count, Flag, Kwargs, Mark, NullIsEmpty, Section, Tree
+from ..fields import Count, Flag, Kwargs, Mark, NullIsEmpty, Section, Tree, lower, shown
 from ..schedule import Schedule
 from .workers import Timeout, WithWorkers, Workers
 
@@ -40,6 +40,17 @@ def _listed(keys: Any) -> Any:
     return [] if keys is None else [keys] if isinstance(keys, str) else keys
 
 
+def _masks(value: Any) -> bool | str:
+    try:
+        return "auto" if lower(value) == "auto" else _FLAG.validate_python(value)
+    except ValueError:
+        raise ValueError(f"must be auto, true or false, not {shown(value)}.") from None
+
+
+_FLAG = TypeAdapter(Flag)
+Masks = Annotated[bool | Literal["auto"], BeforeValidator(_masks)]
+
+
 class GymEnv(WithWorkers):
     kind: Literal["gym"] = "gym"
     """Any Gymnasium task with discrete actions."""
@@ -50,19 +61,19 @@ class GymEnv(WithWorkers):
     timeout: Timeout = 60.0
     """The seconds after which a step or a reset in a worker counts as hung."""
     id: Annotated[str, Mark.CODE]
-    """A registered id, `module:Id`, or `file.py:Name`."""
-    kwargs: Kwargs = Field(default_factory=dict)
+    """A registered id, `module:Id`, or a class or function as `module:Name` or `file.py:Name`."""
+    kwargs: Annotated[Kwargs, Mark.SCORING] = Field(default_factory=dict)
     """Keyword arguments for the environment."""
-    wrappers: Annotated[list[Wrapper], NullIsEmpty, Mark.CODE] = Field(default_factory=list)
+    wrappers: Annotated[list[Wrapper], NullIsEmpty, Mark.CODE, Mark.SCORING] = Field(default_factory=list)
     """The wrappers, innermost first. Each is a name, or a mapping with the keys below."""
     history: Annotated[Count, Field(le=1024)] = 1
     """How many of the latest observations are stacked into one input."""
-    max_steps: Count | None = None
+    max_steps: Annotated[Count | None, Mark.SCORING] = None
     """Truncate episodes at this length. `null` keeps the task's own limit."""
     rescale: Flag = False
     """Map the bounded values of a float Box to [-1, 1]."""
-    masks: Flag = True
-    """Use the environment's legal-action masks, if it has them."""
+    masks: Masks = "auto"
+    """Use the environment's legal-action masks, if it has them. Only `true` takes an entry `mask` for one."""
     info: Annotated[list[str], Field(max_length=256), BeforeValidator(_listed), Mark.CHANGEABLE] = Field(
         default_factory=list
     )
@@ -85,6 +96,10 @@ class GymEnv(WithWorkers):
         "train": {"every": 2, "checkpoint_every": 25_000},
     }
     FIRST_DEFAULTS: ClassVar[Tree | None] = {}
+
+    @property
+    def time_limit(self) -> int | None:
+        return self.max_steps
 
     def implied(self, config: Sections, given: Collection[str]) -> dict[str, Any]:
         values, agent = super().implied(config, given), config.agent

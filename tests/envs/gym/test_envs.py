@@ -7,8 +7,7 @@ from rlrun.core.config.kinds.gym import GymEnv
 from rlrun.core.errors import ConfigError, RunError
 from rlrun.core.types import Episode
 from rlrun.core.user_code import UserCode
-from rlrun.envs.gym.envs import GymEnvs
-from rlrun.envs.gym.make import make_env
+from rlrun.envs.gym.envs import make_copies
 from rlrun.envs.gym.probe import probe
 
 
@@ -45,7 +44,15 @@ class Counter(gym.Env):
     def step(self, action):
         self.count += 1
         observation, info = self.view()
-        return observation, self.changes().get("reward", action), self.count == self.length, False, info
+        results = {
+            "reward": action,
+            "terminated": self.count == self.length,
+            "truncated": False,
+            "info": info,
+        }
+        return self.changes().get(
+            "all", (observation, *(self.changes().get(*each) for each in results.items()))
+        )
 
 
 @pytest.fixture
@@ -60,7 +67,7 @@ def counters(monkeypatch):
 
 def build(env_id, **keys):
     config, code = GymEnv(id=env_id, **keys), UserCode()
-    envs = GymEnvs([make_env(config, code, True) for _ in range(config.count)], probe(config, code))
+    envs = make_copies(config, code, probe(config, code), range(config.count), training=True)
     for env in range(config.count):
         envs.reset(env, seed=env)
     return envs
@@ -160,11 +167,63 @@ def test_a_wrong_shape_stops_the_run(counters, third, message):
 
 
 @pytest.mark.parametrize(
+    ("third", "message"),
+    [
+        ({"info": None}, r"its info was None. Return a dict, such as \{\}"),
+        ({"all": None}, "must return .* it returned None"),
+        ({"all": ([0], 0, False, {})}, "must return .* it returned"),
+        ({"terminated": np.nan}, "nan as terminated"),
+        ({"terminated": "False"}, "'False' as terminated"),
+        ({"truncated": [False, False]}, "as truncated"),
+        ({"truncated": {}}, "as truncated"),
+        ({"mask": [1, np.nan, 1]}, "mask holds nan"),
+        ({"mask": [0, -np.inf, 0]}, "mask holds -inf"),
+        ({"mask": [0, 1, 2]}, "mask holds 2"),
+        ({"mask": ["0", "1", "1"]}, "mask holds '0'"),
+        ({"mask": [1, None, 1]}, "mask holds None"),
+    ],
+)
+def test_a_later_step_that_breaks_the_interface_stops_the_run(counters, third, message):
+    with pytest.raises(RunError, match=message):
+        play(counters(masks="info", third=third), 1, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("flag", "ends"), [(1, True), (np.array([True]), True), (0.0, False), (None, False), ([False], False)]
+)
+def test_a_flag_may_be_any_single_truth_value(counters, flag, ends):
+    assert play(counters(third={"terminated": flag}), 0, 0, 0)[0].ends[0] == ends
+
+
+@pytest.mark.parametrize("size", [2, 100])
+def test_a_float64_observation_must_fit_float32(counters, size):
+    task = Counter(size=size, third={"observation": np.full(size, 1e300)})
+    task.observation_space = Box(0, np.inf, (size,), np.float64)
+    with pytest.raises(RunError, match="beyond float32"):
+        play(counters(lambda: task), 0, 0, 0)
+
+
+def test_a_mask_that_comes_late_stops_the_run_unless_masks_are_off(counters):
+    third = {"info": {"action_mask": [1, 0, 0]}}
+    with pytest.raises(RunError, match="had none at its first reset"):
+        play(counters(third=third), 0, 0, 0)
+    assert play(counters(third=third, use_masks=False), 0, 0, 0)[0].masks is None
+
+
+def test_an_action_space_that_changes_stops_the_run(counters):
+    task = Counter()
+    envs, task.action_space = counters(lambda: task), Discrete(5)
+    with pytest.raises(RunError, match="changed its action_space"):
+        envs.reset(0, 0)
+
+
+@pytest.mark.parametrize(
     ("methods", "message"),
     [
         ({"reset": lambda self: None}, r"reset\(seed=None"),
         ({"reset": lambda self, seed, options: [0]}, r"must return \(observation, info\)"),
         ({"step": lambda self, action: ([0], 0, False, {})}, "terminated, truncated"),
+        ({"view": lambda self: ([0], None)}, "its info was None"),
         ({"view": lambda self: ([0, 0], {})}, "observation_space"),
         ({"mask": lambda self: [0, 0, 0, 1]}, "env.masks: false"),
     ],

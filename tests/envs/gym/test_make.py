@@ -1,4 +1,5 @@
 import re
+import sys
 
 import gymnasium as gym
 import pytest
@@ -184,9 +185,52 @@ def test_an_error_in_a_users_file_keeps_its_traceback(load, tmp_path, section):
     assert ran_user_code(caught.value)
 
 
-def test_running_statistics_draw_a_warning(load, caplog):
-    probe(*load("id: CartPole-v1, wrappers: [NormalizeObservation, own.py:Times]"))
-    assert "agent.normalize_observations" in caplog.text
+@pytest.fixture
+def installed(tmp_path, monkeypatch):
+    """The package `my_tasks`, which Python itself finds."""
+    (folder := tmp_path / "site").mkdir()
+    extra = (
+        "Taxi = Task\nmake = lambda: Task(5)\ngym.register('Times-v0', f'{__name__}:Task', kwargs={'pay': 8})"
+    )
+    (folder / "my_tasks.py").write_text(OWN + extra)
+    monkeypatch.syspath_prepend(folder)
+    yield
+    sys.modules.pop("my_tasks", None)
+
+
+@pytest.mark.parametrize(
+    ("section", "reward"),
+    [
+        ("id: my_tasks:Task, kwargs: {pay: 3}", 3),
+        ("id: my_tasks:make", 5),
+        ("id: my_tasks:Taxi", 1),  # Gymnasium's Taxi would pay -1.
+        ("id: my_tasks:Times-v0", 8),
+        ("id: my_tasks:Times", 8),  # The id that the package registers, and not its class of that name.
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*latest versioned")
+def test_a_class_or_function_of_an_installed_package(load, installed, section, reward):
+    assert first_step(*load(f"{section}, max_steps: 1"))[1:4] == (reward, False, True)
+
+
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [
+        ("id: my_tasks:Tsak", "Did you mean Task?"),
+        ("id: my_tasks:nothing", "must give a gymnasium.Env"),
+        ("id: my_tasks:Task, kwargs: {pya: 1}", "It takes pay"),
+        ("id: no_such_package:Task", "not installed"),
+    ],
+)
+def test_a_wrong_name_in_an_installed_package_is_refused(load, installed, section, message):
+    with pytest.raises(ConfigError, match=message):
+        probe(*load(section))
+
+
+def test_the_time_limit_is_that_of_evaluation(load):
+    wrapper = "{name: TimeLimit, kwargs: {max_episode_steps: 9}, train_only: %s}"
+    configs = [load(f"id: CartPole-v1, wrappers: [{wrapper % only}]") for only in ("false", "true")]
+    assert [probe(*each).time_limit for each in configs] == [9, 500]
 
 
 def test_a_task_that_lacks_box2d_names_our_extra(monkeypatch):

@@ -68,6 +68,13 @@ class Tour(gym.Env):
         return {"left": left, "mask": self.open.copy()}, 1.0, not left, False, {}
 
 
+class Sensors(Tour):
+    """Its entry `mask` tells which sensors work."""
+
+    def step(self, action):
+        return {"left": 0, "mask": np.int8([1, 1, 0])}, float(action == 2), True, False, {}
+
+
 class Reporting(Lamps):
     """It speaks of success only when there is one: a return of 3 or more."""
 

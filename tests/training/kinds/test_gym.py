@@ -7,12 +7,12 @@ from statistics import fmean
 
 import numpy as np
 import pytest
-from run_kit import assert_same_run, logged_points, small_run, stopped_run, weights
+from run_kit import assert_same_run, logged_points, small_run, stopped_run, write_config
 from typer.testing import CliRunner
 
 from rlrun.cli.main import app
-from rlrun.core import global_random
-from rlrun.training import evaluate, load_policy, resume
+from rlrun.core.errors import ConfigError
+from rlrun.training import check, evaluate, load_policy, resume
 
 TASKS = Path(__file__).with_name("own_tasks.py")
 
@@ -43,8 +43,11 @@ def test_an_export_lists_the_joint_actions(tmp_path):
     assert facts["joint_actions"] == done.joint_actions == [[a, [b]] for a in range(3) for b in (10, 11)]
 
 
-def test_an_entry_called_mask_is_obeyed_if_it_fits_the_actions(tmp_path):
-    policy = load_policy(small_run(tmp_path / "run", task("Tour")).run_dir)
+def test_an_entry_called_mask_that_fits_the_actions_needs_env_masks(tmp_path):
+    with pytest.raises(ConfigError, match=r"env.masks=true.*env.masks=false"):
+        small_run(tmp_path / "guess", task("Tour"))
+    assert not check(write_config(tmp_path), [task("Sensors"), "env.masks=false"]).masked
+    policy = load_policy(small_run(tmp_path / "run", task("Tour"), "env.masks=true").run_dir)
     assert [policy.act({"left": 1, "mask": mask}) for mask in np.eye(3, dtype=np.int8)] == [0, 1, 2]
     other = small_run(tmp_path / "other", task("Tour"), "env.kwargs.size=4", "train.steps=50").run_dir
     assert load_policy(other).act({"left": 3, "mask": np.zeros(4, np.int8)}) in range(3)
@@ -97,7 +100,9 @@ import random
 import gymnasium as gym
 import numpy as np
 
-AT_IMPORT = np.random.rand()
+from numpy.random import rand as pick
+
+AT_IMPORT = pick()
 
 class Task(gym.Env):
     observation_space, action_space = gym.spaces.Box(-9, 9, (1,)), gym.spaces.Discrete(2)
@@ -122,31 +127,24 @@ def global_task(tmp_path):
         (tmp_path / "noisy.py").write_text(GLOBAL % draw)
         return f"env.id={tmp_path / 'noisy.py'}:Task", "env.count=2"
 
-    states = random.getstate(), np.random.get_state()
-    yield write
-    random.setstate(states[0])
-    np.random.set_state(states[1])
+    return write
 
 
-@pytest.mark.parametrize("draw", ["np.random.normal()", "random.random()"])
-def test_in_a_claimed_process_one_seed_gives_one_run(tmp_path, monkeypatch, global_task, draw):
-    monkeypatch.setattr(global_random, "_is_claimed", True)
-    keys = global_task(draw)
+@pytest.mark.parametrize("draw", ["np.random.normal()", "random.random()", "pick()"])
+def test_one_seed_gives_one_run_and_leaves_the_scripts_generators_alone(tmp_path, global_task, draw):
+    def next_draws():
+        return random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]
+
+    keys, before = global_task(draw), next_draws()
     run = small_run(tmp_path / "run", *keys).run_dir
-    random.seed(), np.random.seed()
+    scores = evaluate(run, episodes=2).returns
+    assert next_draws() == before
+    random.random(), np.random.rand()
     stopped_run(tmp_path / "stopped", 77, *keys)
     assert_same_run(resume(tmp_path / "stopped").run_dir, run)
-    other = small_run(tmp_path / "other", *keys, "seed=1", "agent.epsilon=1").run_dir
+    assert evaluate(run, episodes=2).returns == scores
+    other = small_run(tmp_path / "other", *keys, "seed=1", "agent.epsilon=1", "train.steps=60").run_dir
     assert not set(logged(other, "episode/return")) & set(logged(run, "episode/return")) - {0}
-
-
-def test_train_seeds_no_global_generator_and_warns_of_a_task_that_draws_from_one(
-    tmp_path, caplog, global_task
-):
-    keys = global_task("np.random.normal()")
-    runs = [small_run(tmp_path / name, *keys, "train.steps=60").run_dir for name in "ab"]
-    assert weights(runs[0]) != weights(runs[1])
-    assert "global generator of numpy.random and random" in caplog.text
 
 
 def test_a_task_that_samples_its_spaces_or_drops_its_seed_still_repeats(tmp_path):

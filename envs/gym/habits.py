@@ -1,0 +1,155 @@
+"""Refuses, before a run starts, a task whose habits would spoil what is learned or reported.
+
+Only a new run is examined, so that none of this keeps a stored policy from being scored.
+"""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, nullcontext, suppress
+from copy import deepcopy
+from functools import partial, reduce
+from operator import getitem
+from time import monotonic
+from typing import Any
+
+import gymnasium as gym
+
+from ...core.config.kinds.gym import GymEnv
+from ...core.errors import ConfigError, RunError
+from ...core.user_code import UserCode
+from ...core.wording import clipped
+from ..interface import Interface
+from .layers import custom_classes, layers_of, package_of
+from .rewards import without_normalizers
+from .seeding import make_seeded
+from .suites import has_idle_mission
+from .survey import SECONDS, Make
+from .taps import OBSERVATION, REWARD, Call, Results, random_play, recorded, replay, same, tapped
+from .task_state import TaskState
+
+_RESETS = 20
+"""How many first observations are searched for text that changes."""
+_PASSIVE = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
+_STATISTICS = {
+    OBSERVATION: "keeps running statistics of the observations. No policy file holds them, so evaluation "
+    "would see other values than training. Remove it: agent.normalize_observations does that job.",
+    REWARD: "pays rewards that depend on earlier episodes, as running statistics or a count bonus do, so "
+    "evaluation would not report the task's return. List it in env.wrappers with train_only: true, or "
+    "remove it: agent.normalize_rewards scales rewards.",
+}
+
+
+def check_habits(config: GymEnv, code: UserCode, interface: Interface) -> None:
+    """Examine the task as evaluation has it, and as training has it if that differs."""
+    for training in (False, True) if any(each.train_only for each in config.wrappers) else (False,):
+        make = partial(make_seeded, config, code, training, 0, interface.global_generators)
+        with closing(env := without_normalizers(make())):
+            _refuse_normalizer(env)
+            wrappers = [layer for layer in layers_of(env)[1:] if _may_alter(layer)]
+            has_text = bool(interface.encoder.left_out) and not has_idle_mission(config.id)
+            calls, played = random_play(env, interface) if wrappers or has_text else ([], [])
+            repeats = not wrappers or same(played, replay(env, calls))
+            if wrappers and repeats:
+                _refuse_reused_arrays(env, calls, played)
+            if has_text:
+                _refuse_changing_text(env, interface, played)
+            _try_state(env)
+        if not repeats and any(map(custom_classes, wrappers)):
+            for place in (OBSERVATION,) if training else (OBSERVATION, REWARD):
+                _refuse_statistics(make, calls, place)
+
+
+def _may_alter(wrapper: gym.Env) -> bool:
+    return type(wrapper) not in _PASSIVE and package_of(type(wrapper).__module__) != "rlrun"
+
+
+def _refuse_normalizer(env: gym.Env) -> None:
+    for layer in layers_of(env):
+        if isinstance(layer, gym.wrappers.NormalizeObservation) and layer.update_running_mean:
+            raise ConfigError("env.wrappers", f"{type(layer).__name__} {_STATISTICS[OBSERVATION]}")
+
+
+def _try_state(env: gym.Env) -> None:
+    """Save and load the layers that offer it, so that a fault shows now, and not on resuming."""
+    if (state := TaskState(env)).has_any:
+        env.reset(seed=0)
+        try:
+            state.load(state.save())
+        except RunError as error:
+            raise ConfigError("env.id", str(error)) from None
+
+
+def _refuse_reused_arrays(env: gym.Env, calls: list[Call], played: list[Results]) -> None:
+    """Refuse wrappers that act otherwise once each layer hands out copies of its observations."""
+
+    def copy(results: Results) -> None:
+        results[OBSERVATION] = deepcopy(results[OBSERVATION])
+
+    with ExitStack() as taps:
+        for layer in layers_of(env):
+            taps.enter_context(tapped(layer, copy))
+        copied = replay(env, calls)
+    if copied and not same(played, copied) and same(played, replay(env, calls)):
+        raise ConfigError(
+            "env.id",
+            "the task returns the same array at each step, and a wrapper keeps or alters it, so the agent "
+            "would see wrong observations. Return a copy from reset() and step(). To stack frames, "
+            "env.history needs no wrapper.",
+        )
+
+
+def _refuse_changing_text(env: gym.Env, interface: Interface, played: list[Results]) -> None:
+    observations, deadline = [results[OBSERVATION] for results in played], monotonic() + SECONDS
+    observations += [deepcopy(env.reset(seed=seed)[0]) for seed in range(_RESETS) if monotonic() < deadline]
+    for path in interface.encoder.left_out:
+        with suppress(LookupError):  # Nothing reads the entry, so a task may omit it.
+            texts = list(dict.fromkeys(str(reduce(getitem, path, each)) for each in observations))
+            if len(texts) > 1:
+                space = env.observation_space
+                kept = [key for key in space if key != path[0]] if isinstance(space, Mapping) else []
+                wrapper = f"{{name: FilterObservation, kwargs: {{filter_keys: {kept}}}}}"
+                raise ConfigError(
+                    "env.id",
+                    f"the observation's entry {'.'.join(map(str, path))} is text that changes "
+                    f"({clipped(texts[0], 40)!r}, {clipped(texts[1], 40)!r}), and the network reads no text. "
+                    "Add to env.wrappers one that gives it as numbers. If the agent does not need it, add "
+                    f"{wrapper if kept and len(path) == 1 else 'one that drops it'}.",
+                )
+
+
+def _refuse_statistics(make: Make, calls: list[Call], place: int) -> None:
+    """Refuse a wrapper whose observations or rewards depend on the values that earlier episodes gave it.
+
+    New copies play the same episodes twice. In one, the first play's values are replaced on their way into
+    the wrappers. A counter or a generator is deaf to that, while running statistics are not.
+    """
+    try:
+        real, misled, control = (_second_play(make, calls, place, each) for each in (False, True, False))
+    except Exception:  # A simulator may refuse further copies, and a wrapper the replaced values.
+        return
+    for (name, values), (_, other), (_, again) in zip(real, misled, control, strict=True):
+        if same(values, again) and len(other) == len(values) and not same(values, other):
+            raise ConfigError("env.wrappers", f"{name} {_STATISTICS[place]}")
+
+
+def _second_play(make: Make, calls: list[Call], place: int, is_misled: bool) -> list[tuple[str, list[Any]]]:
+    """Return the name of each custom wrapper of a new copy, with what it gives under `place`."""
+    first: list[Any] = []
+
+    def mislead(results: Results) -> None:
+        first[:] = first or [deepcopy(results[OBSERVATION])]
+        results[OBSERVATION] = deepcopy(first[0])
+        if place == REWARD and len(results) > 2:
+            results[REWARD] = 2 * results[REWARD] + 1
+
+    with closing(env := without_normalizers(make())), ExitStack() as taps:
+        wrappers = [each for each in layers_of(env)[1:] if custom_classes(each)]
+        with tapped(layers_of(wrappers[0])[-2], mislead) if is_misled else nullcontext():
+            if not replay(env, calls):
+                raise RunError("the play failed")
+        seen = [taps.enter_context(recorded(wrapper)) for wrapper in wrappers]
+        replay(env, calls)
+    start = len(calls) // 4  # A queue of frames that a reset fails to clear has been refilled by then.
+    return [
+        (type(wrapper).__name__, [results[place] for results in own[start:] if len(results) > place])
+        for wrapper, own in zip(wrappers, seen, strict=True)
+    ]

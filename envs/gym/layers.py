@@ -1,0 +1,56 @@
+"""A task as a stack of layers: the environment and its wrappers, of which some are of well-known packages."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
+from ...core.config.kinds.gym import GymEnv
+from .suites import SUITES
+
+_KNOWN_PACKAGES = {"builtins", "typing", "abc", "gymnasium", "rlrun"}
+_KNOWN_PACKAGES |= {suite.module.partition(".")[0] for suite in SUITES}
+
+
+def wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
+    """Yield the wrappers around a task, outermost first."""
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+
+
+def layers_of(env: gym.Env) -> list[gym.Env]:
+    """Return a task and the wrappers around it, innermost first."""
+    return [env, *(wrapper.env for wrapper in wrappers_of(env))][::-1]
+
+
+def custom_classes(layer: gym.Env) -> list[type]:
+    """Return those of a layer's class and its bases that come from no package whose habits are known."""
+    return [cls for cls in type(layer).__mro__ if package_of(cls.__module__) not in _KNOWN_PACKAGES]
+
+
+def globals_of(cls: type) -> dict[str, Any]:
+    """Return the global names of a class's file, which `sys.modules` need not hold."""
+    methods = (value for value in vars(cls).values() if inspect.isfunction(value))
+    own = (each for each in methods if each.__globals__.get("__name__") == cls.__module__)
+    return next((each.__globals__ for each in own), {})
+
+
+def package_of(source: str | EnvSpec) -> str:
+    """Return the top-level package of a module, or of a registered task's entry point."""
+    if isinstance(source, EnvSpec):
+        source = str(getattr(source.entry_point, "__module__", source.entry_point))
+    return re.split("[.:]", source)[0]
+
+
+def is_known_to_repeat(config: GymEnv) -> bool:
+    """Whether a task's episodes are known, without a trial, to follow from their seeds."""
+    spec = gym.registry.get(config.id)
+    is_known = config.id.startswith(("MinAtar/", "MiniGrid-")) or (spec and package_of(spec) == "gymnasium")
+    is_known = is_known and None not in config.kwargs.values()  # FrozenLake then draws a map of its own.
+    return bool(is_known) and all(
+        each.name.isidentifier() and each.name != "NormalizeObservation" for each in config.wrappers
+    )

@@ -1,0 +1,98 @@
+"""Checks of what a task's `reset` and `step` return, against what Gymnasium has them promise."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import RunError
+from ...core.types import Spaces
+from ...core.wording import clipped
+
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+_SMALL_VECTOR = 32
+"""The length up to which a vector's sum in Python is a quicker test for NaN than `np.isfinite`."""
+
+
+def reset_result(result: Any) -> tuple[Any, Any]:
+    return _parts("reset", result, "observation", "info")
+
+
+def step_result(result: Any) -> tuple[Any, float, bool, bool, Any]:
+    """Return a step's results, with the reward as a float and the two flags as booleans."""
+    names = ("observation", "reward", "terminated", "truncated", "info")
+    observation, reward, terminated, truncated, info = _parts("step", result, *names)
+    flags = _flag("terminated", terminated), _flag("truncated", truncated)
+    return observation, finite_reward(reward), *flags, info
+
+
+def _parts(method: str, result: Any, *names: str) -> Any:
+    if not isinstance(result, tuple | list) or len(result) != len(names):
+        problem = f"it returned {_shown(result)}."
+    elif not isinstance(result[-1], Mapping):
+        problem = f"its info was {_shown(result[-1])}. Return a dict, such as {{}}."
+    else:
+        return result
+    raise RunError(f"the environment's {method}() must return ({', '.join(names)}), and {problem}")
+
+
+def _flag(name: str, value: Any) -> bool:
+    """Return a flag as a boolean. An expression with `and` and `or` may give a count, None or no items."""
+    if value is None or isinstance(value, int | np.bool_ | np.integer):
+        return bool(value)
+    if isinstance(value, list | tuple | set) and not value:
+        return False
+    with suppress(TypeError, ValueError):
+        if (item := np.asarray(value).item()) in (0, 1):
+            return bool(item)
+    raise RunError(
+        f"the environment gave {_shown(value)} as {name}. Return True or False there, in the order "
+        "(observation, reward, terminated, truncated, info)."
+    )
+
+
+def _shown(value: Any) -> str:
+    return clipped(" ".join(repr(value).split()), 80)
+
+
+def finite_reward(reward: Any) -> float:
+    try:
+        number = float(reward if isinstance(reward, (float, int)) else np.asarray(reward).item())
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not abs(number) <= FLOAT32_MAX:
+        raise RunError(
+            f"the environment gave the reward {reward}, which is non-finite or no float32. Fix it there."
+        )
+    return number
+
+
+def encoded(encode: Callable[[Any], np.ndarray], observation: Any) -> np.ndarray:
+    try:
+        return encode(observation)
+    except ValueError as error:
+        raise misfit(error) from error
+
+
+def misfit(error: ValueError) -> RunError:
+    return RunError(f"{error}. Make the environment match its observation_space.")
+
+
+def finite_check(spaces: Spaces) -> Callable[[np.ndarray], Any] | None:
+    """Return the test that an encoded observation is within float32's range, if its type needs one."""
+    if np.dtype(spaces.dtype).kind != "f":
+        return None
+    is_small = len(spaces.shape) == 1 and spaces.shape[0] <= _SMALL_VECTOR
+    if spaces.dtype == "float64":
+        if is_small:
+            return lambda values: math.hypot(*values.tolist()) <= FLOAT32_MAX or _is_within(values)
+        return _is_within
+    if is_small:
+        return lambda values: math.isfinite(sum(values.tolist()))  # As doubles, float32s cannot overflow.
+    return lambda values: np.count_nonzero(np.isfinite(values)) == values.size
+
+
+def _is_within(values: np.ndarray) -> Any:
+    return np.abs(values).max() <= FLOAT32_MAX
