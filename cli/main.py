@@ -22,6 +22,7 @@ from .commands.runs import runs
 from .commands.schema import schema
 from .commands.sweep import sweep
 from .commands.train import train
+from .flags import Command
 from .terminal.output import Output, cannot_write, notify, reserving_stdout
 
 app = typer.Typer(
@@ -65,7 +66,7 @@ for function in (
     presets,
     schema,
 ):
-    app.command("eval" if function is evaluate else None)(function)
+    app.command("eval" if function is evaluate else None, cls=Command)(function)
 
 
 def main() -> None:

@@ -8,8 +8,8 @@ from functools import partial
 from itertools import count
 from os.path import isfile, realpath
 from pathlib import Path
-from traceback import walk_tb
-from types import FrameType, ModuleType
+from traceback import format_exception, walk_tb
+from types import FrameType, ModuleType, TracebackType
 from typing import Any, cast
 
 from . import global_random
@@ -318,6 +318,21 @@ def ran_user_code(error: BaseException) -> bool:
         errors.append(cause)
     frames = (frame for link in errors for frame, _ in walk_tb(link.__traceback__))
     return isinstance(error, SyntaxError) or any(map(is_users_frame, frames))
+
+
+def users_traceback(error: BaseException) -> str:
+    """Format an error's traceback from where it entered the user's code, if it did."""
+    while error.__cause__ and ran_user_code(error.__cause__) and not _first_users_frame(error):
+        error = error.__cause__
+    start = _first_users_frame(error) or (None if isinstance(error, SyntaxError) else error.__traceback__)
+    return "".join(format_exception(type(error), error, start)).rstrip()
+
+
+def _first_users_frame(error: BaseException) -> TracebackType | None:
+    entry = error.__traceback__
+    while entry and not is_users_frame(entry.tb_frame):
+        entry = entry.tb_next
+    return entry
 
 
 def is_users_frame(frame: FrameType) -> bool:

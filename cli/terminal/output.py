@@ -102,11 +102,11 @@ def command(as_json: bool, debug: bool, trust: bool = False) -> Generator[Output
         with redirect_stdout(sys.stderr), ending_with_this_process(), trusting(trust):
             yield output
     except (Exception, KeyboardInterrupt, SystemExit) as error:  # An environment may call `sys.exit`.
-        from ...core.user_code import ran_user_code
+        from ...core.user_code import ran_user_code, users_traceback
 
         traced = debug or (ran_user_code(error) and not isinstance(error, RlrunError | KeyboardInterrupt))
         if traced:
-            notify(traceback.format_exc().rstrip())
+            notify(traceback.format_exc().rstrip() if debug else users_traceback(error))
         failure = _describe(error, traced)
         notify(f"{'rl' if failure['exit_code'] == 130 else 'error'}: {failure['error']}")
         with suppress(RunError):

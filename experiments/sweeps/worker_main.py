@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import signal
-import traceback
 from queue import SimpleQueue
 from threading import Event, Lock, Thread
 from time import monotonic
@@ -15,7 +14,7 @@ from ...core.errors import Interrupted, RlrunError
 from ...core.processes import end_own_group
 from ...core.servers import QUIT, STOP
 from ...core.stopping import stop_signals, stop_with_deadline
-from ...core.user_code import ran_user_code
+from ...core.user_code import ran_user_code, users_traceback
 from ...training import Progress
 from .job import Job, carry_out
 from .messages import JobProgress, Message, Notice, Outcome, encode
@@ -94,7 +93,7 @@ def _outcome(job: Job, replies: _Replies, stop: Event) -> Outcome:
             "failed",
             job.read_record(),
             "\n".join([cause, *getattr(error, "__notes__", [])]),
-            traceback.format_exc().rstrip(),
+            users_traceback(error),
             not expected and ran_user_code(error),
         )
     return Outcome("finished", job.read_record())

@@ -331,7 +331,7 @@ def test_an_unread_file_keeps_its_place_in_a_listing_and_cannot_be_read_once_it_
     level = (again := reopened(code)).load("key", "code/main.py:f")()
     again.require_unchanged()
     assert level(0) == (2, "a")
-    with pytest.raises(InputError, match="needs .*levels/2, which is missing"):
+    with pytest.raises(InputError, match=r"needs .*levels/2, which is missing"):
         level(1)
 
 

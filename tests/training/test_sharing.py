@@ -36,7 +36,8 @@ class Stall(gym.Env):
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
         import fees
-        self.pay = sum(float(path.read_text()) for path in sorted((HERE / "takings").glob("*.txt"))) - fees.RENT
+        takings = sorted((HERE / "takings").glob("*.txt"))
+        self.pay = sum(float(path.read_text()) for path in takings) - fees.RENT
         for name in ("login.json", "cache.bin"):
             if (HERE / name).exists():
                 (HERE / name).read_text()

@@ -124,3 +124,10 @@ def test_saving_and_loading_a_buffer_of_100_megabytes_make_no_second_copy(tmp_pa
     assert saving < 30
     assert 70 < loading < 130
     assert is_whole
+
+
+def test_a_tree_too_large_for_a_header_is_stored_whole(tmp_path):
+    content = {"counts": "x" * 101_000_000, "weights": np.arange(3)}
+    storage.write_tensors(tmp_path / "state", "state", content)
+    found = storage.read_tensors(tmp_path / "state", "state")
+    assert found["counts"] == content["counts"] and found["weights"].tolist() == [0, 1, 2]
