@@ -105,7 +105,7 @@ replay.start(frame)
 for _ in range(120):
     replay.add(0, 0.0, frame)
 peak = megabytes("VmHWM")
-folder.write_state(1, {"loop": {"replay": replay.state()}}, keep=1)
+folder.write_state(1, {"setup": {"code": {}}, "loop": {"replay": replay.state()}}, keep=1)
 saving = megabytes("VmHWM") - peak
 
 replay = new_buffer()
