@@ -13,13 +13,14 @@ from ...core.config.agent import DqnAgent
 from ...core.protocols import UPDATE_STATISTICS
 from ...core.seeds import generator
 from ...core.types import Batch, State, Weights
-from ..backups import Backup, RecordedTransitions, Transitions
+from ..backups import Backup, RecordedTransitions, Transitions, require_legal
 from ..losses.base import WeightedLoss
 from ..networks import onednn
 from ..networks.encoders import CustomEncoder
+from ..networks.layers import Dense, DrawnAhead
 from ..networks.q_network import QNetwork
 from ..parts import Context, is_user_defined, prepare
-from ..tensors import seeded_torch
+from ..tensors import on_gpu, seeded_torch, tensors
 from .optimizers import Adam, Optimizer, Parameters
 
 
@@ -45,7 +46,8 @@ class TorchLearner:
         self.online, self.target = make_network(), make_network().requires_grad_(False)
         self.target.units = self.online.units
         self._backup, self.losses, self._double = backup, dict(losses or {}), agent.double
-        self._rng = generator(seed, "learner")
+        self._rng = self._noise = generator(seed, "learner")
+        self._noise_size = sum(each.noise_size for each in self.online.modules() if isinstance(each, Dense))
         self._own_parts: dict[str, Any] = {"backup": backup}
         self._own_parts |= {name: each.loss for name, each in self.losses.items()}
         self._prepare_parts(context, seed)
@@ -62,10 +64,10 @@ class TorchLearner:
     def update(self, batch: Batch, lr: float) -> tuple[np.ndarray, np.ndarray]:
         head, size = self.online.head, len(batch.actions)
         with self._own_randomness(), self._kernels(), torch.enable_grad():
-            transitions = self.on_device(batch)
+            transitions, self._noise = self.on_device(batch), self._noise_of_an_update()
             target, expected = self.targets(transitions)
             taus = head.fractions(size, self._rng)
-            outputs = self.online(transitions.observations, taus, self._rng)
+            outputs = self.online(transitions.observations, taus, self._noise)
             index = transitions.actions.view(size, 1, 1).expand(size, 1, outputs.shape[2])
             taken = outputs.gather(1, index).squeeze(1)
             losses, errors = head.loss(taken, target, taus)
@@ -84,7 +86,7 @@ class TorchLearner:
 
     def targets(self, batch: Transitions) -> tuple[Tensor, Tensor]:
         """Return the head's target [batch, atoms], and the Q value [batch] that it stands for."""
-        head, rng = self.target.head, self._rng
+        head, rng = self.target.head, self._noise
         if not self._bootstraps:
             shape = len(batch.rewards), self.target.actions, head.atoms
             outputs, policy = batch.rewards.new_zeros(shape), batch.rewards.new_full(shape[:2], 1 / shape[1])
@@ -100,15 +102,25 @@ class TorchLearner:
         # The gradient reaches a backup's own parameters through the target, and nothing else does.
         with torch.set_grad_enabled(isinstance(self._backup, nn.Module)):
             policy, rewards = self._backup(batch, next_values, self._target_values)
+            if is_user_defined(self._backup):
+                require_legal(self._backup, policy, batch.next_masks)
             expected = torch.addcmul(rewards, batch.discounts, (policy * values).sum(1))
             return head.target_with_mean(expected, outputs, policy, rewards, batch.discounts), expected
+
+    def _noise_of_an_update(self) -> np.random.Generator:
+        """Return the generator for an update's noisy layers, which a GPU gets in as few copies as it can."""
+        if not self._noise_size or self.online.device.type == "cpu":
+            return self._rng
+        draws_taus = self.online.head.embedding > 0  # They come between the passes' noise.
+        passes = 1 + self._bootstraps * (1 + self._double)
+        return DrawnAhead(self._rng, self._noise_size, 1 if draws_taus else passes)
 
     def _mean(self, losses: Tensor) -> Tensor:
         return losses.mean()
 
     def _target_values(self, observations: Tensor) -> Tensor:
         with torch.no_grad():
-            return self.target.values(observations, self._rng)
+            return self.target.values(observations, self._noise)
 
     def _descend(self, loss: Tensor, lr: float) -> Tensor:
         """Take the optimizer's step, and return the gradient's norm."""
@@ -181,34 +193,32 @@ class TorchLearner:
             state, self.optimizer = self.optimizer.state(), self._make_optimizer(self.parameters)
             self.optimizer.load_state(state)
 
-    def _inputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        return self.online.inputs(batch.observations), self.online.inputs(batch.next_observations)
+    def _input_arrays(self, batch: Batch) -> list[np.ndarray]:
+        """Return what `_received` needs on the device."""
+        return [self.online.to_send(batch.observations), self.online.to_send(batch.next_observations)]
+
+    def _received(self, batch: Batch, sent: list[Tensor]) -> tuple[Tensor, Tensor]:
+        return self.online.received(sent[0]), self.online.received(sent[1])
 
     def on_device(self, batch: Batch) -> Transitions:
-        is_cpu = self.online.device.type == "cpu"
-
-        def move(array: np.ndarray) -> Tensor:
-            tensor = torch.from_numpy(array)
-            return tensor if is_cpu else tensor.to(self.online.device)
-
+        """Send a whole batch to the device in one copy."""
         discounts, next_masks = batch.discounts, batch.next_masks
         if next_masks is not None:  # A state with no legal action has nothing to bootstrap from.
             stuck = ~next_masks.any(1, keepdims=True)
             discounts, next_masks = discounts * ~np.ravel(stuck), next_masks | stuck
-        observations, next_observations = self._inputs(batch)
+        recorded = batch.ids < 0 if batch.ids[-1] < 0 else None  # A data set's transitions come last.
+        fields = [batch.actions, batch.rewards, discounts, batch.weights, batch.masks, next_masks, recorded]
+        arrays = [array for array in fields if array is not None] + self._input_arrays(batch)
+        sent = iter(tensors(arrays, self.online.device))
+        moved: list[Any] = [None if array is None else next(sent) for array in fields]
+        actions, rewards, discounts, weights, masks, next_masks, recorded = moved
+        observations, next_observations = self._received(batch, list(sent))
         transitions = Transitions(
-            observations,
-            move(batch.actions),
-            move(batch.rewards),
-            move(discounts),
-            next_observations,
-            move(batch.weights),
-            None if batch.masks is None else move(batch.masks),
-            None if next_masks is None else move(next_masks),
+            observations, actions, rewards, discounts, next_observations, weights, masks, next_masks
         )
-        if batch.ids[-1] < 0:  # A data set's transitions come last.
+        if recorded is not None:
             transitions = RecordedTransitions(*transitions)
-            transitions.recorded = move(batch.ids < 0)
+            transitions.recorded = recorded
         return transitions
 
     def _own_randomness(self) -> AbstractContextManager[None]:
@@ -216,10 +226,7 @@ class TorchLearner:
         return seeded_torch(self._rng, self.online.device) if self._runs_user_code else nullcontext()
 
     def _kernels(self) -> AbstractContextManager[None]:
-        """Choose the kernels. On CUDA, only cuDNN's deterministic ones let a run resume exactly."""
-        if self.online.device.type == "cuda":
-            return torch.backends.cudnn.flags(enabled=True, deterministic=True)
-        return onednn.allowed()
+        return onednn.allowed() if self.online.device.type == "cpu" else on_gpu(self.online.autocasts)
 
     def state(self) -> State:
         networks = {"online": self.online.weights(), "target": self.target.weights()}

@@ -21,6 +21,7 @@ from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
 from ...core.machine import cores, memory
 from ...core.wording import clipped
+from ...training.factory.devices import planning_only
 from ...training.kinds.base import Plan
 from ...training.plan import make_plan
 from .folder import Manifest, Point, copy_name
@@ -29,8 +30,8 @@ from .inputs import given_paths, plan_copy
 
 log = logging.getLogger(__name__)
 
-_PROCESS_BYTES = 400_000_000
-"""The memory that a worker process takes before it trains."""
+_PROCESS_BYTES = 300_000_000
+"""What a worker process takes for torch and for compiling, beyond the memory that its run counts on."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def plan_sweep(config: GivenConfig, grid: Grid, jobs: int | None, on_cluster: bo
     for name, values in grid.points.items():
         if stop.is_set():
             raise KeyboardInterrupt
-        with _naming(values):
+        with _naming(values), planning_only():
             plans[name] = replace(make_plan(sources[name]), first_weights=None)
     _refuse_duplicates(
         grid,

@@ -4,9 +4,12 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import count
+from threading import Lock
 
 from ...core.processes import how_it_ended
 from ...core.servers import STOP, IdleServers, Server, ServerDied
+from ...training.factory.devices import WORKER_VARIABLE
 from .job import Job
 from .messages import Outcome, Report, decode
 
@@ -14,11 +17,27 @@ from .messages import Outcome, Report, decode
 class Workers(IdleServers):
     """A pool of processes, each of which does one job at a time."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._numbered: dict[int, Server] = {}
+        self._numbering = Lock()
+
+    def _start(self, threads: int) -> Server:
+        """Start a process under the lowest number that no living one has, by which it takes its GPU."""
+        with self._numbering:
+            living = {number for number, server in self._numbered.items() if server.is_alive()}
+            number = next(number for number in count() if number not in living)
+            # Nothing can limit Apple's BLAS once it is loaded. A run limits the other libraries itself.
+            variables = {WORKER_VARIABLE: str(number), "VECLIB_MAXIMUM_THREADS": str(threads)}
+            self._numbered[number] = Server(f"{__package__}.worker_main", variables)
+            return self._numbered[number]
+
     def run(self, job: Job, report: Report, should_stop: Callable[[], bool]) -> Outcome:
         if should_stop():
             return Outcome("stopped", job.read_record())
+        threads = job.setup["config"]["train"]["threads"]
         try:
-            server = self.take() or Server(f"{__package__}.worker_main")
+            server = self.take() or self._start(threads)
         except OSError as error:
             return Outcome("failed", job.read_record(), f"cannot start a process: {error.strerror}.")
         with ExitStack() as retiring:

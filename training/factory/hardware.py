@@ -1,6 +1,7 @@
 """Which learner, device, threads and precision a config gets on this machine."""
 
 import logging
+from functools import partial
 
 from ...agents.learners.compiled.support import why_not_compiled
 from ...agents.networks.images import looks_like_image
@@ -10,6 +11,8 @@ from ...core.config.schema import Config
 from ...core.errors import ConfigError
 from ...core.machine import cores
 from ...core.types import Spaces
+from ...core.user_code import UserCode
+from . import devices
 from .cost import Cost
 
 log = logging.getLogger(__name__)
@@ -21,23 +24,46 @@ SMALL_CONVOLUTIONS = 50_000_000
 _MOST_THREADS = 8
 
 
-def resolve(config: Config, spaces: Spaces, cost: Cost) -> tuple[Config, str]:
+def resolve(config: Config, spaces: Spaces, cost: Cost, code: UserCode | None = None) -> tuple[Config, str]:
     """Replace each `auto`, and refuse what this machine cannot run. Also return why it has that learner."""
-    backend, device, threads = config.dqn.backend, config.train.device, config.train.threads
+    code = code or UserCode()
     work = cost.multiply_adds * config.train.batch_size
-    is_image = isinstance(config.dqn.network, ImageNetwork)
-    if is_image and (memory := config.dqn.memory):  # A dense network's time goes on the steps, one by one.
-        work *= memory.length
+    if isinstance(config.dqn.network, ImageNetwork) and config.dqn.memory:
+        work *= config.dqn.memory.length  # A dense network's time goes on the steps, one by one.
     large = work > LARGE or (isinstance(config.dqn.network, CustomNetwork) and looks_like_image(spaces))
-    if device == "auto":
-        device = _best_device() if large and backend != "compiled" else "cpu"
+    on = partial(_resolved_on, config, spaces, work, large)
+    device = config.train.device
+    if device == "auto":  # MPS is passed over, since nobody has measured it.
+        device = "cuda" if large and config.dqn.backend != "compiled" and devices.has_cuda() else "cpu"
+    if device == "cpu":
+        return on("cpu")
+    problem = devices.why_unusable(lambda: on(device)[0], code, spaces)
+    if problem and config.train.device == "auto":
+        log.warning("The run uses the CPU, because a trial update on %s failed: %s", device, problem)
+        return on("cpu")
+    if problem and not devices.why_unusable(lambda: _on_the_cpu(config), code, spaces):
+        raise ConfigError("train.device", f"a trial update on {device} failed: {problem} Or use cpu.")
+    return on(device)  # What fails on the CPU too is a part's own fault, which its rehearsal explains.
+
+
+def _on_the_cpu(config: Config) -> Config:
+    return replace(config, "train", config.train.model_copy(update={"device": "cpu", "precision": "float32"}))
+
+
+def _resolved_on(config: Config, spaces: Spaces, work: int, large: bool, device: str) -> tuple[Config, str]:
+    backend, threads = config.dqn.backend, config.train.threads
+    is_image = isinstance(config.dqn.network, ImageNetwork)
     obstacle = why_not_compiled(config.dqn, spaces) or (device != "cpu" and f"train.device: {device}")
     obstacle = obstacle or (config.train.precision == "bfloat16" and "train.precision: bfloat16")
     if backend == "compiled" and obstacle:
         raise ConfigError(
             "agent.backend", f"the compiled learner does not support {obstacle}. Use auto or torch."
         )
-    _check_device(device)
+    if device == "mps" and config.dqn.memory:
+        problem = "MPS keeps a graph for each shape of batch, so with agent.memory it would fill the memory."
+        raise ConfigError("train.device", f"{problem} Use cpu or auto.")
+    if device != "cpu":
+        devices.select(device)
     if backend != "auto":
         reason = "set by agent.backend"
     elif obstacle:
@@ -68,43 +94,3 @@ def has_bfloat16(device: str) -> bool:
     if device == "cpu":
         return torch.cpu._is_avx512_bf16_supported()  # pyright: ignore[reportPrivateUsage]
     return device != "mps" and torch.cuda.get_device_capability(device) >= (8, 0)
-
-
-def _best_device() -> str:
-    import torch
-
-    if not torch.cuda.is_available():
-        return "mps" if torch.backends.mps.is_available() else "cpu"
-    if problem := _why_unusable("cuda"):
-        log.warning("The run uses the CPU, because %s", problem)
-    return "cpu" if problem else "cuda"
-
-
-def _check_device(device: str) -> None:
-    if device == "cpu":
-        return
-    import torch
-
-    index = int(device.partition(":")[2] or 0)
-    if not (torch.backends.mps.is_available() if device == "mps" else index < torch.cuda.device_count()):
-        raise ConfigError("train.device", f"torch finds no {device} device on this machine. Use cpu or auto.")
-    if device != "mps" and (problem := _why_unusable(device)):
-        raise ConfigError("train.device", f"{problem} Or use cpu.")
-
-
-def _why_unusable(device: str) -> str | None:
-    """Say why torch cannot compute on a CUDA device. It also lists cards that it has no kernels for."""
-    import torch
-
-    try:
-        major, minor = torch.cuda.get_device_capability(device)
-        # A trial operation takes memory on the card, which a process that only plans a sweep should not.
-        if not any(f"sm_{major}{older}" in torch.cuda.get_arch_list() for older in range(minor + 1)):
-            torch.ones(1, device=device).add(1).item()
-    except Exception as error:  # torch raises several types here.
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        return (
-            f"torch {torch.__version__} cannot compute on {device} ({cause}). "
-            "Install a build of torch for this GPU and its driver."
-        )
-    return None

@@ -21,9 +21,3 @@ def test_plain_torch_finds_the_rows_that_the_kernel_finds(monkeypatch):
     expected = encoder.prepare(boards, 1.0)
     monkeypatch.setattr(ntuple, "_takes_kernels", lambda x: False)
     assert torch.equal(encoder.prepare(boards, 1.0), expected)
-
-
-def test_on_another_device_nothing_goes_back_to_the_cpu():
-    encoder, boards = encoder_and_boards()
-    features = encoder.to("meta")(encoder.prepare(boards.to("meta"), 1.0))
-    assert (features.device.type, features.shape) == ("meta", (9, 6 * 7 * 3))

@@ -1,58 +1,88 @@
-"""A GPU that torch lists, with or without kernels for it."""
+"""The choice of a device, among GPUs that torch lists but may not be able to use."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from run_kit import write_config
+from run_kit import PARTS, write_config
+from stand_in_device import stand_in_device
 
 from rlrun.agents.tensors import seeded_torch
 from rlrun.core.errors import ConfigError
+from rlrun.experiments.sweeps import workers
 from rlrun.training import check
-from rlrun.training.factory import hardware
+from rlrun.training.factory import devices, hardware
 
-LARGE = ["agent.backend=auto", "agent.network.hidden=[512,512]", "train.batch_size=64"]
+ON_THE_CPU = f"agent.backup.kind={PARTS.parents[1] / 'agents' / 'device_parts.py'}:OnTheCpu"
 
 
 @pytest.fixture
-def card(monkeypatch):
-    """Pretend a card of some capability, on which only the kernels of `sm_75` to `sm_90` run."""
-    ones, trials = torch.ones, []
-
-    def install(capability):
-        def ones_on_the_card(*size, device=None, **options):
-            if str(device).startswith("cuda"):
-                trials.append(device)
-                if capability < (7, 5):
-                    raise RuntimeError("CUDA error: no kernel image is available\nCompile with ...")
-            return ones(*size, **options)
-
-        monkeypatch.setattr(torch, "ones", ones_on_the_card)
-        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-        monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
-        monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_80", "sm_90", "compute_90"])
-        return trials
-
-    return install
+def card():
+    with stand_in_device() as card:
+        yield card
 
 
-@pytest.mark.parametrize("capability", [(6, 1), (7, 0)])
-def test_a_card_without_kernels_is_passed_over_by_auto_and_refused_by_name(
-    tmp_path, card, caplog, capability
+@pytest.fixture
+def device_of(tmp_path, monkeypatch):
+    """Resolve a device for a network that counts as large."""
+    monkeypatch.setattr(hardware, "LARGE", 1)
+
+    def resolve(device, *overrides):
+        overrides = ["agent.backend=auto", f"train.device={device}", *overrides]
+        return check(write_config(tmp_path), overrides).config["train"]["device"]
+
+    return resolve
+
+
+@pytest.mark.parametrize(
+    ("operation", "overrides"),
+    [("copy", []), ("threshold_backward", []), ("fused_adam", []), (None, [ON_THE_CPU])],
+)
+def test_a_card_that_fails_an_update_is_passed_over_by_auto_and_refused_by_name(
+    card, device_of, caplog, operation, overrides
 ):
-    card(capability)
-    config = write_config(tmp_path)
-    assert check(config, [*LARGE, "train.device=auto"]).config["train"]["device"] == "cpu"
-    assert "uses the CPU, because torch" in caplog.text and "no kernel image" in caplog.text
-    with pytest.raises(ConfigError, match=r"train\.device: .*no kernel image is available\)\. Install"):
-        check(config, [*LARGE, "train.device=cuda"])
+    cause = "no kernel image" if operation else "same device"
+    if operation:
+        card.broken = {operation: RuntimeError("CUDA error: no kernel image is available\nCompile with ...")}
+    assert device_of("auto", *overrides) == "cpu"
+    assert "uses the CPU, because a trial update" in caplog.text and cause in caplog.text
+    with pytest.raises(ConfigError, match=rf"train\.device: .*{cause}.*Or use cpu"):
+        device_of("cuda", *overrides)
 
 
-@pytest.mark.parametrize(("capability", "tried"), [((7, 5), False), ((8, 9), False), ((12, 0), True)])
-def test_a_usable_card_is_taken_and_is_tried_only_if_the_build_does_not_name_it(card, capability, tried):
-    trials = card(capability)
-    assert hardware._best_device() == "cuda"
-    assert bool(trials) == tried
+def test_a_card_is_taken_after_a_trial_which_a_sweeps_planner_leaves_to_the_workers(card, device_of):
+    with devices.planning_only():
+        assert device_of("auto") == "cuda" and not card.counts
+    assert device_of("auto") == "cuda" and card.counts["read"]
+
+
+def test_mps_is_taken_only_by_name_after_a_trial_and_without_memory(device_of, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.mps, "get_rng_state", lambda: torch.empty(2**60))
+    assert device_of("auto") == "cpu"
+    with pytest.raises(ConfigError, match="a trial update on mps failed"):
+        device_of("mps")
+    with pytest.raises(ConfigError, match=r"with agent\.memory"):
+        device_of("mps", "agent.memory={length: 4}")
+
+
+def test_a_sweeps_workers_are_dealt_out_to_the_cards(monkeypatch):
+    def server(module, variables):
+        monkeypatch.setenv(devices.WORKER_VARIABLE, variables[devices.WORKER_VARIABLE])
+        devices.select("cuda")
+        devices.select("cuda:1")  # A card that is named stays that card.
+        return SimpleNamespace(is_alive=lambda: True)
+
+    taken, pool = [], workers.Workers()
+    monkeypatch.setattr(workers, "Server", server)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(torch.cuda, "set_device", taken.append)
+    started = [pool._start(1) for _ in range(4)]
+    started[1].is_alive = lambda: False
+    pool._start(1)
+    assert taken == [0, 1, 2, 0, 1]
 
 
 def test_the_generator_of_mps_is_seeded_for_a_users_code_and_put_back(monkeypatch):
