@@ -36,11 +36,16 @@ def memory() -> int:
     return min(filter(None, limits))
 
 
+def used_memory() -> int:
+    """Return how many bytes this process has taken for itself."""
+    used = psutil.Process().memory_info()
+    return used.rss - getattr(used, "shared", 0)  # Linux counts mapped files, whose pages it can take back.
+
+
 def free_memory() -> int:
     """Return how many more bytes this process can take now, before the system would end it."""
-    used = psutil.Process().memory_info()
-    own = used.rss - getattr(used, "shared", 0)  # Linux counts mapped files, whose pages it can take back.
-    return max(min(memory() - own, psutil.virtual_memory().available + psutil.swap_memory().free), 0)
+    unused = psutil.virtual_memory().available + psutil.swap_memory().free
+    return max(min(memory() - used_memory(), unused), 0)
 
 
 def _slurm_cpus() -> int:

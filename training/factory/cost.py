@@ -3,12 +3,15 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ...agents.networks.images import convolutions, pictures, values_beside_pictures
 from ...agents.networks.layout import action_outputs, dense_layout
 from ...buffers import Replay, Sampler, Uniform
 from ...buffers.rollout import Rollout
 from ...core import machine
 from ...core.config.buffer import RolloutBuffer
+from ...core.config.kinds.workers import WithWorkers
 from ...core.config.network import ImageNetwork, LinesNetwork
 from ...core.config.schema import Config
 from ...core.errors import ConfigError
@@ -17,6 +20,10 @@ from ...core.wording import size_text
 
 BYTES_PER_PARAMETER = 5 * 4
 """Each parameter is held five times: in both networks, in the gradient, and in Adam's two moments."""
+OWN_PROCESS_BYTES = 100_000_000
+"""The least that the run's own process takes, for Python, NumPy and numba."""
+FEW_COPIES = 16
+"""A run with more copies of its task than this first measures one."""
 
 
 class Cost(NamedTuple):
@@ -26,6 +33,17 @@ class Cost(NamedTuple):
     multiply_adds: int
     """This and `activations` are counted for one observation."""
     activations: int
+
+
+class Footprint(NamedTuple):
+    """The memory of a run's environments, beyond what their spaces say."""
+
+    copy_bytes: int = 0
+    """What one copy holds itself, apart from its observations."""
+    processes: int = 0
+    """How many processes the run starts."""
+    process_bytes: int = 30_000_000
+    """What each of those takes without its copies. The default is that of Python, NumPy and Gymnasium."""
 
 
 def network_cost(config: Config, spaces: Spaces, atoms: int = 1, taus: int = 1) -> Cost:
@@ -57,8 +75,19 @@ def network_cost(config: Config, spaces: Spaces, atoms: int = 1, taus: int = 1) 
     return Cost(parameters + layout.size, multiply_adds + taus * layout.size, activations)
 
 
-def memory_needed(config: Config, spaces: Spaces, sampler: Sampler, cost: Cost) -> dict[str, int]:
-    """Return the bytes that the buffer, the learner and a batch need, and refuse more than there are."""
+def copy_counts(config: Config) -> tuple[int, int]:
+    """Return how many copies of the environment a run holds for training, and for evaluation."""
+    return 0 if config.train.offline else config.env.count, min(config.eval.count, config.eval.episodes)
+
+
+def memory_needed(
+    config: Config,
+    spaces: Spaces,
+    sampler: Sampler,
+    cost: Cost,
+    footprint: Footprint = Footprint(),  # noqa: B008
+) -> dict[str, int]:
+    """Return the bytes that each part of a run needs, and refuse more than there are."""
     if isinstance(config.buffer, RolloutBuffer):
         size_key, size = "buffer.length", config.buffer.length
         buffer_bytes = Rollout.bytes_needed(spaces, size, config.env.count)
@@ -69,17 +98,30 @@ def memory_needed(config: Config, spaces: Spaces, sampler: Sampler, cost: Cost) 
         )
     memory = getattr(config.agent, "memory", None)
     rows = config.train.batch_size * (memory.length + memory.refresh if memory else 1)
+    training, evaluation = copy_counts(config)
+    # An observation is held by its copy, in a step, by the actor and for the network, which acts in float32.
+    acting = 4 * math.prod(spaces.stack) * np.dtype(spaces.dtype).itemsize + 4 * cost.activations
     needs = {
         "buffer": buffer_bytes,
         "network": BYTES_PER_PARAMETER * cost.parameters,
         "batch": 3 * 4 * cost.activations * rows,
+        "copies": (training + evaluation) * (footprint.copy_bytes + acting),
+        "processes": OWN_PROCESS_BYTES + footprint.processes * footprint.process_bytes,
     }
     available, total = machine.memory(), sum(needs.values())
     if total > available:
-        largest = max(needs, key=lambda part: needs[part])
-        key = {"buffer": size_key, "network": "agent.network", "batch": "train.batch_size"}[largest]
+        count_key = "eval.count" if evaluation > training else "env.count"
+        keys = {"buffer": size_key, "network": "agent.network", "batch": "train.batch_size"}
+        keys["copies"] = count_key
+        if footprint.processes:  # Evaluation has as many processes as its copies need.
+            has_workers = (
+                isinstance(config.env, WithWorkers) and 2 * config.env.workers >= footprint.processes
+            )
+            keys["processes"] = "env.workers" if has_workers else count_key
+        largest = max(keys, key=lambda part: needs[part])
+        key, verb = keys[largest], "need" if largest in ("copies", "processes") else "needs"
         remedy = "Give it a bound." if largest == "buffer" and not size else "Make it smaller."
-        sizes = f"the {largest} needs {size_text(needs[largest])} and the run {size_text(total)} in all"
+        sizes = f"the {largest} {verb} {size_text(needs[largest])} and the run {size_text(total)} in all"
         limit = f"this machine has {size_text(available)} of memory for this process"
         raise ConfigError(key, f"{sizes}, but {limit}. {remedy}")
     return needs
