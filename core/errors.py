@@ -28,6 +28,10 @@ class DamagedFileError(InputError):
     """A stored file that is missing, cut short or altered."""
 
 
+class ChangedFileError(InputError):
+    """A file that a user's code reads, and that is no longer what the run first read."""
+
+
 class RunError(RlrunError):
     """A failure while running."""
 

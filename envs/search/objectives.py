@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from copy import deepcopy
 from functools import partial
-from pathlib import Path
+from os.path import realpath
 from threading import Event
 from typing import Any
 
@@ -17,7 +17,6 @@ from ...core.config.kinds.search.section import SearchEnv
 from ...core.config.loader import code_references
 from ...core.errors import ConfigError, CutOff, RunError
 from ...core.user_code import UserCode
-from ...core.wording import clipped
 from .command import Command
 from .functions import FUNCTIONS
 from .outcomes import Objective, Report
@@ -58,14 +57,20 @@ def build_objective(
 
 
 def programs_of(config: SearchEnv) -> list[str]:
-    """Name the objective's command, the cluster that it runs on, and code that the run has no copy of."""
+    """Name the objective's command, and the cluster that its trials run on."""
     objective = config.objective
-    found = [f"its trials on the Dask cluster at {clipped(config.cluster)}"] if config.cluster else []
+    found = [f"its trials on the Dask cluster at {config.cluster}"] if config.cluster else []
     if objective.command:
         words = shlex.join(word if word.isprintable() else repr(word) for word in objective.command)
-        return [f"the command `{words}` in {clipped(objective.folder or '.', 400)}", *found]
-    references = code_references(objective.config or {})
-    return [*(clipped(each, 400) for each in references if Path(each).is_absolute()), *found]
+        found.insert(0, f"the command `{words}` in {realpath(objective.folder or '.')}")
+    return found
+
+
+def import_code(config: SearchEnv, code: UserCode) -> None:
+    """Import the search's stored files here too, so that a fault or an edit of theirs is told of once."""
+    for reference in code_references({"env": config.model_dump()}):
+        if reference.partition("/")[0] in code.stored:
+            code.module("env.objective", reference)
 
 
 def _as_score(value: Any) -> float:

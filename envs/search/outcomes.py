@@ -6,7 +6,8 @@ from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
-from ...core.errors import ConfigError, CutOff, RlrunError, WriteError
+from ...core.errors import ChangedFileError, CutOff, RlrunError, WriteError
+from ...core.user_code import Addition
 from .printed_scores import AmbiguousScore, PrintedScore
 from .pruning import Bars, Pruned
 from .space import Params
@@ -35,8 +36,10 @@ class Outcome(NamedTuple):
     """Whether the trial's process ended with it."""
     label: str | None = None
     """What a command's score followed, if the config does not name it."""
-    ambiguity: str | None = None
-    """Why no score can be told from a command's output, which ends the search."""
+    refusal: str | None = None
+    """What is wrong with the search itself, and not with this trial's parameters. It ends the search."""
+    additions: list[Addition] | None = None
+    """What the trial's process has added to the run's copy of the code and its data."""
 
 
 def attempt(objective: Objective, order: Order) -> Outcome:
@@ -59,7 +62,9 @@ def attempt(objective: Objective, order: Order) -> Outcome:
     except (CutOff, WriteError, KeyboardInterrupt):
         raise
     except AmbiguousScore as error:
-        return outcome(ambiguity=str(error))
+        return outcome(refusal=error.refusal)
+    except ChangedFileError as error:
+        return outcome(refusal=str(error))
     except RlrunError as error:
         return outcome(error=str(error))
     except BaseException as error:  # `SystemExit` and asyncio's `CancelledError` are no `Exception`.
@@ -68,13 +73,6 @@ def attempt(objective: Objective, order: Order) -> Outcome:
     reports += [] if reports[-1:] == [score] else [float(score)]
     label = score.label if isinstance(score, PrintedScore) else None
     return outcome(score=float(score), reports=reports, label=label)
-
-
-def ambiguous(problem: str) -> ConfigError:
-    return ConfigError(
-        "env.objective.score",
-        f"{problem} Give the word that the score follows, as in env.objective.score=loss, to a new search.",
-    )
 
 
 def _users_traceback(error: BaseException) -> str:

@@ -25,6 +25,10 @@ _DURATION = re.compile(r"time|elapsed|took|sec|minutes|duration|(done|finished) 
 class AmbiguousScore(Exception):
     """A program's output does not show which of its numbers is the score."""
 
+    @property
+    def refusal(self) -> str:
+        return f"{self} Name the score's word in a new search, as in env.objective.score=loss."
+
 
 class PrintedScore(float):
     """A score that was read without a name, with the `label` that it followed. That may be empty."""

@@ -26,19 +26,21 @@ def serve(orders: int, answers: int) -> None:
     """Run trials until told to quit. The arguments are file descriptors."""
     inbox, stop, pipe = SimpleQueue[Any](), Event(), os.fdopen(answers, "w")
     Thread(target=_listen, args=(orders, inbox, stop), daemon=True).start()
-    logging.getLogger("rlrun.core.user_code").disabled = True  # The search has said what code it runs.
+    logging.getLogger("rlrun.core.user_code").disabled = True  # The search has spoken of any edit.
     global_random.claim()
     job = inbox.get()
     # Only a config needs the training code, whose import would double the start of every other objective.
     build = build_objective
     if job["builder"]:
         build = partial(resolve_name(job["builder"]), threads=job["threads"], seed=job["seed"])
-    objective = build(SearchEnv.model_validate(job["env"]), UserCode(job["code"]), stop)
+    code = UserCode(job["code"])
+    objective = build(SearchEnv.model_validate(job["env"]), code, stop)
     with suppress(CutOff):
         while (order := inbox.get()) != QUIT:
             params, bars = order
             print(json.dumps(STARTED), file=pipe, flush=True)
-            print(json.dumps(attempt(objective, Order(params, Bars(*bars)))), file=pipe, flush=True)
+            outcome = attempt(objective, Order(params, Bars(*bars)))
+            print(json.dumps(outcome._replace(additions=code.additions())), file=pipe, flush=True)
 
 
 def _listen(orders: int, inbox: SimpleQueue[Any], stop: Event) -> None:

@@ -47,7 +47,7 @@ class WorkerEnvs(Copies):
         said: set[str] = set()
         try:
             for first, stop in pairwise(bounds):
-                self._envs_of[Worker(config.timeout, said)] = range(first, stop)
+                self._envs_of[Worker(config.timeout, code, said)] = range(first, stop)
             for worker, envs in self._envs_of.items():
                 own = [seeds[env] for env in envs]
                 order = request(build, config, code, interface, seeds=own, training=training)
@@ -125,16 +125,6 @@ class WorkerEnvs(Copies):
         worker = self._worker_of[env]
         worker.send("measures", env - self._envs_of[worker].start)
         return worker.receive()[0]
-
-    def statistics(self) -> list[list[float]]:
-        for worker in self._envs_of:
-            worker.send("statistics")
-        return [each for worker in self._envs_of for each in worker.receive()[0]]
-
-    def load_statistics(self, statistics: list[list[float]]) -> None:
-        for worker, envs in self._envs_of.items():
-            worker.send("load_statistics", _of(statistics, envs))
-            worker.receive()
 
     def task_states(self) -> list[State]:
         for worker in self._envs_of:

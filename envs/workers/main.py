@@ -27,6 +27,7 @@ class _Server(logging.Handler):
         super().__init__(logging.INFO)
         self.notices: list[tuple[int, str]] = []
         self.copies: Copies | None = None
+        self.code = UserCode()
         self._rows: list[list[memoryview]] = []
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -39,11 +40,10 @@ class _Server(logging.Handler):
         return self.copies
 
     def call(self, request: dict[str, Any]) -> Message:
-        value, code = _carry_out(**request)
-        return [value, code.stored], b""
+        return self._carry_out(**request), b""
 
     def build(self, request: dict[str, Any]) -> Message:
-        self.copies, _ = _carry_out(**request)
+        self.copies = self._carry_out(**request)
         self._rows = rows_of(self._copies)
         return None, b""
 
@@ -68,13 +68,6 @@ class _Server(logging.Handler):
     def measures(self, env: int) -> Message:
         return self._copies.measures(env), b""
 
-    def statistics(self) -> Message:
-        return self._copies.statistics(), b""
-
-    def load_statistics(self, statistics: list[list[float]]) -> Message:
-        self._copies.load_statistics(statistics)
-        return None, b""
-
     def task_states(self) -> Message:
         return self._copies.task_states(), b""
 
@@ -86,13 +79,13 @@ class _Server(logging.Handler):
         """Return the observation and the mask of each of some copies."""
         return b"".join([row for env in envs for row in self._rows[env]])
 
-
-def _carry_out(
-    function: str, section: str, config: str, code: Any, interface: Any, kwargs: dict[str, Any]
-) -> tuple[Any, UserCode]:
-    arguments = [named(section).model_validate(parse(config, "env")), user_code := UserCode(code)]
-    arguments += [Interface.from_description(interface)] if interface else []
-    return named(function)(*arguments, **kwargs), user_code
+    def _carry_out(
+        self, function: str, section: str, config: str, code: Any, interface: Any, kwargs: dict[str, Any]
+    ) -> Any:
+        self.code = UserCode(code)
+        arguments = [named(section).model_validate(parse(config, "env")), self.code]
+        arguments += [Interface.from_description(interface)] if interface else []
+        return named(function)(*arguments, **kwargs)
 
 
 def serve(orders: int, answers: int) -> None:
@@ -115,7 +108,7 @@ def serve(orders: int, answers: int) -> None:
         except (Exception, SystemExit) as error:  # An environment may call `sys.exit`.
             value, payload, failure = None, b"", _failure(error)
         try:
-            write_message(sink, [value, failure, server.notices], payload)
+            write_message(sink, [value, failure, server.notices, server.code.additions()], payload)
         except BrokenPipeError:  # The parent has given up on this answer, and may still say to close.
             with suppress(BrokenPipeError):
                 sink.close()

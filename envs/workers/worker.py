@@ -34,9 +34,12 @@ class _Wait:
 
 
 class Worker:
-    def __init__(self, timeout: float, said: set[str]) -> None:
-        """Start the process. Workers share `said`, the notices shown so far, so that none is repeated."""
-        self._timeout, self._said = timeout, said
+    def __init__(self, timeout: float, code: UserCode, said: set[str]) -> None:
+        """Start the process. The files that its task reads are added to `code`.
+
+        Workers share `said`, the notices shown so far, so that none is repeated.
+        """
+        self._timeout, self._code, self._said = timeout, code, said
         self._wait: _Wait | None = None
         self._copies_to_build = 0
         self._has_hung, self._has_ended = False, Event()
@@ -80,7 +83,8 @@ class Worker:
 
     def receive(self, calls: int = 1, grace: float = 0.0) -> Message:
         """Return the answer to an order that calls the task `calls` times, or raise its error."""
-        (value, failure, notices), payload = self._answer(self._timeout * calls + grace)
+        (value, failure, notices, additions), payload = self._answer(self._timeout * calls + grace)
+        self._code.merge(additions)
         for level, text in notices:
             if text not in self._said:
                 self._said.add(text)
@@ -157,12 +161,9 @@ def call_where_task_runs(
     """
     if not config.workers:
         return function(config, code, *([interface] if interface else []))
-    worker = Worker(config.timeout, set())
+    worker = Worker(config.timeout, code, set())
     try:
         worker.send("call", request(function, config, code, interface))
-        (value, stored), _ = worker.receive(grace=START_SECONDS)
+        return worker.receive(grace=START_SECONDS)[0]
     finally:
         close_all([worker])
-    for label, folder in stored.items():  # The run keeps the data files that the task has read.
-        code.stored[label].update(folder)
-    return value

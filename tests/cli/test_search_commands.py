@@ -10,8 +10,8 @@ from run_kit import RL, rl
 from search_kit import calls, is_gone, search, table, write_search
 from sweep_kit import wait_until
 
-from rlrun.core.errors import ConfigError, RunError
-from rlrun.training import resume, train
+from rlrun.core.errors import ConfigError, InputError, RunError
+from rlrun.training import check, evaluate, resume, train
 
 NASTY = ["a b; echo x", "=1+1", "{n}", "$HOME `id` *", "'-x", '", é\n']
 
@@ -138,11 +138,16 @@ def test_a_killed_search_takes_its_command_along(tmp_path):
     wait_until(lambda: is_gone(pid))
 
 
-def test_a_stored_command_is_named_before_it_runs(tmp_path):
+def test_a_stored_command_needs_trust_and_a_lone_policy_runs_it_in_the_working_directory(
+    tmp_path, monkeypatch, stranger
+):
     config = write_search(tmp_path, objective=program(tmp_path, "print(1)"), space=space(["a"]), trials=1)
     run = train(config, out=tmp_path / "run").run_dir
     policy = (run / "checkpoints/best.safetensors").rename(tmp_path / "lone.safetensors")
-    (tmp_path / "program.py").write_text("raise SystemExit('the program ran')")
-    for arguments in (("eval", policy), ("check", run / "config.yaml")):
-        first = rl(*arguments).stderr.splitlines()[0]
-        assert first.startswith("The stored config runs the command") and "program.py" in first
+    monkeypatch.chdir(tmp_path)
+    assert evaluate(policy, trust=True).returns == [1]
+    stranger()
+    for use, stored in ((evaluate, policy), (check, run / "config.yaml"), (resume, run)):
+        with pytest.raises(InputError, match=r"the command .*program\.py.*--trust"):
+            use(stored)
+    assert len(calls(tmp_path)) == 2

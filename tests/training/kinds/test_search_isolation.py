@@ -47,6 +47,15 @@ def triple(x):
         wait_until(lambda: is_gone(int((tmp_path / "pid").read_text())))
 
 
+def test_data_that_a_trials_process_reads_is_kept_with_the_run(tmp_path):
+    (tmp_path / "level1").write_text("4")
+    run = search(
+        tmp_path, "return float(Path(__file__).with_name(f'level{2 - 1}').read_text())", trials=1
+    ).run_dir
+    (tmp_path / "level1").write_text("9")
+    assert evaluate(run).returns == [4]
+
+
 def test_the_timeout_holds_in_an_evaluation(tmp_path):
     objective = {"python": "objective.py:score", "timeout": 0.5}
     body = "return 1 if call == 1 else signal.pause()"

@@ -9,7 +9,7 @@ from run_kit import assert_logs_agree, logged_points, rl, write_config
 from search_kit import BOWL, calls, in_this_process, is_gone, search, table, write_search  # noqa: F401
 from sweep_kit import wait_until
 
-from rlrun.core.errors import ConfigError, RunError
+from rlrun.core.errors import InputError, RunError
 from rlrun.training import evaluate, resume
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
@@ -133,14 +133,14 @@ print("loss", sys.argv[1], "after 2 epochs")
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_command_whose_score_is_ambiguous_is_refused_at_its_first_trial(tmp_path, count):
     objective = {"command": ["printf", "loss: %s\\nelapsed seconds: %s\\n", "{x}", "{y}"]}
-    with pytest.raises(ConfigError, match=r"env\.objective\.score: .*`loss` and `elapsed seconds`"):
+    with pytest.raises(InputError, match=r"`loss` and `elapsed seconds`.*env\.objective\.score"):
         search(tmp_path, objective=objective, trials=3, count=count)
     assert table(tmp_path / "run") == []
 
 
 def test_a_command_whose_label_changes_between_trials_is_refused(tmp_path):
     space = {"said": {"choices": ["0.3", "diverged at step 12"]}}
-    with pytest.raises(ConfigError, match="several labels"):
+    with pytest.raises(InputError, match="several labels"):
         search(tmp_path, objective={"command": ["echo", "{said}"]}, space=space, trials=2)
 
 

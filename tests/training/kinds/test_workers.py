@@ -130,6 +130,7 @@ class Launcher(gym.Env):
     def step(self, action):
         if "LAUNCH_NOTE" not in os.environ:
             return 0, 0.0, True, False, {}
+        open(os.path.join(os.path.dirname(__file__), "LATE.TXT".lower())).close()
         with open(os.environ["LAUNCH_NOTE"], "w") as file:
             file.write(str(subprocess.Popen(["sleep", "60"], start_new_session=True).pid))
         with multiprocessing.get_context("spawn").Pool(1) as pool:
@@ -138,12 +139,14 @@ class Launcher(gym.Env):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux finds every detached process")
-def test_a_task_in_a_worker_may_spawn_and_what_it_detaches_ends_with_the_worker(tmp_path, monkeypatch):
+def test_a_worker_may_spawn_its_late_data_is_kept_and_what_it_detaches_ends(tmp_path, monkeypatch):
     (tmp_path / "launcher.py").write_text(LAUNCHER)
+    (tmp_path / "late.txt").write_text("first read in a worker")
     setup = make_plan(load_sources(write_config(tmp_path), [f"env.id={tmp_path}/launcher.py:Launcher"])).setup
     monkeypatch.setenv("LAUNCH_NOTE", str(tmp_path / "pid"))
     config = setup.config.env.model_copy(update={"workers": 1})
     with closing(WorkerEnvs(make_copies, config, setup.code, setup.interface, [0], training=True)) as envs:
         envs.reset(0, 0)
         assert envs.step(np.zeros(1, int))[0].rewards.tolist() == [3]
+    assert list(setup.code.stored["code"]["data"]) == ["late.txt"]
     wait_until(lambda: is_gone(int((tmp_path / "pid").read_text())))

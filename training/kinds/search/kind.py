@@ -21,7 +21,7 @@ from ....core.types import State, Weights
 from ....core.wording import counted
 from ....envs.search.burn_in import read_burn_in
 from ....envs.search.envs import SearchEnvs, episode_of, state_after
-from ....envs.search.objectives import build_objective, programs_of
+from ....envs.search.objectives import build_objective, import_code, programs_of
 from ....envs.search.space import Space
 from ....envs.search.trial import Trial
 from ....envs.search.trials_csv import table_of
@@ -110,12 +110,15 @@ class Search(Kind):
         config, env = self.config, self.config.search
         with ExitStack() as limit, self._executor(stop, host, limit) as executor:
             limit.enter_context(limit_threads(1, with_torch=False))  # That is fastest for the agent.
-            envs = SearchEnvs(env, self._store.burned_in, TrialRunner(env, executor, self._store, stop))
+            envs = SearchEnvs(
+                env, self._store.burned_in, TrialRunner(env, executor, self._store, self.code, stop)
+            )
             yield loop_parts(config, build_replay(config, self.code, envs.spaces), envs)
 
     @contextmanager
     def _executor(self, stop: Event, host: Host, limit: ExitStack) -> Generator[Executor]:
         env, threads = self.config.search, int(self.config.train.threads)
+        import_code(env, self.code)
         job = job_of(env, self.code, 1 if env.cluster else max(threads // env.count, 1))
         if env.cluster:
             from ....core.cluster import connected  # It needs an extra.

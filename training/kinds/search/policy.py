@@ -13,13 +13,12 @@ from ....core.errors import InputError, RunError
 from ....core.machine import cores
 from ....core.seeds import Purpose, episode_seed, generator
 from ....core.types import Weights
-from ....envs.search.objectives import programs_of
-from ....envs.search.outcomes import Order, Outcome, ambiguous, attempt
+from ....envs.search.objectives import import_code
+from ....envs.search.outcomes import Order, Outcome, attempt
 from ....envs.search.processes import TrialProcesses
 from ....envs.search.pruning import Bars
 from ....envs.search.space import Space
 from ...evaluation import EvalEpisode, Evaluation
-from ...plan import announce_stored
 from ...run_dir.policy_file import StoredPolicy, check_episodes
 from .executors import job_of, needs_process
 from .hosted import objective
@@ -39,6 +38,7 @@ class SearchPolicy:
         if not findings or findings["best_params"] is None:
             raise InputError(f"{self.path} is of a search in which no trial has a score yet.")
         self.best_score: float = findings["best_score"]
+        self._setup = stored.setup
         self._env, self._code, self._space = env, stored.setup.code, Space(env.space)
         self._best, self.best_params = self._space.encode(findings["best_params"])
         categories = self._space.categories
@@ -83,12 +83,13 @@ class SearchPolicy:
     def evaluate(self, episodes: int = 1, seed: int = 0) -> Evaluation:
         """Call the objective with the best parameters. A config trains on seeds that did not select them."""
         check_episodes(episodes)
-        announce_stored(programs_of(self._env.model_copy(update={"cluster": None})))
+        self._setup.require_unchanged()
+        import_code(self._env, self._code)
         played = []
         seeds = [episode_seed(int(seed), Purpose.TEST, 0, number) for number in range(episodes)]
         for outcome in self._outcomes(seeds):
-            if outcome.ambiguity:
-                raise ambiguous(outcome.ambiguity)
+            if outcome.refusal:
+                raise InputError(outcome.refusal)
             if (score := outcome.score) is None:
                 raise RunError(f"the best parameters failed this time: {outcome.traceback or outcome.error}")
             played.append(EvalEpisode(score, len(self._best), self.best_score, score, score, score))

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from ....core.config.kinds.search.section import SearchEnv
-from ....core.errors import CutOff, RunError
+from ....core.errors import CutOff, InputError, RunError
 from ....core.servers import POLL_SECONDS
+from ....core.user_code import Addition, UserCode
 from ....core.wording import clipped
 from ....envs.search import pruning
-from ....envs.search.outcomes import Order, Outcome, ambiguous
+from ....envs.search.outcomes import Order, Outcome
 from ....envs.search.printed_scores import several_labels
 from ....envs.search.space import Space
 from ....envs.search.trial import Trial
@@ -32,9 +33,13 @@ _SIGNAL_SECONDS = 0.2
 class TrialRunner:
     """A trial is stored by the thread that sees it end, so that a kill loses none while the agent thinks."""
 
-    def __init__(self, config: SearchEnv, executor: Executor, store: TrialStore, stop: Event) -> None:
+    def __init__(
+        self, config: SearchEnv, executor: Executor, store: TrialStore, code: UserCode, stop: Event
+    ) -> None:
         self._config, self._space, self._executor = config, Space(config.space), executor
         self._store, self._stop, self._lock = store, stop, Lock()
+        self._code, self._additions = code, SimpleQueue[list[Addition] | None]()
+        """What trials have read. The loop's thread merges it, since that thread also saves the code."""
         self._running: list[list[float]] = []
         self._news: SimpleQueue[BaseException | None] = SimpleQueue()
         """Gets an item whenever a trial ends, which is an error if the search cannot go on."""
@@ -101,6 +106,8 @@ class TrialRunner:
             log.warning("%s", text)
 
     def _read_news(self, seconds: float) -> None:
+        while not self._additions.empty():
+            self._code.merge(self._additions.get())
         with suppress(Empty):
             while True:
                 if error := self._news.get(timeout=seconds):
@@ -116,8 +123,10 @@ class TrialRunner:
             outcome: Outcome = future.result()
             if outcome.has_died and self._stop.wait(_SIGNAL_SECONDS):  # A batch system signals every process.
                 raise CutOff
+            if not self._config.cluster:  # The paths of another machine would mean nothing here.
+                self._additions.put(outcome.additions)
             with self._lock:
-                self._check_score(outcome)
+                self._check(outcome)
                 number = self._store.add_next(self._trial(point, outcome), outcome.traceback)
                 self._running.remove(point)
                 self._tell_of(number, outcome)
@@ -126,14 +135,14 @@ class TrialRunner:
         else:
             self._news.put(None)
 
-    def _check_score(self, outcome: Outcome) -> None:
-        """Refuse a command whose score could be another of its numbers, within a trial or across them."""
-        if outcome.ambiguity:
-            raise ambiguous(outcome.ambiguity)
+    def _check(self, outcome: Outcome) -> None:
+        """Pass on a trial's refusal, and refuse a command whose score has another label than before."""
+        if outcome.refusal:
+            raise InputError(outcome.refusal)
         if outcome.label is not None:
             self._labels[outcome.label] = None
             if len(self._labels) > 1:
-                raise ambiguous(str(several_labels(*self._labels)))
+                raise InputError(several_labels(*self._labels).refusal)
 
     def _trial(self, point: list[float], outcome: Outcome) -> Trial:
         config, error, forecast = self._config, outcome.error and outcome.error[:_ERROR_LENGTH], None

@@ -1,7 +1,8 @@
 """The `env` section of a hyperparameter search, with its defaults and limits."""
 
 from collections.abc import Callable, Collection
-from os.path import realpath
+from os.path import isfile, realpath
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
@@ -34,6 +35,7 @@ _ENSEMBLE_KEYS = (
 """The keys that only the ensemble reads."""
 _WHOLE_BUFFER = 4096
 _FIRST_TRIALS = 6
+_SCRIPTS = (".py", ".sh", ".R", ".jl", ".js", ".rb", ".pl", ".lua")
 
 
 class SearchEnv(EnvSection):
@@ -89,6 +91,12 @@ class SearchEnv(EnvSection):
     def sign(self) -> int:
         """1 if higher scores are better, and -1 if lower ones are."""
         return 1 if self.direction == "maximize" else -1
+
+    def uncopied_files(self) -> list[Path]:
+        """List the command's program and scripts within its folder. Its other files may be its output."""
+        folder, words = Path(realpath(self.objective.folder or ".")), self.objective.command or []
+        paths = [folder / word for word in words if word.endswith(_SCRIPTS) or word == words[0]]
+        return [path for path in paths if isfile(path) and Path(realpath(path)).is_relative_to(folder)]  # noqa: PTH113 (never raises)
 
     @classmethod
     def inherited(cls, base: Tree, layer: Tree) -> Tree:
