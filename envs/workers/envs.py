@@ -57,6 +57,13 @@ class WorkerEnvs(Copies):
             raise
         self._worker_of = [worker for worker, envs in self._envs_of.items() for _ in envs]
 
+    @classmethod
+    def processes(cls, config: WithWorkers, training: int, evaluation: int) -> int:
+        """Return how many processes a run starts for so many copies of training and of evaluation."""
+        if not config.workers:
+            return 0
+        return min(config.workers, training) + min(cls._evaluation_workers(config, evaluation), evaluation)
+
     @staticmethod
     def _evaluation_workers(config: WithWorkers, count: int) -> int:
         """Return the number of processes for `count` copies of evaluation.

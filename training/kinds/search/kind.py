@@ -26,7 +26,7 @@ from ....envs.search.space import Space
 from ....envs.search.trial import Trial
 from ....envs.search.trials_csv import table_of
 from ...factory.buffers import build_replay
-from ...factory.cost import Cost
+from ...factory.cost import OWN_PROCESS_BYTES, Cost, Footprint
 from ...factory.threads import limit_threads
 from ...loop_state import Progress
 from ...replay_agent import ReplayAgent
@@ -89,6 +89,11 @@ class Search(Kind):
         widths = [input_count(Space(self.config.search.space).categories), *self.agent.hidden, 1]
         size = self.agent.ensemble * sum((inputs + 1) * outputs for inputs, outputs in pairwise(widths))
         return Cost(size, size, self.agent.ensemble * sum(widths))
+
+    def footprint(self, measured: bool) -> Footprint:
+        env = self.config.search
+        each = Footprint() if env.objective.config is None else Footprint(process_bytes=OWN_PROCESS_BYTES)
+        return each._replace(processes=0 if env.cluster else env.count)
 
     def resolve(self) -> tuple[Config, str]:
         """Replace each `auto`. `train.threads` bounds the configs that the search trains, not its agent."""
