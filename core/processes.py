@@ -117,7 +117,7 @@ class ProcessTree:
         self._variable = f"{reaper.VARIABLE}{self._tag}"
         _reaper.tell(self._tag)
         # It has a session of its own, since Ctrl-C is for the parent.
-        self.root: subprocess.Popen[bytes] = subprocess.Popen(
+        self.root: subprocess.Popen[Any] = subprocess.Popen(
             arguments, env={**environment, self._variable: "1"}, start_new_session=True, **options
         )
         reaper.set_limit(self.root.pid, self._tag)

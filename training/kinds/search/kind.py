@@ -93,7 +93,8 @@ class Search(Kind):
     def footprint(self, measured: bool) -> Footprint:
         env = self.config.search
         each = Footprint() if env.objective.config is None else Footprint(process_bytes=OWN_PROCESS_BYTES)
-        return each._replace(processes=0 if env.cluster else env.count)
+        is_apart = env.count > 1 or needs_process(job_of(env, self.code, 1))
+        return each._replace(processes=env.count if is_apart and not env.cluster else 0)
 
     def resolve(self) -> tuple[Config, str]:
         """Replace each `auto`. `train.threads` bounds the configs that the search trains, not its agent."""
