@@ -9,10 +9,12 @@ from .wording import clipped
 SUCCESS = "success_rate"
 OUTCOME = "the game's outcome"
 """A measure that is 1 for a win, 0 for a draw and -1 for a loss. It is counted, and not averaged."""
+CUT_GAMES = "cut_games"
+"""A measure that only a game has which `env.max_steps` ended. It is counted too."""
 _RESERVED = {
     *("return", "length", "predicted_return", "discounted_return", "overestimation", "merit", SUCCESS),
     *("mean_return", "standard_error", "returns", "lengths", "policy", "step", "seed", "video"),
-    *("error", "exit_code"),
+    *("error", "exit_code", CUT_GAMES),
 }
 """The names that the logs or the JSON of `rl eval` use for something else."""
 
@@ -33,6 +35,8 @@ def mean_measures(episodes: Sequence[Metrics], reports_success: bool = False) ->
         means[SUCCESS] = fmean(measures.get(SUCCESS, 0.0) for measures in episodes)
     if means.pop(OUTCOME, None) is not None:
         means |= count_outcomes([measures[OUTCOME] for measures in episodes if OUTCOME in measures])
+    if CUT_GAMES in means:
+        means[CUT_GAMES] = sum(CUT_GAMES in measures for measures in episodes)
     return means
 
 

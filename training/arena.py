@@ -12,6 +12,7 @@ from ..core.config.kinds import opponents
 from ..core.config.loader import GivenConfig, load_sources
 from ..core.errors import InputError
 from ..core.measures import count_outcomes
+from ..core.project.trust import trusting
 from ..core.seeds import Purpose, episode_seed
 from ..envs.two_player.matches import play_match, points_of
 from ..envs.two_player.ratings import rate
@@ -52,6 +53,8 @@ class Match:
     wins: int
     draws: int
     losses: int
+    cut_games: int = 0
+    """How many of them `env.max_steps` ended. They count by the rewards up to there."""
 
 
 @dataclass(frozen=True)
@@ -73,29 +76,32 @@ def arena(
     checkpoint: str = "best",
     seed: int = 0,
     game: GivenConfig | None = None,
+    trust: bool = False,
     on_match: Callable[[Match], None] = lambda match: None,
 ) -> League:
     """Play `games` between each pair of players: runs, policy files, built-in opponents or `file.py:Name`.
 
-    The game is that of the config `game`, or else that of the first stored policy.
+    The game is that of the config `game`, or else that of the first stored policy. `trust` allows the
+    code that stored players name.
     """
     names, rounds = list(map(str, players)), (games + 1) // 2
     _check(names, games)
-    kind = _game(names, checkpoint, game)
-    strategies = [_strategy(kind, name, checkpoint) for name in names]
+    with trusting(trust):
+        kind = _game(names, checkpoint, game)
+        strategies = [_strategy(kind, name, checkpoint) for name in names]
     opening = MATCH_OPENING if opening is None else checked_opening(kind, opening)
     matches, points = [], {}
     with (
-        closing(kind.table(min(2 * rounds, _SIDE_BY_SIDE), (opening, opening), training=False)) as table,
+        closing(kind.match_table(min(2 * rounds, _SIDE_BY_SIDE), opening)) as table,
         limit_threads(1, with_torch=True),
     ):
         for pair, (one, other) in enumerate(combinations(range(len(names)), 2)):
             # Each pair has openings of its own, since the intervals take all rounds to be independent.
             seeds = [episode_seed(seed, Purpose.TEST, 1 + pair, each) for each in range(rounds)]
-            outcomes = play_match(table, strategies[one], strategies[other], seeds, lambda: None)
+            outcomes, cut = play_match(table, strategies[one], strategies[other], seeds, lambda: None)
             counts = map(int, count_outcomes(outcomes.ravel().tolist()).values())
             points[one, other] = points_of(outcomes)
-            matches.append(Match(names[one], names[other], *counts))
+            matches.append(Match(names[one], names[other], *counts, cut_games=cut))
             on_match(matches[-1])
     ratings, margins = (each.tolist() for each in rate(len(names), points))
     standings = [

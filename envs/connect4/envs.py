@@ -57,6 +57,10 @@ class Connect4Table:
     def totals(self) -> np.ndarray:
         return np.outer(self.scores, [1, -1]) + 0.0  # The sum turns -0 into 0.
 
+    @property
+    def earned(self) -> np.ndarray:
+        return self.totals
+
     def reset(self, env: int, seed: int, number: int = 0) -> None:
         self.seeds[env], self._lengths[env], self.scores[env] = seed, 0, 0.0
         rules.open_randomly(self.boards[env], seed, *self._opening)
@@ -77,6 +81,9 @@ class Connect4Table:
         return observe(self.boards[env : env + 1], flat=False)[0]
 
     def can_go_on(self, env: int) -> bool:
+        return False
+
+    def is_cut(self, env: int) -> bool:
         return False
 
     def _observe(self, games: slice) -> None:

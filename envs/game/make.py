@@ -26,7 +26,7 @@ _CHECKS = (
     wrappers.TerminateIllegalWrapper,
 )
 """The wrappers that catch mistakes which masks rule out. They cost more time than most games do."""
-_FORMS = "Give a module such as pettingzoo.classic.tictactoe_v3, or file.py:Name."
+_FORMS = "Give an id such as classic/tictactoe-v3, a module, or file.py:Name."
 _IN_TURN = "and self-play needs players who move in turn and see each other's moves."
 
 
@@ -36,7 +36,7 @@ def make_game(config: GameEnv, code: UserCode, render_mode: str | None = None) -
     mode = {"render_mode": render_mode} if render_mode and takes_keyword(make, "render_mode") else {}
     with blaming("env.kwargs" if config.kwargs else "env.id", f"{name} cannot be created", remedy):
         game = call_with_kwargs("env.kwargs", make, config.kwargs | mode)
-    while config.masks and type(game) in _CHECKS:
+    while config.masks is not False and type(game) in _CHECKS:
         game = game.env
     _check(game, name)
     if render_mode and not mode:
@@ -45,8 +45,10 @@ def make_game(config: GameEnv, code: UserCode, render_mode: str | None = None) -
 
 
 def _installed(reference: str) -> Callable[..., Any]:
-    if reference in getattr(pettingzoo, "aec_registry", ()):
-        return lambda **kwargs: pettingzoo.make("aec", reference, **kwargs)
+    if "/" in reference or reference in pettingzoo.aec_registry:
+        with blaming("env.id", f"PettingZoo has no turn-based game {clipped(reference)}", _FORMS):
+            spec = pettingzoo.spec("aec", reference)
+        return lambda **kwargs: pettingzoo.make("aec", spec, **kwargs)
     module_name, _, name = reference.partition(":")
     with (
         blaming("env.id", f"{clipped(module_name)} cannot be imported", f"{_FORMS} Install what it needs."),

@@ -1,20 +1,25 @@
 """A match between two strategies."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from .table import Strategy, Table, outcomes
 
 
+class Played(NamedTuple):
+    outcomes: np.ndarray
+    """[rounds, 2]: 1 for a win, 0 for a draw and -1 for a loss."""
+    cut_games: int
+
+
 def play_match(
     table: Table, one: Strategy, other: Strategy, seeds: Sequence[int], on_ply: Callable[[], None]
-) -> np.ndarray:
-    """Play a round for each seed: two games from the same opening, with `one` in either seat.
-
-    Returns its outcomes [rounds, 2]: 1 for a win, 0 for a draw and -1 for a loss.
-    """
+) -> Played:
+    """Play a round for each seed: two games from the same opening, with `one` in either seat."""
     games, size, found = [(seed, seat) for seed in seeds for seat in (0, 1)], len(table.observations), []
+    cut_games = 0
     for first in range(0, len(games), size):
         seats, running = np.zeros(size, np.int64), np.zeros(size, bool)
         for env, (seed, seat) in enumerate(games[first : first + size]):
@@ -28,7 +33,8 @@ def play_match(
                     actions[which] = strategy(table, which)
             running &= ~table.step(actions)[0].ends
         found += outcomes(table, seats).tolist()
-    return np.reshape(found[: len(games)], (-1, 2))
+        cut_games += sum(map(table.is_cut, range(min(size, len(games) - first))))
+    return Played(np.reshape(found[: len(games)], (-1, 2)), cut_games)
 
 
 def points_of(outcomes: np.ndarray) -> np.ndarray:

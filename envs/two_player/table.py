@@ -6,7 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ...core.measures import CUT_GAMES, OUTCOME
 from ...core.protocols import Envs
+from ...core.types import Metrics
 
 
 class Table(Envs, Protocol):
@@ -36,12 +38,21 @@ class Table(Envs, Protocol):
         """Each seat's rewards so far, [games, 2]."""
         ...
 
+    @property
+    def earned(self) -> np.ndarray:
+        """The `totals`, with the rewards of any overtime, [games, 2]."""
+        ...
+
     def as_given(self, env: int) -> Any:
         """Return the mover's observation as the game gives it, before it is encoded."""
         ...
 
     def can_go_on(self, env: int) -> bool:
-        """Whether a game that was truncated could take further plies all the same."""
+        """Whether both players of a truncated game can play on. Past its own limit, that is overtime."""
+        ...
+
+    def is_cut(self, env: int) -> bool:
+        """Whether `env.max_steps` ended a game that would have gone on."""
         ...
 
 
@@ -74,3 +85,8 @@ def outcomes(table: Table, seats: np.ndarray) -> np.ndarray:
     first, second = table.totals.T
     leads = np.where(np.isclose(first, second, rtol=1e-9, atol=0), 0, np.sign(first - second)).astype(int)
     return leads * (1 - 2 * seats)
+
+
+def game_measures(table: Table, seats: np.ndarray, env: int) -> Metrics:
+    """Return a finished game's outcome for its entry in `seats`, and whether it was cut."""
+    return {OUTCOME: outcomes(table, seats).item(env)} | ({CUT_GAMES: 1} if table.is_cut(env) else {})

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.measures import OUTCOME
 from ...core.types import Episode, EpisodeStart, Metrics, State, Step
-from .table import Strategy, Table, outcomes
+from .table import Strategy, Table, game_measures
 
 
 class Seated:
@@ -22,10 +21,10 @@ class Seated:
 
     @property
     def scores(self) -> list[float]:
-        return self._own_totals().tolist()
+        return self._own(self._table.totals).tolist()
 
-    def _own_totals(self) -> np.ndarray:
-        return self._table.totals[np.arange(len(self._seats)), self._seats]
+    def _own(self, rewards: np.ndarray) -> np.ndarray:
+        return rewards[np.arange(len(self._seats)), self._seats]
 
     def reset(self, env: int, seed: int, number: int = 0) -> None:
         self.reset_together([EpisodeStart(env, seed, number)])
@@ -36,7 +35,7 @@ class Seated:
             self._seats[env] = number % 2
 
     def measures(self, env: int) -> Metrics:
-        return {OUTCOME: outcomes(self._table, self._seats).item(env)}
+        return game_measures(self._table, self._seats, env)
 
     def _replies(self, games: np.ndarray) -> np.ndarray:
         """Return the opponent's action where it is to move in one of the flagged `games`, and else -1."""
@@ -70,12 +69,15 @@ class Versus(Seated):
     """Games against an opponent as a single-agent task: a step is the agent's move and all the replies.
 
     A self-play agent discounts each ply. It passes its gamma as `reply_discount`, which keeps these returns
-    comparable with its Q values.
+    comparable with its Q values. In `training`, a game that would end before the agent's first move has
+    nothing to teach, so the agent takes its other seat.
     """
 
-    def __init__(self, table: Table, opponent: Strategy, reply_discount: float = 1.0) -> None:
+    def __init__(
+        self, table: Table, opponent: Strategy, reply_discount: float = 1.0, training: bool = False
+    ) -> None:
         super().__init__(table, opponent)
-        self._reply_discount = reply_discount
+        self._reply_discount, self._training = reply_discount, training
         self._moves = np.zeros(len(self._seats), np.int64)
         self._is_over = np.zeros(len(self._seats), bool)
         """The games that ended before the agent's first move. They get one step, which only pays."""
@@ -84,12 +86,16 @@ class Versus(Seated):
         super().reset_together(starts)
         started = np.isin(np.arange(len(self._seats)), [start.env for start in starts])
         self._moves[started], self._is_over[started] = 0, self._play(self._replies(started)).ends[started]
+        for env, seed, _ in starts if self._training else ():
+            if self._is_over[env]:
+                self._table.reset(env, seed)
+                self._seats[env], self._is_over[env] = self._table.movers[env], False
         if self._table.masks is not None:
             self._table.masks[started & self._is_over] = True
 
     def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
         unplayed = self._is_over & (actions >= 0)
-        step, totals = self._play(np.where(unplayed, -1, actions)), self._own_totals()
+        step, totals = self._play(np.where(unplayed, -1, actions)), self._own(self._table.totals)
         step.rewards[unplayed], step.discounts[unplayed], step.ends[unplayed] = totals[unplayed], 0.0, True
         self._moves += actions >= 0
         ended = np.flatnonzero(step.ends).tolist()
@@ -100,16 +106,16 @@ class Versus(Seated):
         table, count = self._table, len(actions)
         rewards, discounts, ends = np.zeros(count), np.ones(count), np.zeros(count, bool)
         while (moved := actions >= 0).any():
-            before = self._own_totals()
+            before = self._own(table.earned)
             ply, _ = table.step(actions)
-            rewards += discounts * (self._own_totals() - before)
+            rewards += discounts * (self._own(table.earned) - before)
             ends[moved] = ply.ends[moved]
             discounts[ply.ends & (ply.discounts == 0)] = 0.0
             for env in np.flatnonzero(ply.ends & (discounts != 0) & (table.movers != self._seats)).tolist():
                 if table.can_go_on(env):  # A time limit waits for the agent's turn, whose value it knows.
                     ends[env] = False
-                else:
-                    discounts[env] *= -1
+                else:  # The agent is out of the game, and earns no more.
+                    discounts[env] = 0.0
             actions = self._replies(moved & ~ends)
             discounts[actions >= 0] *= self._reply_discount
         return Step(table.observations, table.masks, rewards, discounts, ends)

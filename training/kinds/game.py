@@ -11,9 +11,11 @@ from ...core.config.kinds.game import MAX_OPENING, NO_ALPHA_BETA, GameEnv
 from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
 from ...core.protocols import Envs
+from ...envs.game.faults import refusing
+from ...envs.gym.masks import refuse_guessed_mask
 from ...envs.live import ShownEnvs
-from ...envs.two_player.matches import play_match
-from ...envs.two_player.table import Strategy, play_randomly
+from ...envs.two_player.table import Strategy, Table, play_randomly
+from ...envs.two_player.versus import Versus
 from ..run_dir.policy_file import StoredPolicy
 from .base import Plan, Planner
 from .two_player.kind import TwoPlayerKind
@@ -23,7 +25,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SURVEYED_ROUNDS = 10
+_REHEARSED_PLIES = 3_000
+"""The most random plies that are played before a run, so that a game's fault is refused then."""
+_COMPARED_GAMES = 100
 
 
 class Game(TwoPlayerKind):
@@ -43,8 +47,17 @@ class Game(TwoPlayerKind):
             self._check_draws()
         interface, seeds = self.setup.interface, self.constructor_seeds(count, training)
         table = make_table(self.env, self.code, interface, seeds, opening, "rgb_array" if rendered else None)
-        table.watches_sums = training
+        if training:
+            table.call_referee(self.env.opponent == opponents.SELF, self.env.masks is not False)
         return table
+
+    def match_table(self, count: int, opening: int) -> Table:
+        """Copies of a game that ignores its seed would repeat each other, so one copy plays all in turn."""
+        from ...envs.game.probe import follows_seeds
+
+        with closing(self.table(2, (0, 0), training=False)) as table:
+            count = count if follows_seeds(table) else 1
+        return super().match_table(count, opening)
 
     def _check_draws(self) -> None:
         with closing(self.table(1, (0, 0), training=False)) as table:
@@ -54,10 +67,16 @@ class Game(TwoPlayerKind):
                 )
 
     def plan(self, given: Config, planner: Planner) -> Plan:
-        from ...envs.game.probe import check_copies
+        from ...envs.game.probe import check_copies, check_text, rehearse
 
-        with closing(self.table(2, (0, 0), training=False)) as table:
+        refuse_guessed_mask(self.env.masks, self.setup.interface)
+        is_self_play = self.env.opponent == opponents.SELF
+        with refusing(), closing(self.table(2, (0, 0), training=False)) as table:
             check_copies(table)
+            check_text(table, self.setup.interface)
+            table.call_referee(is_self_play, self.env.masks is not False)
+            envs = table if is_self_play else cast(Envs, Versus(table, play_randomly, training=True))
+            rehearse(envs, table, min(self.config.train.steps, _REHEARSED_PLIES))
         return super().plan(given, planner)
 
     def shown_envs(self, run: Path) -> Envs:
@@ -91,14 +110,20 @@ class Game(TwoPlayerKind):
 
     def selects_by_matches(self) -> bool:
         """Self-play selects by matches, since beating random play more often is no sign of strength."""
-        is_self_taught = self.env.opponent in (opponents.SELF, opponents.POOL)
-        return is_self_taught and self.env.eval_opponent == opponents.RANDOM
+        if self.env.eval_opponent != opponents.RANDOM:
+            return False
+        return self.env.opponent == opponents.SELF or (
+            self.env.opponent == opponents.POOL and self._is_contest()
+        )
 
-    def survey(self) -> None:
-        """Play a few games at random, which shows their errors, and rewards that do not sum to zero."""
+    def _is_contest(self) -> bool:
+        """Whether random games are zero-sum. If not, winning a match is not what the agent learns."""
+        from ...envs.game.probe import rehearse
+
         with closing(self.table(2, (0, 0), training=False)) as table:
-            table.watches_sums = True
-            play_match(table, play_randomly, play_randomly, range(_SURVEYED_ROUNDS), lambda: None)
+            payoffs = table.call_referee(is_self_play=False).payoffs
+            rehearse(table, table, _REHEARSED_PLIES, _COMPARED_GAMES)
+        return payoffs.conflict is None
 
 
 def _rules_of(env: GameEnv) -> str:

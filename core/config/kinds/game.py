@@ -8,8 +8,9 @@ from pydantic import Field
 
 from ...errors import ConfigError
 from ..env import Sections
-from ..fields import Count, Flag, Kwargs, Mark, Tree, Whole
+from ..fields import AnyCase, Count, Kwargs, Mark, Tree, Whole
 from . import opponents
+from .gym import Masks
 from .two_player import EvalOpponent, TwoPlayerEnv
 
 MAX_OPENING = 1_000
@@ -20,15 +21,17 @@ class GameEnv(TwoPlayerEnv):
     kind: Literal["game"] = "game"
     """Any [two-player, turn-based game](games.md) with PettingZoo's interface."""
     id: Annotated[str, Mark.CODE]
-    """A module such as `pettingzoo.classic.tictactoe_v3`, or `file.py:Name`."""
+    """An id of PettingZoo's registry such as `classic/tictactoe-v3`, a module, or `file.py:Name`."""
     kwargs: Annotated[Kwargs, Mark.SCORING] = Field(default_factory=dict)
     """Keyword arguments for the game."""
     count: Annotated[Count, Field(le=4096)] = 16
     """How many games are played at once."""
     max_steps: Annotated[Count, Mark.SCORING] = 1_000
     """Truncate a game after this many plies."""
-    masks: Flag = True
-    """Use the game's masks of legal actions, if it has them."""
+    masks: Masks = "auto"
+    """Use the game's masks of legal actions, if it has them. Only `true` takes an entry `mask` for one."""
+    rewards: Annotated[Literal["auto", "rewards", "last"], AnyCase, Mark.SCORING, Mark.RETUNABLE] = "auto"
+    """Whether the game pays through its `rewards` or its `last()`. `auto` refuses one where they disagree."""
     opening: Annotated[Whole, Field(le=MAX_OPENING)] = 6
     """A training game starts with up to this many random plies, which are not stored."""
     eval_opponent: Annotated[EvalOpponent, Mark.SCORING] = opponents.RANDOM

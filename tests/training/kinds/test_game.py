@@ -71,10 +71,12 @@ def test_a_step_against_an_opponent_lasts_until_the_agents_next_turn():
     assert play(envs, [1]) == ([(-1, 0, 2)], -1)
 
 
-def test_against_an_opponent_our_time_limit_waits_for_the_agents_turn_and_the_games_own_flips_the_sign():
-    opponent = f"env.opponent={GAMES}:greedy"
-    assert play(envs_with("env.max_steps=3", opponent), [1, 1]) == ([(0, 1, 4), (0, 1, 1)], 0)
-    assert play(envs_with("env.kwargs.plies=3", opponent), [1, 1]) == ([(0, 1, 4), (0, -1, 3)], 0)
+@pytest.mark.parametrize("limit", ["env.max_steps", "env.kwargs.plies"])
+def test_against_an_opponent_a_time_limit_waits_for_the_agents_turn(limit):
+    assert play(envs_with(f"{limit}=3", f"env.opponent={GAMES}:greedy"), [1, 1]) == (
+        [(0, 1, 4), (0, 1, 1)],
+        0,
+    )
 
 
 def test_a_game_may_have_a_method_for_its_mask_and_leave_nothing_behind_at_its_end():
@@ -84,18 +86,20 @@ def test_a_game_may_have_a_method_for_its_mask_and_leave_nothing_behind_at_its_e
 
 
 def test_without_masks_pettingzoos_own_rule_loses_the_game_for_an_illegal_move():
-    envs = envs_with("env.id=pettingzoo.classic.tictactoe_v3", "env.masks=false")
+    envs = envs_with("env.id=classic/tictactoe_v3", "env.masks=false")
     assert play(envs, [1, 1])[0][-1][:2] == (-0.5, 0)
 
 
-def test_a_game_that_ignores_its_seed_gets_a_notice(caplog):
+def test_a_game_that_draws_on_a_global_generator_follows_its_seed(caplog):
     check(SMALL, [f"env.id={GAMES}:Dice"])
-    assert "does not repeat a game" in caplog.text
+    assert "does not repeat a game" not in caplog.text
 
 
-def test_a_game_that_is_lost_before_the_agents_first_move_still_counts():
-    envs = envs_with("env.kwargs.stones=2", f"env.opponent={GAMES}:greedy")
-    assert play(envs, [1], number=1) == ([(-1, 0, 2)], -1)
+def test_a_game_that_is_lost_before_the_agents_first_move_counts_in_evaluation_and_teaches_nothing():
+    opponents = (f"env.{key}={GAMES}:greedy" for key in ("opponent", "eval_opponent"))
+    kind = kind_with("env={opening: 0, eval_opening: 0, kwargs: {stones: 2}}", *opponents)
+    assert play(kind.make_envs(Path(), 1, training=False), [1], number=1) == ([(-1, 0, 2)], -1)
+    assert play(kind.make_envs(Path(), 1, training=True), [2], number=1) == ([(1, 0, 2)], 1)
 
 
 def test_an_opening_never_ends_the_game_and_reaches_every_position():
@@ -147,6 +151,8 @@ def test_the_examples_values_match_exhaustive_search_despite_repeated_turns(tmp_
         (["env.id=pettingzoo.classic.tictactoe"], r"no function env\(\)"),
         ([f"env.id={GAMES}:Shared"], "share state"),
         (["env.id=no_such_game"], "cannot be imported"),
+        (["env.id=classic/tictactoe-v2"], "Available version: v3"),
+        (["env.id=clasic/tictactoe-v3"], "PettingZoo has no turn-based game"),
         (["env.id=os:getcwd"], "no subclass of pettingzoo.AECEnv"),
         (["env.kwargs.size=1"], "It takes stones"),
         (["env.opponent=alphabeta:2"], "only the rules of"),
@@ -162,12 +168,7 @@ def test_what_cannot_work_is_refused(overrides, why):
         check(SMALL, overrides)
 
 
-def test_rewards_that_do_not_sum_to_zero_get_one_notice(tmp_path, caplog):
-    check(SMALL)
-    assert "sum to zero" not in caplog.text
-    check(SMALL, ["env.kwargs.loser=0"])
-    small_run(tmp_path / "run", "env.kwargs.loser=0")
-    assert caplog.text.count("do not sum to zero") == 2
+def test_where_only_the_winner_is_paid_self_play_learns_the_lead():
     assert play(envs_with("env.kwargs={loser: 0, stones: 1}"), [1]) == ([(0.5, 0, 1)], 1)
 
 

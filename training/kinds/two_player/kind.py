@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Generator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import cast
@@ -47,6 +48,10 @@ class TwoPlayerKind(ControlKind):
     @abstractmethod
     def built_in(self, key: str, name: str) -> Strategy:
         """Return the strategy with a built-in name, such as `random`."""
+
+    def match_table(self, count: int, opening: int) -> Table:
+        """Make up to `count` games for matches, each of which starts with `opening` random plies."""
+        return self.table(count, (opening, opening), training=False)
 
     def strategy_of(self, network: QFunction) -> Strategy:
         """Return the strategy that plays a network's best legal action."""
@@ -101,7 +106,8 @@ class TwoPlayerKind(ControlKind):
             plies = self.eval_opening()
             table = self.table(count, (plies, plies), training, rendered)
             return cast(Envs, Versus(table, opponent, final(self.config.dqn.gamma) if in_plies else 1.0))
-        table, seated = self.table(count, (0, env.opening), training), Sparring if in_plies else Versus
+        table = self.table(count, (0, env.opening), training)
+        seated = Sparring if in_plies else partial(Versus, training=True)
         if env.opponent == opponents.SELF:
             return table
         if env.opponent == opponents.POOL:
@@ -129,7 +135,7 @@ class TwoPlayerKind(ControlKind):
         plies = self.env.eval_opening or MATCH_OPENING
         with (
             super().build(run, first_weights, stop, host) as parts,
-            closing(self.table(count, (plies, plies), training=False)) as table,
+            closing(self.match_table(count, plies)) as table,
         ):
             network, random = parts.agent.q_function, self.built_in("", opponents.RANDOM)
             if isinstance(parts.envs, Pool):

@@ -65,7 +65,8 @@ class Ladder:
         for opponent in self._ratings:
             seeds = [episode_seed(self._config.seed, Purpose.SELECT, 1 + opponent, each) for each in rounds]
             strategy = self._snapshots[opponent].strategy if opponent else self._random_play
-            points[opponent] = points_of(play_match(self._table, player.strategy, strategy, seeds, on_step))
+            played = play_match(self._table, player.strategy, strategy, seeds, on_step)
+            points[opponent] = points_of(played.outcomes)
         rating = performance(list(self._ratings.values()), list(points.values()))
         is_champion = self._champion == _RANDOM_PLAY or bool(points[self._champion].mean() >= 0.5)
         self._admit(number, player, rating, is_champion)

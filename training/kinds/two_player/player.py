@@ -8,6 +8,8 @@ from typing import Any
 from ....core.config import fields
 from ....core.config.kinds import opponents
 from ....core.errors import ConfigError, InputError
+from ....core.measures import CUT_GAMES
+from ....core.wording import counted
 from ...evaluation import Evaluation
 from ...policies.policy import Policy
 from ...run_dir.policy_file import StoredPolicy
@@ -35,9 +37,9 @@ class GamePlayer(Policy):
     def evaluate(self, episodes: int = 100, seed: int = 0) -> Evaluation:
         games = 2 * self.kind.spaces.actions ** min(self.kind.eval_opening(), 32)
         if opponents.is_path(self.kind.env.eval_opponent) and episodes > games // 2:
-            log.warning(
-                "Two policies can play only %d different games from these openings, so some will repeat, "
-                "and the standard error is too small. Add --opening 4.",
+            log.warning(  # The openings are drawn independently, so the standard error holds for them.
+                "Two policies can play only %d different games from these openings, so some will repeat. "
+                "For a wider test, add --opening 4.",
                 games,
             )
         return super().evaluate(episodes, seed)
@@ -49,10 +51,17 @@ class GamePlayer(Policy):
         opponent = self.kind.code.original("", opponent) if fields.is_user_code(opponent) else opponent
         results = "{wins:,} won, {draws:,} drawn, {losses:,} lost".format_map(counts)
         lines.append(f"Against {opponent}{self._depth_note()}: {results}, for {share:.1%} of the points.")
+        if cut := counts.get(CUT_GAMES):
+            lines.append(describe_cut_games(int(cut)))
         return data | {"opponent": opponent, "depth": self.depth}, lines
 
     def _depth_note(self) -> str:
         return ""
+
+
+def describe_cut_games(count: int) -> str:
+    games = counted(count, "game")
+    return f"env.max_steps cut off {games}, whose rewards up to there count. Raise it for whole games."
 
 
 def in_match(
