@@ -38,6 +38,8 @@ def as_flags(mask: Any) -> np.ndarray:
     if values.dtype.kind == "b":
         return values
     flags = values.astype(bool)
+    if values.dtype.kind in "iu" and values.tobytes() == flags.tobytes():  # The quick test, for bytes.
+        return flags
     if np.count_nonzero(wrong := values != flags):
         found = clipped(repr(values[wrong].tolist()[0]), 40)
         raise ValueError(f"the action mask holds {found}. It must hold 1 for a legal action, and else 0")

@@ -4,9 +4,10 @@ Only a new run is examined, so that none of this keeps a stored policy from bein
 """
 
 from collections.abc import Mapping
-from contextlib import ExitStack, closing, nullcontext, suppress
+from contextlib import ExitStack, closing, suppress
 from copy import deepcopy
 from functools import partial, reduce
+from itertools import cycle
 from operator import getitem
 from time import monotonic
 from typing import Any
@@ -31,7 +32,7 @@ _RESETS = 20
 _PASSIVE = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 _STATISTICS = {
     OBSERVATION: "keeps running statistics of the observations. No policy file holds them, so evaluation "
-    "would see other values than training. Remove it: agent.normalize_observations does that job.",
+    "would see other values than training. Remove it: agent.normalize_observations=true does that job.",
     REWARD: "pays rewards that depend on earlier episodes, as running statistics or a count bonus do, so "
     "evaluation would not report the task's return. List it in env.wrappers with train_only: true, or "
     "remove it: agent.normalize_rewards scales rewards.",
@@ -53,9 +54,12 @@ def check_habits(config: GymEnv, code: UserCode, interface: Interface) -> None:
             if has_text:
                 _refuse_changing_text(env, interface, played)
             _try_state(env)
-        if not repeats and any(map(custom_classes, wrappers)):
-            for place in (OBSERVATION,) if training else (OBSERVATION, REWARD):
-                _refuse_statistics(make, calls, place)
+            suspects = []
+            if any(map(custom_classes, wrappers)):
+                suspects += [] if repeats else [OBSERVATION]
+                suspects += [] if training or _rewards_repeat(env, calls) else [REWARD]
+        for place in suspects:
+            _refuse_statistics(make, calls, place)
 
 
 def _may_alter(wrapper: gym.Env) -> bool:
@@ -116,6 +120,34 @@ def _refuse_changing_text(env: gym.Env, interface: Interface, played: list[Resul
                 )
 
 
+def _custom_wrappers(env: gym.Env) -> list[gym.Env]:
+    return [each for each in layers_of(env)[1:] if custom_classes(each)]
+
+
+def _fed_play(env: gym.Env, calls: list[Call], misleading: int | None = None) -> list[Results]:
+    """Replay the calls, and feed the custom wrappers made-up rewards, since real ones may all be 0.
+
+    A play that is `misleading` shows its first observation throughout, and for `REWARD` pays more too.
+    """
+    first: list[Any] = []
+    rewards = cycle((1.0, -0.5, 0.25))
+
+    def feed(results: Results) -> None:
+        if misleading is not None:
+            first[:] = first or [deepcopy(results[OBSERVATION])]
+            results[OBSERVATION] = deepcopy(first[0])
+        if len(results) > 2:
+            results[REWARD] = next(rewards) * (3 if misleading == REWARD else 1) + (misleading == REWARD)
+
+    with tapped(layers_of(_custom_wrappers(env)[0])[-2], feed):
+        return replay(env, calls)
+
+
+def _rewards_repeat(env: gym.Env, calls: list[Call]) -> bool:
+    first, second = ([results[REWARD:] for results in _fed_play(env, calls)] for _ in range(2))
+    return same(first, second)
+
+
 def _refuse_statistics(make: Make, calls: list[Call], place: int) -> None:
     """Refuse a wrapper whose observations or rewards depend on the values that earlier episodes gave it.
 
@@ -124,32 +156,26 @@ def _refuse_statistics(make: Make, calls: list[Call], place: int) -> None:
     """
     try:
         real, misled, control = (_second_play(make, calls, place, each) for each in (False, True, False))
-    except Exception:  # A simulator may refuse further copies, and a wrapper the replaced values.
+    except Exception:  # A simulator may refuse further copies.
         return
-    for (name, values), (_, other), (_, again) in zip(real, misled, control, strict=True):
+    for (name, values), (_, other), (_, again) in zip(real, misled, control, strict=False):
         if same(values, again) and len(other) == len(values) and not same(values, other):
             raise ConfigError("env.wrappers", f"{name} {_STATISTICS[place]}")
 
 
 def _second_play(make: Make, calls: list[Call], place: int, is_misled: bool) -> list[tuple[str, list[Any]]]:
     """Return the name of each custom wrapper of a new copy, with what it gives under `place`."""
-    first: list[Any] = []
-
-    def mislead(results: Results) -> None:
-        first[:] = first or [deepcopy(results[OBSERVATION])]
-        results[OBSERVATION] = deepcopy(first[0])
-        if place == REWARD and len(results) > 2:
-            results[REWARD] = 2 * results[REWARD] + 1
-
     with closing(env := without_normalizers(make())), ExitStack() as taps:
-        wrappers = [each for each in layers_of(env)[1:] if custom_classes(each)]
-        with tapped(layers_of(wrappers[0])[-2], mislead) if is_misled else nullcontext():
-            if not replay(env, calls):
-                raise RunError("the play failed")
+        if not _fed_play(env, calls, place if is_misled else None):
+            return []
+        wrappers = _custom_wrappers(env)
         seen = [taps.enter_context(recorded(wrapper)) for wrapper in wrappers]
-        replay(env, calls)
-    start = len(calls) // 4  # A queue of frames that a reset fails to clear has been refilled by then.
+        _fed_play(env, calls)
+    # The first play broke off. What that left in a queue of frames, or in a sum that is paid at an episode's
+    # end, is no statistic, and has passed by `start`.
+    resets = [index for index, call in enumerate(calls) if call.seed is not None]
+    start = max([len(calls) // 4, *(resets[1:2] if place == REWARD else ())])
     return [
-        (type(wrapper).__name__, [results[place] for results in own[start:] if len(results) > place])
+        (type(wrapper).__name__, [results[place] for results in own[start:-1] if len(results) > place])
         for wrapper, own in zip(wrappers, seen, strict=True)
     ]

@@ -11,8 +11,9 @@ from gymnasium.envs.registration import EnvSpec
 from ...core.config.kinds.gym import GymEnv
 from .suites import SUITES
 
-_KNOWN_PACKAGES = {"builtins", "typing", "abc", "gymnasium", "rlrun"}
-_KNOWN_PACKAGES |= {suite.module.partition(".")[0] for suite in SUITES}
+_KNOWN_WRAPPERS = {"builtins", "typing", "abc", "gymnasium", "rlrun"}
+_KNOWN_TASKS = _KNOWN_WRAPPERS | {suite.module.partition(".")[0] for suite in SUITES}
+"""The packages whose habits are known. A suite's wrappers are not, since MiniGrid's include count bonuses."""
 
 
 def wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
@@ -29,7 +30,8 @@ def layers_of(env: gym.Env) -> list[gym.Env]:
 
 def custom_classes(layer: gym.Env) -> list[type]:
     """Return those of a layer's class and its bases that come from no package whose habits are known."""
-    return [cls for cls in type(layer).__mro__ if package_of(cls.__module__) not in _KNOWN_PACKAGES]
+    known = _KNOWN_WRAPPERS if isinstance(layer, gym.Wrapper) else _KNOWN_TASKS
+    return [cls for cls in type(layer).__mro__ if package_of(cls.__module__) not in known]
 
 
 def globals_of(cls: type) -> dict[str, Any]:

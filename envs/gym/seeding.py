@@ -1,8 +1,8 @@
 """Seeding the sources of randomness that a task's `reset(seed=...)` leaves out."""
 
 import inspect
+import linecache
 import re
-from random import Random
 from typing import Any
 
 import gymnasium as gym
@@ -11,7 +11,7 @@ import numpy as np
 from ...core import global_random
 from ...core.config.kinds.gym import GymEnv
 from ...core.user_code import UserCode
-from .layers import custom_classes, globals_of, layers_of
+from .layers import custom_classes, globals_of, layers_of, package_of
 from .make import make_env
 
 _CALLS = {
@@ -26,21 +26,23 @@ _CALLS = {
 
 def named_generators(code: UserCode) -> set[str]:
     """Return the global generators that a user's files call. A short play would miss a rare draw."""
-    texts = [text for folder in code.stored.values() for text in folder["files"].values()]
-    return {name for name, call in _CALLS.items() if any(map(call.findall, texts))}
+    return _called_in([text for folder in code.stored.values() for text in folder["files"].values()])
 
 
 def likely_generators(env: gym.Env) -> set[str]:
-    """Return the global generators that a task's custom classes are equipped to draw from, in any package.
+    """Return the global generators that a task's custom classes may draw from, in whatever package.
 
     NumPy's always counts, since SciPy, pandas and others draw from it, and swapping it costs little.
     """
-    classes = [cls for layer in layers_of(env) for cls in custom_classes(layer)]
-    names = [value for cls in classes for value in globals_of(cls).values()]
-    modules = {value.__name__.partition(".")[0] for value in names if inspect.ismodule(value)}
-    if any(inspect.isroutine(value) and type(getattr(value, "__self__", None)) is Random for value in names):
-        modules.add("random")
-    return (modules & {"random", "torch"}) | {"numpy.random"} if classes else set()
+    files = [globals_of(cls) for layer in layers_of(env) for cls in custom_classes(layer)]
+    modules = [value for names in files for value in names.values() if inspect.ismodule(value)]
+    found = _called_in(["".join(linecache.getlines(names.get("__file__") or "")) for names in files])
+    found |= {"torch"} & {package_of(module.__name__) for module in modules}
+    return found | {"numpy.random"} if files else found
+
+
+def _called_in(texts: list[str]) -> set[str]:
+    return {name for name, call in _CALLS.items() if any(map(call.search, texts))}
 
 
 def make_seeded(

@@ -16,7 +16,7 @@ from .survey import Player
 
 OBSERVATION, REWARD = 0, 1
 """Their places in the results of a step."""
-_STEPS, _SECONDS = 40, 0.5
+_STEPS, _SECONDS = 60, 0.5
 
 Results = list[Any]
 """What one `reset` or `step` returned."""

@@ -227,6 +227,12 @@ def test_a_wrong_name_in_an_installed_package_is_refused(load, installed, sectio
         probe(*load(section))
 
 
+def test_a_late_draw_in_an_installed_package_is_foreseen(load, installed, tmp_path):
+    with (tmp_path / "site" / "my_tasks.py").open("a") as file:
+        file.write("\nfrom random import choice")
+    assert probe(*load("id: my_tasks:Task")).global_generators == ("numpy.random", "random")
+
+
 def test_the_time_limit_is_that_of_evaluation(load):
     wrapper = "{name: TimeLimit, kwargs: {max_episode_steps: 9}, train_only: %s}"
     configs = [load(f"id: CartPole-v1, wrappers: [{wrapper % only}]") for only in ("false", "true")]

@@ -108,6 +108,27 @@ class Centred(gym.ObservationWrapper):
         return observation - self.total / self.count
 
 
+class Scaled(gym.RewardWrapper):
+    squares = 1.0
+
+    def reward(self, reward):
+        self.squares += 0.01 * (reward**2 - self.squares)
+        return reward / self.squares**0.5
+
+
+class Deferred(gym.Wrapper):
+    """Pays all at an episode's end, and clears its sum only then."""
+
+    owed = 0.0
+
+    def step(self, action):
+        observation, reward, ended, *rest = self.env.step(action)
+        self.owed += reward
+        paid = self.owed * ended
+        self.owed -= paid
+        return observation, paid, ended, *rest
+
+
 class Noise(gym.ObservationWrapper):
     """Its generator and its count go on across resets, and take no notice of what they meet."""
 

@@ -69,6 +69,7 @@ def test_a_run_that_loses_something_on_resuming_records_that(tmp_path, overrides
             ),
             "same array at each step",
         ),
+        (("env.id=FrozenLake8x8-v1", keys("", "@Scaled")[1]), "Scaled pays"),  # Random play earns nothing.
         (keys("Unsavable"), r"Unsavable.state\(\) returns, a SimpleNamespace cannot be saved"),
     ],
 )
@@ -82,6 +83,7 @@ def test_what_would_spoil_a_run_is_refused_before_it(tmp_path, overrides, messag
     [
         ((*keys("normalized"), "env.kwargs.frozen=true"), False),
         (keys("Walk", "@Noise"), False),
+        (("env.id=CartPole-v1", keys("", "@Deferred")[1]), False),
         (keys("Walk", "NormalizeReward, @Smooth"), True),
         (keys("Walk", "{name: FrameStackObservation, kwargs: {stack_size: 2}}"), False),
         ((*keys("Walk", "RecordEpisodeStatistics"), "env.kwargs.reuses=true"), False),
