@@ -13,7 +13,7 @@ from ...core.config.schema import Config
 from ...core.protocols import Envs
 from ...core.types import State, Weights
 from ..factory.buffers import build_sampler
-from ..factory.cost import Cost, memory_needed
+from ..factory.cost import FEW_COPIES, Cost, Footprint, copy_counts, memory_needed
 from ..loop_state import Progress
 from ..protocols import Agent, Evaluate
 from ..results import TrainResult
@@ -112,9 +112,14 @@ class Kind(ABC):
     def resolve(self) -> tuple[Config, str]:
         """Replace each `auto`, and refuse what this machine cannot run. Also say why that learner is used."""
 
-    def memory_needed(self) -> dict[str, int]:
+    def footprint(self, measured: bool) -> Footprint:
+        """Return the memory of the environments' copies and processes. `measured` allows making a copy."""
+        return Footprint()
+
+    def memory_needed(self, measured: bool = False) -> dict[str, int]:
         sampler = build_sampler(self.config.buffer, self.code)
-        return memory_needed(self.config, self.spaces, sampler, self.network_cost())
+        footprint = self.footprint(measured or sum(copy_counts(self.config)) > FEW_COPIES)
+        return memory_needed(self.config, self.spaces, sampler, self.network_cost(), footprint)
 
     def first_weights(self) -> Weights | None:
         """Return the weights that `agent.init_from` names."""
