@@ -14,6 +14,8 @@ from .turns import Turns
 _SITUATIONS = 20_000
 _BYTES = 2**23
 """The most memory for the observations that wait for a comparison."""
+_LONG_GAME = 1_000
+"""The plies after which a game's rewards so far are compared, since it may outlast the run."""
 _TRUNCATIONS, _PASSED_TURNS = 5, 20
 """How many of each show that a game, whose turns otherwise alternate, keeps the turn when it truncates."""
 
@@ -51,9 +53,9 @@ class Referee:
     ) -> None:
         """Check a ply, which gained the mover `lead` on the other, and led to the observation `following`."""
         situation = hash(ply[1:])
-        if ended:
+        if ended or game.plies % _LONG_GAME == 0:
             self._check_payoff(game)
-        else:
+        if not ended:
             self._check_move(ply, situation, following)
         if lead:
             self._check_pay(previous, ply, situation, lead > 0)

@@ -130,6 +130,11 @@ def test_a_game_that_stops_being_zero_sum_stops_the_run(tmp_path):
         train(late, ["eval.every=null", "train.warmup=900"], tmp_path)
 
 
+def test_a_general_sum_game_that_outlasts_the_run_is_refused():
+    with pytest.raises(ConfigError, match="zero-sum"):
+        planned("Wages", {"max_steps": 10**6}, steps=3000, limit=10**6, wages=GENERAL_SUM)
+
+
 def test_the_pool_selects_by_own_rewards_where_a_match_measures_something_else():
     assert not planned("Wages", {"opponent": "pool"}, wages=GENERAL_SUM).selects_by_matches()
     assert planned("Wages", {"opponent": "pool"}).selects_by_matches()
