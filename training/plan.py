@@ -42,7 +42,3 @@ def _with_adopted_code(given: Config, code: UserCode) -> Config:
         if advice := given.env.advice_on_import(error):
             raise ConfigError("env.id", advice) from error
         raise
-
-
-def announce_stored(programs: list[str]) -> None:
-    """Trust has been checked by now."""

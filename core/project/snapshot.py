@@ -12,7 +12,7 @@ from os.path import abspath, isdir, isfile, lexists
 from pathlib import Path
 from typing import Any
 
-from ..errors import ConfigError, InputError
+from ..errors import ConfigError, ChangedFileError
 from . import trust
 from .importer import Importer
 from .scan import RLRUN, is_installed, named_files, python_files
@@ -242,15 +242,15 @@ class Snapshot:
             self._on_change(table, key, value)
 
 
-def changed(path: Path, is_gone: bool) -> InputError:
+def changed(path: Path, is_gone: bool) -> ChangedFileError:
     """Return the refusal of a file that the task needs, and that is not what the run had."""
     subject = path.parent if path.name.startswith("*") else path
     if is_gone:
-        return InputError(
+        return ChangedFileError(
             f"the task needs {subject}, which is missing, and no copy stands in for it. Put it there, or "
             "work in the project's folder. A policy file alone holds only the data that `files` lists."
         )
-    return InputError(
+    return ChangedFileError(
         f"{subject} has changed since the run first used it, so scores would not be the run's own. Put it "
         "back, or add --use-edits to `rl eval` or `rl resume`. If the task itself rewrites it, give it a "
         "name that begins with a dot."

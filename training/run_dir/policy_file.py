@@ -51,10 +51,10 @@ def _portable(setup: RunSpec) -> State:
 
 
 def _without_places(value: Any, key: str = "") -> Any:
-    """Cut each absolute path of a config down to its name. What `kwargs` hold is the user's to choose."""
+    """Cut each absolute path of a config down to its name. Keywords and choices are the user's own."""
     if isinstance(value, dict):
         return (
-            value if key == "kwargs" else {name: _without_places(item, name) for name, item in value.items()}
+            value if key in ("kwargs", "space") else {name: _without_places(item, name) for name, item in value.items()}
         )
     if isinstance(value, list):
         return [_without_places(item, key) for item in value]

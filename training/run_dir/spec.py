@@ -133,7 +133,7 @@ class RunSpec:
     def require_same_packages(self) -> None:
         for name in self.edited_packages():
             raise InputError(
-                f"the package {name} has changed since the run was trained, and the run holds no copy of it. "
+                f"{name} has changed since the run was trained, and the run holds no copy of it. "
                 "Put it back, or add --use-edits."
             )
 
