@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from .buffer import BufferConfig
@@ -95,6 +96,10 @@ class EnvSection(Section):
     def return_bound(self, gamma: float) -> float:
         """Return the size that discounted returns are taken not to exceed, which is C51's default support."""
         return round(1 / (1 - gamma), 6) if gamma < 1 else math.inf
+
+    def uncopied_files(self) -> list[Path]:
+        """List the programs that the section names, of which a run keeps a checksum and no copy."""
+        return []
 
     def opponent_paths(self) -> dict[str, str]:
         """Return the stored policies that the environment plays against, by the name of their key."""

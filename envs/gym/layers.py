@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -11,9 +11,15 @@ from gymnasium.envs.registration import EnvSpec
 from ...core.config.kinds.gym import GymEnv
 from .suites import SUITES
 
-_KNOWN_WRAPPERS = {"builtins", "typing", "abc", "gymnasium", "rlrun"}
+_KNOWN_WRAPPERS = {"builtins", "typing", "abc", "gymnasium", "pettingzoo", "rlrun"}
 _KNOWN_TASKS = _KNOWN_WRAPPERS | {suite.module.partition(".")[0] for suite in SUITES}
 """The packages whose habits are known. A suite's wrappers are not, since MiniGrid's include count bonuses."""
+
+
+class Adapter(gym.Env):
+    """A task that is made of objects with another interface, which count as its innermost layers."""
+
+    adapted: Sequence[Any] = ()
 
 
 def wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
@@ -25,7 +31,8 @@ def wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
 
 def layers_of(env: gym.Env) -> list[gym.Env]:
     """Return a task and the wrappers around it, innermost first."""
-    return [env, *(wrapper.env for wrapper in wrappers_of(env))][::-1]
+    layers = [env, *(wrapper.env for wrapper in wrappers_of(env))][::-1]
+    return [*layers[0].adapted, *layers] if isinstance(layers[0], Adapter) else layers
 
 
 def custom_classes(layer: gym.Env) -> list[type]:

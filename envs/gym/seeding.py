@@ -42,7 +42,7 @@ def likely_generators(env: gym.Env) -> set[str]:
 
 
 def _called_in(texts: list[str]) -> set[str]:
-    return {name for name, call in _CALLS.items() if any(map(call.search, texts))}
+    return {name for name, call in _CALLS.items() if any(map(call.findall, texts))}
 
 
 def make_seeded(

@@ -100,6 +100,7 @@ def same(first: Any, second: Any) -> bool:
     if isinstance(first, list | tuple) and isinstance(second, list | tuple):
         return len(first) == len(second) and all(map(same, first, second))
     try:
-        return np.shape(first) == np.shape(second) and np.allclose(first, second, atol=0, equal_nan=True)
+        one, other = np.asarray(first), np.asarray(second)
+        return one.shape == other.shape and np.allclose(one, other, atol=0, equal_nan=True)
     except (TypeError, ValueError):  # Text, or an object that the space does not mention.
         return not isinstance(first, str) or first == second

@@ -122,11 +122,11 @@ class Deferred(gym.Wrapper):
     owed = 0.0
 
     def step(self, action):
-        observation, reward, ended, *rest = self.env.step(action)
+        observation, reward, terminated, truncated, info = self.env.step(action)
         self.owed += reward
-        paid = self.owed * ended
+        paid = self.owed * (terminated or truncated)
         self.owed -= paid
-        return observation, paid, ended, *rest
+        return observation, paid, terminated, truncated, info
 
 
 class Noise(gym.ObservationWrapper):
