@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.config.agent import DqnAgent
+from ..core.config.parts import SupportHead
 from ..core.jit import lean_kernel
 from ..core.program import Call
 from ..core.protocols import Learner
@@ -28,13 +29,16 @@ class Normalization:
         self._observations, self._rewards = None, None
         if config.normalize_observations and any(part.dtype != "bool" for part in spaces.parts):
             self._observations = ObservationNormalizer(spaces, config.network, self.units)
-        if config.normalize_rewards:
-            self._rewards = RewardNormalizer()
-        self._has_learned = config.init_from is not None
         head = parts.get("head")
         self._atoms = head.atoms if head is not None and head.value_range else 0
         """The size of the head's support, or 0 if it has none."""
-        self.guard = guard_of(head, config.head, self.units, bootstraps) if self._atoms else None
+        support = None
+        if self._atoms:
+            support = config.head if isinstance(config.head, SupportHead) else head.support_config
+        if config.normalize_rewards and not (support and support.is_given):  # That is in the task's units.
+            self._rewards = RewardNormalizer()
+        self._has_learned = config.init_from is not None
+        self.guard = guard_of(head, support, self.units, bootstraps) if support else None
         self._trained_scale = np.ones(())
         """The scale of the latest update. Another one in the units has come with loaded weights."""
         self._least_scale = np.zeros(())

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.config.parts import HeadConfig, SupportHead
+from ..core.config.parts import SupportHead
 from ..core.errors import RunError
 from ..core.jit import lean_kernel
 from ..core.program import Call
@@ -132,10 +132,9 @@ class SupportGuard:
         self._seen[:] = state["seen"]
 
 
-def guard_of(head: Any, section: HeadConfig, units: Units, bootstraps: bool) -> SupportGuard | None:
+def guard_of(head: Any, support: SupportHead, units: Units, bootstraps: bool) -> SupportGuard | None:
     """Return the guard of a head that has a support, unless it is meant to cut returns off."""
-    support = section if isinstance(section, SupportHead) else head.support_config
-    if support is None or support.clip_returns or "support_low" not in head.statistic_names:
+    if support.clip_returns or "support_low" not in head.statistic_names:
         return None
     place = _OF_HEAD + head.statistic_names.index("support_low")
     return SupportGuard(head.value_range, units, place, not support.is_given, bootstraps)

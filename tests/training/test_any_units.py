@@ -15,6 +15,7 @@ from rlrun.training import check, load_policy, resume, train
 from rlrun.training.export.api import export_policy
 
 TASK = f"{Path(__file__).parents[1] / 'units_kit.py'}:Point"
+OWN_C51 = f"{Path(__file__).parents[1] / 'agents' / 'own_parts.py'}:SameC51"
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 
 
@@ -57,6 +58,7 @@ def test_without_normalising_an_offset_hides_the_signal(config, tmp_path):
         (2e4, ["agent.backend=torch", "buffer.kind=prioritized"]),
         (2e4, ["agent.head.kind=c51", "agent.gamma=0.5"]),
         (2e4, ["agent.head={kind: c51, v_min: 0, v_max: 3e4}"]),
+        (2e4, [f"agent.head={{kind: {OWN_C51}, kwargs: {{v_min: 0, v_max: 3e4}}}}"]),
         (2e-6, ["agent.head={kind: quantile, quantiles: 4}"]),
     ],
 )
@@ -80,7 +82,16 @@ def test_the_soft_backups_settings_are_in_the_tasks_units(config, tmp_path, back
     np.testing.assert_allclose(learned(4096), learned(1), atol=1e-4)
 
 
+def test_so_are_those_that_equal_the_papers(config, tmp_path):
+    """The worse action's bonus is 0.9 times the clip, which scaled would take 900 from its value."""
+    keys = ["env.kwargs.pay=1000", "agent.backup={kind: soft, temperature: 0.03, clip: -1}"]
+    np.testing.assert_allclose(
+        values(train(config, keys, tmp_path / "run").run_dir) / 1000, np.eye(2), atol=0.1
+    )
+
+
 def test_a_picture_in_a_dict_stays_bytes_and_meets_convolutions(config, caplog):
+    caplog.set_level("INFO")
     found = check(config, ["env.kwargs.form=picture in a dict"])
     assert found.config["agent"]["network"]["kind"] == "conv"
     assert 80 * 100_000 <= found.memory["buffer"] < 2 * 80 * 100_000

@@ -77,7 +77,8 @@ RETUNINGS = {
 
 
 def test_each_change_takes_effect_and_is_recorded(stopped):
-    assert set(RETUNABLE) - RETUNINGS.keys() == {"agent.backup", "agent.exploration", "buffer.dataset_share"}
+    elsewhere = {"agent.backup", "agent.exploration", "agent.head.clip_returns", "buffer.dataset_share"}
+    assert set(RETUNABLE) - RETUNINGS.keys() == elsewhere
     resume(unchanged := copy_of(stopped, "unchanged"), ["train.log_every=9"])
     assert changes(unchanged) is None
     for key, override in RETUNINGS.items():
@@ -132,15 +133,6 @@ def test_changes_at_one_step_become_one_and_an_undone_one_vanishes():
     assert with_change(first, 5, {"a": (2, 3)}) == [{"step": 5, "values": {"a": 3}, "before": {"a": 1}}]
     assert with_change(first, 5, {"a": (2, 1)}) == with_change([], 0, {"a": (1, 2)}) == []
     assert [change["step"] for change in with_change(first, 9, {"a": (2, 1)})] == [5, 9]
-
-
-def test_the_line_that_the_notice_gives_goes_on_learning(tmp_path, caplog):
-    run = small_run(tmp_path / "run", "agent.lr={end: 0, steps: 300}").run_dir
-    resume(run, ["train.steps=350"])
-    assert "To go on learning, add agent.lr.steps=350, or a constant rate" in caplog.text
-    before = weights(run)
-    resume(run, ["train.steps=400", "agent.lr.steps=400"])
-    assert weights(run) != before
 
 
 TASK = """

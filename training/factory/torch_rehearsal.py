@@ -44,7 +44,7 @@ def rehearse_learner(config: Config, code: UserCode, spaces: Spaces) -> None:
         for role, key, part, trial in trials:
             with trying(role, key):
                 trial()
-                refuse_unsaved_state(key, part, trial)
+                refuse_unsaved_state(key, part, trial, config.train.device)
             _refuse_untrained_weights(key, part, learner)
         with trying(BACKUP, "agent.backup"):
             _try_backup_with_masks(learner, transitions)
@@ -135,7 +135,7 @@ def _shifted(values: Tensor, masks: Tensor, shift: float) -> Tensor:
     return torch.where(masks, values, legal_values(values, masks).amax(1, keepdim=True) + shift)
 
 
-def _depends_on_shift(part: Any, call: Callable[[float], tuple[Tensor, ...]]) -> bool:
+def _depends_on_shift(part: Any, device: torch.device, call: Callable[[float], tuple[Tensor, ...]]) -> bool:
     """Whether a part's results change with the argument of `call`, from the same state and random numbers."""
     parts = AgentParts({"part": part}, 0)
 
@@ -143,7 +143,7 @@ def _depends_on_shift(part: Any, call: Callable[[float], tuple[Tensor, ...]]) ->
         saved = deepcopy(parts.state())
         with AgentParts({"part": part}, 0).randomness:
             found = tuple(each.detach().clone() for each in call(shift))
-        parts.load_state(saved)
+        parts.load_state(saved, str(device))
         return found
 
     def agree(first: tuple[Tensor, ...], second: tuple[Tensor, ...]) -> bool:
@@ -171,7 +171,7 @@ def _try_backup_with_masks(learner: TorchLearner, batch: Transitions) -> None:
         require_legal(backup, policy, masks)
         return policy, rewards
 
-    if _depends_on_shift(backup, call):
+    if _depends_on_shift(backup, learner.online.device, call):
         raise RunError(
             f"{type(backup).__name__} depends on the values of illegal actions, which are never trained. "
             "Leave out those that batch.next_masks forbids"
@@ -191,7 +191,7 @@ def _try_head_with_masks(learner: TorchLearner, batch: Transitions) -> None:
         moved = torch.where(masks.unsqueeze(2), outputs, outputs + shift * slope)
         return (head.target_with_mean(batch.rewards, moved, policy, batch.rewards, batch.discounts),)
 
-    if _depends_on_shift(head, call):
+    if _depends_on_shift(head, learner.online.device, call):
         raise RunError(
             f"{type(head).__name__}.target depends on the outputs of illegal actions, which are never "
             "trained. Weigh next_outputs by policy"

@@ -8,7 +8,7 @@ from ...agents.parts import method_of
 from ...core.errors import ConfigError
 
 
-def refuse_unsaved_state(key: str, part: object, call: Callable[[], object]) -> None:
+def refuse_unsaved_state(key: str, part: object, call: Callable[[], object], device: str = "cpu") -> None:
     """Save the part, call it, load it again, and name whatever has not come back.
 
     `call` must repeat an earlier call, so that caches are full and the latest inputs are the same.
@@ -19,7 +19,7 @@ def refuse_unsaved_state(key: str, part: object, call: Callable[[], object]) -> 
     saved, before = deepcopy(parts.state()), fingerprints(part)
     call()
     called = fingerprints(part)
-    parts.load_state(saved)
+    parts.load_state(saved, device)
     loaded = fingerprints(part)
     if lost := [path for path, old in before.items() if old not in (called.get(path), loaded.get(path))]:
         raise ConfigError(
