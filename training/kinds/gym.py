@@ -20,6 +20,7 @@ from ...core.measures import describe_measures
 from ...core.protocols import Envs, Goals
 from ...core.types import Metrics, Weights
 from ...envs.gym.envs import GymEnvs, make_copies
+from ...envs.gym.footprint import measure_task
 from ...envs.gym.goals import GoalRules, check_goals
 from ...envs.gym.habits import check_habits
 from ...envs.gym.layers import is_known_to_repeat
@@ -32,6 +33,7 @@ from ...envs.live import ShownEnvs
 from ...envs.recorded.gym_rewards import check_reward_wrappers
 from ...envs.workers.envs import WorkerEnvs
 from ...envs.workers.worker import call_where_task_runs
+from ..factory.cost import Footprint, copy_counts
 from ..survey import Survey
 from .base import Host, LoopParts, Plan, Planner
 from .control import ControlKind
@@ -97,6 +99,13 @@ class Gym(ControlKind):
         for check in checks:
             call_where_task_runs(check, kind.env, self.code, kind.setup.interface)
         return ControlKind.plan(kind, given, planner)
+
+    def footprint(self, measured: bool) -> Footprint:
+        processes = WorkerEnvs.processes(self.env, *copy_counts(self.config))
+        if not measured:
+            return Footprint(processes=processes)
+        copy, process = call_where_task_runs(measure_task, self.env, self.code, self.setup.interface)
+        return Footprint(copy, processes, process)
 
     def episodes_follow_seeds(self) -> bool:
         return is_known_to_repeat(self.env)

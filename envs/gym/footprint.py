@@ -1,0 +1,46 @@
+"""Measures the memory that a copy of a task takes, and that a worker process takes for the task."""
+
+import gc
+import tracemalloc
+from contextlib import closing
+
+from ...core.config.kinds.gym import GymEnv
+from ...core.machine import used_memory
+from ...core.user_code import UserCode
+from ..interface import Interface
+from .envs import make_copies
+
+
+def measure_task(config: GymEnv, code: UserCode, interface: Interface) -> list[int]:
+    """Return a Gymnasium task's `copy_bytes` and `process_bytes`, in the process where the task runs."""
+    process_bytes = 0
+    if config.workers:  # This is a new process. Its first copy also pays for imports.
+        with closing(make_copies(config, code, interface, [0], training=False)) as envs:
+            envs.reset(0, 0)
+            process_bytes = used_memory()
+        if config.count <= config.workers:  # The simulator may not start twice in a process.
+            return [0, process_bytes]
+    copy_bytes = _bytes_of_a_copy(config, code, interface)
+    return [copy_bytes, max(process_bytes - copy_bytes, 0)]
+
+
+def _bytes_of_a_copy(config: GymEnv, code: UserCode, interface: Interface) -> int:
+    """Measure what closing a copy frees, which leaves out what copies share.
+
+    Python's count misses native libraries, and the system's misses what the allocator keeps for reuse.
+    """
+    was_tracing = tracemalloc.is_tracing()
+    tracemalloc.start()
+    try:
+        with closing(make_copies(config, code, interface, [0], training=False)) as envs:
+            envs.reset(0, 0)
+            gc.collect()
+            traced, resident = tracemalloc.get_traced_memory()[0], used_memory()
+        del envs
+        gc.collect()
+        freed = resident - used_memory()
+        # The system takes memory back in steps of up to a few megabytes, whoever had used it.
+        return max(traced - tracemalloc.get_traced_memory()[0], freed if freed > 4 * 2**20 else 0, 0)
+    finally:
+        if not was_tracing:
+            tracemalloc.stop()
