@@ -28,7 +28,8 @@ def report_evaluation(
     overrides: Sequence[str] = (),
 ) -> None:
     """Report an evaluation. The policy describes itself, so `depth` is not read."""
-    data = {name: getattr(scores, name) for name in ("mean_return", "standard_error", "returns", "lengths")}
+    names = ("mean_return", "standard_error", "returns", "lengths", "cut_episodes")
+    data = {name: getattr(scores, name) for name in names}
     own_data, own_lines = policy.describe(scores)
     data |= scores.summary | {"policy": policy.path, "step": policy.step, "seed": seed} | own_data
     lines = [f"{policy.path}, from step {policy.step:,}, on {policy.config.env.id}", *own_lines]

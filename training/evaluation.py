@@ -1,12 +1,12 @@
 """Scores a policy without training's exploration, on environments and seeds that training never sees."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import fmean, stdev
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,20 @@ from ..core.protocols import Envs, measures_of, reset_together
 from ..core.seeds import Purpose, episode_seed, generator
 from ..core.types import EpisodeStart, Metrics
 from ..core.wording import counted
+from ..envs.interface import Interface
+from .episode_trace import EpisodeTrace
+
+DEFAULT_CUT = 10_000
+"""The steps after which an episode is cut off, if neither `eval.max_steps` nor the task has a limit."""
+CUT_EPISODES = "cut_episodes"
+
+OnStep = Callable[[], None]
+"""Is called before each step of an evaluation, and may raise to abandon it."""
+
+
+def default_cut(config: Config, time_limit: int | None) -> int:
+    """Return the cut without `eval.max_steps`, which admits whole episodes of a task with a `time_limit`."""
+    return max(DEFAULT_CUT, config.env.time_limit or 0, time_limit or 0)
 
 
 class EvalEpisode(NamedTuple):
@@ -33,6 +47,8 @@ class EvalEpisode(NamedTuple):
     lowest: float
     highest: float
     """The lowest and the highest of the discounted returns that followed each of its steps."""
+    is_cut: bool = False
+    """Whether the evaluation ended it before the task did."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +56,8 @@ class Evaluation:
     episodes: list[EvalEpisode] = field(repr=False)
     summary: Metrics
     """Further measures, such as `success_rate`, the means of `env.info` and Atari's `human_normalized`."""
+    is_in_learned_units: bool = field(default=True, kw_only=True)
+    """Whether the episodes paid the rewards that training learns, so that Q values estimate their returns."""
 
     @property
     def returns(self) -> list[float]:
@@ -48,6 +66,11 @@ class Evaluation:
     @property
     def lengths(self) -> list[int]:
         return [episode.length for episode in self.episodes]
+
+    @property
+    def cut_episodes(self) -> int:
+        """How many episodes the evaluation cut off, so that their returns are only those up to the cut."""
+        return sum(episode.is_cut for episode in self.episodes)
 
     @property
     def mean_return(self) -> float:
@@ -89,8 +112,9 @@ class Evaluation:
             "eval/length": fmean(self.lengths),
             "eval/predicted_return": predicted,
             "eval/discounted_return": discounted,
-            "eval/overestimation": predicted - discounted,
+            **({"eval/overestimation": predicted - discounted} if self.is_in_learned_units else {}),
             **{f"eval/{name}": value for name, value in self.summary.items()},
+            **({f"eval/{CUT_EPISODES}": self.cut_episodes} if self.cut_episodes else {}),
         }
 
     def describe(self, score: str = "Mean return", unit: str = "episode") -> str:
@@ -99,10 +123,18 @@ class Evaluation:
         return (
             f"{score} {self.mean_return:.6g}{error} over {counted(len(self.episodes), unit)}; "
             f"lowest {min(self.returns):.6g}, highest {max(self.returns):.6g}."
+            + (f" {describe_cuts(self.cut_episodes)}" if self.cut_episodes else "")
         )
 
     def __repr__(self) -> str:
         return f"Evaluation(mean_return={self.mean_return:g}, episodes={len(self.episodes)})"
+
+
+def describe_cuts(count: int) -> str:
+    return (
+        f"Evaluation cut off {counted(count, 'episode')} that the task had not ended. "
+        "eval.max_steps sets where."
+    )
 
 
 @dataclass
@@ -114,37 +146,53 @@ class _Running:
     steps: list[tuple[float, float]] = field(default_factory=list)
     """Each step's reward and discount."""
 
-    def finish(self, score: float, gamma: float, final_value: float) -> EvalEpisode:
+    def finish(self, score: float, gamma: float, final_value: float, is_cut: bool) -> EvalEpisode:
         discounted = [final_value]
         for reward, discount in reversed(self.steps):
             discounted.append(reward + gamma * discount * discounted[-1])
         real = discounted[1:]
-        return EvalEpisode(score, len(self.steps), self.predicted, real[-1], min(real), max(real))
+        return EvalEpisode(score, len(self.steps), self.predicted, real[-1], min(real), max(real), is_cut)
 
 
 class Evaluator:
-    """Plays the same episodes each time that it is called, several side by side."""
+    """Plays the episodes of one series of seeds, several side by side, in the environments that it gets."""
 
-    def __init__(self, envs: Envs, config: Config, episodes: int, seed: int, purpose: Purpose) -> None:
-        self._envs, self._gamma, self._max_steps = envs, final(config.dqn.gamma), config.eval.max_steps
+    def __init__(
+        self, envs: Envs, config: Config, episodes: int, seed: int, purpose: Purpose, interface: Interface
+    ) -> None:
+        self._envs, self._gamma = envs, final(config.dqn.gamma)
+        self._max_steps = config.eval.max_steps or default_cut(config, interface.time_limit)
         self._epsilon, self._memory = config.eval.epsilon, config.dqn.memory_size
-        self._seed_of = partial(episode_seed, seed, purpose, 0)
-        self._seeds = list(map(self._seed_of, range(episodes)))
+        self._episodes, self._seed_of = episodes, partial(episode_seed, seed, purpose, 0)
+        self._is_in_learned_units = not interface.learns_other_rewards
         self.actions = envs.spaces.actions
         self.steps = 0
         """The environment steps of the running or the latest evaluation."""
         self.latest: Evaluation | None = None
 
-    def variant(self, episodes: int, at_random: bool) -> "Evaluator":
+    def variant(self, episodes: int, at_random: bool) -> Self:
         """Return an evaluator on the same environments and series of seeds, which may act at random."""
         other = copy(self)
-        other._seeds = list(map(self._seed_of, range(episodes)))
-        other._epsilon = 1.0 if at_random else self._epsilon
+        other._episodes, other._epsilon = episodes, 1.0 if at_random else self._epsilon
         return other
 
-    def __call__(self, q_values: Values, on_step: Callable[[], None] = lambda: None) -> Evaluation:
-        """Evaluate a policy. `on_step` is called before each step, and may raise to abandon it."""
-        envs, waiting = self._envs, list(range(len(self._seeds)))[::-1]
+    def __call__(self, q_values: Values, on_step: OnStep = lambda: None) -> Evaluation:
+        self.latest = self._evaluate(q_values, on_step)
+        return self.latest
+
+    def _evaluate(self, q_values: Values, on_step: OnStep) -> Evaluation:
+        return self._play(self._envs, range(self._episodes), q_values, on_step)
+
+    def _play(
+        self,
+        envs: Envs,
+        numbers: Sequence[int],
+        q_values: Values,
+        on_step: OnStep,
+        traces: list[EpisodeTrace] | None = None,
+    ) -> Evaluation:
+        """Play the episodes with these numbers, and add the trace of the first to `traces`."""
+        waiting, trace = list(numbers)[::-1], None
         actor = Actor(envs.spaces, len(envs.observations), q_values, self._memory)
         running: dict[int, _Running] = {}
         played: dict[int, EvalEpisode] = {}
@@ -153,58 +201,68 @@ class Evaluator:
         while waiting or running:
             if waiting and len(running) < len(envs.observations):
                 idle = [env for env in range(len(envs.observations)) if env not in running]
-                running |= self._start(actor, {env: waiting.pop() for env in idle[: len(waiting)]})
+                dealt = [(env, waiting.pop()) for env in idle[: len(waiting)]]
+                starts = [EpisodeStart(env, self._seed_of(number), number) for env, number in dealt]
+                running |= _start(envs, actor, starts)
+                if traces is not None and not self.steps:
+                    traces.append(trace := EpisodeTrace(envs, starts[0]))
             on_step()
-            values, chosen = self._choose(actor)
+            values, chosen = _choose(envs, actor)
             if self._epsilon:
-                self._explore(chosen, running)
+                self._explore(envs, chosen, running)
             actions = np.array([action if env in running else -1 for env, action in enumerate(chosen)])
             step, _ = envs.step(actions)
             self.steps += len(running)
             actor.observe(step.observations, actions)
             rewards, discounts, ends = step.rewards.tolist(), step.discounts.tolist(), step.ends.tolist()
+            if trace and trace.start.number not in played:
+                trace.add(chosen[trace.start.env], ends[trace.start.env])
             for env, episode in list(running.items()):
                 if not episode.steps:
                     episode.predicted = values.item(env, chosen[env])
                 episode.steps.append((rewards[env], discounts[env]))
                 if ends[env] or len(episode.steps) >= self._max_steps:
-                    final_value = self._value(actor, env) if discounts[env] else 0.0
+                    final_value = _value(envs, actor, env) if discounts[env] else 0.0
                     measures[episode.number] = measures_of(envs, env)
                     played[episode.number] = running.pop(env).finish(
-                        envs.scores[env], self._gamma, final_value
+                        envs.scores[env], self._gamma, final_value, is_cut=not ends[env]
                     )
-        episodes = [played[number] for number in range(len(self._seeds))]
+        episodes = [played[number] for number in numbers]
         scores, lengths = [each.score for each in episodes], [each.length for each in episodes]
-        reported = mean_measures([measures[number] for number in sorted(measures)])
-        self.latest = Evaluation(episodes, reported | envs.summarize(scores, lengths))
-        return self.latest
+        reported = mean_measures([measures[number] for number in numbers])
+        return Evaluation(
+            episodes,
+            reported | envs.summarize(scores, lengths),
+            is_in_learned_units=self._is_in_learned_units,
+        )
 
-    def _start(self, actor: Actor, numbers: dict[int, int]) -> dict[int, _Running]:
-        """Start the episodes with these numbers, each in the environment that is its key."""
-        starts = [EpisodeStart(env, self._seeds[number], number) for env, number in numbers.items()]
-        reset_together(self._envs, starts)
-        for env in numbers:
-            actor.start_episode(env, self._envs.observations[env])
-        return {env: _Running(number, generator(seed, "evaluation")) for env, seed, number in starts}
-
-    def _explore(self, chosen: list[int], running: dict[int, _Running]) -> None:
-        actions, masks = self._envs.spaces.actions, self._envs.masks
+    def _explore(self, envs: Envs, chosen: list[int], running: dict[int, _Running]) -> None:
+        actions, masks = envs.spaces.actions, envs.masks
         for env, episode in running.items():
             if (draw := episode.rng.random()) < self._epsilon:
                 chosen[env] = random_action(
                     actions, None if masks is None else masks[env], draw / self._epsilon
                 )
 
-    def _choose(self, actor: Actor) -> tuple[np.ndarray, list[int]]:
-        values = actor.q_values()
-        if not np.isfinite(values).all():
-            raise RunError(
-                "the network's values are non-finite (NaN or infinity). "
-                "Lower agent.lr, or scale the observations down."
-            )
-        return values, greedy(values, self._envs.masks).tolist()
 
-    def _value(self, actor: Actor, env: int) -> float:
-        values, chosen = self._choose(actor)
-        is_stuck = self._envs.masks is not None and not self._envs.masks[env].any()
-        return 0.0 if is_stuck else values.item(env, chosen[env])
+def _start(envs: Envs, actor: Actor, starts: list[EpisodeStart]) -> dict[int, _Running]:
+    reset_together(envs, starts)
+    for start in starts:
+        actor.start_episode(start.env, envs.observations[start.env])
+    return {env: _Running(number, generator(seed, "evaluation")) for env, seed, number in starts}
+
+
+def _choose(envs: Envs, actor: Actor) -> tuple[np.ndarray, list[int]]:
+    values = actor.q_values()
+    if not np.isfinite(values).all():
+        raise RunError(
+            "the network's values are non-finite (NaN or infinity). "
+            "Lower agent.lr, or scale the observations down."
+        )
+    return values, greedy(values, envs.masks).tolist()
+
+
+def _value(envs: Envs, actor: Actor, env: int) -> float:
+    values, chosen = _choose(envs, actor)
+    is_stuck = envs.masks is not None and not envs.masks[env].any()
+    return 0.0 if is_stuck else values.item(env, chosen[env])

@@ -1,7 +1,9 @@
 """Where a run stands, as it is saved and as it is reported."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from ..core.types import Metrics
 
 
 class Progress(NamedTuple):
@@ -33,10 +35,16 @@ class LoopState:
     logged_at: int = 0
     logged_seconds: float = 0.0
     saved_at: int = -1
+    retested_at: int = 0
     eval_return: float | None = None
     best_merit: float | None = None
     best_return: float | None = None
+    """The best policy's return on episodes that chose nothing. It is known only at the run's end."""
     best_step: int | None = None
+    cut_episodes: int = 0
+    """How many episodes the latest evaluation cut off."""
+    retests: dict[str, Metrics] = field(default_factory=dict)
+    """At the run's end: the measures of the `best` and the `last` policy on episodes that chose nothing."""
     reached_goal: bool = False
     """Whether the run ends early, because an evaluation reached `train.stop_at` or a callback asked."""
 
@@ -48,5 +56,6 @@ class LoopState:
         return self.steps >= total_steps or self.reached_goal
 
     def is_finished(self, total_steps: int) -> bool:
-        """Whether the run is at its end, with no evaluation or log still owed."""
-        return self.is_at_end(total_steps) and self.evaluated_at == self.logged_at == self.steps
+        """Whether the run is at its end, with no evaluation, log or retest still owed."""
+        done_at = {self.evaluated_at, self.logged_at, self.retested_at}
+        return self.is_at_end(total_steps) and done_at == {self.steps}

@@ -2,7 +2,8 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
 from statistics import fmean
 from threading import Event
 from time import perf_counter
@@ -17,8 +18,9 @@ from ..core.measures import SUCCESS, mean_measures
 from ..core.protocols import Envs, measures_of
 from ..core.types import Episode, Metrics, State
 from .callbacks import Callbacks
+from .evaluation import CUT_EPISODES
 from .loop_state import Progress
-from .protocols import Checkpointed, Evaluate, Recorder
+from .protocols import Checkpointed, EvalResult, Evaluate, Recorder, Retests
 from .stopwatch import LOGGING, Stopwatch
 
 _REPORT_SECONDS = 0.1
@@ -39,9 +41,11 @@ class Monitor:
         self._config, self._loop, self._envs, self._evaluator = config, loop, envs, evaluate
         self._callbacks, self._watch = callbacks, watch
         self._unlogged: list[tuple[float, float]] = []
-        """The score and length of each episode since the last logged point."""
+        """The score and length of each episode since the last point of `train.log_every`."""
         self._measures: list[Metrics] = []
         """What the task reported of each of those episodes."""
+        self._written = 0
+        """How many of those episodes are in the log already, each as a point of its own."""
         self._reports_success = False
         self._recent: deque[float] = deque(maxlen=20)
 
@@ -69,9 +73,10 @@ class Monitor:
             self._measures.append(measures := measures_of(self._envs, episode.env))
             self._reports_success |= SUCCESS in measures
             self._recent.append(episode.score)
-        if self._config.train.log_episodes and self._unlogged:
+        if self._config.train.log_episodes and len(self._unlogged) > self._written:
             # Each environment's step has a number of its own, so two episodes never share a point.
-            self._recorder.log(before + episode.env + 1, self._seconds(), self._episode_metrics())
+            self._write(before + episode.env + 1, self._seconds(), self._episode_metrics(self._written))
+            self._written = len(self._unlogged)
         self._watch.lap(LOGGING)
 
     def run_due_tasks(self) -> int | None:
@@ -116,75 +121,118 @@ class Monitor:
             self._evaluate()
         if self._is_due(self._config.train.log_every, counters.logged_at):
             self._log()
+        if self._at_end() and counters.evaluated_at == counters.steps != counters.retested_at:
+            self._retest()
+
+    @contextmanager
+    def _evaluating(self) -> Generator[None]:
+        began = self._seconds()
+        try:
+            yield
+        finally:
+            self._loop.counters.eval_seconds += self._seconds() - began
+            self._watch.skip()
 
     def _evaluate(self) -> None:
-        counters, agent, began = self._loop.counters, self._loop.agent, self._seconds()
+        counters, agent, train = self._loop.counters, self._loop.agent, self._config.train
         if set_step := method_of(self._evaluator, "set_step"):
             set_step(counters.steps)
-        try:
+        with self._evaluating():
             evaluation = self._evaluator(agent.q_function.q_values, self.poll)
-        finally:
-            counters.eval_seconds += self._seconds() - began
-            self._watch.skip()
+        metrics, is_first = self._metrics_of(evaluation), counters.best_step is None
         counters.evaluated_at, counters.eval_return = counters.steps, evaluation.mean_return
+        counters.cut_episodes = int(metrics.get(f"eval/{CUT_EPISODES}", 0))
         agent.check_returns(*evaluation.discounted_range())
         if evaluation.beats(counters.best_merit):
-            counters.best_merit, counters.best_return = evaluation.merit, counters.eval_return
+            counters.best_merit, counters.best_return = evaluation.merit, evaluation.mean_return
             counters.best_step = counters.steps
             self._recorder.save_best(agent.q_function.weights(), counters.steps)
-        stop_at, metrics = self._config.train.stop_at, evaluation.metrics()
+        if isinstance(self._evaluator, Retests):
+            # An evaluation at the planned end did not choose the last policy, nor the best if it is alone.
+            unchosen = ["last", "best"] if is_first else ["last"]
+            counters.retests = dict.fromkeys(unchosen, metrics) if counters.steps >= train.steps else {}
+            counters.best_return = None
+        counters.reached_goal |= train.stop_at is not None and evaluation.reaches(train.stop_at)
+        self._write(counters.steps, counters.seconds, self._call("on_evaluation", metrics) | metrics)
+
+    def _retest(self) -> None:
+        """Score each policy that an evaluation chose on new episodes, since luck helped to choose it."""
+        counters, evaluator = self._loop.counters, self._evaluator
+        if isinstance(evaluator, Retests) and counters.best_step is not None:
+            retests = dict(counters.retests)
+            with self._evaluating():
+                if "best" not in retests:
+                    best = evaluator.retest(self._recorder.best_weights(), counters.best_step, self.poll)
+                    retests["best"] = self._metrics_of(best)
+                if "last" not in retests and counters.best_step == counters.steps:
+                    retests["last"] = retests["best"]
+                elif "last" not in retests:
+                    last = evaluator.retest(self._loop.agent.q_function.weights(), counters.steps, self.poll)
+                    retests["last"] = self._metrics_of(last)
+            counters.retests, counters.best_return = retests, retests["best"]["eval/return"]
+        counters.retested_at = counters.steps
+
+    def _metrics_of(self, evaluation: EvalResult) -> Metrics:
+        metrics = evaluation.metrics()
         if self._reports_success:  # The task may say nothing of a failure.
             metrics.setdefault(f"eval/{SUCCESS}", 0.0)
-        counters.reached_goal |= stop_at is not None and evaluation.reaches(stop_at)
-        self._recorder.log(counters.steps, counters.seconds, self._call("on_evaluation", metrics) | metrics)
+        return metrics
 
     def _log(self) -> None:
         counters, now = self._loop.counters, self._seconds()
         elapsed = max(counters.train_seconds - counters.logged_seconds, 1e-9)
         metrics = {
             **self._loop.agent.metrics(counters.steps),
-            **self._episode_metrics(),
+            **self._episode_metrics(self._written),
             **self._callbacks.metrics(),
             "time/steps_per_second": (counters.steps - counters.logged_at) / elapsed,
             "time/checkpoint_share": counters.checkpoint_seconds / now,
             **self._watch.shares(),
         }
+        with_episodes = metrics | self._episode_metrics(0)
+        self._unlogged, self._measures, self._written = [], [], 0
         counters.logged_at, counters.logged_seconds = counters.steps, counters.train_seconds
-        self._recorder.log(counters.steps, now, self._call("on_log", metrics) | metrics)
+        self._write(counters.steps, now, self._call("on_log", with_episodes) | metrics)
 
-    def _episode_metrics(self) -> Metrics:
-        if not self._unlogged:
+    def _episode_metrics(self, first: int) -> Metrics:
+        """Return the means of the collected episodes, from the one at the index `first`."""
+        if not (episodes := self._unlogged[first:]):
             return {}
-        scores, lengths = zip(*self._unlogged, strict=True)
+        scores, lengths = zip(*episodes, strict=True)
         found = {"return": fmean(scores), "length": fmean(lengths), **self._envs.summarize(scores, lengths)}
-        found |= mean_measures(self._measures, self._reports_success)
-        self._unlogged, self._measures = [], []
+        found |= mean_measures(self._measures[first:], self._reports_success)
         return {f"episode/{name}": value for name, value in found.items()}
+
+    def _write(self, step: int, seconds: float, metrics: Metrics) -> None:
+        self._recorder.log(step, seconds, metrics)
+        self._callbacks.track(step, self._loop.counters, metrics)
 
     def _call(self, method: str, metrics: Metrics | None = None) -> Metrics:
         return self._callbacks.call(method, self._loop.counters, metrics)
 
     def _log_if_any(self, metrics: Metrics) -> None:
         if metrics:
-            self._recorder.log(self._loop.counters.steps, self._seconds(), metrics)
+            self._write(self._loop.counters.steps, self._seconds(), metrics)
 
     def _seconds(self) -> float:
         self._loop.counters.seconds = seconds = perf_counter() - self._origin
         return seconds
 
     def state(self) -> State:
-        unlogged = np.array(self._unlogged, float).reshape(-1, 2)
-        state = {"unlogged": unlogged, "callbacks": self._callbacks.state()}
-        if save := method_of(self._evaluator, "state"):
-            state["evaluator"] = save()
-        if self._reports_success or any(self._measures):
-            state |= {"measures": self._measures, "reports_success": self._reports_success}
-        return state
+        save = method_of(self._evaluator, "state")
+        return {
+            "unlogged": np.array(self._unlogged, float).reshape(-1, 2),
+            "written": self._written,
+            "measures": self._measures if any(self._measures) else None,
+            "reports_success": self._reports_success,
+            "callbacks": self._callbacks.state(),
+            "evaluator": save() if save else None,
+        }
 
     def load_state(self, state: State) -> None:
         self._unlogged = [(score, length) for score, length in state["unlogged"].tolist()]
-        self._measures = state.get("measures", [{} for _ in self._unlogged])
-        self._reports_success = state.get("reports_success", False)
-        self._callbacks.load_state(state.get("callbacks", {}))
-        if "evaluator" in state and (load := method_of(self._evaluator, "load_state")):
+        self._measures = state["measures"] or [{} for _ in self._unlogged]
+        self._written, self._reports_success = state["written"], state["reports_success"]
+        self._callbacks.load_state(state["callbacks"])
+        if state["evaluator"] and (load := method_of(self._evaluator, "load_state")):
             load(state["evaluator"])

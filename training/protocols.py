@@ -1,7 +1,7 @@
 """What the training loop needs of the agent, of an evaluation, and of the place where results go."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -67,6 +67,8 @@ class Recorder(Protocol):
 
     def save_best(self, weights: Weights, step: int) -> None: ...
 
+    def best_weights(self) -> Weights: ...
+
     def save_checkpoint(self, loop: Checkpointed) -> None: ...
 
     def note_inexact(self, step: int, cause: str) -> None:
@@ -101,3 +103,10 @@ Evaluate = Callable[[Values, Callable[[], None]], EvalResult]
 
 An evaluator that remembers earlier evaluations is also `Stateful`.
 """
+
+
+@runtime_checkable
+class Retests(Protocol):
+    """An evaluator of a policy, which can also score one on episodes that its evaluations never play."""
+
+    def retest(self, weights: Weights, step: int, on_step: Callable[[], None]) -> EvalResult: ...

@@ -23,6 +23,9 @@ from .fields import (
     shown,
 )
 
+MAX_EPISODES = 1_000_000
+"""The most episodes in one evaluation, all of whose results are held in memory."""
+
 
 def _threads(value: Any) -> Any:
     return (
@@ -87,11 +90,11 @@ class Train(Section):
 class Eval(Section):
     every: Annotated[Count | None, Mark.CHANGEABLE] = 5_000
     """The steps between two evaluations. `null` evaluates at the end only."""
-    episodes: Count = 10
+    episodes: Annotated[Count, Field(le=MAX_EPISODES)] = 10
     """The number of episodes in each evaluation."""
-    epsilon: Fraction = 0.0
+    epsilon: Annotated[Fraction, Mark.SCORING] = 0.0
     """The share of random actions in evaluation."""
-    max_steps: Count = 10_000
-    """An episode is cut off at this length. On Atari, the default admits a whole game."""
+    max_steps: Annotated[Count | None, Mark.SCORING] = None
+    """Episodes are cut off at this length. `null` takes [the task's limit](evaluation.md#long-episodes)."""
     count: Annotated[Count, Field(le=4096), Mark.CHANGEABLE] = 10
     """How many episodes are played side by side, each in its own copy of the environment."""

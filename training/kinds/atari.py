@@ -46,6 +46,9 @@ class Atari(ControlKind):
             return AtariWorkers(self.env, self.setup.interface, count, training)
         return AtariEnvs(self.env, self.setup.interface, count)
 
+    def episodes_follow_seeds(self) -> bool:
+        return True
+
     def as_learned(self, episode: "Recording") -> "Recording":
         if self.env.clip_rewards:
             episode = episode._replace(rewards=episode.rewards.clip(-1, 1))

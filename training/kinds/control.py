@@ -5,12 +5,14 @@ from abc import abstractmethod
 from collections.abc import Generator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from ...agents.actor import Values
 from ...agents.learners.compiled import matmul
 from ...agents.learners.compiled.heads import atoms_of
 from ...agents.learners.compiled.support import SUPPORTED
@@ -25,7 +27,6 @@ from ...core.protocols import Envs, Goals, wait_until_ready
 from ...core.seeds import Purpose, episode_seed
 from ...core.types import Metrics, Weights
 from ...envs.live import ShownEnvs
-from ..evaluation import Evaluator
 from ..factory import hardware
 from ..factory.agents import DqnFactory
 from ..factory.cost import BYTES_PER_PARAMETER, Cost, dataset_memory, network_cost
@@ -33,6 +34,7 @@ from ..factory.experience import agent_for
 from ..factory.rehearsal import rehearse_exploration
 from ..factory.threads import limit_threads
 from ..run_dir.init_from import first_weights
+from ..run_evaluator import RunEvaluator, Scored
 from .base import Host, Kind, LoopParts, Plan, Planner
 
 if TYPE_CHECKING:
@@ -58,6 +60,16 @@ class ControlKind(Kind):
     def episodes_follow_seeds(self) -> bool:
         """Whether an episode is known to depend on its seed and its actions alone. If not, that is tested."""
         return False
+
+    def evaluator(self, run: Path, envs: Envs, episodes: int, seed: int, purpose: Purpose) -> RunEvaluator:
+        def values_of(weights: Weights, step: int) -> Values:
+            network = self.factory().q_function(step)
+            network.load_weights(weights)
+            return network.q_values
+
+        new_copy = partial(self.make_envs, run, 1, training=False)
+        scored = Scored(self.config, self.setup.interface, self.episodes_follow_seeds(), new_copy, values_of)
+        return RunEvaluator(envs, scored, episodes, seed, purpose)
 
     def constructor_seeds(self, count: int, training: bool) -> list[int]:
         """Return the seed under which each of `count` environments is made, before its first episode."""
@@ -219,7 +231,7 @@ class ControlKind(Kind):
             goals = opened.enter_context(self.goals()) if config.buffer.hindsight else None
             data = self.dataset() if config.buffer.dataset else None
             agent = agent_for(config, self.code, self.spaces, dqn, envs, goals, data)
-            evaluator = Evaluator(eval_envs, config, config.eval.episodes, config.seed, Purpose.SELECT)
+            evaluator = self.evaluator(run, eval_envs, config.eval.episodes, config.seed, Purpose.SELECT)
             for each in (envs, eval_envs):  # Their workers have been starting while the agent was built.
                 wait_until_ready(each)
             yield LoopParts(

@@ -1,6 +1,5 @@
 """Evaluating a stored policy under other `env` and `eval` keys, or with edited code."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +9,6 @@ from ...core.errors import ConfigError
 from ..kinds.table import kind_of
 from ..run_dir.policy_file import StoredPolicy
 from ..run_dir.spec import RunSpec, stored_config
-
-log = logging.getLogger(__name__)
 
 _FIXED_KEYS = ("env.kind", "env.history", "env.rescale", "env.space")
 """The keys that decide what the network's inputs and outputs mean."""
@@ -43,11 +40,11 @@ def _overridden(setup: RunSpec, overrides: Overrides) -> RunSpec:
         if key.partition(".")[0] not in ("env", "eval"):
             problem = "cannot change in an evaluation. Only the keys of env and eval can."
             raise ConfigError(key, problem, COMMAND_LINE)
+        if key in _UNUSED_KEYS:
+            raise ConfigError(key, f"does not change an evaluation. {_UNUSED_KEYS[key]}", COMMAND_LINE)
         if ".".join(key.split(".")[:2]) in _FIXED_KEYS:
             raise ConfigError(key, "cannot change, because the policy's inputs depend on it.", COMMAND_LINE)
     config = stored_config(setup.describe(), COMMAND_LINE, overrides)
-    for key in given.keys() & _UNUSED_KEYS.keys():
-        log.warning("%s does not change an evaluation. %s", key, _UNUSED_KEYS[key])
     code = setup.code
     code.limits = [Path.cwd()]
     return replace(setup, config=Config.model_validate(map_code(config.model_dump(), code.adopt)), code=code)

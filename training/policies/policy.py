@@ -61,12 +61,13 @@ class Policy:
         """Play episodes that differ, whatever `seed` is, from those that chose the best policy."""
         check_episodes(episodes)
         with self._environments(min(episodes, self.config.eval.count)) as envs:
-            return self.play(envs, episodes, seed)
+            evaluator = self._kind.evaluator(self.path.parent.parent, envs, episodes, int(seed), Purpose.TEST)
+            return evaluator(self._values)
 
     def play(self, envs: Envs, episodes: int, seed: int, purpose: Purpose = Purpose.TEST) -> Evaluation:
         """Play episodes in environments that the caller has made."""
         with self._one_thread():
-            return Evaluator(envs, self.config, episodes, int(seed), purpose)(self._values)
+            return Evaluator(envs, self.config, episodes, int(seed), purpose, self._interface)(self._values)
 
     def watch(self, episodes: int = 5, seed: int = 0) -> Evaluation:
         """Play the first episodes of `evaluate` one after another, and show them."""
@@ -79,16 +80,17 @@ class Policy:
         """Return what an evaluation found, as further JSON keys and as lines for people."""
         return {}, [evaluation.describe(), *self._kind.describe(evaluation.summary)]
 
-    def record(self, path: str | Path, seed: int = 0) -> Evaluation:
+    def record(self, path: str | Path, seed: int = 0, *, force: bool = False) -> Evaluation:
         """Film the first episode of `evaluate`, into an .mp4, .webm or .gif file."""
         from ..files.video import video_writer
 
-        with video_writer(Path(path)) as write, self._environments(1, rendered=True) as envs:
+        with video_writer(Path(path), force) as write, self._environments(1, rendered=True) as envs:
 
             def film() -> None:
                 write(*envs.render(0))
 
-            evaluation = Evaluator(envs, self.config, 1, int(seed), Purpose.TEST)(self._values, film)
+            evaluator = Evaluator(envs, self.config, 1, int(seed), Purpose.TEST, self._interface)
+            evaluation = evaluator(self._values, film)
             film()
         return evaluation
 

@@ -47,6 +47,10 @@ class FolderRecorder:
         self._best = {"weights": weights, "step": step}
         self._save_policy("best", weights, step)
 
+    def best_weights(self) -> Weights:
+        assert self._best is not None
+        return self._best["weights"]
+
     def save_checkpoint(self, loop: Checkpointed) -> None:
         weights, step = loop.agent.q_function.weights(), loop.counters.steps
         if not all(np.isfinite(array).all() for array in weights.values()):
@@ -86,5 +90,7 @@ class FolderRecorder:
 
 
 def _progress(counters: LoopState) -> State:
-    names = ("steps", "updates", "train_seconds", "eval_return", "best_return", "best_step")
-    return {name: getattr(counters, name) for name in names}
+    names = ("steps", "updates", "train_seconds", "eval_return", "best_return", "best_step", "cut_episodes")
+    retests = counters.retests if counters.retested_at == counters.steps else {}
+    final = {"final_return": retests.get("last", {}).get("eval/return"), "retests": retests}
+    return {name: getattr(counters, name) for name in names} | final

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from ..env import Sections
-from ..fields import Count, Flag, Fraction, Tree, Whole
+from ..fields import Count, Flag, Fraction, Mark, Tree, Whole
 from .workers import Timeout, WithWorkers, Workers
 
 
@@ -34,21 +34,21 @@ class AtariEnv(WithWorkers):
     """Pixels cut from the top, bottom, left and right of the screen."""
     size: Annotated[Count, Field(ge=5, le=1024)] = 84
     """The side of the square that the screen is then resized to."""
-    sticky_actions: Fraction | None = None
+    sticky_actions: Annotated[Fraction | None, Mark.SCORING] = None
     """The chance that a frame repeats the action before. `null` is 0 for a `-v4` id, and otherwise 0.25."""
-    noop_max: Annotated[Whole, Field(le=10_000)] = 30
+    noop_max: Annotated[Whole, Field(le=10_000), Mark.SCORING] = 30
     """A game starts with 1 to this many idle frames. 0 turns them off."""
     terminal_on_life_loss: Flag = True
     """Learn from a lost life as from the game's end. Play and scores are of whole games regardless."""
     clip_rewards: Flag = True
     """Learn from rewards clipped to [-1, 1]. Scores are raw regardless."""
-    max_frames: Annotated[Count, Field(lt=2**31)] = 108_000
+    max_frames: Annotated[Count, Field(lt=2**31), Mark.SCORING] = 108_000
     """Truncate a game after this many emulator frames."""
     full_action_space: Flag = False
     """Offer all 18 actions, and not only those that the game uses."""
-    mode: Whole | None = None
+    mode: Annotated[Whole | None, Mark.SCORING] = None
     """The game's variation, by the emulator's number for it. `null` is the game's default."""
-    difficulty: Whole | None = None
+    difficulty: Annotated[Whole | None, Mark.SCORING] = None
     """The setting of the console's difficulty switches. `null` is the game's default."""
 
     OFFERS: ClassVar[tuple[str, ...]] = ("agent.memory", "buffer.dataset")
@@ -69,12 +69,14 @@ class AtariEnv(WithWorkers):
         """Whether published scores apply, which are of each game's default mode and difficulty."""
         return not self.mode and not self.difficulty
 
+    @property
+    def time_limit(self) -> int:
+        return math.ceil(self.max_frames / self.frame_skip)
+
     def implied(self, config: Sections, given: Collection[str]) -> dict[str, Any]:
         values = super().implied(config, given)
         if self.sticky_actions is None:
             values["env.sticky_actions"] = 0.0 if self.id.lower().endswith("-v4") else 0.25
-        if "eval.max_steps" not in given:
-            values["eval.max_steps"] = math.ceil(self.max_frames / self.frame_skip)
         if getattr(config.agent, "memory", None) and "agent.memory.length" not in given:
             values["agent.memory.length"] = 80  # As in R2D2. Whole games would not fit in a batch.
         return values
