@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ...core.config.yaml_text import scalar
-from .settings import DATA, RESOLVED, Settings
+from .settings import CODE, DATA, RESOLVED, Settings
 
 UNSET = "(unset)"
 PER_ENVIRONMENT = "(per environment)"
@@ -21,7 +21,7 @@ def aligned(settings: Sequence[Settings], tasks: Sequence[object]) -> list[Setti
     settings = _without_auto(settings, tasks)
     versions = Counter(key for key, _ in {item for each in settings for item in each.items()})
     settings = [
-        {key: value for key, value in each.items() if not key.startswith(DATA) or versions[key] > 1}
+        {key: value for key, value in each.items() if not key.startswith((CODE, DATA)) or versions[key] > 1}
         for each in settings
     ]
     optional = dict.fromkeys(

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from ...training.files import storage
 from ...training.files.outputs import check_output
 from ...training.run_dir.policy_file import check_checkpoint
 from .caveats import caveats, out_of_reach
+from .comparability import NOT_COMPARABLE, why_not_comparable
 from .find_runs import Warn
 from .gather import gather_runs
 from .groups import Group, group_runs, listed
@@ -42,14 +44,16 @@ def compare(
     references: References | None = None,
     csv: str | Path | None = None,
     plot: str | Path | None = None,
+    force: bool = False,
 ) -> Comparison:
     """Group the runs in and below `folders` by config, seed aside, and compare the groups.
 
     A run's score is its last evaluation's return. `metric` names another logged measure, and `auc` takes the
     area under the curve. `target` adds the steps and seconds to that score. `references` gives the scores
-    that count as 0 and 1 on an environment. `csv` and `plot` name files for the table and the curves.
+    that count as 0 and 1 on an environment. `csv` and `plot` name files for the table and the curves,
+    which replace existing ones only with `force`.
     """
-    _check_arguments(checkpoint, auc, target, csv, plot)
+    _check_arguments(checkpoint, auc, target, csv, plot, force)
     warnings: list[str] = []
 
     def warn(text: str) -> None:
@@ -86,12 +90,23 @@ def compare(
     if plot is not None:
         from .plot import draw_curves
 
-        draw_curves([base, *(group for group in groups if group is not base)], scoring, Path(plot), warn)
+        apart = {each.group for each in comparison.improvements if each.reason and each.over == base.name}
+        others = [
+            replace(group, name=f"{group.name} ({NOT_COMPARABLE})") if group.name in apart else group
+            for group in groups
+            if group is not base
+        ]
+        draw_curves([base, *others], scoring, Path(plot), warn)
     return comparison
 
 
 def _check_arguments(
-    checkpoint: str, auc: bool, target: float | None, csv: str | Path | None, plot: str | Path | None
+    checkpoint: str,
+    auc: bool,
+    target: float | None,
+    csv: str | Path | None,
+    plot: str | Path | None,
+    force: bool,
 ) -> None:
     check_checkpoint(checkpoint)
     if auc and checkpoint == "best":
@@ -99,9 +114,9 @@ def _check_arguments(
     if target is not None and not math.isfinite(target):
         raise InputError(f"--target must be a finite number, not {target}.")
     if csv is not None:
-        check_output(Path(csv), "--csv", [".csv"])
+        check_output(Path(csv), "--csv", [".csv"], force)
     if plot is not None:
-        check_output(Path(plot), "--plot", PLOT_SUFFIXES)
+        check_output(Path(plot), "--plot", PLOT_SUFFIXES, force)
         from . import plot as _  # noqa: F401 (says so if the extra is missing)
 
 
@@ -145,16 +160,22 @@ def _to_target(runs: Sequence[Run], scoring: Scoring, target: float) -> ToTarget
 def _improvements(groups: Sequence[Group], base: Group, scoring: Scoring, warn: Warn) -> list[Improvement]:
     """Compare each pair of groups that is tested, on the tasks that both have."""
     ranked = {group.name: {task: scoring.ranked(own) for task, own in group.runs.items()} for group in groups}
-    names, scores = [], []
+    names, scores, found = [], [], {}
     for group, over in pairs_to_test([group for group in groups if group is not base], base):
-        if tasks := [task for task in scoring.tasks(group) if task in over.runs]:
-            names.append((group.name, over.name))
-            scores.append(tuple([ranked[name][task] for task in tasks] for name in names[-1]))
+        if not (tasks := [task for task in scoring.tasks(group) if task in over.runs]):
+            continue
+        pair = (group.name, over.name)
+        reason = why_not_comparable([(group.runs[task], over.runs[task]) for task in tasks])
+        found[pair] = Improvement(*pair, None, None, None, None, NOT_COMPARABLE, reason=reason)
+        if reason is None:
+            names.append(pair)
+            scores.append(tuple([ranked[name][task] for task in tasks] for name in pair))
+        elif over is base:
+            warn(f"{group.name} is not comparable with {base.name}: {reason}.")
     tests = verdicts(scores, [over == base.name for _, over in names])
-    found = [
-        Improvement(name, over, *estimate_improvement(*sides), test.p_value, test.verdict, test.p_adjusted)
-        for (name, over), sides, test in zip(names, scores, tests, strict=True)
-    ]
-    for text in out_of_reach([each for each in found if each.over == base.name]):
+    for pair, sides, test in zip(names, scores, tests, strict=True):
+        estimate = estimate_improvement(*sides)
+        found[pair] = Improvement(*pair, *estimate, test.p_value, test.verdict, test.p_adjusted)
+    for text in out_of_reach([each for each in found.values() if each.over == base.name]):
         warn(text)
-    return found
+    return list(found.values())

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from ...core.wording import counted
 from ...training.kinds.base import Task
 from .groups import Group, listed
-from .names import ONLY, differences
-from .scoring import AREA, Scoring
+from .names import ONLY
+from .scoring import Scoring
 from .settings import CHANGES, NO_CHANGES
 from .significance import ALPHA, ENOUGH_SEEDS
 from .summary import Improvement
@@ -15,13 +15,7 @@ from .summary import Improvement
 
 def caveats(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
     """Yield the warnings that follow from the runs themselves."""
-    if scoring.method == "best":
-        yield (
-            "Each score is the best of a run's evaluations, which inflates it, and more so for a method "
-            "that is unsteady or evaluated more often."
-        )
     yield from _failures(groups, scoring)
-    yield from _selected_scores(groups, scoring)
     if waiting := [
         run.path
         for group in groups
@@ -36,8 +30,13 @@ def caveats(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
         )
     yield from _lengths(groups)
     yield from _gaps(groups, scoring.shared)
-    if keys := _different_eval_settings(groups):
-        yield f"The groups differ in {listed(keys)}, so their scores may not measure the same thing."
+    if inexact := [
+        f"{run.path} (step {each['step']:,}: {each['cause']})"
+        for group in groups
+        for run in group.all_runs
+        for each in run.inexact_resumes
+    ]:
+        yield f"Did not resume exactly: {listed(inexact)}."
     if few := [
         group.name
         for group in groups
@@ -51,7 +50,8 @@ def caveats(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
 
 def out_of_reach(improvements: Sequence[Improvement]) -> Iterator[str]:
     """Explain the verdicts that are `unclear` only because many groups are compared."""
-    if names := [each.group for each in improvements if each.verdict == "unclear" and each.p_value < ALPHA]:
+    unclear = [each for each in improvements if each.verdict == "unclear"]
+    if names := [each.group for each in unclear if each.p_value is not None and each.p_value < ALPHA]:
         yield (
             f"Unclear only after correcting for the number of groups: {listed(names)}. "
             "Among this many, luck alone often gives such a difference. More seeds would tell."
@@ -69,33 +69,8 @@ def _failures(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
                 )
 
 
-def _selected_scores(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
-    rules = sorted({run.stopping_rule for group in groups for run in group.all_runs if run.stopping_rule})
-    counts = [
-        f"{stopped:,} of the {_runs_of(group, len(group.all_runs))}"
-        for group in groups
-        if (stopped := sum(run.stopping_rule is not None for run in group.all_runs))
-    ]
-    if counts:
-        held = " An area holds that score to the end." if scoring.method == AREA else ""
-        yield (
-            f"Stopped early by {' or '.join(rules)}: {listed(counts)}. Such a run's last score was selected "
-            f"by the rule that stopped it, which inflates it.{held} Compare the steps to a score with "
-            "--target, or train all runs to their end."
-        )
-
-
 def _runs_of(group: Group, count: int) -> str:
     return counted(count, "run") + ("" if group.name == ONLY else f" of {group.name}")
-
-
-def _different_eval_settings(groups: Sequence[Group]) -> list[str]:
-    by_task = defaultdict(list)
-    for group in groups:
-        for task, runs in group.runs.items():
-            if runs[0].outside_group is None:
-                by_task[task].append(runs[0].eval_settings)
-    return sorted({key for own in by_task.values() for each in differences(own) for key in each})
 
 
 def _lengths(groups: Sequence[Group]) -> Iterator[str]:

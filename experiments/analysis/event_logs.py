@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any, cast
@@ -28,6 +29,8 @@ class EventLog:
     """The step, the wall time and the value of each point, by tag."""
     arguments: dict[str, str] = field(default_factory=dict)
     """The table of hyperparameters that CleanRL logs as text."""
+    writer: str = ""
+    """The host and the process that wrote the latest file, as its name gives them."""
 
     @property
     def steps(self) -> int:
@@ -40,15 +43,33 @@ class EventLog:
         curve[2] = curve[2].astype(np.float32).astype(str).astype(float)  # A logged 0.95 reaches that target.
         return curve[:, np.argsort(curve[0], kind="stable")]
 
+    @property
+    def ended(self) -> float:
+        return max((points[-1][1] for points in self.points.values()), default=self.started)
+
+    def goes_back(self, tag: str) -> bool:
+        """Whether the steps of a tag ever fall, so that its points are not one series."""
+        return any(then < now for (now, _, _), (then, _, _) in pairwise(self.points.get(tag, ())))
+
     def is_continued_by(self, later: "EventLog") -> bool:
         """Whether `later` goes on from this run, as after loading a model, and does not start again."""
-        firsts = [
-            (own[0][0], later.points[tag][0][0]) for tag, own in self.points.items() if tag in later.points
-        ]
-        return bool(firsts) and all(then > max(first, self.steps / 2) for first, then in firsts)
+        tags = [tag for tag in self.points if tag in later.points]
+        if not tags or any(
+            later.points[tag][0][0] <= max(self.points[tag][0][0], self.steps / 2) for tag in tags
+        ):
+            return False
+        if later.path == self.path:
+            return True
+        # A new run's first point may be late too, but then by no more than the gaps between its points.
+        tag = min(tags, key=lambda tag: later.points[tag][0][0])
+        own, then = ([step for step, _, _ in log.points[tag]] for log in (self, later))
+        gap = max(np.diff(then if len(then) > 1 else [0, *own]).tolist())
+        began = then[0] - gap
+        return later.started >= self.ended and began >= max(own[0], 0.75 * gap) and began > self.steps / 4
 
     def extend(self, later: "EventLog") -> None:
         """Append a later file's points. They replace any at the steps that were taken again."""
+        self.writer = later.writer
         for tag, points in later.points.items():
             self.points[tag] = [point for point in self.points[tag] if point[0] < points[0][0]] + points
 
@@ -66,7 +87,7 @@ def read_event_logs(folder: Path) -> list[EventLog]:
 
 
 def _read_file(path: Path) -> EventLog:
-    log = EventLog(path.parent, 0.0)
+    log = EventLog(path.parent, 0.0, writer=re.sub(r"^.*tfevents\.\d+\.|\.\d+(\.v2)?$", "", path.name))
     try:
         for event in _events_in(path):
             log.started = log.started or event.wall_time

@@ -3,12 +3,13 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from os.path import isdir
 from pathlib import Path
 
 from ...core.errors import DamagedFileError, InputError
+from ...core.types import State
 from ...core.wording import clipped, counted
 from ...training.kinds.table import kind_class
 from ..run_status import FAILURES, config_and_seed, last_written, read_record
@@ -41,9 +42,14 @@ class ListedRun:
     """How far the run got, which may be past its newest checkpoint."""
     total_steps: int = 0
     eval_return: float | None = None
-    """The mean return of the latest evaluation. Of a search, the best score."""
+    """The mean return of the latest evaluation, or of new episodes if it stopped the run.
+
+    Of a search, it is the best score.
+    """
     differences: str = ""
     """What sets the run's config apart from the others on its environment."""
+    inexact_resumes: list[State] = field(default_factory=list)
+    """The `step` and the `cause` of each resume from which the run may differ from an unbroken one."""
 
 
 def list_runs(folders: str | Path | Iterable[str | Path] = DEFAULT_FOLDER) -> list[ListedRun]:
@@ -74,12 +80,15 @@ def _listed(path: Path) -> tuple[ListedRun, Settings]:
     except InputError as error:
         return ListedRun(path, "damaged", updated, str(error)), {}
     steps, score = record["steps"], record.get("eval_return")
+    if record.get("final_return") is not None:
+        score = record["final_return"]
     if record["status"] in ("running", *FAILURES):  # The record stands at the newest checkpoint.
         steps, score = max(steps, last_logged_step(path)), _latest_evaluation(path, score)
     task = kind_class(config).task(config).name
     run = ListedRun(
         path, record["status"], updated, record.get("error"), task, seed, steps, config.train.steps, score
     )
+    run = replace(run, inexact_resumes=record.get("inexact_resumes", []))
     return run, settings_of(config, record["setup"], path)
 
 
@@ -119,7 +128,7 @@ def _row(run: ListedRun) -> dict[str, str]:
     share = min(100, 100 * run.steps // max(run.total_steps, 1))
     return {
         "Run": clipped(str(run.run_dir), 400),
-        "Status": run.status,
+        "Status": f"{run.status}, resumed inexactly" if run.inexact_resumes else run.status,
         "Steps": f"{run.steps:,} of {run.total_steps:,} ({share}%)" if run.total_steps else "",
         "Score": "-" if run.eval_return is None else f"{run.eval_return:.6g}",
         "Updated": run.updated[:16].replace("T", " "),

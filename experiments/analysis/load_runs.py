@@ -13,10 +13,11 @@ from ...training.kinds.table import kind_class
 from ..run_status import FAILURES, config_and_seed, read_record
 from ..sweeps.folder import Manifest
 from ..sweeps.job import is_done, jobs_of
+from .comparability import scoring_settings
 from .find_runs import Warn
 from .metrics import EPISODE, RETURN, Metric, binned, last_logged_step, read_curve
 from .run import Run
-from .settings import eval_settings_of, settings_of
+from .settings import settings_of
 
 
 def read_runs(paths: Iterable[Path], metric: Metric, warn: Warn) -> list[Run]:
@@ -57,6 +58,7 @@ def read_run(path: Path, metric: Metric) -> Run:
         curve = np.empty((3, 0))  # The failure counts whatever has become of the log.
     settings = settings_of(config, record["setup"], path)
     is_early = status == "finished" and steps < config.train.steps
+    rule, unchosen = _stopping_rule(config) if is_early else None, _unchosen(record, metric)
     return Run(
         path,
         seed,
@@ -65,12 +67,22 @@ def read_run(path: Path, metric: Metric) -> Run:
         steps,
         config.train.steps,
         curve,
-        best=record.get("best_score", record.get("best_return")) if metric == Metric() else None,
+        unchosen=unchosen,
+        is_selected=rule is not None and metric.tag.startswith("eval/") and "last" not in unchosen,
         settings=settings,
-        eval_settings=eval_settings_of(config, settings),
+        scoring=scoring_settings(config, record["setup"], settings),
         trial_steps=kind.steps_per_unit(config),
-        stopping_rule=_stopping_rule(config) if is_early else None,
+        stopping_rule=rule,
+        inexact_resumes=record.get("inexact_resumes", []),
     )
+
+
+def _unchosen(record: State, metric: Metric) -> dict[str, float]:
+    """Return the metric of each policy that has been scored on episodes that chose nothing."""
+    found = {name: own[metric.tag] for name, own in record.get("retests", {}).items() if metric.tag in own}
+    # Up to format 3, best_return was that of the episodes that chose the policy.
+    best = record.get("best_score", record.get("best_return") if record["format"] > 3 else None)
+    return found | ({"best": best} if metric.tag == RETURN and best is not None else {})
 
 
 def _curve(path: Path, record: State, tag: str, steps: int) -> np.ndarray:

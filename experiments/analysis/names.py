@@ -26,7 +26,6 @@ _CAUSES = {
     "agent.network.layers.": ("agent.network.layers",),
     "env.wrappers.": ("env.wrappers",),
     "env.observation": ("agent.network.kind",),
-    "eval.max_steps": ("env.frame_skip", "env.max_frames"),
     "agent.gamma": ("env.reward",),
     "train.steps": ("env.trials",),
 }

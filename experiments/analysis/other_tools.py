@@ -10,9 +10,11 @@ from gymnasium import registry
 
 from ...core.errors import InputError
 from ...training.kinds.base import Task
+from .comparability import EPISODES
 from .event_logs import EventLog, read_event_logs
 from .find_runs import Warn
 from .groups import listed
+from .log_parts import joined
 from .metrics import EPISODE, Metric, binned
 from .names import differences
 from .run import Run
@@ -100,7 +102,8 @@ def outside_runs(groups: OutsideGroups, metric: Metric, tasks: Collection[Task],
             if task.name != _UNKNOWN.name:
                 warn(f"The logs of {name} do not name their environment. It is taken to be {task.name}.")
         own = [log for log in own if log.path in named]
-        runs += _runs(name, own, named, measures, warn) if own else []
+        for group, members in _by_method(name, own, named).items():
+            runs += _runs(group, members, named, measures, metric.tag)
     return runs
 
 
@@ -126,30 +129,54 @@ def _bias(measure: Measure, tag: str) -> str:
         return " If a callback stopped a run at a reward threshold, its score was selected for passing."
     if tag.startswith("eval/"):
         return (
-            f" rlrun's {tag} is from separate episodes that do not explore, and tends to be better. "
+            f" That is not comparable with {tag}, which is from separate episodes that do not explore. "
             f"To compare training episodes on both sides, add --metric {EPISODE}{tag.removeprefix('eval/')}."
         )
     return ""
 
 
-def _runs(
-    name: str, logs: Sequence[EventLog], tasks: Mapping[Path, Task], measures: Sequence[Measure], warn: Warn
-) -> list[Run]:
-    longest: dict[Task, int] = defaultdict(int)
+def _by_method(name: str, logs: Sequence[EventLog], tasks: Mapping[Path, Task]) -> OutsideGroups:
+    """Split a folder's logs by what differs between those on one task, and name each group after it."""
+    methods = defaultdict(list)
     for log in logs:
-        longest[tasks[log.path]] = max(longest[tasks[log.path]], log.steps)
-    runs, methods = [], [_method(log) for log in logs]
-    if mixed := sorted({key for each in differences(methods) for key in each}):
-        warn(f"The runs in {name} form one group, but differ in {listed(mixed)}. Give each method a folder.")
-    repeats: dict[tuple[object, ...], int] = {}
-    for number, (log, method) in enumerate(zip(logs, methods, strict=True)):
-        measure = next((each for each in measures if each.tag in log.points), measures[0])
-        task, steps, curve = tasks[log.path], log.steps, log.curve(measure.tag)
-        # Runs of one method and seed get one number, so that they count as one sample.
-        seed = repeats.setdefault((log.arguments.get("seed", number), *method.items()), number)
-        status = "finished" if steps >= _FINISHED_SHARE * longest[task] else "unfinished"
-        curve = binned(curve, steps) if measure.is_per_episode else curve
-        runs.append(Run(log.path, seed, task, status, steps, longest[task], curve, outside_group=name))
+        methods[tasks[log.path]].append(_method(log))
+    varied = sorted({key for own in methods.values() for each in differences(own) for key in each})
+    groups = defaultdict(list)
+    for log in logs:
+        method = _method(log)
+        groups[" ".join([name, *(f"{key}={method[key]}" for key in varied if key in method)])].append(log)
+    return groups
+
+
+def _runs(
+    name: str, logs: Sequence[EventLog], tasks: Mapping[Path, Task], measures: Sequence[Measure], tag: str
+) -> list[Run]:
+    runs = []
+    for task in dict.fromkeys(tasks[log.path] for log in logs):
+        whole = joined([log for log in logs if tasks[log.path] == task])
+        longest, seeds = max(log.steps for log in whole), {}
+        for number, log in enumerate(whole):
+            measure = next((each for each in measures if each.tag in log.points), measures[0])
+            if log.goes_back(measure.tag):
+                raise InputError(
+                    f"the steps of {measure.tag} start again within {log.path}, so it is not one run's curve. "
+                    "Log each run to a folder of its own, and let one that goes on keep counting its steps."
+                )
+            steps, curve = log.steps, log.curve(measure.tag)
+            stands_in = tag.startswith("eval/") and not measure.tag.startswith("eval/")
+            runs.append(
+                Run(
+                    log.path,
+                    seeds.setdefault(log.arguments.get("seed", number), number),  # A repeat is one sample.
+                    task,
+                    "finished" if steps >= _FINISHED_SHARE * longest else "unfinished",
+                    steps,
+                    longest,
+                    binned(curve, steps) if measure.is_per_episode else curve,
+                    scoring={EPISODES: "training"} if stands_in else {},
+                    outside_group=name,
+                )
+            )
     return runs
 
 

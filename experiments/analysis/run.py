@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...core.types import State
 from ...training.kinds.base import Task
 from ..run_status import FAILURES
 from .settings import Settings
@@ -20,10 +21,12 @@ class Run:
     planned_steps: int
     curve: np.ndarray
     """[3, points]: the step, the seconds and the value of each point of the compared metric."""
-    best: float | None = None
-    """The value that chose the run's best policy, where that is not simply the best of `curve`."""
+    unchosen: dict[str, float] = field(default_factory=dict)
+    """The metric of the `best` and the `last` policy on episodes that chose nothing, as far as it is known."""
+    is_selected: bool = False
+    """Whether the run's score is the one that a stopping rule waited for."""
     settings: Settings = field(default_factory=dict)
-    eval_settings: Settings = field(default_factory=dict)
+    scoring: Settings = field(default_factory=dict)
     """The settings that decide what the run's evaluations measure."""
     trial_steps: int = 1
     """The steps of one trial of a search, and otherwise 1."""
@@ -31,10 +34,17 @@ class Run:
     """What ended the run before `planned_steps`, if it finished early."""
     outside_group: str | None = None
     """The name of the group of a run that another tool made."""
+    inexact_resumes: list[State] = field(default_factory=list)
+    """The `step` and the `cause` of each resume from which the run may differ from an unbroken one."""
 
     @property
     def has_failed(self) -> bool:
         return self.status in FAILURES
+
+    @property
+    def values(self) -> np.ndarray:
+        """Every value of the metric that is known of the run."""
+        return np.append(self.curve[2], list(self.unchosen.values()))
 
     @property
     def has_curve(self) -> bool:

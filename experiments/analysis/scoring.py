@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...training.kinds.base import Task
-from .groups import Group
+from .groups import Group, listed
 from .metrics import Metric
 from .run import Run
 from .tasks import References, Scale, scale_of
@@ -36,10 +36,12 @@ class Scoring:
     def for_groups(
         cls, groups: Sequence[Group], metric: Metric, method: str, references: References
     ) -> "Scoring":
+        if method == "best":
+            _check_best_is_known([run for group in groups for run in group.all_runs], metric)
         tasks = sorted({task for group in groups for task in group.runs}, key=lambda task: task.name)
         shared = [task for task in tasks if all(task in group.runs for group in groups)]
         runs = {task: [run for group in groups for run in group.runs.get(task, [])] for task in tasks}
-        values = {task: np.concatenate([run.curve[2] for run in runs[task]]) for task in tasks}
+        values = {task: np.concatenate([run.values for run in runs[task]]) for task in tasks}
         values = {task: own if own.size else np.zeros(1) for task, own in values.items()}  # All have failed.
         is_raw = len(shared) == 1 and shared[0].name not in references
         return cls(
@@ -94,11 +96,19 @@ class Scoring:
         steps, _, values = run.curve
         if run.has_failed:
             return self.worst[run.task]
-        if self.method == AREA:
-            return mean_height(steps, values, *self.windows[run.task])
         if self.method == "best":
-            return run.task.sign * (run.task.sign * values).max() if run.best is None else run.best
-        return values[-1]
+            return run.unchosen["best"]
+        values = np.append(values[:-1], run.unchosen.get("last", values[-1]))
+        return mean_height(steps, values, *self.windows[run.task]) if self.method == AREA else values[-1]
+
+
+def _check_best_is_known(runs: Sequence[Run], metric: Metric) -> None:
+    if lacking := [run.path for run in runs if not run.has_failed and "best" not in run.unchosen]:
+        raise InputError(
+            f"--checkpoint best needs the best policy's {metric.tag} on episodes that did not choose it, and "
+            f"there is none for {listed(lacking, 3)}. A run records its eval/ measures as it finishes, unless "
+            "it is an older release's or another tool's. Leave out --checkpoint best."
+        )
 
 
 def mean_height(steps: np.ndarray, values: np.ndarray, start: float, end: float) -> float:

@@ -2,18 +2,21 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from ...core.config.buffer import RolloutBuffer
-from ...core.config.fields import Mark, split_code
+from ...core.config.fields import Mark
 from ...core.config.keys import marked_keys
 from ...core.config.loader import flatten, map_code
 from ...core.config.schema import REPLAY_KEYS, Config
 from ...core.config.yaml_text import scalar
+from ...core.project.stored import fingerprints
 from ...core.types import State
+from ...training.evaluation import default_cut
 from ..sweeps.inputs import content_name
 
 Settings = dict[str, str]
@@ -26,8 +29,8 @@ CHANGES = "changed"
 NO_CHANGES = "nothing"
 RESOLVED = ("agent.backend", "train.precision")
 """The settings whose `auto` is resolved as a run starts. Almost any other change can move them."""
-DATA = "data:"
-"""The start of the key of a data file. A run knows only the files that it happened to read."""
+CODE, DATA = "code/", "data:"
+"""The starts of the keys of a run's files. A run knows only those that it happened to import or read."""
 
 _INCIDENTAL = {
     "seed",
@@ -45,25 +48,14 @@ _INCIDENTAL = {
     "eval.count",
     "env.timeout",
     "env.info",
+    "files",
 }
 """The keys that never split a group. But for the seed, they change a result by rounding at most."""
-_EVAL_SETTINGS = (
-    "eval.epsilon",
-    "eval.max_steps",
-    "env.max_steps",
-    "env.max_frames",
-    "env.mode",
-    "env.difficulty",
-    "env.eval_",
-    "env.kwargs.",
-    "env.objective.",
-)
-"""The starts of the keys that change what an evaluation measures."""
 
 
 def settings_of(config: Config, setup: State, run: Path) -> Settings:
     """Return a run's settings. Code, burn-in and copied policies count by their content, not their path."""
-    tree = map_code(config.model_dump(), _unlabelled) if setup["code"] else config.model_dump()
+    tree = map_code(config.model_dump(), unlabelled) if setup["code"] else config.model_dump()
     values = _with_items(flatten(tree))
     unused = {key for key, value in values.items() if key.endswith(".kwargs") and value == {}}
     unused |= {"env.id"}  # It is the task's, and a game has several spellings.
@@ -82,19 +74,39 @@ def settings_of(config: Config, setup: State, run: Path) -> Settings:
         )
     if files := setup.get("files"):
         values["env.burn_in"] = f"trials:{_digest(json.dumps(files).encode())}"
-    values |= {key: content_name(values[key]) for key in marked_keys(Mark.PATH) if values.get(key)}
+    paths = [key for key in marked_keys(Mark.PATH) if isinstance(values.get(key), str)]
+    values |= {key: content_name(values[key]) for key in paths}
+    values |= {} if _may_cut_otherwise(config, setup) else {"eval.max_steps": None}
     values |= {"buffer.dataset": f"episodes:{setup['dataset'][:8]}"} if "dataset" in setup else {}
     values[CHANGES] = _changes_text(setup.get("changes", []))
     settings = {key: _text(value) for key, value in values.items() if key not in _INCIDENTAL | unused}
     settings |= {f"{DATA}{name}": checksum[:8] for name, checksum in setup.get("packages", {}).items()}
+    return settings | _file_settings(setup)
+
+
+def _may_cut_otherwise(config: Config, setup: State) -> bool:
+    """Whether `eval.max_steps` differs in effect from null, in whose place older runs have a number."""
+    given, limit = config.eval.max_steps, config.env.time_limit
+    is_default = given in (None, default_cut(config, setup.get("time_limit")))
+    return not is_default and not (given and limit and given >= limit)
+
+
+def _file_settings(setup: State) -> Settings:
+    """Return a digest of each file. Where several have one name, it covers them all."""
+    checksums = defaultdict(list)
     for folder in setup["code"].values():
-        for name, text in folder["files"].items():  # Two folders may each have a file of that name.
-            earlier = settings.get(key := f"code/{name}", "")
-            settings[key] = _digest((earlier + text).encode(errors="surrogateescape"))
-        data = {name: _digest(text.encode()) for name, text in folder.get("data", {}).items()}
-        data |= {Path(path).name: checksum[:8] for path, checksum in folder.get("checksums", {}).items()}
-        settings |= {f"{DATA}{name}": digest for name, digest in data.items()}
-    return settings
+        for name, checksum in fingerprints(folder).items():
+            key = CODE + name if name in folder["files"] else DATA + _data_name(name, folder)
+            checksums[key].append(checksum)
+    return {key: _digest("".join(sorted(own)).encode()) for key, own in checksums.items()}
+
+
+def _data_name(name: str, folder: State) -> str:
+    """Name a data file in a way that does not depend on where the project lay."""
+    path, origin = Path(name), folder.get("origin", "")
+    if not path.is_absolute():
+        return name
+    return path.relative_to(origin).as_posix() if origin and path.is_relative_to(origin) else path.name
 
 
 def _changes_text(changes: Sequence[State]) -> str:
@@ -110,17 +122,7 @@ def _changes_text(changes: Sequence[State]) -> str:
     return ",".join(texts) or NO_CHANGES
 
 
-def eval_settings_of(config: Config, settings: Settings) -> Settings:
-    """Return the settings that decide what the run's evaluations measure."""
-    env = map_code(config.env.model_dump(), _unlabelled, "env")
-    wrappers = [wrapper for wrapper in env.get("wrappers", ()) if not wrapper["train_only"]]
-    names = [env.get("id"), env.get("objective", {}).get("python"), *(each["name"] for each in wrappers)]
-    files = {split_code(name)[0] for name in names if name}
-    found = {key: value for key, value in settings.items() if key.startswith(_EVAL_SETTINGS) or key in files}
-    return found | {"env.wrappers": _text(wrappers)}
-
-
-def _unlabelled(key: str, reference: str) -> str:
+def unlabelled(key: str, reference: str) -> str:
     """Write `code2/` as `code/`. A file is stored there only because the run has code from two folders."""
     return re.sub(r"^code\d+/", "code/", reference)
 

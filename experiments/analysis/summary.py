@@ -47,7 +47,7 @@ class GroupSummary:
     failed: int = 0
     """Those of `runs` that failed, or whose process died."""
     stopped_early: int = 0
-    """Those of `runs` that `train.stop_at` or a callback ended, so that their scores are selected."""
+    """Those of `runs` that `train.stop_at` or a callback ended."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,17 @@ class Improvement:
 
     group: str
     over: str
-    probability: float
+    probability: float | None
+    """It is None, as are the interval and the p-values, where the groups are not comparable."""
     ci_low: float | None
     ci_high: float | None
-    p_value: float
+    p_value: float | None
     verdict: str
-    """`better` or `worse` if `p_adjusted` is below 0.05, or else `unclear`, or `too few seeds`."""
+    """`better` or `worse` if `p_adjusted` is below 0.05, or else `unclear`, `too few seeds` or `not comparable`."""
     p_adjusted: float | None = None
     """`p_value` after correcting for the number of pairs. It is None with too few seeds."""
+    reason: str | None = None
+    """Why the groups are not comparable."""
 
 
 @dataclass(frozen=True)

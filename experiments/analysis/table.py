@@ -70,6 +70,8 @@ def as_lines(comparison: Comparison) -> list[str]:
 def _scored_by(comparison: Comparison) -> str:
     if comparison.auc is not None:
         return f"the area under the curve of {comparison.metric}, as its mean height"
+    if comparison.checkpoint == "best":
+        return f"the best policy, by its {comparison.metric} on new episodes"
     if comparison.metric == RETURN:
         return f"the {comparison.checkpoint} evaluation"
     if comparison.metric.startswith(EPISODE):
@@ -97,8 +99,10 @@ def _row(comparison: Comparison, group: GroupSummary) -> dict[str, str]:
 
 
 def _estimate(
-    title: str, value: float, low: float | None, high: float | None, style: str = ""
+    title: str, value: float | None, low: float | None, high: float | None, style: str = ""
 ) -> dict[str, str]:
+    if value is None:
+        return {f"{title} [95%]": "-"}
     style = style or (",.0f" if 1000 <= abs(value) < 1e9 else ".4g")
     interval = "" if low is None or high is None else f" [{low:{style}}, {high:{style}}]"
     return {f"{title} [95%]": f"{value:{style}}{interval}"}

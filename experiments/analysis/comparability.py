@@ -1,0 +1,85 @@
+"""Whether the scores of two groups measure the same thing, without which they get no verdict."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import PurePath
+
+import gymnasium as gym
+
+from ...core.config.fields import Mark, is_user_code, split_code
+from ...core.config.keys import marked_keys
+from ...core.config.loader import map_code
+from ...core.config.schema import Config
+from ...core.types import State
+from .groups import listed
+from .run import Run
+from .settings import CODE, DATA, Settings, unlabelled
+
+NOT_COMPARABLE = "not comparable"
+EPISODES = "the kind of episodes"
+"""The setting of a run whose score stands in for an evaluation's, and is of training episodes."""
+_WRAPPERS = "env.wrappers"
+_KEEP_RETURNS = ("FrameStackObservation", "NormalizeReward", "RecordEpisodeStatistics")
+"""With its observation wrappers, those of Gymnasium's that leave every play's reported return as it is."""
+
+
+def scoring_settings(config: Config, setup: State, settings: Settings) -> Settings:
+    """Return the settings that decide what a run's evaluations measure, with the task's code and data."""
+    marked = tuple(f"{key}." for key in marked_keys(Mark.SCORING, type(config.env)) if key != _WRAPPERS)
+    found = {key: value for key, value in settings.items() if f"{key}.".startswith(marked)}
+    env = map_code(config.env.model_dump(), unlabelled, "env")
+    wrappers = [each for each in env.get("wrappers", ()) if _may_change_returns(each)]
+    names = [env.get("id"), *(each["name"] for each in wrappers), *map(_as_code, found.values())]
+    files = _imported([split_code(name)[0] for name in names if is_user_code(name)], setup)
+    packages = {re.split(r"[.:]", name)[0] for name in names if name and ":" in name}
+    if files or packages & setup.get("packages", {}).keys():
+        others = {DATA + name for name in setup.get("packages", {}) if name not in packages}
+        files |= {key for key in settings if key.startswith(DATA)} - others
+    found |= {key: settings[key] for key in files if key in settings}
+    return found | ({_WRAPPERS: json.dumps(wrappers)} if wrappers else {})
+
+
+def _as_code(value: str) -> str | None:
+    return value if value.startswith(CODE) else None
+
+
+def _may_change_returns(wrapper: State) -> bool:
+    built_in = vars(gym.wrappers).get(wrapper["name"])
+    changes_view = isinstance(built_in, type) and issubclass(built_in, gym.ObservationWrapper)
+    return not (wrapper["train_only"] or changes_view or wrapper["name"] in _KEEP_RETURNS)
+
+
+def _imported(files: Sequence[str], setup: State) -> set[str]:
+    """Return the stored files that `files` may import, going by the words in them, and `files` too."""
+    texts = {CODE + name: text for folder in setup["code"].values() for name, text in folder["files"].items()}
+    found, waiting = set(), [*files]
+    while waiting:
+        found.add(file := waiting.pop())
+        words = {"__init__", *re.findall(r"\w+", texts.get(file, ""))}
+        waiting += [name for name in texts if PurePath(name).stem in words and name not in {*found, *waiting}]
+    return found
+
+
+def why_not_comparable(pairs: Sequence[tuple[Sequence[Run], Sequence[Run]]]) -> str | None:
+    """Return why two groups get no verdict, if they get none. Each pair is their runs on one task."""
+    if keys := sorted({key for own, other in pairs for key in _differing(own, other)}):
+        return f"they differ in {listed(keys)}, so their scores do not measure the same thing"
+    runs = [run for sides in pairs for side in sides for run in side]
+    if waiting := [run.path for run in runs if run.status != "finished" and not run.has_failed]:
+        return f"these runs are unfinished: {listed(waiting, 3)}"
+    if chosen := [run.path for run in runs if run.is_selected]:
+        return f"these runs have only the score that stopped them: {listed(chosen, 3)}"
+    return None
+
+
+def _differing(own: Sequence[Run], other: Sequence[Run]) -> set[str]:
+    """Return the scoring settings that differ. A file counts only where both sides know it."""
+    ours, theirs = (
+        {key: value for run in side for key, value in run.scoring.items()} for side in (own, other)
+    )
+    keys = ours.keys() | theirs.keys()
+    if own[0].outside_group or other[0].outside_group:  # Another tool's log tells nothing of the rest.
+        keys &= {EPISODES}
+    keys -= {key for key in ours.keys() ^ theirs.keys() if key.startswith((CODE, DATA))}
+    return {key for key in keys if ours.get(key) != theirs.get(key)}
