@@ -9,18 +9,33 @@ from rlrun.training.files import storage
 _numbers = count()
 
 
-def fake_run(root, returns, *overrides, seed=0, preset="cartpole", status="finished", every=100, code=None):
-    """`returns` are its evaluations, each `every` steps and 2 seconds apart. A number is a single one."""
+def fake_run(
+    root,
+    returns,
+    *overrides,
+    seed=0,
+    preset="cartpole",
+    status="finished",
+    every=100,
+    code=None,
+    setup=None,
+    **fields,
+):
+    """`returns` are its evaluations, each `every` steps and 2 seconds apart. A number is a single one.
+
+    `setup` and `fields` are further entries of the record.
+    """
     returns = returns if isinstance(returns, list) else [returns]
     config, path = load_config(preset, [*overrides, f"seed={seed}"]), root / f"run-{next(_numbers):05d}"
     pick = min if getattr(config.env, "direction", None) == "minimize" else max
+    known = [value for value in returns if value is not None]
     record = {
         "status": status,
         "steps": every * len(returns),
         "eval_return": returns[-1] if returns else None,
-        "best_return": pick((value for value in returns if value is not None), default=None),
-        "setup": {"config": config_text(config), "code": code or {}},
-    }
+        "best_return": pick(known, default=None) if status == "finished" else None,
+        "setup": {"config": config_text(config), "code": code or {}} | (setup or {}),
+    } | fields
     path.mkdir(parents=True)
     (path / "run.json").write_text(
         json.dumps(storage._with_checksum("run", record, {}))

@@ -27,8 +27,8 @@ def joined(logs: Sequence[EventLog]) -> list[EventLog]:
             run.extend(log)
         elif origin := next((each for each in continued if _goes_on(each, log)), None):
             raise InputError(
-                f"{log.path} goes on from {origin.path}, and so does another log. Branches of one run are not "
-                "separate samples. Give only one of them."
+                f"{log.path} goes on from {origin.path}, and so does another log. Branches of one run are "
+                "not separate samples. Give only one of them."
             )
         else:
             runs.append(deepcopy(log))

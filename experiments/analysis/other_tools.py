@@ -159,7 +159,7 @@ def _runs(
             measure = next((each for each in measures if each.tag in log.points), measures[0])
             if log.goes_back(measure.tag):
                 raise InputError(
-                    f"the steps of {measure.tag} start again within {log.path}, so it is not one run's curve. "
+                    f"the steps of {measure.tag} start again within {log.path}, so it is no single curve. "
                     "Log each run to a folder of its own, and let one that goes on keep counting its steps."
                 )
             steps, curve = log.steps, log.curve(measure.tag)

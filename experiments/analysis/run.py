@@ -22,7 +22,7 @@ class Run:
     curve: np.ndarray
     """[3, points]: the step, the seconds and the value of each point of the compared metric."""
     unchosen: dict[str, float] = field(default_factory=dict)
-    """The metric of the `best` and the `last` policy on episodes that chose nothing, as far as it is known."""
+    """The metric of the `best` and the `last` policy on episodes that chose nothing, where it is known."""
     is_selected: bool = False
     """Whether the run's score is the one that a stopping rule waited for."""
     settings: Settings = field(default_factory=dict)

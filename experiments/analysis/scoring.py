@@ -106,8 +106,8 @@ def _check_best_is_known(runs: Sequence[Run], metric: Metric) -> None:
     if lacking := [run.path for run in runs if not run.has_failed and "best" not in run.unchosen]:
         raise InputError(
             f"--checkpoint best needs the best policy's {metric.tag} on episodes that did not choose it, and "
-            f"there is none for {listed(lacking, 3)}. A run records its eval/ measures as it finishes, unless "
-            "it is an older release's or another tool's. Leave out --checkpoint best."
+            f"there is none for {listed(lacking, 3)}. A run records its eval/ measures as it finishes, "
+            "unless it is an older release's or another tool's. Leave out --checkpoint best."
         )
 
 

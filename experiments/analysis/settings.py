@@ -49,6 +49,7 @@ _INCIDENTAL = {
     "env.timeout",
     "env.info",
     "files",
+    "buffer.accept_jpeg",
 }
 """The keys that never split a group. But for the seed, they change a result by rounding at most."""
 
@@ -96,17 +97,9 @@ def _file_settings(setup: State) -> Settings:
     checksums = defaultdict(list)
     for folder in setup["code"].values():
         for name, checksum in fingerprints(folder).items():
-            key = CODE + name if name in folder["files"] else DATA + _data_name(name, folder)
+            key = CODE + name if name in folder["files"] else DATA + name
             checksums[key].append(checksum)
     return {key: _digest("".join(sorted(own)).encode()) for key, own in checksums.items()}
-
-
-def _data_name(name: str, folder: State) -> str:
-    """Name a data file in a way that does not depend on where the project lay."""
-    path, origin = Path(name), folder.get("origin", "")
-    if not path.is_absolute():
-        return name
-    return path.relative_to(origin).as_posix() if origin and path.is_relative_to(origin) else path.name
 
 
 def _changes_text(changes: Sequence[State]) -> str:

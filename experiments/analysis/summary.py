@@ -62,7 +62,7 @@ class Improvement:
     ci_high: float | None
     p_value: float | None
     verdict: str
-    """`better` or `worse` if `p_adjusted` is below 0.05, or else `unclear`, `too few seeds` or `not comparable`."""
+    """`better` or `worse` if `p_adjusted` < 0.05, or `unclear`, `too few seeds` or `not comparable`."""
     p_adjusted: float | None = None
     """`p_value` after correcting for the number of pairs. It is None with too few seeds."""
     reason: str | None = None

@@ -38,7 +38,7 @@ def test_json_has_its_keys_and_the_flags_reach_the_library(tmp_path):
     found = json.loads(invoke(".", *flags.split(), "--json").stdout)
     best = {"name": "buffer.kind=prioritized", "runs": 3, "iqm": 0.75, "ci_low": 0.75, "ci_high": 0.75}
     assert found["groups"][0].items() >= best.items()
-    assert (found["improvements"][0]["probability"], found["csv"], len(found["warnings"])) == (0, "t.csv", 2)
+    assert (found["improvements"][0]["probability"], found["csv"], len(found["warnings"])) == (0, "t.csv", 1)
     assert (tmp_path / "t.csv").exists()
 
 

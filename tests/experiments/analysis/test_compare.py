@@ -1,6 +1,8 @@
 import csv
+import re
 import shutil
 from dataclasses import astuple
+from pathlib import Path
 from threading import Event
 
 import pytest
@@ -13,6 +15,7 @@ from rlrun.experiments.analysis.api import compare
 from rlrun.experiments.analysis.table import as_lines
 from rlrun.training.run_dir.folder import RunFolder
 
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 DUELING = "agent.dueling=true"
 
 
@@ -63,11 +66,13 @@ def test_a_real_run_is_scored_by_its_last_evaluation(finished):
     assert compare(finished, checkpoint="best").groups[0].iqm == record(finished)["best_return"]
 
 
-def test_the_best_evaluation_comes_with_a_warning(tmp_path):
-    fake_run(tmp_path, [1, 9, 4])
-    last, best = compare(tmp_path), compare(tmp_path, checkpoint="best")
-    assert (last.groups[0].iqm, warned(last, "inflates")) == (4, False)
-    assert (best.groups[0].iqm, warned(best, "inflates")) == (9, True)
+def test_the_best_policy_counts_by_its_retest_and_a_run_without_one_is_refused(tmp_path):
+    fake_run(tmp_path, [1, 9, 4], best_return=3)
+    assert [compare(tmp_path, checkpoint=name).groups[0].iqm for name in ("last", "best")] == [4, 3]
+    live = fake_run(tmp_path, [1, 9], seed=1, status="interrupted")
+    for folder, lacking in [(tmp_path, live), (old := FIXTURES / "format-1/compiled", old)]:
+        with pytest.raises(InputError, match=f"none for {re.escape(str(lacking))}"):
+            compare(folder, checkpoint="best")
 
 
 def test_a_run_counts_once_however_it_is_reached(tmp_path):
@@ -146,17 +151,15 @@ def test_failures_alone_have_no_score(tmp_path):
         compare(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("override", "rule"),
-    [("train.stop_at=9", "train.stop_at"), ("train.callbacks=own.py:Stop", "a callback")],
-)
-def test_a_score_that_a_stopping_rule_selected_comes_with_a_warning(tmp_path, override, rule):
-    fake_run(tmp_path, [1, 2, 3], override, "train.steps=300")
-    assert not warned(compare(tmp_path), "selected")
-    fake_run(tmp_path, [1, 9], override, "train.steps=300", seed=1)
-    found = compare(tmp_path)
-    assert warned(found, f"Stopped early by {rule}: 1 of the 2 runs", "selected")
-    assert found.groups[0].stopped_early == 1
+@pytest.mark.parametrize("override", ["train.stop_at=9", "train.callbacks=own.py:Stop"])
+def test_a_score_that_a_stopping_rule_selected_earns_no_verdict(tmp_path, override):
+    fake_group(tmp_path, [[1, 2, 3]] * 5, override, "train.steps=300")
+    for name, retests in {"old": {}, "new": {"last": {"eval/return": 2}}}.items():
+        fake_group(tmp_path / name, [[1, 9]] * 5, override, "train.steps=300", DUELING, retests=retests)
+    plain = [path for path in tmp_path.iterdir() if path.name.startswith("run-")]
+    old, new = (compare([*plain, tmp_path / name]) for name in ("old", "new"))
+    assert (old.improvements[0].verdict, old.groups[0].stopped_early) == ("not comparable", 5)
+    assert (new.improvements[0].verdict, new.groups[1].iqm) == ("worse", 2)
 
 
 def test_a_sweeps_first_value_is_the_baseline_and_its_missing_runs_are_counted(tmp_path):

@@ -35,7 +35,12 @@ def test_a_bare_name_stands_for_the_evaluations_measure_first(tmp_path):
         [(DUELING, 0.5), ("agent.dueling=false", 0.25)],
     )
     assert [group.to_target.steps for group in found.groups] == [None, 100]
-    assert compare(tmp_path, metric="success_rate", checkpoint="best").groups[0].iqm == 0.75
+
+
+def test_the_best_policy_has_the_measures_of_its_retest(tmp_path):
+    run = fake_run(tmp_path, [1, 1], retests={"best": {"eval/success_rate": 0.5}})
+    logging(run, "eval/success_rate", [(100, 0.75), (200, 0.25)])
+    assert compare(tmp_path, metric="success_rate", checkpoint="best").groups[0].iqm == 0.5
 
 
 def test_single_episodes_are_averaged_over_the_last_twentieth(tmp_path):

@@ -1,6 +1,7 @@
 """Logs with the tags and layouts of Stable-Baselines3 and CleanRL, written by TensorBoard's own writer."""
 
-from itertools import count
+import shutil
+from itertools import count, product
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,6 +13,7 @@ from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from rlrun.core.errors import InputError
 from rlrun.experiments import compare
 
 _clock = count(1000, 100)
@@ -63,13 +65,16 @@ def test_each_folder_is_a_group_in_the_table_and_the_plot(tmp_path):
         [tmp_path / name for name in ("sb3", "cleanrl", "ours")], target=10, plot=tmp_path / "a.svg"
     )
     assert rows(found) == {"sb3": (5, 12), "cleanrl": (5, 6), "rlrun": (5, 2)}
-    assert (found.baseline, found.improvements[0].verdict) == ("rlrun", "better")
+    assert [(each.group, each.over, each.verdict) for each in found.improvements[:2]] == [
+        ("sb3", "rlrun", "better"),
+        ("cleanrl", "rlrun", "not comparable"),
+    ]
     assert (found.groups[0].to_target.steps, found.groups[0].to_target.seconds) == (200, 2)
     assert warned(found, "sb3 is scored by Stable-Baselines3's eval/mean_reward")
     assert warned(found, "cleanrl is scored by CleanRL's charts/episodic_return", "--metric episode/return")
     assert warned(found, "logs of sb3 do not name", "CartPole-v1") and not warned(found, "logs of cleanrl")
     drawn = {text.text for text in ElementTree.parse(tmp_path / "a.svg").iterfind(".//{*}text")}
-    assert {"sb3", "cleanrl", "rlrun"} <= drawn
+    assert {"sb3", "cleanrl (not comparable)", "rlrun"} <= drawn
 
 
 def test_training_episodes_stand_in_where_there_is_no_evaluation_or_where_asked(tmp_path):
@@ -106,12 +111,59 @@ def test_a_continued_run_is_one_run_and_one_that_starts_again_is_another(tmp_pat
     assert (rows(found), found.groups[0].unfinished) == ({tmp_path.name: (2, 15)}, 1)
 
 
-def test_repeated_seeds_and_mixed_methods_are_noticed(tmp_path):
+def test_a_repeated_seed_or_a_copied_log_is_one_sample_and_each_method_is_a_group(tmp_path):
     for name, arguments in {"a": {}, "again": {}, "c": {"gamma": 0.5}}.items():
-        cleanrl(tmp_path / name, **{"gamma": 0.9} | arguments)
-    found = compare(tmp_path)
-    assert found.groups[0].runs == 2
-    assert warned(found, "differ in gamma") and warned(found, "again", "not another sample")
+        cleanrl(tmp_path / "cleanrl" / name, **{"gamma": 0.9} | arguments)
+    shutil.copytree(sb3(tmp_path / "sb3/DQN_1", 10).parent, tmp_path / "sb3/backup/DQN_1")
+    sb3(tmp_path / "sb3/PPO_1", 20)
+    found = compare([tmp_path / "cleanrl", tmp_path / "sb3"])
+    assert rows(found) == {
+        "cleanrl gamma=0.9": (1, 6),
+        "cleanrl gamma=0.5": (1, 6),
+        "sb3 name=DQN": (1, 10),
+        "sb3 name=PPO": (1, 20),
+    }
+
+
+def part(folder, number, score, points=4):
+    steps = range(1000 * number + 1000 // points, 1000 * number + 1001, 1000 // points)
+    write_log(folder, {"rollout/ep_rew_mean": dict.fromkeys(steps, score)})
+
+
+@pytest.mark.parametrize("points", [1, 4])
+@pytest.mark.parametrize("numbers", [range(5), [0, 3, 4]])
+def test_a_run_that_is_logged_in_parts_is_one_run(tmp_path, points, numbers):
+    for number in numbers:
+        part(tmp_path / f"stage{9 - number}", number, number, points)
+    (group,) = compare(tmp_path, target=3).groups
+    assert (group.runs, group.iqm, group.ci_low) == (1, 4, None)
+    assert group.to_target.steps == 3000 + 1000 // points
+
+
+@pytest.mark.parametrize("name", ["seed{seed}/part{number}", "part{number}/seed{seed}"])
+def test_the_parts_of_several_seeds_find_their_own_runs(tmp_path, name):
+    for number, seed in product(range(2), range(3)):
+        part(tmp_path / name.format(seed=seed, number=number), number, 10 * seed + number)
+    (group,) = compare(tmp_path, auc=True).groups
+    # From step 250 to 2000, a curve is higher by 1 for 750 steps, and rises to that over 250.
+    assert group.environments["an unnamed environment"].scores == [0.5, 10.5, 20.5]
+
+
+def test_a_run_whose_first_point_is_late_is_no_part_of_a_shorter_one(tmp_path):
+    write_log(tmp_path / "a", {"rollout/ep_rew_mean": {80: 1, 150: 1}})
+    write_log(tmp_path / "b", {"rollout/ep_rew_mean": {200: 2, 350: 2, 450: 2}})
+    assert compare(tmp_path).groups[0].runs == 2
+
+
+def test_logs_that_are_not_one_series_of_a_known_run_are_refused(tmp_path):
+    write_log(tmp_path / "restarts", {"rollout/ep_rew_mean": {100: 1, 200: 2, 50: 3}})
+    for name, number in [("a", 0), ("b", 0), ("x", 1)]:
+        part(tmp_path / "unmatched" / name, number, 1)
+    for name, number in [("start", 0), ("on", 1), ("further", 2), ("branch", 1)]:
+        part(tmp_path / "branches" / name, number, 1)
+    for name, cause in {"restarts": "start again", "unmatched": "any of", "branches": "Branches"}.items():
+        with pytest.raises(InputError, match=cause):
+            compare(tmp_path / name)
 
 
 @pytest.mark.parametrize("place", [3, -6])

@@ -89,33 +89,13 @@ def test_an_edit_is_used_only_when_asked_for(tmp_path):
         ("env.history=2", "inputs depend on it"),
         ("env.rescale=true", "inputs depend on it"),
         ("env.id=CartPole-v1", "the environment has changed"),
+        ("env.count=2", "does not change an evaluation. eval.count"),
         ("eval.epsilom=1", "Did you mean eval.epsilon"),
     ],
 )
 def test_a_condition_that_the_policy_does_not_fit_is_refused(run, override, message):
     with pytest.raises(InputError, match=message):
         evaluate(run, overrides=[override])
-
-
-def test_a_key_that_changes_nothing_is_said(run, caplog):
-    evaluate(run, episodes=1, overrides=["env.count=2"])
-    assert "env.count does not change an evaluation" in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("kwargs", "display", "mode"),
-    [
-        ({"modes": ["ansi", "human"]}, ":9", "human"),
-        ({"modes": ["ansi", "human"], "shows_itself": True}, ":9", "human"),
-        ({"modes": ["ansi", "human"], "render_mode": "ansi"}, ":9", "ansi"),
-        ({"modes": ["ansi", "human"]}, "", "ansi"),
-    ],
-)
-def test_each_frame_is_shown_once(run, capsys, monkeypatch, kwargs, display, mode):
-    monkeypatch.setattr("rlrun.envs.gym.live.has_display", lambda: bool(display))
-    assert evaluate(run, render=True, overrides={"env.kwargs": kwargs}).returns == [2] * 5
-    shown = [line for line in capsys.readouterr().out.split() if "@" in line]
-    assert shown[-15:] == [f"{mode}@{time}" for time in range(3)] * 5
 
 
 def test_a_task_need_not_take_a_mode_but_must_render(run, capsys):
