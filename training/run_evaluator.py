@@ -47,8 +47,7 @@ class RunEvaluator(Evaluator):
 
     def __init__(self, envs: Envs, scored: Scored, episodes: int, seed: int, purpose: Purpose) -> None:
         super().__init__(envs, scored.config, episodes, seed, purpose, scored.interface)
-        self._scored, self._tests_seeds = scored, not scored.follows_seeds
-        self._evaluations, self._ignores_seeds = 0, False
+        self._scored, self._evaluations, self._ignores_seeds = scored, 0, False
         self._first_trace: EpisodeTrace | None = None
         self._cut_is_settled = scored.config.eval.max_steps is not None
         self._lead_in = 0
@@ -56,7 +55,7 @@ class RunEvaluator(Evaluator):
 
     def variant(self, episodes: int, at_random: bool) -> Self:
         other = super().variant(episodes, at_random)
-        other._tests_seeds, other._cut_is_settled = False, True
+        other._evaluations, other._cut_is_settled = 0, True
         return other
 
     def retest(self, weights: Weights, step: int, on_step: OnStep) -> Evaluation:
@@ -82,7 +81,8 @@ class RunEvaluator(Evaluator):
     def _play_all(self, q_values: Values, on_step: OnStep) -> Evaluation:
         numbers = range(self._episodes)
         # An early policy may not show the difference, so the test recurs: at evaluations 1, 2, 4, 8…
-        if self._tests_seeds and not self._ignores_seeds and (self._evaluations + 1).bit_count() == 1:
+        is_due = (self._evaluations + 1).bit_count() == 1
+        if is_due and not (self._scored.follows_seeds or self._ignores_seeds):
             traces: list[EpisodeTrace] = []
             evaluation = self._play(self._envs, numbers, q_values, on_step, traces)
             if self._repeats(traces[0], on_step):
@@ -100,19 +100,20 @@ class RunEvaluator(Evaluator):
             return self._play(envs, numbers, q_values, on_step)
 
     def _repeats(self, trace: EpisodeTrace, on_step: OnStep) -> bool:
-        """Whether an episode repeats at once, and after as many resets as one copy would need for all."""
-        self._first_trace = self._first_trace or trace
+        """Whether an episode repeats at once, and halfway through and after the resets of all episodes."""
+        self._first_trace = first = self._first_trace or trace
         try:
-            if not trace.repeats(on_step):
-                return False
-            for number in range(self._episodes - self._episodes // len(self._envs.observations)):
-                on_step()
-                reset_together(self._envs, [trace.start._replace(seed=self._seed_of(number))])
-            return self._first_trace.repeats(on_step)
+            for resets, each in [(0, trace), (self._episodes // 2, first), (self._episodes // 2, trace)]:
+                for number in range(resets):
+                    on_step()
+                    reset_together(self._envs, [trace.start._replace(seed=self._seed_of(number))])
+                if not each.repeats(on_step):
+                    return False
         except StopRequested:
             raise
         except Exception:  # It has run out of episodes, say. A fault of the task's shows again in a new copy.
             return False
+        return True
 
     def state(self) -> State:
         return {

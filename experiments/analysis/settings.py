@@ -63,6 +63,7 @@ def settings_of(config: Config, setup: State, run: Path) -> Settings:
     unused |= set() if values.get("agent.noisy") else {"agent.noise_scale"}
     unused |= {"eval.every"} if config.train.stop_at is None else set()
     values |= {key: SCHEDULE for key in _SCHEDULED if f"{key}.start" in values}
+    values |= {"env.masks": True} if values.get("env.masks") == "auto" else {}  # As older runs spell it.
     values |= {"agent.resets": "periodic"} if "agent.resets.every" in values else {}
     values |= {"agent.memory": values.pop("agent.memory.kind")} if "agent.memory.kind" in values else {}
     unused |= set() if values.get("env.opponent") == "pool" else {"env.pool_size", "env.pool_every"}

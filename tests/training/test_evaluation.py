@@ -61,7 +61,7 @@ def test_episodes_that_the_evaluation_cuts_are_counted(tmp_path, low_cut, overri
 
 @pytest.mark.parametrize(("pages", "stay", "noise"), [(50, 1, 0), (3, 1, 0), (4, 25, 0), (50, 1, 1e-6)])
 def test_a_task_that_counts_its_resets_is_played_in_order(tmp_path, pages, stay, noise):
-    trained(tmp_path, "Pages", "train.steps=20", pages=pages, stay=stay, noise=noise)
+    trained(tmp_path, "Pages", "train.steps=30", pages=pages, stay=stay, noise=noise)
     expected = [number // stay % pages for number in range(100)]
     assert evaluate(tmp_path).returns == pytest.approx(expected, abs=1e-5)
 

@@ -30,7 +30,7 @@ from ...envs.live import ShownEnvs
 from ..factory import hardware
 from ..factory.agents import DqnFactory
 from ..factory.cost import BYTES_PER_PARAMETER, Cost, dataset_memory, network_cost
-from ..factory.experience import agent_for
+from ..factory.experience import agent_for, check_dataset
 from ..factory.rehearsal import rehearse_exploration
 from ..factory.threads import limit_threads
 from ..run_dir.init_from import first_weights
@@ -87,7 +87,8 @@ class ControlKind(Kind):
         """Open `buffer.dataset`, in a kind that offers it."""
         from ...envs.recorded.dataset import Dataset  # It needs an extra.
 
-        return Dataset(Path(self.config.buffer.dataset or ""), self.setup.interface, self.as_learned)
+        path = Path(self.config.buffer.dataset or "")
+        return self.setup.checked_dataset or Dataset(path, self.setup.interface, self.as_learned)
 
     def as_learned(self, episode: "Recording") -> "Recording":
         """Return a recorded episode with the rewards and discounts that training would have stored."""
@@ -137,8 +138,10 @@ class ControlKind(Kind):
         kind._rehearse()
         setup = kind.setup
         if config.buffer.dataset:
-            memory["dataset"], checksum = kind._check_dataset(other_bytes=sum(memory.values()))
-            setup = replace(setup, dataset=checksum)
+            data = kind.dataset()
+            memory["dataset"] = dataset_memory(kind.spaces, data.rows, sum(memory.values()))
+            check_dataset(config, data, lambda: kind.make_envs(Path(), 1, training=False))
+            setup = replace(setup, dataset=data.checksum(), checked_dataset=data)
         parameters = sum(array.size for array in kind.factory().q_function().weights().values())
         # The estimate cannot see inside a user's module, so the built network may turn out larger.
         memory["network"] = max(memory["network"], BYTES_PER_PARAMETER * parameters)
@@ -156,13 +159,6 @@ class ControlKind(Kind):
         for path in self.setup.interface.encoder.left_out:
             name = ".".join(map(str, path))
             log.info("The observation's entry %s is text, so the network does not see it.", name)
-
-    def _check_dataset(self, other_bytes: int) -> tuple[int, str]:
-        """Refuse a data set that is too large or malformed. Return the bytes it needs, and its checksum."""
-        data = self.dataset()
-        needed = dataset_memory(self.spaces, data.rows, other_bytes)
-        data.check()
-        return needed, data.checksum()
 
     def _with(self, config: Config) -> "ControlKind":
         return type(self)(replace(self.setup, config=config))
@@ -195,7 +191,7 @@ class ControlKind(Kind):
 
     def check_inputs(self) -> None:
         path = self.config.buffer.dataset
-        if (path and self.dataset().checksum()) != self.setup.dataset:
+        if not (self.dataset().has_checksum(self.setup.dataset) if path else self.setup.dataset is None):
             raise ConfigError(
                 "buffer.dataset",
                 f"{path or 'null'} is not the data that the run was trained on. Put that back, "

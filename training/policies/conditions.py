@@ -3,12 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ...core.config.loader import COMMAND_LINE, Overrides, flatten, given_values, map_code
-from ...core.config.schema import Config
+from ...core.config.loader import COMMAND_LINE, Overrides, flatten, given_values
 from ...core.errors import ConfigError
 from ..kinds.table import kind_of
 from ..run_dir.policy_file import StoredPolicy
-from ..run_dir.spec import RunSpec, stored_config
+from ..run_dir.spec import RunSpec, adopted, stored_config
 
 _FIXED_KEYS = ("env.kind", "env.history", "env.rescale", "env.space")
 """The keys that decide what the network's inputs and outputs mean."""
@@ -23,10 +22,11 @@ _UNUSED_KEYS = {
 def under_conditions(stored: StoredPolicy, overrides: Overrides, use_edits: bool) -> StoredPolicy:
     """Return the policy with the overrides and any edits applied. Its file is left as it is."""
     setup = stored.setup
-    setup.edited_packages()
-    if use_edits and setup.code.edits():
-        setup = setup.with_edited_code()
-        kind_of(setup).check_weights(stored.weights)
+    if use_edits:
+        setup = setup.with_edits()
+        if setup.code is not stored.setup.code:
+            kind_of(setup).check_weights(stored.weights)
+    setup.require_same_packages()
     return stored._replace(setup=_overridden(setup, overrides) if overrides else setup)
 
 
@@ -47,4 +47,4 @@ def _overridden(setup: RunSpec, overrides: Overrides) -> RunSpec:
     config = stored_config(setup.describe(), COMMAND_LINE, overrides)
     code = setup.code
     code.limits = [Path.cwd()]
-    return replace(setup, config=Config.model_validate(map_code(config.model_dump(), code.adopt)), code=code)
+    return replace(setup, config=adopted(config, code))
