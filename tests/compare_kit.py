@@ -2,6 +2,7 @@
 
 import json
 from itertools import count
+from pathlib import Path
 
 from rlrun.core.config.loader import config_text, load_config
 from rlrun.training.files import storage
@@ -28,13 +29,15 @@ def fake_run(
     returns = returns if isinstance(returns, list) else [returns]
     config, path = load_config(preset, [*overrides, f"seed={seed}"]), root / f"run-{next(_numbers):05d}"
     pick = min if getattr(config.env, "direction", None) == "minimize" else max
+    folders = {label: {"origin": "/project"} | folder for label, folder in (code or {}).items()}
     known = [value for value in returns if value is not None]
     record = {
         "status": status,
         "steps": every * len(returns),
         "eval_return": returns[-1] if returns else None,
         "best_return": pick(known, default=None) if status == "finished" else None,
-        "setup": {"config": config_text(config), "code": code or {}} | (setup or {}),
+        "setup": {"config": config_text(config).replace(f"{Path.cwd()}/code/", "code/"), "code": folders}
+        | (setup or {}),
     } | fields
     path.mkdir(parents=True)
     (path / "run.json").write_text(

@@ -10,6 +10,7 @@ from ...core.config.schema import Config
 from ...core.protocols import Envs
 from ...core.types import Metrics
 from ...envs.atari_scores import RANDOM_AND_HUMAN, game_name
+from ..factory.cost import Footprint, copy_counts
 from ..survey import Survey
 from .base import Task
 from .control import ControlKind
@@ -48,6 +49,12 @@ class Atari(ControlKind):
 
     def episodes_follow_seeds(self) -> bool:
         return True
+
+    def footprint(self, measured: bool) -> Footprint:
+        from ...envs.atari_workers import AtariWorkers  # It needs an extra.
+
+        processes = AtariWorkers.processes(self.env, *copy_counts(self.config))
+        return Footprint(copy_bytes=600_000, processes=processes, process_bytes=35_000_000)
 
     def as_learned(self, episode: "Recording") -> "Recording":
         if self.env.clip_rewards:

@@ -182,7 +182,7 @@ class ControlKind(Kind):
         return network_cost(self.config, self.spaces, *head_size(self.config, self.code, self.spaces))
 
     def resolve(self) -> tuple[Config, str]:
-        return hardware.resolve(self.config, self.spaces, self.network_cost())
+        return hardware.resolve(self.config, self.spaces, self.network_cost(), self.code)
 
     def first_weights(self) -> Weights | None:
         if self.config.dqn.init_from is None:

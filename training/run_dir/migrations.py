@@ -12,6 +12,7 @@ def migrated(state: State) -> State:
     if state["format"] < 4:
         state["inexact_resumes"] = []
         _complete_monitor(state["loop"])
+        _complete_agent(state["loop"].get("agent", {}))
         _drop_chosen_return(state)
         _name_wrapper_statistics(state["loop"].get("envs", {}))
     return state
@@ -21,6 +22,16 @@ def _complete_monitor(loop: State) -> None:
     """Add the parts of the monitor's state that were left out when empty."""
     empty = {"written": 0, "measures": None, "reports_success": False, "callbacks": {}, "evaluator": None}
     loop |= {key: value for key, value in empty.items() if key not in loop}
+
+
+def _complete_agent(agent: State) -> None:
+    """Add what a DQN's state has gained since its first format."""
+    if "learner" in agent and "sums" in agent:
+        scale = float(agent["learner"]["online"].get("units.value_scale", [1.0])[0])
+        agent.setdefault("parts", {})
+        agent["normalization"] = {"has_learned": True, "scales": [scale, 0.0]} | agent.get(
+            "normalization", {}
+        )
 
 
 def _drop_chosen_return(state: State) -> None:

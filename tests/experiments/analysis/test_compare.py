@@ -273,7 +273,7 @@ def test_the_csv_holds_numbers_as_numbers_and_text_as_text(tmp_path):
     with (tmp_path / "new/table.csv").open(encoding="utf-8-sig", newline="") as file:
         best, worst = csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC)
     assert (best["iqm"], best["ci_low"], best["target_reached"]) == (0.875, found.groups[0].ci_low, 2)
-    assert (worst["name"], worst["improvement_probability"]) == ('env.kwargs.note=a,"b"', 0)
+    assert (worst["name"], worst["improvement_probability"]) == ('env.kwargs.note=a,"b"', "")
     assert (best["'=1+1 iqm"], worst["CartPole-v1 iqm"]) == (-2, -8)
 
 

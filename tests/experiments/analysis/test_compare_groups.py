@@ -229,7 +229,9 @@ def test_wrappers_are_named_by_what_differs_and_may_change_the_yardstick(tmp_pat
 def with_code(run, reference, in_place_of="Own", **folders):
     record = storage.read_json(run / "run.json", "run")
     record["setup"]["config"] = record["setup"]["config"].replace(in_place_of, reference)
-    record["setup"]["code"] = {label: {"files": files} for label, files in folders.items()}
+    record["setup"]["code"] = {
+        label: {"origin": "/project", "files": files} for label, files in folders.items()
+    }
     storage.write_json(run / "run.json", "run", record)
 
 

@@ -57,7 +57,7 @@ def test_a_users_text_is_drawn_as_it_is_and_stays_text(tmp_path):
     for value in ("$a^$", "b"):
         fake_group(tmp_path, [[1, 2], [2, 4]], "env.id=_$x^$", f"env.kwargs.k={value}")
     compare(tmp_path, plot=tmp_path / "a.svg")
-    assert {"_$x^$", "env.kwargs.k=$a^$", "env.kwargs.k=b"} <= {*texts(tmp_path / "a.svg")}
+    assert {"_$x^$", "env.kwargs.k=$a^$", "env.kwargs.k=b (not comparable)"} <= {*texts(tmp_path / "a.svg")}
 
 
 @pytest.mark.parametrize(("suffix", "sign"), [("PNG", b"\x89PNG"), ("svg", b"<text"), ("pdf", b"/FontFile2")])
