@@ -188,7 +188,7 @@ class _TunedConfig:
     def _train(self, sources: Sources, callback: object) -> float:
         with TemporaryDirectory(prefix="rlrun-trial-") as folder:
             try:
-                return cast(float, self.host.train(sources, folder, self.stop, callback).eval_return)
+                return cast(float, self.host.train(sources, folder, self.stop, callback).final_return)
             except Interrupted:
                 raise CutOff from None
             except RunError as error:  # Its other lines point into the folder.
