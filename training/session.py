@@ -130,7 +130,8 @@ def _rescore(parts: LoopParts, best: Weights, counters: LoopState) -> None:
     network.load_weights(best)
     evaluation = parts.score(network.q_values, lambda: None)
     network.load_weights(own)
-    counters.best_merit, counters.best_return = evaluation.merit, evaluation.mean_return
+    counters.best_merit = evaluation.merit
+    counters.best_return = None if isinstance(parts.score, Evaluator) else evaluation.mean_return
 
 
 def open_recorder(folder: RunFolder, kind: Kind, state: State | None) -> FolderRecorder:

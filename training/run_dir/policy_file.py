@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ...core.config import yaml_text
 from ...core.config.loader import tree_text
+from ...core.config.train import MAX_EPISODES
 from ...core.errors import DamagedFileError, InputError
 from ...core.project.stored import portable
 from ...core.types import State, Weights
@@ -14,7 +15,6 @@ from .folder import RECORD, RunFolder
 from .spec import RunSpec
 
 CHECKPOINTS = ("best", "last")
-MAX_EPISODES = 1_000_000
 
 
 class StoredPolicy(NamedTuple):
@@ -54,7 +54,9 @@ def _without_places(value: Any, key: str = "") -> Any:
     """Cut each absolute path of a config down to its name. Keywords and choices are the user's own."""
     if isinstance(value, dict):
         return (
-            value if key in ("kwargs", "space") else {name: _without_places(item, name) for name, item in value.items()}
+            value
+            if key in ("kwargs", "space")
+            else {name: _without_places(item, name) for name, item in value.items()}
         )
     if isinstance(value, list):
         return [_without_places(item, key) for item in value]

@@ -13,6 +13,7 @@ from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
 from ...core.project import trust
 from ...core.project.packages import package_checksums
+from ...core.project.stored import checksum
 from ...core.types import Spaces, State
 from ...core.user_code import PATH_RULE, UserCode
 from ...envs.interface import Interface
@@ -29,7 +30,10 @@ def stored_config(stored: State, source: str, overrides: Overrides = ()) -> Conf
 
 
 def packages_of(config: Config) -> dict[str, str]:
-    return package_checksums(code_references(config.model_dump(), lambda text: not is_user_code(text)))
+    """Return a checksum of each editable package and each script that the config runs, and no run copies."""
+    scripts = {path.name: found for path in config.env.uncopied_files() if (found := checksum(path))}
+    references = code_references(config.model_dump(), lambda text: not is_user_code(text))
+    return package_checksums(references) | scripts
 
 
 def adopted(config: Config, code: UserCode) -> Config:
@@ -56,7 +60,7 @@ class RunSpec:
     changes: list[State] = field(default_factory=list)
     """What was changed on resuming, oldest first: its `step`, the new `values` and those `before`, by key."""
     packages: dict[str, str] = field(default_factory=dict)
-    """The checksum of each editable package that the config names as `module:Name`. It is not copied."""
+    """What `packages_of` found."""
     dataset: str | None = None
     """The checksum of `buffer.dataset`, which is not copied either."""
     is_older: bool = field(default=False, compare=False)
@@ -139,7 +143,7 @@ class RunSpec:
 
     def with_edits(self) -> "RunSpec":
         """Return this run with its code, data and packages as they are now, in place of what it stored."""
-        now = {name: checksum for name, (_, checksum) in self.edited_packages().items()}
+        now = {name: found for name, (_, found) in self.edited_packages().items()}
         setup, folders = replace(self, packages=self.packages | now), self.code.stored.values()
         if not self.code.edits():
             return setup
