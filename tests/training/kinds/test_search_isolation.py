@@ -4,11 +4,11 @@ import sys
 
 import pytest
 from run_kit import write_config
-from search_kit import is_gone, search, table
+from search_kit import is_gone, search, table, write_search
 from sweep_kit import wait_until
 
-from rlrun.core.errors import RunError
-from rlrun.training import evaluate
+from rlrun.core.errors import InputError, RunError
+from rlrun.training import evaluate, resume, train
 
 WAYS = """match params["how"]:
         case "cancelled": raise __import__("asyncio").CancelledError
@@ -61,3 +61,28 @@ def test_the_timeout_holds_in_an_evaluation(tmp_path):
     body = "return 1 if call == 1 else signal.pause()"
     with pytest.raises(RunError, match=r"timed out after 0\.5 s"):
         evaluate(search(tmp_path, body, objective=objective, trials=1).run_dir)
+
+
+def test_data_that_changes_under_a_search_ends_it_and_fails_no_trial(tmp_path):
+    (data := tmp_path / "data").write_text("4")
+
+    def edit(progress):
+        if progress.trials == 1:
+            data.write_text("9")
+
+    config = write_search(tmp_path, "return float(CALLS.with_name('data').read_text())", trials=3)
+    with pytest.raises(InputError, match="data has changed"):
+        train(config, out=tmp_path / "run", on_progress=edit)
+    assert [row["score"] for row in table(tmp_path / "run")] == ["4.0"]
+
+
+def test_an_edited_script_of_a_command_needs_use_edits(tmp_path):
+    (script := tmp_path / "program.sh").write_text("echo 4 | tee log.txt")
+    objective = {"command": ["sh", "program.sh", "log.txt", "{x}", "{y}"]}
+    run = search(tmp_path, objective=objective, trials=1).run_dir
+    assert evaluate(run).returns == [4]
+    script.write_text("echo 2")
+    for use in (evaluate, lambda run: resume(run, ["env.trials=2"])):
+        with pytest.raises(InputError, match=r"program\.sh has changed.*--use-edits"):
+            use(run)
+    assert resume(run, ["env.trials=2"], use_edits=True).best_score == 2
