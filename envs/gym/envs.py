@@ -4,6 +4,7 @@ The copies are a plain list. Gymnasium's vector environments would reset by them
 the final observation, and may be a different implementation of the task.
 """
 
+import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -19,12 +20,15 @@ from ..copies import Copies
 from ..interface import Interface
 from ..observations import MASK_KEY
 from .info import InfoReader
+from .layers import adapting_normalizer
 from .masks import PLURAL_KEY, legal_actions, mask_finder
 from .pictures import as_rgb
 from .results import FLOAT32_MAX, finite_check, finite_reward, misfit, reset_result, step_result
 from .rewards import RawRewards, freeze_normalizers
 from .seeding import make_seeded
 from .task_state import TaskState
+
+log = logging.getLogger(__name__)
 
 _FLAGS = (bool, np.bool_)
 
@@ -167,4 +171,9 @@ def make_copies(
         on_failure.pop_all()
     for env in () if training else envs:
         freeze_normalizers(env)
+    if not training and adapting_normalizer(envs[0]):  # A new run is refused, and a stored one must open.
+        log.warning(
+            "NormalizeObservation starts its statistics afresh here, so this score is not that of the policy "
+            "as it was trained. Train again with agent.normalize_observations=true in its place."
+        )
     return GymEnvs(envs, interface, config.info, training, training and config.masks is not False)

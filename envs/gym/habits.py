@@ -19,7 +19,7 @@ from ...core.errors import ConfigError, RunError
 from ...core.user_code import UserCode
 from ...core.wording import clipped
 from ..interface import Interface
-from .layers import custom_classes, layers_of, package_of
+from .layers import adapting_normalizer, custom_classes, layers_of, package_of
 from .rewards import without_normalizers
 from .seeding import make_seeded
 from .suites import has_idle_mission
@@ -44,7 +44,8 @@ def check_habits(config: GymEnv, code: UserCode, interface: Interface) -> None:
     for training in (False, True) if any(each.train_only for each in config.wrappers) else (False,):
         make = partial(make_seeded, config, code, training, 0, interface.global_generators)
         with closing(env := without_normalizers(make())):
-            _refuse_normalizer(env)
+            if normalizer := adapting_normalizer(env):
+                raise ConfigError("env.wrappers", f"{type(normalizer).__name__} {_STATISTICS[OBSERVATION]}")
             wrappers = [layer for layer in layers_of(env)[1:] if _may_alter(layer)]
             has_text = bool(interface.encoder.left_out) and not has_idle_mission(config.id)
             calls, played = random_play(env, interface) if wrappers or has_text else ([], [])
@@ -64,12 +65,6 @@ def check_habits(config: GymEnv, code: UserCode, interface: Interface) -> None:
 
 def _may_alter(wrapper: gym.Env) -> bool:
     return type(wrapper) not in _PASSIVE and package_of(type(wrapper).__module__) != "rlrun"
-
-
-def _refuse_normalizer(env: gym.Env) -> None:
-    for layer in layers_of(env):
-        if isinstance(layer, gym.wrappers.NormalizeObservation) and layer.update_running_mean:
-            raise ConfigError("env.wrappers", f"{type(layer).__name__} {_STATISTICS[OBSERVATION]}")
 
 
 def _try_state(env: gym.Env) -> None:

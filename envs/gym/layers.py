@@ -35,6 +35,12 @@ def layers_of(env: gym.Env) -> list[gym.Env]:
     return [*layers[0].adapted, *layers] if isinstance(layers[0], Adapter) else layers
 
 
+def adapting_normalizer(env: gym.Env) -> gym.Wrapper | None:
+    """Return a task's `NormalizeObservation`, unless it has none or its statistics are frozen."""
+    found = (each for each in wrappers_of(env) if isinstance(each, gym.wrappers.NormalizeObservation))
+    return next((each for each in found if each.update_running_mean), None)
+
+
 def custom_classes(layer: gym.Env) -> list[type]:
     """Return those of a layer's class and its bases that come from no package whose habits are known."""
     known = _KNOWN_WRAPPERS if isinstance(layer, gym.Wrapper) else _KNOWN_TASKS

@@ -3,9 +3,9 @@
 import dataclasses
 import logging
 from collections.abc import Generator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
-from threading import Event
+from threading import Event, current_thread, main_thread
 from typing import TYPE_CHECKING, cast
 
 import gymnasium as gym
@@ -119,8 +119,13 @@ class Gym(ControlKind):
         self, run: Path, first_weights: Weights | None, stop: Event, host: Host
     ) -> Generator[LoopParts]:
         # A rare draw deep in a library may have gone unnoticed, and so not come from a copy's own generators.
+        # Threads share the generators, so a run beside the main one leaves them in place.
         (seed,) = self.constructor_seeds(1, training=True)
-        with global_random.seeded(seed), super().build(run, first_weights, stop, host) as parts:
+        may_draw = self.setup.interface.global_generators and current_thread() is main_thread()
+        with (
+            global_random.seeded(seed) if may_draw else nullcontext(),
+            super().build(run, first_weights, stop, host) as parts,
+        ):
             yield parts
 
     def _with_workers(self, given: Config) -> "Gym":

@@ -8,7 +8,7 @@ from run_kit import assert_same_run, record, small_run, stopped_run, write_confi
 
 from rlrun.core.config.loader import load_sources
 from rlrun.core.errors import ConfigError
-from rlrun.training import resume
+from rlrun.training import evaluate, resume
 from rlrun.training.plan import make_plan
 
 TASKS = Path(__file__).with_name("lasting_tasks.py")
@@ -92,6 +92,11 @@ def test_what_would_spoil_a_run_is_refused_before_it(tmp_path, overrides, messag
 )
 def test_harmless_habits_pass(tmp_path, overrides, learns_other_rewards):
     assert planned(tmp_path, *overrides).interface.learns_other_rewards == learns_other_rewards
+
+
+def test_a_stored_policy_is_still_scored_under_running_statistics_with_a_notice(unbroken, caplog):
+    assert evaluate(unbroken(), overrides=["env.wrappers=[NormalizeObservation]"], episodes=1).returns
+    assert "starts its statistics afresh" in caplog.text
 
 
 def test_text_that_changes_is_refused_with_a_remedy_that_works(tmp_path):
