@@ -8,8 +8,10 @@ from typer.testing import CliRunner
 from rlrun.cli.main import app
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import RunError
+from rlrun.envs.gym import probe
 from rlrun.training import check
 from rlrun.training.diagnosis import is_clearly_above, likely_cause
+from rlrun.training.kinds import gym
 
 TASKS = Path(__file__).parent / "kinds" / "own_tasks.py"
 
@@ -38,8 +40,12 @@ def test_check_reports_the_ranges_and_the_return_of_random_play(tmp_path):
     ("name", "repeats", "shares_state"),
     [("Tour", True, False), ("Noisy", False, None), ("SharedClock", True, True), ("Licensed", True, True)],
 )
-def test_check_finds_whether_a_seed_repeats_and_copies_share_state(tmp_path, name, repeats, shares_state):
-    survey = surveyed(tmp_path, name, "env.workers=0")
+def test_check_finds_whether_a_seed_repeats_and_copies_share_state(
+    tmp_path, monkeypatch, name, repeats, shares_state
+):
+    for module in (gym, probe):  # It spares several processes.
+        monkeypatch.setattr(module, "call_where_task_runs", lambda function, *given: function(*given))
+    survey = surveyed(tmp_path, name, "env.masks=true")
     assert (survey.repeats, survey.shares_state) == (repeats, shares_state)
 
 
