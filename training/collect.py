@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from threading import Event
 
 from ..core.errors import InputError
+from ..core.project.trust import trusting
 from ..core.seeds import Purpose
 from .files.outputs import check_place
 from .files.storage import PARTIAL, writing
@@ -29,6 +30,8 @@ class Collected:
     steps: int
     epsilon: float
     mean_return: float
+    cut_episodes: int
+    """How many episodes `eval.max_steps` cut short. They are recorded as truncated."""
 
 
 def collect(
@@ -39,6 +42,8 @@ def collect(
     *,
     checkpoint: str = "best",
     seed: int = 0,
+    use_edits: bool = False,
+    trust: bool = False,
     stop: Event | None = None,
 ) -> Collected:
     """Record episodes into `out`, which must be new or empty. It appears only once it is whole.
@@ -51,9 +56,9 @@ def collect(
     check_episodes(episodes)
     if epsilon is not None and not 0 <= epsilon <= 1:
         raise InputError(f"epsilon is a share of the actions, so from 0 to 1, not {epsilon}.")
-    stored = under_conditions(
-        read_policy(run, checkpoint), {} if epsilon is None else {"eval.epsilon": epsilon}, False
-    )
+    conditions = {} if epsilon is None else {"eval.epsilon": epsilon}
+    with trusting(trust):
+        stored = under_conditions(read_policy(run, checkpoint), conditions, use_edits)
     policy, kind, out = Policy(stored), kind_of(stored.setup), Path(out)
     assert isinstance(kind, ControlKind)  # `Policy` refuses any other.
     if lexists(out) and (not out.is_dir() or any(out.iterdir())):
@@ -80,4 +85,5 @@ def collect(
         with writing(out):
             target.mkdir(exist_ok=True)
             (folder / "data").rename(target / "data")
-    return Collected(out, stored.path, episodes, sum(played.lengths), epsilon, played.mean_return)
+    steps = sum(played.lengths)
+    return Collected(out, stored.path, episodes, steps, epsilon, played.mean_return, played.cut_episodes)

@@ -1,9 +1,7 @@
 """Refuses demonstrations beside live play whose rewards only training's wrappers change."""
 
 from collections import Counter
-from contextlib import closing
-from itertools import pairwise
-from typing import Any
+from contextlib import ExitStack, closing
 
 import gymnasium as gym
 import numpy as np
@@ -11,24 +9,10 @@ import numpy as np
 from ...core.config.kinds.gym import GymEnv
 from ...core.errors import ConfigError
 from ...core.user_code import UserCode
-from ..gym.envs import GymEnvs
-from ..gym.make import make_base, with_wrappers, wrappers_of
+from ..gym.layers import layers_of, wrappers_of
+from ..gym.make import make_base, with_wrappers
+from ..gym.taps import REWARD, Results, random_play, recorded
 from ..interface import Interface
-
-_TRIAL_STEPS = 200
-
-
-class _Tap(gym.Wrapper):
-    """Notes the rewards that pass between two wrappers."""
-
-    def __init__(self, env: gym.Env) -> None:
-        super().__init__(env)
-        self.rewards: list[float] = []
-
-    def step(self, action: Any) -> Any:
-        result = self.env.step(action)
-        self.rewards.append(float(np.asarray(result[1]).item()))
-        return result
 
 
 def check_reward_wrappers(config: GymEnv, code: UserCode, interface: Interface) -> None:
@@ -59,21 +43,13 @@ def _reward_changer(task: gym.Env, suspects: list[gym.Wrapper], interface: Inter
             return wrapper
     if not suspects:
         return None
-    task, taps = gym.Wrapper(task), {}
-    for outer in list(wrappers_of(task)):
-        outer.env = taps[outer] = _Tap(outer.env)
-    envs, rng, has_ended = GymEnvs([task], interface), np.random.default_rng(0), True
-    for seed in range(_TRIAL_STEPS):
-        if has_ended:
-            envs.reset(0, seed)
-        legal = np.arange(envs.spaces.actions) if envs.masks is None else np.flatnonzero(envs.masks[0])
-        has_ended = envs.step(rng.choice(legal, 1))[1]
-    pairs = pairwise(taps.items())
-    return next(
-        (
-            each
-            for (_, left), (each, entered) in pairs
-            if each in suspects and left.rewards != entered.rewards
-        ),
-        None,
-    )
+    with ExitStack() as taps:
+        seen = {layer: taps.enter_context(recorded(layer)) for layer in layers_of(task)}
+        random_play(task, interface)
+    return next((each for each in suspects if _paid(seen[each]) != _paid(seen[each.env])), None)
+
+
+def _paid(seen: list[Results]) -> list[float]:
+    """Return the rewards other than 0, rounded so that a change of their type does not count."""
+    rewards = (np.float32(results[REWARD]).item() for results in seen if len(results) > REWARD)
+    return [reward for reward in rewards if reward]

@@ -1,5 +1,6 @@
 """Writes the episodes that copies of a task play into a Minari data set."""
 
+import errno
 import os
 import re
 from collections.abc import Callable, Generator
@@ -26,6 +27,9 @@ with needs_extra("minari", "collect", "recording episodes"):
     import PIL  # noqa: F401
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_storage import MinariStorage
+
+_SPARE_BYTES = 2**18
+"""Room for what HDF5 adds to its index of episodes."""
 
 Writing = Callable[[], AbstractContextManager[None]]
 """Opens a context that reports a failure to write."""
@@ -127,8 +131,32 @@ class _Recorded(gym.Wrapper):
             truncations=[False] * (len(steps) - 1) + [not terminations[-1]],
             infos={key: np.array([info[key] for info in infos]) for key in always},
         )
+        arrays = episode.observations, episode.actions, episode.infos, np.zeros((3, len(steps)))
         with self._writing():
+            _try_room(self._storage.data_path / "main_data.hdf5", _SPARE_BYTES + _most_bytes(arrays))
             self._storage.update_episodes([episode])
+
+
+def _most_bytes(arrays: Any) -> int:
+    """Bound the room that a nest of arrays takes in HDF5, with each one's index and half-empty chunks."""
+    if isinstance(arrays, dict | tuple):
+        return sum(map(_most_bytes, arrays.values() if isinstance(arrays, dict) else arrays))
+    return 8192 + 3 * np.asarray(arrays).nbytes
+
+
+def _try_room(path: Path, size: int) -> None:
+    """Raise `OSError` unless a file can grow by `size`. HDF5 may crash the process if a write fails."""
+    if not hasattr(os, "posix_fallocate"):
+        return
+    with path.open("r+b") as file:
+        end = file.seek(0, os.SEEK_END)
+        try:
+            os.posix_fallocate(file.fileno(), end, size)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):  # Some mounts cannot tell.
+                raise
+        finally:
+            file.truncate(end)
 
 
 def _is_name(key: Any) -> bool:

@@ -18,7 +18,10 @@ _COPY = re.compile(r".*[/\\]inputs[/\\]([0-9a-f]{16})[/\\]([^/\\]+)")
 def given_paths(config: Config) -> dict[str, Path]:
     """Return the paths that a config names, by dotted key."""
     values = flatten(config.model_dump())
-    return {key: Path(values[key]) for key in marked_keys(Mark.PATH) if values.get(key)}
+    paths = {
+        key: values.get(key) for key in marked_keys(Mark.PATH)
+    }  # The list `files` travels with the code.
+    return {key: Path(path) for key, path in paths.items() if path and isinstance(path, str)}
 
 
 def plan_copy(path: Path) -> tuple[str, dict[str, Path]]:

@@ -3,6 +3,8 @@
 import dataclasses
 import json
 import shutil
+import subprocess
+import sys
 
 import gymnasium as gym
 import h5py
@@ -334,3 +336,60 @@ def test_runs_on_other_data_in_the_same_place_are_not_pooled(tmp_path):
         keys = {"buffer.dataset": write(tmp_path / "data", [{"actions": [seed]}]), "agent.losses": []}
         train({"env": BANDIT, "seed": seed, "train": {"steps": 2}}, keys, tmp_path / "runs" / str(seed))
     assert len(compare([tmp_path / "runs"]).groups) == 2
+
+
+ALARM = """
+import signal
+import gymnasium as gym
+
+class Alarm(gym.Wrapper):
+    # It sends its own process SIGTERM in the third episode, if a handler is there to take it.
+    episodes = 0
+
+    def __init__(self, env, swallows):
+        super().__init__(env)
+        self.swallows = swallows
+
+    def reset(self, **keywords):
+        self.episodes += 1
+        if self.episodes == 3 and callable(signal.getsignal(signal.SIGTERM)):
+            try:
+                signal.raise_signal(signal.SIGTERM)
+            except KeyboardInterrupt:
+                if not self.swallows:
+                    raise
+        return self.env.reset(**keywords)
+"""
+
+
+@pytest.mark.parametrize("swallows", [False, True])
+def test_sigterm_ends_a_collection_like_ctrl_c_and_leaves_nothing(tmp_path, swallows):
+    (tmp_path / "alarm.py").write_text(ALARM)
+    wrapper = {"name": f"{tmp_path}/alarm.py:Alarm", "kwargs": {"swallows": swallows}}
+    keys = {"train.steps": 1, "eval.episodes": 1, "eval.count": 1}
+    run = train({"env": {"id": "CartPole-v1", "wrappers": [wrapper]}}, keys, tmp_path / "run").run_dir
+    result = CliRunner().invoke(app, ["collect", str(run), str(tmp_path / "out"), "--episodes", "9"])
+    assert result.exit_code == 130 and not list(tmp_path.glob("out*"))
+
+
+LIMITED = """
+import resource, sys
+from rlrun.core.errors import WriteError
+from rlrun.training import collect
+
+collect(sys.argv[1], sys.argv[2] + "-first", 1)  # Imports and kernels write their caches now.
+for limit in (3_000, 400_000):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+    try:
+        collect(sys.argv[1], sys.argv[2], 100)
+    except WriteError as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits the size of files")
+def test_a_full_disk_is_named_and_leaves_nothing(tmp_path, data):
+    arguments = [sys.executable, "-c", LIMITED, data.parent / "run", out := tmp_path / "out"]
+    result = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    assert result.stdout.count(f"cannot write {out}: File too large. Free some") == 2 and not result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["out-first"]
