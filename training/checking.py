@@ -5,10 +5,11 @@ from typing import Any
 
 from ..buffers.frames import assumes_compression
 from ..core.config.buffer import RolloutBuffer
-from ..core.config.loader import GivenConfig, Overrides, config_text, load_sources, map_code
-from ..core.config.schema import Config
+from ..core.config.loader import GivenConfig, Overrides, config_text, load_sources
+from ..core.project.trust import trusting
 from .kinds.table import kind_of
 from .plan import make_plan
+from .run_dir.spec import with_originals
 from .survey import Survey
 
 
@@ -32,12 +33,15 @@ class Check:
     """Whether the buffer's part of `memory` counts on pictures compressing to a tenth."""
 
 
-def check(config: GivenConfig, overrides: Overrides = ()) -> Check:
+def check(config: GivenConfig, overrides: Overrides = (), *, trust: bool = False) -> Check:
     """Validate a config as `train` would, say what it resolves to, and play its task. Nothing is written."""
-    plan = make_plan(sources := load_sources(config, overrides))
+    with trusting(trust):
+        plan = make_plan(sources := load_sources(config, overrides))
     setup, spaces = plan.setup, plan.setup.interface.spaces
     shown = kind_of(setup).shown_config(sources.validate())
-    resolved = Config.model_validate(map_code(shown.model_dump(), setup.code.original))
+    resolved = with_originals(shown, setup.code)
+    measured = kind_of(setup).memory_needed(measured=True)  # A run measures only a task with many copies.
+    memory = plan.memory | {part: measured[part] for part in ("copies", "processes")}
     return Check(
         config=resolved.model_dump(),
         yaml=config_text(resolved),
@@ -47,8 +51,8 @@ def check(config: GivenConfig, overrides: Overrides = ()) -> Check:
         actions=spaces.actions,
         masked=spaces.masked,
         parameters=plan.parameters,
-        memory_bytes=sum(plan.memory.values()),
-        memory=plan.memory,
+        memory_bytes=sum(memory.values()),
+        memory=memory,
         survey=kind_of(setup).survey(),
         assumes_compression=not isinstance(resolved.buffer, RolloutBuffer)
         and assumes_compression(spaces, resolved.buffer.capacity or resolved.train.steps),

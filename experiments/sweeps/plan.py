@@ -56,7 +56,7 @@ def plan_sweep(config: GivenConfig, grid: Grid, jobs: int | None, on_cluster: bo
         if stop.is_set():
             raise KeyboardInterrupt
         with _naming(values), planning_only():
-            plans[name] = replace(make_plan(sources[name]), first_weights=None)
+            plans[name] = _without_bulk(make_plan(sources[name]))
     _refuse_duplicates(
         grid,
         {
@@ -82,6 +82,11 @@ def plan_sweep(config: GivenConfig, grid: Grid, jobs: int | None, on_cluster: bo
     to_copy = {name: file for _, own in copies.values() for name, file in own.items()}
     to_copy |= {name: file for file, name in files.items()}
     return SweepPlan(base.name, Manifest(points, seeds, {}), to_copy)
+
+
+def _without_bulk(plan: Plan) -> Plan:
+    """Drop a plan's weights and its data set, which a sweep must not keep for each variant."""
+    return replace(plan, setup=replace(plan.setup, checked_dataset=None), first_weights=None)
 
 
 def job_count(manifest: Manifest, wanted: int | None, runs: int) -> int:

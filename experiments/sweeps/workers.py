@@ -10,6 +10,8 @@ from threading import Lock
 from ...core.processes import how_it_ended
 from ...core.servers import STOP, IdleServers, Server, ServerDied
 from ...training.factory.devices import WORKER_VARIABLE
+from ...training.run_dir.spec import stored_config
+from .folder import MANIFEST
 from .job import Job
 from .messages import Outcome, Report, decode
 
@@ -22,7 +24,7 @@ class Workers(IdleServers):
         self._numbered: dict[int, Server] = {}
         self._numbering = Lock()
 
-    def _start(self, threads: int) -> Server:
+    def _start(self, threads: int | str) -> Server:
         """Start a process under the lowest number that no living one has, by which it takes its GPU."""
         with self._numbering:
             living = {number for number, server in self._numbered.items() if server.is_alive()}
@@ -35,7 +37,7 @@ class Workers(IdleServers):
     def run(self, job: Job, report: Report, should_stop: Callable[[], bool]) -> Outcome:
         if should_stop():
             return Outcome("stopped", job.read_record())
-        threads = job.setup["config"]["train"]["threads"]
+        threads = stored_config(job.setup, MANIFEST).train.threads
         try:
             server = self.take() or self._start(threads)
         except OSError as error:
