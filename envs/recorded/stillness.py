@@ -89,8 +89,9 @@ def played_again(envs: Envs, episodes: Iterable[tuple[int | None, np.ndarray]]) 
         envs.reset(0, number if seed is None else seed)
         observations = [envs.observations[0].copy()]
         for action in actions[:_MOST_STEPS]:
-            is_legal = envs.masks is None or envs.masks[0, action]
-            step, has_ended = envs.step(np.array([action if is_legal else np.argmax(envs.masks)]))
+            if envs.masks is not None and not envs.masks[0, action]:
+                action = envs.masks[0].argmax()
+            step, has_ended = envs.step(np.array([action]))
             observations.append(step.observations[0].copy())
             if has_ended:
                 break

@@ -322,8 +322,8 @@ def test_shared_state_joint_masks_odd_infos_and_normalized_rewards_are_recorded_
 
 
 def test_a_key_that_minari_cannot_store_is_refused(tmp_path):
-    (tmp_path / "odd.py").write_text(ODD)
-    env = {"id": f"{tmp_path}/odd.py:Odd", "kwargs": {"key": "arm/pos"}, "workers": 0}
+    (tmp_path / "odd.py").write_text(ODD.replace("Odd.time", "self.time"))
+    env = {"id": f"{tmp_path}/odd.py:Odd", "kwargs": {"key": "arm/pos"}}
     run = train({"env": env}, {"train.steps": 1, "eval.episodes": 1}, tmp_path / "run").run_dir
     with pytest.raises(InputError, match="arm/pos"):
         collect(run, tmp_path / "data", 1)
