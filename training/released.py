@@ -169,7 +169,7 @@ def network_cost(config: Config, spaces: Spaces) -> cost.Cost:
 
 
 def memory_needed(config: Config, spaces: Spaces, sampler: Sampler) -> dict[str, int]:
-    return cost.memory_needed(config, spaces, sampler, network_cost(config, spaces))
+    return cost.memory_needed(config, spaces, sampler, network_cost(config, spaces), cost.Footprint())
 
 
 def resolve(config: Config, spaces: Spaces) -> tuple[Config, str]:

@@ -81,11 +81,7 @@ def copy_counts(config: Config) -> tuple[int, int]:
 
 
 def memory_needed(
-    config: Config,
-    spaces: Spaces,
-    sampler: Sampler,
-    cost: Cost,
-    footprint: Footprint = Footprint(),  # noqa: B008
+    config: Config, spaces: Spaces, sampler: Sampler, cost: Cost, footprint: Footprint
 ) -> dict[str, int]:
     """Return the bytes that each part of a run needs, and refuse more than there are."""
     if isinstance(config.buffer, RolloutBuffer):

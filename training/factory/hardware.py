@@ -24,9 +24,8 @@ SMALL_CONVOLUTIONS = 50_000_000
 _MOST_THREADS = 8
 
 
-def resolve(config: Config, spaces: Spaces, cost: Cost, code: UserCode | None = None) -> tuple[Config, str]:
+def resolve(config: Config, spaces: Spaces, cost: Cost, code: UserCode) -> tuple[Config, str]:
     """Replace each `auto`, and refuse what this machine cannot run. Also return why it has that learner."""
-    code = code or UserCode()
     work = cost.multiply_adds * config.train.batch_size
     if isinstance(config.dqn.network, ImageNetwork) and config.dqn.memory:
         work *= config.dqn.memory.length  # A dense network's time goes on the steps, one by one.

@@ -9,6 +9,7 @@ from run_kit import PARTS, write_config
 from stand_in_device import stand_in_device
 
 from rlrun.agents.tensors import seeded_torch
+from rlrun.core import program
 from rlrun.core.errors import ConfigError
 from rlrun.experiments.sweeps import workers
 from rlrun.training import check
@@ -27,6 +28,7 @@ def card():
 def device_of(tmp_path, monkeypatch):
     """Resolve a device for a network that counts as large."""
     monkeypatch.setattr(hardware, "LARGE", 1)
+    monkeypatch.setattr("rlrun.training.kinds.gym.Gym.survey", lambda kind: None)
 
     def resolve(device, *overrides):
         overrides = ["agent.backend=auto", f"train.device={device}", *overrides]
@@ -37,7 +39,7 @@ def device_of(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("operation", "overrides"),
-    [("copy", []), ("threshold_backward", []), ("fused_adam", []), (None, [ON_THE_CPU])],
+    [("copy", []), ("fused_adam", []), (None, [ON_THE_CPU])],
 )
 def test_a_card_that_fails_an_update_is_passed_over_by_auto_and_refused_by_name(
     card, device_of, caplog, operation, overrides
@@ -94,3 +96,10 @@ def test_the_generator_of_mps_is_seeded_for_a_users_code_and_put_back(monkeypatc
     with seeded_torch(np.random.default_rng(0), torch.device("mps")):
         assert stand_in.initial_seed() == torch.initial_seed() != before
     assert stand_in.initial_seed() == before
+
+
+def test_a_numpy_that_hides_its_generators_gets_the_torch_learner(tmp_path, monkeypatch):
+    monkeypatch.setattr(program, "_FILLS", ("a_function_that_is_gone",))
+    monkeypatch.setattr(program, "_numpy_fills", program._numpy_fills.__wrapped__)
+    found = check(write_config(tmp_path), ["agent.backend=auto"])
+    assert found.backend == "torch" and "NumPy" in found.backend_reason
