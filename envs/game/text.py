@@ -3,14 +3,15 @@
 from collections.abc import Mapping
 from contextlib import redirect_stdout, suppress
 from io import StringIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .turns import Turns
+if TYPE_CHECKING:  # It needs an extra, which playing Connect Four does not.
+    from .turns import Turns
 
 
-def rendered_text(turns: Turns) -> str | None:
+def rendered_text(turns: "Turns") -> str | None:
     """Return what the game renders as text, whether it returns that or prints it. None if it has no text."""
     game: Any = turns.game.unwrapped
     modes = turns.metadata.get("render_modes") or ["ansi"]

@@ -1,22 +1,21 @@
 """A PettingZoo game as a Gymnasium task in which the caller moves for both players."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import gymnasium as gym
+from pettingzoo import AECEnv
+from pettingzoo.utils.wrappers import BaseWrapper
 
 from ...core.config.kinds.game import GameEnv
 from ...core.wording import clipped
+from ..gym.layers import Adapter
 from .faults import GameFault
 from .ledger import Ledger
-
-if TYPE_CHECKING:
-    from pettingzoo import AECEnv
 
 _MOST_OVERTIME = 1_000
 
 
-class Turns(gym.Env):
+class Turns(Adapter):
     """A game in which a step is one ply, and the observation is that of the player to move.
 
     The reward is half the difference between the mover's reward and the other player's. In a zero-sum game,
@@ -24,9 +23,12 @@ class Turns(gym.Env):
     its last position was worth and change nothing of its result.
     """
 
-    def __init__(self, game: "AECEnv", config: GameEnv) -> None:
+    def __init__(self, game: AECEnv, config: GameEnv) -> None:
         self.game, self._max_plies, self._players = game, config.max_steps, list(game.possible_agents)
         self._ledger = Ledger(game, config.rewards)
+        self.adapted = [game]
+        while isinstance(self.adapted[0], BaseWrapper):
+            self.adapted.insert(0, self.adapted[0].env)
         self.observation_space = game.observation_space(self._players[0])
         self.action_space = game.action_space(self._players[0])
         self.metadata = getattr(game, "metadata", {})

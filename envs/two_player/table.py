@@ -89,4 +89,4 @@ def outcomes(table: Table, seats: np.ndarray) -> np.ndarray:
 
 def game_measures(table: Table, seats: np.ndarray, env: int) -> Metrics:
     """Return a finished game's outcome for its entry in `seats`, and whether it was cut."""
-    return {OUTCOME: outcomes(table, seats).item(env)} | ({CUT_GAMES: 1} if table.is_cut(env) else {})
+    return {OUTCOME: outcomes(table, seats).item(env), **({CUT_GAMES: 1.0} if table.is_cut(env) else {})}

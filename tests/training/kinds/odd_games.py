@@ -234,3 +234,13 @@ class LateMask(Wages):
         super().step(action)
         if self.plies == 3:
             self.infos = {agent: {"action_mask": np.array([1, 0])} for agent in PLAYERS}
+
+
+class Curriculum(Wages):
+    """It pays from game number `since` on, and saves its count of games."""
+
+    def state(self):
+        return {"games": self.games}
+
+    def load_state(self, state):
+        self.games = state["games"]

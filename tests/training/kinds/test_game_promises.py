@@ -196,6 +196,16 @@ def test_a_match_deals_in_turn_from_a_game_that_ignores_its_seed(tmp_path, caplo
     assert (match.wins, match.losses) == (6, 4) and "does not repeat a game" in caplog.text
 
 
+@pytest.mark.parametrize(("name", "lost"), [("Curriculum", []), ("Wages", ["Wages.games"])])
+def test_a_games_own_state_is_restored_or_else_missed(name, lost):
+    kind = planned(name)
+    table, resumed = (kind.table(1, (0, 0), training=True) for _ in range(2))
+    for seed in range(3):
+        table.reset(0, seed)
+    assert not resumed.restore(state := table.state())
+    assert resumed.unrestored(state) == lost
+
+
 def test_games_that_our_limit_cuts_are_counted(tmp_path):
     run = train(config("Wages", {"max_steps": 6}, limit=9), out=tmp_path).run_dir
     player = load_player(run)

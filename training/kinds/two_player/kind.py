@@ -20,8 +20,8 @@ from ....core.types import Weights
 from ....core.wording import did_you_mean
 from ....envs.two_player.table import Strategy, Table
 from ....envs.two_player.versus import Sparring, Versus
-from ...evaluation import Evaluator
 from ...run_dir.policy_file import StoredPolicy, read_policy
+from ...run_evaluator import RunEvaluator
 from ..base import Host, LoopParts, Plan, Planner
 from ..control import ControlKind
 from .functions import FunctionStrategy
@@ -140,7 +140,7 @@ class TwoPlayerKind(ControlKind):
             network, random = parts.agent.q_function, self.built_in("", opponents.RANDOM)
             if isinstance(parts.envs, Pool):
                 parts.envs.follow(network)
-            assert isinstance(parts.evaluate, Evaluator)
+            assert isinstance(parts.evaluate, RunEvaluator)
             ladder = Ladder(config, parts.evaluate, table, network, self.make_snapshot, random)
             ladder.selects_best = self.selects_by_matches()
             yield parts._replace(evaluate=ladder, stateless=parts.evaluate)

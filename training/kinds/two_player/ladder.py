@@ -12,7 +12,8 @@ from ....core.types import State, Weights
 from ....envs.two_player.matches import play_match, points_of
 from ....envs.two_player.ratings import performance
 from ....envs.two_player.table import Strategy, Table
-from ...evaluation import Evaluation, Evaluator
+from ...evaluation import Evaluation
+from ...run_evaluator import RunEvaluator
 from .snapshots import MakeSnapshot, Snapshot
 
 _RECENT = 3
@@ -42,7 +43,7 @@ class Ladder:
     def __init__(
         self,
         config: Config,
-        evaluate: Evaluator,
+        evaluate: RunEvaluator,
         table: Table,
         network: QFunction,
         make_snapshot: MakeSnapshot,
@@ -72,7 +73,7 @@ class Ladder:
         self._admit(number, player, rating, is_champion)
         goal = self._config.train.stop_at
         is_best = is_champion or (goal is not None and evaluation.reaches(goal))
-        found = vars(evaluation) | {"summary": evaluation.summary | {"rating": rating}}
+        found: State = vars(evaluation) | {"summary": evaluation.summary | {"rating": rating}}
         return _SelectedByMatch(**found, is_best=is_best) if self.selects_best else Evaluation(**found)
 
     def retest(self, weights: Weights, step: int, on_step: Callable[[], None]) -> Evaluation:
