@@ -11,7 +11,7 @@ import numpy as np
 from rliable import library, metrics
 
 OURS = runpy.run_path(str(Path(__file__).parents[1] / "experiments" / "analysis" / "statistics.py"))
-SHAPES = ((3, 1), (5, 1), (10, 1), (10, 5), (5, 26))
+SHAPES = ((5, 1), (10, 1), (10, 5), (5, 26))
 """Runs and tasks."""
 
 

@@ -35,6 +35,12 @@ def read_record(run: Path) -> State:
     return record | {"status": DIED} if record["status"] == "running" else record
 
 
+def score_of(record: State) -> float | None:
+    """Return a run's latest score: that of new episodes, if its last evaluation is what stopped it."""
+    final = record.get("final_return")
+    return record.get("eval_return") if final is None else final
+
+
 def config_and_seed(setup: State) -> tuple[Config, int]:
     """Return a stored config with a seed of 0, and its real seed. The seeds of a sweep share one parse."""
     seeds = _SEED.findall(setup["config"])

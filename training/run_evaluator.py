@@ -117,12 +117,11 @@ class RunEvaluator(Evaluator):
 
     def state(self) -> State:
         return {
-            "evaluations": self._evaluations,
             "ignores_seeds": self._ignores_seeds,
             "settled_cut": self._max_steps if self._cut_is_settled else None,
         }
 
     def load_state(self, state: State) -> None:
-        self._evaluations, self._ignores_seeds = state["evaluations"], state["ignores_seeds"]
+        self._ignores_seeds = state["ignores_seeds"]
         if state["settled_cut"]:
             self._max_steps, self._cut_is_settled = state["settled_cut"], True

@@ -9,7 +9,8 @@ from .groups import Group, listed
 from .names import ONLY
 from .scoring import Scoring
 from .settings import CHANGES, NO_CHANGES
-from .significance import ALPHA, ENOUGH_SEEDS
+from .significance import ALPHA
+from .statistics import ENOUGH_SEEDS
 from .summary import Improvement
 
 
@@ -44,7 +45,7 @@ def caveats(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
     ]:
         yield (
             f"Too few seeds to tell, in {'every group' if len(few) == len(groups) > 1 else listed(few)}. "
-            f"With fewer than {ENOUGH_SEEDS}, an interval is far too narrow. Use 10 or more."
+            f"A verdict needs {ENOUGH_SEEDS}, and 10 or more give narrow intervals."
         )
 
 

@@ -19,6 +19,8 @@ class Curve(NamedTuple):
     iqm: np.ndarray
     band: np.ndarray
     """[2, points]: the ends of the 95% interval."""
+    extent: tuple[float, float]
+    """The lowest and the highest value of any run."""
 
 
 def task_curve(runs: Sequence[Run], scoring: Scoring) -> Curve:
@@ -56,4 +58,5 @@ def _held(
 
 
 def _curve(x: np.ndarray, tasks: Sequence[np.ndarray]) -> Curve:
-    return Curve(x, iqm(tasks), iqm_interval(tasks, FEWER_RESAMPLES))
+    values = np.concatenate(tasks, -1)
+    return Curve(x, iqm(tasks), iqm_interval(tasks, FEWER_RESAMPLES), (values.min(), values.max()))

@@ -12,7 +12,7 @@ from ...core.errors import DamagedFileError, InputError
 from ...core.types import State
 from ...core.wording import clipped, counted
 from ...training.kinds.table import kind_class
-from ..run_status import FAILURES, config_and_seed, last_written, read_record
+from ..run_status import FAILURES, config_and_seed, last_written, read_record, score_of
 from .alignment import aligned
 from .find_runs import find_runs
 from .load_runs import warn_if_incomplete
@@ -79,9 +79,7 @@ def _listed(path: Path) -> tuple[ListedRun, Settings]:
         config, seed = config_and_seed(record["setup"])
     except InputError as error:
         return ListedRun(path, "damaged", updated, str(error)), {}
-    steps, score = record["steps"], record.get("eval_return")
-    if record.get("final_return") is not None:
-        score = record["final_return"]
+    steps, score = record["steps"], score_of(record)
     if record["status"] in ("running", *FAILURES):  # The record stands at the newest checkpoint.
         steps, score = max(steps, last_logged_step(path)), _latest_evaluation(path, score)
     task = kind_class(config).task(config).name

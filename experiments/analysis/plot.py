@@ -108,6 +108,11 @@ def _draw_panel(axes: Axes, panel: _Panel) -> None:
         layer = 3 if index == 0 else 2
         axes.plot(curve.x, curve.iqm, markevery=(index % every, every), zorder=layer, **style)
     axes.set(title=panel.title, xlabel=panel.x_label, ylabel=f"{panel.y_label}\n(IQM, 95% interval)", xlim=0)
+    # The band of two or three seeds may reach far past all values, and must not flatten the curves.
+    extents = [end for curve in panel.curves.values() for end in curve.extent]
+    if margin := 0.05 * (max(extents) - min(extents)):
+        low, high = axes.get_ylim()
+        axes.set_ylim(max(low, min(extents) - margin), min(high, max(extents) + margin))
     is_share = panel.x_label == _SHARE
     axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10], integer=not is_share))
     axes.xaxis.set_major_formatter(PercentFormatter(1) if is_share else EngFormatter(sep=""))

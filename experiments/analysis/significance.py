@@ -8,14 +8,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from .statistics import CONFIDENCE, Tasks, wins
+from .statistics import CONFIDENCE, ENOUGH_SEEDS, Tasks, wins
 
 ALPHA = round(1 - CONFIDENCE, 12)
 """The chance that a comparison of equal groups has any verdict of `better` or `worse`."""
 BASELINE_SHARE = 0.8
 """The share of `ALPHA` that goes to the pairs with the baseline, which are those that the table shows."""
-ENOUGH_SEEDS = 5
-"""The fewest seeds for a verdict. With three a side, luck alone separates two groups one time in ten."""
 _MOST_GROUPS_IN_PAIRS = 12
 _MOST_EXACT_WORK = 5e7
 """Roughly the additions that an exact test may take. This allows 59 runs against 59."""

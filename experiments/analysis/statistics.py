@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 CONFIDENCE = 0.95
+ENOUGH_SEEDS = 5
+"""The fewest seeds for a verdict. With three a side, luck alone separates two groups one time in ten."""
 RESAMPLES = 10_000
 FEWER_RESAMPLES = 2_000
 """The resamples where there are many intervals: one for each pair of groups, or each point of a curve."""
@@ -17,7 +19,7 @@ Tasks = Sequence[np.ndarray]
 
 
 class Estimate(NamedTuple):
-    """A value and its confidence interval. The interval is None if no task has a second run."""
+    """A value and its confidence interval. The interval is None where the runs are too few for one."""
 
     value: float
     low: float | None
@@ -44,6 +46,7 @@ def iqm_interval(tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> np.
     """Return the IQM's interval, [2, ...], by the stratified percentile bootstrap. Each task is [..., runs].
 
     Runs are drawn within their task. They are sorted first, so that their order does not move the result.
+    With few runs on a task the interval is widened, since it would cover the true IQM far too seldom.
     """
     rng, tasks = np.random.default_rng(seed), [np.sort(task) for task in tasks]
     at_once = max(1, _VALUES_AT_ONCE // sum(task.size for task in tasks))
@@ -52,7 +55,19 @@ def iqm_interval(tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> np.
         size = min(at_once, resamples - done)
         drawn = [task[..., rng.integers(task.shape[-1], size=(size, task.shape[-1]))] for task in tasks]
         found.append(iqm(drawn))
-    return _percentiles(np.concatenate(found, -1))
+    interval = _percentiles(np.concatenate(found, -1))
+    if min(task.shape[-1] for task in tasks) >= ENOUGH_SEEDS or not _has_repeats(tasks):
+        return interval
+    centre = iqm(tasks)
+    return centre + (interval - centre) * _widening(sum(task.shape[-1] for task in tasks), len(tasks))
+
+
+def _widening(runs: int, tasks: int) -> float:
+    """Return how much wider Student's interval is than the bootstrap's, which takes its spread as known."""
+    from scipy.special import ndtri, stdtrit  # It is slow to import.
+
+    freedom, tail = runs - tasks, (1 + CONFIDENCE) / 2
+    return float(np.sqrt(runs / freedom) * stdtrit(freedom, tail) / ndtri(tail))
 
 
 def estimate_iqm(tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> Estimate:
@@ -70,7 +85,7 @@ def estimate_improvement(
     """
     tables = [wins(np.sort(own), np.sort(other)) for own, other in zip(tasks, others, strict=True)]
     value = float(np.mean([table.mean() for table in tables]))
-    if not (_has_repeats(tasks) and _has_repeats(others)):
+    if min(map(len, [*tasks, *others])) < ENOUGH_SEEDS:
         return Estimate(value, None, None)
     rng, found = np.random.default_rng(seed), np.zeros(resamples)
     for table in tables:
@@ -91,7 +106,7 @@ def _times_drawn(runs: int, resamples: int, rng: np.random.Generator) -> np.ndar
 
 
 def _has_repeats(tasks: Tasks) -> bool:
-    return any(len(task) > 1 for task in tasks)
+    return any(task.shape[-1] > 1 for task in tasks)
 
 
 def _percentiles(resampled: np.ndarray) -> np.ndarray:

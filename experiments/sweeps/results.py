@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...core.errors import Interrupted
+from ..run_status import score_of
 from .grid import Values
 from .messages import JobProgress, Message, Notice, Outcome
 
@@ -161,7 +162,7 @@ class Scoreboard:
             record.get("steps", 0),
             record.get("updates", 0),
             record.get("train_seconds", 0.0),
-            record.get("eval_return"),
+            score_of(record),
             outcome.error,
             outcome.traceback,
             outcome.in_user_code,

@@ -87,7 +87,7 @@ def test_the_result_agrees_with_the_logs_and_the_policies(tmp_path):
     scores = [(value, step) for tag, step, value in logged_points(result.run_dir) if tag == "eval/return"]
     assert [step for _, step in scores] == [90, 180, 270, 300]
     assert (result.steps, result.updates, result.backend) == (300, 300 // 3 - 40 // 3, "compiled")
-    assert (result.eval_return, (result.best_return, result.best_step)) == (scores[-1][0], max(scores))
+    assert (result.eval_return, result.best_step) == (scores[-1][0], max(scores)[1])
     assert [load_policy(result.run_dir, name).step for name in ("best", "last")] == [result.best_step, 300]
     assert state_steps(result.run_dir) == [200, 300]
 

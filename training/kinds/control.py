@@ -5,7 +5,6 @@ from abc import abstractmethod
 from collections.abc import Generator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, cast
@@ -18,6 +17,7 @@ from ...agents.learners.compiled.heads import atoms_of
 from ...agents.learners.compiled.support import SUPPORTED
 from ...agents.networks.images import looks_like_image
 from ...agents.units import learned
+from ...core import global_random
 from ...core.config import fields
 from ...core.config.fields import UserPart
 from ...core.config.network import ConvNetwork
@@ -67,7 +67,10 @@ class ControlKind(Kind):
             network.load_weights(weights)
             return network.q_values
 
-        new_copy = partial(self.make_envs, run, 1, training=False)
+        def new_copy() -> Envs:
+            with global_random.seeded(seed, with_torch=True):  # Making it must not reseed a run's own parts.
+                return self.make_envs(run, 1, training=False)
+
         scored = Scored(self.config, self.setup.interface, self.episodes_follow_seeds(), new_copy, values_of)
         return RunEvaluator(envs, scored, episodes, seed, purpose)
 

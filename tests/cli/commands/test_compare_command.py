@@ -25,8 +25,8 @@ def invoke(*arguments, code=0):
 def test_the_table_goes_to_stdout_and_the_warnings_to_stderr():
     result = invoke("a", "b", "--target", "45")
     assert [" ".join(line.split()) for line in result.stdout.splitlines()[-2:]] == [
-        "buffer.kind=prioritized 3 40 [40, 40] 1.00 [1.00, 1.00] too few seeds 3 of 3 100 2.0",
-        "buffer.kind=uniform 3 20 [10, 30] - baseline 0 of 3 - -",
+        "buffer.kind=prioritized 3 40 [40, 40] 1.00 too few seeds 3 of 3 100 2.0",
+        "buffer.kind=uniform 3 20 [-6.886, 46.89] - baseline 0 of 3 - -",
     ]
     assert "Too few seeds to tell, in every group" in result.stderr
 

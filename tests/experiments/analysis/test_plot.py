@@ -28,7 +28,11 @@ def test_a_curve_is_the_iqm_of_each_runs_latest_evaluation(tmp_path):
     (axes,) = figure_of(tmp_path).axes
     assert axes.lines[0].get_xydata().tolist() == [[150, 5], [200, 6], [300, 17], [400, 18]]
     band = {tuple(point) for point in axes.collections[0].get_paths()[0].vertices.tolist()}
-    assert band == {(150, 0), (150, 10), (200, 2), (200, 10), (300, 4), (300, 30), (400, 6), (400, 30)}
+    # Of two runs, the bootstrap gives both values. Student's t with one degree of freedom widens that.
+    wider, values = 2**0.5 * 12.7062 / 1.95996, {150: (0, 10), 200: (2, 10), 300: (4, 30), 400: (6, 30)}
+    expected = [(x, (a + b + side * wider * (b - a)) / 2) for x, (a, b) in values.items() for side in (-1, 1)]
+    assert sorted(band) == [pytest.approx(point, abs=0.01) for point in expected]
+    assert axes.get_ylim() == (-1.5, 31.5)
 
 
 def test_a_failed_run_falls_to_the_worst_value_and_stays_in_the_curve(tmp_path):

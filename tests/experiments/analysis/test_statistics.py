@@ -50,7 +50,9 @@ def test_the_interval_is_that_of_all_stratified_resamples():
     tasks = arrays([0.1, 0.5, 0.6, 1.3], [0.2, 0.9, 1.0, 2.0])
     resamples = np.array([[*one, *two] for one, two in product(*map(every_resample, tasks))])
     exact = np.quantile(stats.trim_mean(resamples, 0.25, axis=1), [0.025, 0.975])
-    assert iqm_interval(tasks, 300_000) == pytest.approx(exact, abs=0.013)
+    centre = stats.trim_mean(np.concatenate(tasks), 0.25)
+    wider = (8 / 6) ** 0.5 * stats.t.ppf(0.975, 6) / stats.norm.ppf(0.975)  # For so few runs.
+    assert iqm_interval(tasks, 300_000) == pytest.approx(centre + wider * (exact - centre), abs=0.02)
 
 
 def test_runs_are_never_drawn_across_tasks():
@@ -91,3 +93,9 @@ def test_the_interval_of_improvement_is_scipys():
     peer = stats.bootstrap((own, other), share, n_resamples=20_000, method="percentile", random_state=1)
     found = estimate_improvement([own], [other], 20_000)
     assert found[1:] == pytest.approx(tuple(peer.confidence_interval), abs=0.012)
+
+
+@pytest.mark.parametrize(("tasks", "runs"), [(1, 2), (1, 3), (1, 4), (5, 3)])
+def test_the_interval_of_few_seeds_covers_the_true_iqm(tasks, runs):
+    low, high = iqm_interval(list(np.random.default_rng(0).normal(size=(tasks, 600, runs))), 300)
+    assert 0.91 < np.mean((low < 0) & (high > 0)) < 0.99
