@@ -149,8 +149,8 @@ class Dqn:
 
     def load_state(self, state: State) -> None:
         self.learner.load_state(state["learner"])
-        self._parts.load_state(state.get("parts", {}), self._device)
-        self.normalization.load_state(state.get("normalization", {}))
+        self._parts.load_state(state["parts"], self._device)
+        self.normalization.load_state(state["normalization"])
         self._rng.bit_generator.state = state["rng"]
         sums = state["sums"][: len(self._statistics)]  # Format 1 has C51's place whatever the head.
         self._sums[: len(sums)], self._sums[-1] = sums, state["updates"]

@@ -33,7 +33,7 @@ class Normalization:
         self._atoms = head.atoms if head is not None and head.value_range else 0
         """The size of the head's support, or 0 if it has none."""
         support = None
-        if self._atoms:
+        if head is not None and self._atoms:
             support = config.head if isinstance(config.head, SupportHead) else head.support_config
         if config.normalize_rewards and not (support and support.is_given):  # That is in the task's units.
             self._rewards = RewardNormalizer()
@@ -133,8 +133,8 @@ class Normalization:
                 normalizer.load_state(state[name])
         if self.guard and "support" in state:  # `agent.head.clip_returns` may have been on until now.
             self.guard.load_state(state["support"])
-        self._has_learned = state.get("has_learned", True)
-        self._trained_scale[()], self._least_scale[()] = state.get("scales", (self.units.value_scale, 0))
+        self._has_learned = state["has_learned"]
+        self._trained_scale[()], self._least_scale[()] = state["scales"]
         self._parts.set_reward_scale(self.units.value_scale)
 
 

@@ -110,7 +110,7 @@ VALUES = {
 }
 """The values of the keys whose type does not tell what suits a small run."""
 _BY_TYPE = {bool: [False, True], int: [1, 2, 3, 5], float: [0.001, 0.3, 0.5, 1], type(None): [None]}
-SET_BY_TASK = ("env.id", "env.kwargs", "env.objective", "env.space", "env.burn_in")
+SET_BY_TASK = ("env.id", "env.kwargs", "env.objective", "env.space", "env.burn_in", "files")
 
 
 def values_of(key, field):
@@ -184,6 +184,8 @@ def random_config(seed, dataset):
     tree = draw.keys("", Config, share) | {"env": {"kind": kind_of(env)} | draw.keys("env", env, share)}
     if tree["env"].get("masks") is False and "legal" in task.get("kwargs", {}):
         tree["env"]["kwargs"] = {"legal": None}  # The task itself would fail at an illegal action.
+    if {"v_min", "v_max"} & tree["agent"].get("head", {}).keys():
+        tree["agent"]["head"]["clip_returns"] = True  # The returns may leave a support that was drawn.
     buffer, small = tree["buffer"], dict(SMALL["train"])
     if "objective" in task:  # A search refuses nearly all of `train` and `eval`.
         agent = draw.keys("agent", env.TAKES[0], share)

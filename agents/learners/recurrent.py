@@ -56,24 +56,6 @@ class RecurrentLearner(TorchLearner):
                 network.set_features((observations, features[rows]), (next_observations, features[next_rows]))
         return observations, next_observations
 
-    def _inputs(self, batch: Any) -> tuple[Tensor, Tensor]:
-        online, device = self._networks[0], self.online.device
-        burn_in, trained, later = batch.lengths.T
-        lengths = np.stack([burn_in, trained + later], 1)
-        units = tensor(batch.states[:, : online.memory_size], device)
-        last_actions = tensor(_last_actions(batch, online.actions), device)
-        is_trained = np.repeat(np.tile([False, True, False], len(lengths)), batch.lengths.ravel())
-        rows = torch.from_numpy(np.flatnonzero(is_trained)).to(device)
-        next_rows = rows + torch.from_numpy(batch.spans).to(device)
-
-        x = online.inputs(batch.observations)
-        observations, next_observations = x[rows], x[next_rows]
-        for network in self._networks:
-            with torch.set_grad_enabled(network is online):
-                features = network.unroll(x, last_actions, units, lengths)
-                network.set_features((observations, features[rows]), (next_observations, features[next_rows]))
-        return observations, next_observations
-
 
 def _last_actions(batch: Sequences, actions: int) -> np.ndarray:
     """Return the action before each row, one-hot. A sequence's first row takes it from its stored state."""

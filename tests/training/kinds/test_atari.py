@@ -50,7 +50,7 @@ def test_the_kind_brings_its_own_defaults(tmp_path):
     assert loaded("eval.max_steps=5").eval.max_steps == 5
     assert loaded("agent.noisy=true").agent.epsilon == 0
     assert loaded("agent.target.tau=0.1").agent.target.every is None
-    assert loaded("agent.head.kind=c51").agent.head.v_max == 10
+    assert loaded("agent.head={kind: c51, v_min: 0}").agent.head.v_max == 10
     names = ("Pong", "ALE/Pong-v5", "PongNoFrameskip-v4")
     assert [loaded(f"env.id={name}").env.sticky_actions for name in names] == [0.25, 0.25, 0]
 
