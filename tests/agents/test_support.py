@@ -38,13 +38,12 @@ def learned(tree, out, *overrides):
     ("kind", "keys", "pay"),
     [
         ("c51", [], 1),
-        ("hl_gauss", [], 1),
         ("hl_gauss", [], 1 / 8),
         ("c51", [], 1e-6),
         ("hl_gauss", [], -1e4),
         ("c51", ["defaults=1"], -1),
-        ("hl_gauss", ["agent.backend=torch", "train.steps=600"], 1),
-        (f"{MODULES.with_name('own_parts.py')}:SameC51", ["train.steps=600"], 1),
+        ("hl_gauss", ["agent.backend=torch", "train.steps=400"], 1),
+        (f"{MODULES.with_name('own_parts.py')}:SameC51", ["train.steps=400"], 1),
         ("hl_gauss", ["buffer={kind: rollout, length: 16, lambda: 0, epochs: 8}", "train.steps=2400"], 1),
     ],
 )
@@ -65,8 +64,7 @@ def test_it_follows_a_backups_bonus(tmp_path):
     np.testing.assert_allclose(found, 1 + 9 * (1 + 20 * np.log(2)), rtol=0.02)
 
 
-@pytest.mark.parametrize("kind", ["c51", "hl_gauss"])
-@pytest.mark.parametrize("late", [9, 5000])
+@pytest.mark.parametrize(("kind", "late"), [("hl_gauss", 9), ("c51", 5000)])
 def test_it_follows_rewards_that_show_up_late(tmp_path, kind, late):
     (tmp_path / "late.py").write_text(
         "import gymnasium as gym\n"

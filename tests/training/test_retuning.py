@@ -13,20 +13,13 @@ from rlrun.training.changes import changeable_keys
 from rlrun.training.factory.agents import DqnFactory
 
 COMMON = [
-    "agent.lr=3e-3",
-    "agent.epsilon=0",
-    "agent.grad_clip=null",
-    "agent.exploration.exponent=3",
-    "agent.head.clip_returns=true",
-    "train.batch_size=5",
-    "train.warmup=0",
-    "train.warmup=110",
-    "train.stop_at=1e9 train.log_every=7 train.log_episodes=false train.keep_checkpoints=1",
-    "train.checkpoint_every=null train.threads=auto train.device=auto train.precision=auto",
+    "agent.lr=3e-3 agent.epsilon=0 agent.grad_clip=null agent.exploration.exponent=3 train.warmup=0",
+    "agent.head.clip_returns=true train.batch_size=5 train.warmup=110",
+    "train.stop_at=1e9 train.log_every=7 train.log_episodes=false train.keep_checkpoints=1 "
+    "train.checkpoint_every=null train.threads=auto train.device=auto train.precision=auto "
     "eval.every=null eval.count=1 env.info=[x] env.timeout=5",
 ]
-OF_REPLAY = ["agent.target={tau: 0.5}", "agent.double=false", "agent.backup.alpha=0", "train.every=7"]
-OF_REPLAY += ["train.updates=2"]
+OF_REPLAY = ["agent.target.tau=0.5 agent.double=false agent.backup.alpha=0 train.every=7 train.updates=2"]
 NEED_MORE = {"buffer.dataset", "buffer.dataset_share", "env.workers"}
 """The tests of recorded data and of workers change these."""
 STEPS = 96
@@ -40,7 +33,7 @@ def test_a_run_learns_after_any_change(tmp_path, rollouts, overlap):
     keys += ["agent.head={kind: hl_gauss, atoms: 11}", "agent.exploration.kind=ez_greedy"]
     keys += ["buffer={kind: rollout, length: 8}"] if rollouts else ["agent.backup.kind=soft"]
     first = small_run(tmp_path / "first", *keys)
-    changes = [[each] if "{" in each else each.split() for each in COMMON + ([] if rollouts else OF_REPLAY)]
+    changes = [each.split() for each in COMMON + ([] if rollouts else OF_REPLAY)]
     changes.append([f"train.overlap={not overlap}"])
     named = {each.partition("=")[0] for change in changes for each in change} | {"train.steps"} | NEED_MORE
     untried = [

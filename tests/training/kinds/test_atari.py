@@ -41,12 +41,12 @@ def test_the_kind_brings_its_own_defaults(tmp_path):
     def loaded(*overrides):
         return load_config(tmp_path / "c.yaml", overrides)
 
-    assert (loaded().agent.network.kind, loaded().env.history, loaded().eval.max_steps) == (
+    assert (loaded().agent.network.kind, loaded().env.history, loaded().env.time_limit) == (
         "nature",
         4,
         27_000,
     )
-    assert loaded("env.frame_skip=1").eval.max_steps == 108_000
+    assert loaded("env.frame_skip=1").env.time_limit == 108_000
     assert loaded("eval.max_steps=5").eval.max_steps == 5
     assert loaded("agent.noisy=true").agent.epsilon == 0
     assert loaded("agent.target.tau=0.1").agent.target.every is None
