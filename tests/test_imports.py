@@ -107,6 +107,7 @@ def test_a_kind_is_named_only_in_its_own_folders_and_the_tables_of_kinds(kind):
     # A game and a recorded task are Gymnasium environments, and ALE ids need the extra called atari.
     uses_gym = {
         "envs/atari.py",
+        "experiments/analysis/comparability.py",
         "core/config/kinds/game.py",
         "training/kinds/game.py",
         "envs/recorded/recorder.py",

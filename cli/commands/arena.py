@@ -44,7 +44,8 @@ def arena(
 
 
 def _show(match: "Match") -> None:
-    notify("{player} against {opponent}: {wins} won, {draws} drawn, {losses} lost".format_map(asdict(match)))
+    line = "{player} against {opponent}: {wins} won, {draws} drawn, {losses} lost".format_map(asdict(match))
+    notify(f"{line}; env.max_steps cut {match.cut_games}" if match.cut_games else line)
 
 
 def _table(league: "League") -> list[str]:

@@ -24,6 +24,9 @@ def _to_format_4(tree: Tree) -> Tree:
         agent["losses"] = "auto"  # The empty list gave way to a data set's loss.
     if "ensemble" in agent and not agent.get("model"):
         agent["model"] = "ensemble"  # It was a search's only model before the key existed.
+    head = _section(agent, "head")
+    if "v_max" in head and _has_default_support(agent):
+        head.setdefault("clip_returns", False)  # Nobody chose this support, so returns beyond it are a fault.
     _agent_to_format_4(agent)
     if (tuned := _section(tree, "env", "objective", "config")) and "format" not in tuned:
         tuned.setdefault("defaults", tree["defaults"])
@@ -38,6 +41,13 @@ def _agent_to_format_4(agent: Tree) -> None:
             backup[key] = None
     if lower(head.get("kind")) in ("c51", "hl_gauss"):
         head.setdefault("clip_returns", True)
+
+
+def _has_default_support(agent: Tree) -> bool:
+    """Whether a head's support is null or 1 / (1 - gamma) either way, which a run wrote in place of null."""
+    head, gamma = agent["head"], agent.get("gamma")
+    bound = round(1 / (1 - gamma), 6) if isinstance(gamma, float) and gamma < 1 else None
+    return (head.get("v_min"), head["v_max"]) in ((None, None), (bound and -bound, bound))
 
 
 def _section(tree: Any, *path: str) -> Tree:

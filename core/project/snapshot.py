@@ -12,7 +12,7 @@ from os.path import abspath, isdir, isfile, lexists
 from pathlib import Path
 from typing import Any
 
-from ..errors import ConfigError, ChangedFileError
+from ..errors import ChangedFileError, ConfigError
 from . import trust
 from .importer import Importer
 from .scan import RLRUN, is_installed, named_files, python_files

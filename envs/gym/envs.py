@@ -4,7 +4,6 @@ The copies are a plain list. Gymnasium's vector environments would reset by them
 the final observation, and may be a different implementation of the task.
 """
 
-import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -13,7 +12,7 @@ import gymnasium as gym
 import numpy as np
 
 from ...core.config.kinds.gym import GymEnv
-from ...core.errors import InputError, RunError
+from ...core.errors import ConfigError, InputError, RunError
 from ...core.types import Episode, Metrics, State, Step
 from ...core.user_code import UserCode
 from ..copies import Copies
@@ -27,8 +26,6 @@ from .results import FLOAT32_MAX, finite_check, finite_reward, misfit, reset_res
 from .rewards import RawRewards, freeze_normalizers
 from .seeding import make_seeded
 from .task_state import TaskState
-
-log = logging.getLogger(__name__)
 
 _FLAGS = (bool, np.bool_)
 
@@ -168,12 +165,13 @@ def make_copies(
         for seed in seeds:
             envs.append(make_seeded(config, code, training, seed, interface.global_generators))
             on_failure.callback(envs[-1].close)
+        if not training and adapting_normalizer(envs[0]):  # A stored run may have it.
+            raise ConfigError(
+                "env.wrappers",
+                "no policy holds the statistics of NormalizeObservation, so a score would not be that of the "
+                "policy as it was trained. Train again with agent.normalize_observations=true in its place.",
+            )
         on_failure.pop_all()
     for env in () if training else envs:
         freeze_normalizers(env)
-    if not training and adapting_normalizer(envs[0]):  # A new run is refused, and a stored one must open.
-        log.warning(
-            "NormalizeObservation starts its statistics afresh here, so this score is not that of the policy "
-            "as it was trained. Train again with agent.normalize_observations=true in its place."
-        )
     return GymEnvs(envs, interface, config.info, training, training and config.masks is not False)

@@ -2,10 +2,12 @@
 
 import gc
 import tracemalloc
+from collections.abc import Callable
 from contextlib import closing
 
 from ...core.config.kinds.gym import GymEnv
 from ...core.machine import used_memory
+from ...core.protocols import Envs
 from ...core.user_code import UserCode
 from ..interface import Interface
 from .envs import make_copies
@@ -20,11 +22,11 @@ def measure_task(config: GymEnv, code: UserCode, interface: Interface) -> list[i
             process_bytes = used_memory()
         if config.count <= config.workers:  # The simulator may not start twice in a process.
             return [0, process_bytes]
-    copy_bytes = _bytes_of_a_copy(config, code, interface)
+    copy_bytes = bytes_of_a_copy(lambda: make_copies(config, code, interface, [0], training=False))
     return [copy_bytes, max(process_bytes - copy_bytes, 0)]
 
 
-def _bytes_of_a_copy(config: GymEnv, code: UserCode, interface: Interface) -> int:
+def bytes_of_a_copy(make: Callable[[], Envs]) -> int:
     """Measure what closing a copy frees, which leaves out what copies share.
 
     Python's count misses native libraries, and the system's misses what the allocator keeps for reuse.
@@ -32,7 +34,7 @@ def _bytes_of_a_copy(config: GymEnv, code: UserCode, interface: Interface) -> in
     was_tracing = tracemalloc.is_tracing()
     tracemalloc.start()
     try:
-        with closing(make_copies(config, code, interface, [0], training=False)) as envs:
+        with closing(make()) as envs:
             envs.reset(0, 0)
             gc.collect()
             traced, resident = tracemalloc.get_traced_memory()[0], used_memory()

@@ -12,10 +12,12 @@ from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
 from ...core.protocols import Envs
 from ...envs.game.faults import refusing
+from ...envs.gym.footprint import bytes_of_a_copy
 from ...envs.gym.masks import refuse_guessed_mask
 from ...envs.live import ShownEnvs
 from ...envs.two_player.table import Strategy, Table, play_randomly
 from ...envs.two_player.versus import Versus
+from ..factory.cost import Footprint
 from ..run_dir.policy_file import StoredPolicy
 from .base import Plan, Planner
 from .two_player.kind import TwoPlayerKind
@@ -58,6 +60,9 @@ class Game(TwoPlayerKind):
         with closing(self.table(2, (0, 0), training=False)) as table:
             count = count if follows_seeds(table) else 1
         return super().match_table(count, opening)
+
+    def footprint(self, measured: bool) -> Footprint:
+        return Footprint(bytes_of_a_copy(lambda: self.table(1, (0, 0), training=False)) if measured else 0)
 
     def _check_draws(self) -> None:
         with closing(self.table(1, (0, 0), training=False)) as table:

@@ -59,3 +59,9 @@ def test_a_data_set_brings_a_loss_only_if_none_is_given(agent, overrides, expect
     assert kinds_of_losses(load_config(tree, overrides)) == expected
     stored = config_text(load_config(tree))
     assert kinds_of_losses(stored_sources(stored, "", overrides).validate()) == expected
+
+
+@pytest.mark.parametrize(("bound", "is_clipped"), [(100.0, False), (20.0, True)])
+def test_an_older_run_may_cut_its_returns_only_at_a_support_that_was_chosen(bound, is_clipped):
+    text = f"env: {{id: A}}\nagent: {{gamma: 0.99, head: {{kind: c51, v_min: {-bound}, v_max: {bound}}}}}"
+    assert stored_sources(text, "old").validate().agent.head.clip_returns == is_clipped

@@ -94,9 +94,9 @@ def test_harmless_habits_pass(tmp_path, overrides, learns_other_rewards):
     assert planned(tmp_path, *overrides).interface.learns_other_rewards == learns_other_rewards
 
 
-def test_a_stored_policy_is_still_scored_under_running_statistics_with_a_notice(unbroken, caplog):
-    assert evaluate(unbroken(), overrides=["env.wrappers=[NormalizeObservation]"], episodes=1).returns
-    assert "starts its statistics afresh" in caplog.text
+def test_a_stored_policy_is_not_scored_under_running_statistics(unbroken):
+    with pytest.raises(ConfigError, match="no policy holds the statistics"):
+        evaluate(unbroken(), overrides=["env.wrappers=[NormalizeObservation]"], episodes=1)
 
 
 def test_text_that_changes_is_refused_with_a_remedy_that_works(tmp_path):
