@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 FRAMES = Spaces((40, 40), "uint8", 3, masked=True, history=4, scale=1 / 255)
 SHORT = {
     "train": {"steps": 240, "warmup": 60, "batch_size": 32, "every": 4, "device": "cuda"},
-    "eval": {"every": 100, "episodes": 2, "max_steps": 20},
+    "eval": {"every": 100, "episodes": 2, "max_steps": 25},
     "buffer": {"capacity": 500},
 }
 

@@ -8,11 +8,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from run_kit import assert_same_run, small_run, stopped_run
 from threadpoolctl import threadpool_info
 
+from rlrun.agents.learners.compiled import matmul
 from rlrun.core import blas, openmp, parallel
 from rlrun.core.jit import lean_kernel
 from rlrun.core.program import Call, Program
+from rlrun.training import resume
 from rlrun.training.factory.threads import limit_threads
 
 
@@ -110,3 +113,11 @@ def test_free_cores_are_the_idle_ones_and_the_processs_own(monkeypatch):
     load = openmp._Load()
     for now.seconds in (2.0, 6.0):
         assert load.free_cores() == 1.5
+
+
+def test_a_run_whose_products_are_shared_resumes_exactly(tmp_path, monkeypatch):
+    monkeypatch.setattr(matmul, "LARGE", 2**12)
+    shared = ["agent.network.hidden=[48,48]", "train.threads=2", "train.steps=100"]
+    whole = small_run(tmp_path / "whole", *shared).run_dir
+    stopped_run(tmp_path / "broken", 70, *shared)
+    assert_same_run(resume(tmp_path / "broken").run_dir, whole)
