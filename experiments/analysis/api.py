@@ -173,9 +173,9 @@ def _improvements(groups: Sequence[Group], base: Group, scoring: Scoring, warn: 
         elif over is base:
             warn(f"{group.name} is not comparable with {base.name}: {reason}.")
     tests = verdicts(scores, [over == base.name for _, over in names])
-    for pair, sides, test in zip(names, scores, tests, strict=True):
+    for (name, over), sides, test in zip(names, scores, tests, strict=True):
         estimate = estimate_improvement(*sides)
-        found[pair] = Improvement(*pair, *estimate, test.p_value, test.verdict, test.p_adjusted)
+        found[name, over] = Improvement(name, over, *estimate, test.p_value, test.verdict, test.p_adjusted)
     for text in out_of_reach([each for each in found.values() if each.over == base.name]):
         warn(text)
     return list(found.values())

@@ -5,8 +5,6 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
-import gymnasium as gym
-
 from ...core.config.fields import Mark, is_user_code, split_code
 from ...core.config.keys import marked_keys
 from ...core.config.loader import map_code
@@ -20,8 +18,8 @@ NOT_COMPARABLE = "not comparable"
 EPISODES = "the kind of episodes"
 """The setting of a run whose score stands in for an evaluation's, and is of training episodes."""
 _WRAPPERS = "env.wrappers"
-_KEEP_RETURNS = ("FrameStackObservation", "NormalizeReward", "RecordEpisodeStatistics")
-"""With its observation wrappers, those of Gymnasium's that leave every play's reported return as it is."""
+_KEEPS_RETURNS = re.compile(r"\w+Observation|NormalizeReward|RecordEpisodeStatistics")
+"""The built-in wrappers, which go by a bare name, that leave every play's reported return as it is."""
 
 
 def scoring_settings(config: Config, setup: State, settings: Settings) -> Settings:
@@ -45,9 +43,7 @@ def _as_code(value: str) -> str | None:
 
 
 def _may_change_returns(wrapper: State) -> bool:
-    built_in = vars(gym.wrappers).get(wrapper["name"])
-    changes_view = isinstance(built_in, type) and issubclass(built_in, gym.ObservationWrapper)
-    return not (wrapper["train_only"] or changes_view or wrapper["name"] in _KEEP_RETURNS)
+    return not (wrapper["train_only"] or _KEEPS_RETURNS.fullmatch(wrapper["name"]))
 
 
 def _imported(files: Sequence[str], setup: State) -> set[str]:

@@ -63,7 +63,7 @@ class EventLog:
         # A new run's first point may be late too, but then by no more than the gaps between its points.
         tag = min(tags, key=lambda tag: later.points[tag][0][0])
         own, then = ([step for step, _, _ in log.points[tag]] for log in (self, later))
-        gap = np.diff(then).max() if len(then) > 1 else np.median(np.diff([0, *own]))
+        gap = float(np.diff(then).max() if len(then) > 1 else np.median(np.diff([0, *own])))
         began = then[0] - gap
         return later.started >= self.ended and began >= max(own[0], 0.75 * gap) and began > self.steps / 4
 

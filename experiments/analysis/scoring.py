@@ -98,7 +98,7 @@ class Scoring:
             return self.worst[run.task]
         if self.method == "best":
             return run.unchosen["best"]
-        values = np.append(values[:-1], run.unchosen.get("last", values[-1]))
+        values = np.append(values[:-1], run.unchosen.get("last", float(values[-1])))
         return mean_height(steps, values, *self.windows[run.task]) if self.method == AREA else values[-1]
 
 
