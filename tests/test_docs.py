@@ -51,7 +51,7 @@ def test_the_example_configs_load(page, tmp_path):
 
 def test_the_example_environment_runs(tmp_path):
     page = (DOCS / "gymnasium.md").read_text("utf-8")
-    source, text = re.findall(r"```python\n(.*?)```\s*```yaml\n(.*?)```", page, re.DOTALL)[0]
+    source, text = re.findall(r"```python\n([^`]*)```\s*```yaml\n(.*?)```", page, re.DOTALL)[0]
     (tmp_path / "corridor.py").write_text(source)
     (tmp_path / "c.yaml").write_text(text)
     code = UserCode()

@@ -198,7 +198,7 @@ def test_an_edit_keeps_the_units_that_the_run_has_fitted(tmp_path):
         "import gymnasium as gym\n"
         "make = lambda: gym.wrappers.TransformReward(gym.make('CartPole-v1'), lambda r: 1e4 * r)"
     )
-    stopped_run(run := tmp_path / "run", 150, env := f"env.id={file}:make")
+    stopped_run(run := tmp_path / "run", 250, env := f"env.id={file}:make")
     assert {"units.centre", "units.value_scale"} <= weights(run).keys()
     file.write_text(file.read_text() + "  # An edit that changes nothing.")
     assert evaluate(run, episodes=2, use_edits=True).returns == evaluate(run, episodes=2).returns
