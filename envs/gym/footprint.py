@@ -32,6 +32,8 @@ def bytes_of_a_copy(make: Callable[[], Envs]) -> int:
     Python's count misses native libraries, and the system's misses what the allocator keeps for reuse.
     """
     was_tracing = tracemalloc.is_tracing()
+    was_frozen = gc.get_freeze_count() > 0
+    gc.freeze()  # The collections then search only the copy's objects, and not all of torch's.
     tracemalloc.start()
     try:
         with closing(make()) as envs:
@@ -44,5 +46,7 @@ def bytes_of_a_copy(make: Callable[[], Envs]) -> int:
         # The system takes memory back in steps of up to a few megabytes, whoever had used it.
         return max(traced - tracemalloc.get_traced_memory()[0], freed if freed > 4 * 2**20 else 0, 0)
     finally:
+        if not was_frozen:
+            gc.unfreeze()
         if not was_tracing:
             tracemalloc.stop()

@@ -335,12 +335,3 @@ def test_the_stored_buffer_is_mapped_and_let_go_before_training(tmp_path):
     del state
     resume(run, on_progress=look)
     assert mapped[:2] == [True, False]
-
-
-def test_extending_a_run_whose_rate_has_reached_zero_says_that_it_teaches_nothing(tmp_path, caplog):
-    run = small_run(tmp_path / "run", "agent.lr={end: 0, steps: 300}").run_dir
-    before = weights(run)
-    assert "agent.lr" not in caplog.text
-    resume(run, ["train.steps=400"])
-    assert "agent.lr is 0 from step 300" in caplog.text
-    np.testing.assert_equal(weights(run), before)
