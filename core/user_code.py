@@ -99,7 +99,7 @@ class UserCode:
                 continue
             claims |= trust.claims_of(label, folder)
             was_trusted = not trust.unknown([trust.folder_claim(origin)])
-            relocate(folder, [Path.cwd(), *place.parents])
+            relocate(folder, place)
             claim = trust.folder_claim(folder["origin"])
             if was_trusted or not trust.unknown([claim]):
                 continue
@@ -189,6 +189,12 @@ class UserCode:
         except OSError as error:
             raise ConfigError("files", f"cannot read {error.filename}: {error.strerror}.") from error
         return f"{label}/{given.relative_to(snapshot.root).as_posix()}"
+
+    def note_named(self, texts: Collection[str]) -> None:
+        """Keep a checksum of each file that one of `texts` names, since compiled code may read it."""
+        for snapshot in self._snapshots.values():
+            for text in texts:
+                snapshot.note_named(text)
 
     def original(self, key: str, reference: str) -> str:
         """Return the absolute reference from which a stored one was adopted."""

@@ -1,5 +1,6 @@
 """A temporary folder in which a run's copies stand in for originals that have changed or are gone."""
 
+import filecmp
 import logging
 import os
 import shutil
@@ -43,6 +44,11 @@ class Scratch:
     def original(self, path: Path) -> Path:
         return self._origin.anchor / path.relative_to(self._top) if path.is_relative_to(self._top) else path
 
+    def detach(self, path: Path) -> None:
+        """Remove a link that is about to be overwritten, so that the project's file stays as it is."""
+        if path.is_symlink() and path.parent.resolve().is_relative_to(self._top):
+            path.unlink()
+
     def _mirrored(self, path: Path) -> Path:
         path = Path(abspath(path))
         return self._top / path.relative_to(path.anchor)
@@ -51,10 +57,17 @@ class Scratch:
         return any(str(path.with_name(pattern)) in stored["listings"] for pattern in _patterns(path))
 
     def _link_originals(self, stored: StoredFolder) -> None:
-        """Link to the originals, but not to a file that has since joined a folder which the code lists."""
+        """Link to the originals, but not to a file that has since joined a folder which the code lists.
+
+        What the run has created is left out too. It may be a cache that now holds the work of other code.
+        """
+        outputs = {self._origin / name: how for name, how in stored["outputs"].items()}
+        created = {path for path, how in outputs.items() if how == "new"}
+        created |= {folder for path in created for folder in path.parents if outputs.get(folder) == "folder"}
+        written = [path for path in outputs if isfile(path) and created.isdisjoint(path.parents)]
         closed = differing(stored, ["listings"])
         links = [Path(path) for path in stored["checksums"] | stored["unread"] if isfile(path)]
-        for path in [*links, *map(Path, stored["listings"])]:
+        for path in [*links, *written, *map(Path, stored["listings"])]:
             self._mirrored(path).parent.mkdir(parents=True, exist_ok=True)
         inner = (folder for folder, _, _ in os.walk(self._mirrored(self._origin.parent)))
         for folder in [self.original(Path(folder)) for folder in inner]:
@@ -62,7 +75,8 @@ class Scratch:
                 links += (
                     path
                     for path in folder.iterdir()
-                    if isdir(path) or not any(path.with_name(each) in closed for each in _patterns(path))
+                    if path not in created
+                    and (isdir(path) or not any(path.with_name(each) in closed for each in _patterns(path)))
                 )
         for path in links:
             if path.name != "__pycache__":
@@ -103,4 +117,5 @@ def _moved(path: Path, target: Path) -> bool:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(path, target)
             return True
+        return filecmp.cmp(path, target, shallow=False)
     return False

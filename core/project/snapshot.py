@@ -80,6 +80,12 @@ class Snapshot:
             if path not in sources:
                 self._note_unread(path)
 
+    def note_named(self, text: str) -> None:
+        """Note the file that a text names, from the working directory or from this folder."""
+        for folder in (self._first_folder, self._origin):
+            if (path := Path(abspath(folder / text))).suffix and path not in self._written:
+                self._note_unread(path)
+
     def share(self, file: Path) -> None:
         """Copy a file for the policies to hold, even if it is private."""
         name = file.relative_to(self.root).as_posix()
@@ -104,6 +110,9 @@ class Snapshot:
         for path in map(Path, list(self._stored["unread"])):
             if self._is_fresh(path):
                 self._forget(path)
+        for name in [name for name in self._stored["outputs"] if not self._scratch]:
+            if not lexists(self._origin / name):
+                self._set("outputs", name, None)
 
     def _source(self, path: Path) -> bytes:
         """Return the text with which to import a module, and copy it if it is new."""
@@ -164,6 +173,27 @@ class Snapshot:
     def on_write(self, path: str) -> None:
         if (original := self._original(Path(abspath(path)))) not in self._written:
             self._forget(original)
+
+    def on_replace(self, path: str, is_folder: bool) -> None:
+        """Note a file that the code writes whole, or a folder that it makes."""
+        file, outputs = Path(abspath(path)), self._stored["outputs"]
+        name = name_in(self._stored, self._original(file))
+        if name and name not in outputs and len(outputs) < MAX_DATA_FILES and "__pycache__" not in name:
+            self._set("outputs", name, "folder" if is_folder else "rewritten" if lexists(file) else "new")
+        if self._scratch and not is_folder:
+            self._scratch.detach(file)
+        self.on_write(path)
+
+    def on_update(self, path: str) -> None:
+        """Note a file that is opened to read and write, as by `np.memmap`. It is data until it changes."""
+        file = Path(abspath(path))
+        if not isfile(file) or self._is_fresh(file):
+            self.on_write(path)
+        elif (original := self._original(file)) not in self._written:
+            if name_in(self._stored, original) not in self._stored["shared"]:
+                self._set("checksums", str(original), None)
+                self._set("data", name_in(self._stored, original) or "", None)
+            self._note_unread(original)
 
     def on_program(self) -> None:
         self._starts_programs = True

@@ -6,13 +6,13 @@ from base64 import b64decode
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from os.path import isdir, isfile
+from os.path import isdir, isfile, normpath, relpath
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
 from ..errors import InputError
 
-Table = Literal["files", "data", "modes", "shared", "checksums", "unread", "listings", "expected"]
+Table = Literal["files", "data", "modes", "shared", "checksums", "unread", "listings", "expected", "outputs"]
 TABLES: tuple[Table, ...] = get_args(Table)
 _BY_PATH: tuple[Table, ...] = ("checksums", "unread", "listings")
 """The tables whose keys are absolute paths. A *name*, in the others, is a path within the folder."""
@@ -38,6 +38,8 @@ class StoredFolder(TypedDict):
     """The checksum of the names that match `FOLDER/*` or `FOLDER/*.suffix`, where the code lists a folder."""
     expected: dict[str, str]
     """The checksum that a file must have if the code comes to use it, by `hidden_name`."""
+    outputs: dict[str, Literal["new", "rewritten", "folder"]]
+    """What the code has written whole, such as a cache, by name. Other code may since have replaced it."""
     is_foreign: NotRequired[bool]
     """Whether the user has never trusted `origin`, so that only the files above may be taken from it."""
 
@@ -150,18 +152,44 @@ def _is_private_file(path: Path) -> bool:
     return isfile(path) and is_private(path.stat().st_mode)
 
 
-def relocate(stored: StoredFolder, places: Iterable[Path]) -> None:
-    """Where a folder is gone or is a policy's, which names none, take the first of `places` with its code."""
-    if stored["origin"] and isdir(stored["origin"]):
+def relocate(stored: StoredFolder, place: Path) -> None:
+    """Follow a folder that was moved or copied with the run at `place`, or find one for a policy file."""
+    old, near = Path(stored["origin"]), [Path.cwd(), *place.parents]
+    if stored["origin"] and isdir(old):
+        places = _copies_around(place, old)
+    else:  # The code may lie some levels down in a larger project.
+        places = [
+            each.joinpath(*old.parts[start:]) for start in range(len(old.parts), -1, -1) for each in near
+        ]
+    holding = (each for each in places if all(isfile(each / name) for name in stored["files"]))
+    origin = next(holding, old if stored["origin"] else near[0])
+    if origin == old:
         return
-    places = list(places)
-    holding = (place for place in places if all(isfile(place / name) for name in stored["files"]))
-    origin = next(holding, Path(stored["origin"] or places[0]))
+
+    def moved(path: Path) -> Path:
+        if not path.is_absolute() or old in path.parents:
+            return origin / (name_in(stored, path) or path)
+        if path.anchor != old.anchor:
+            return path
+        beside = Path(normpath(origin / relpath(path, old)))
+        return beside if checksum(beside) else path
+
     for table in _BY_PATH:
-        paths = {name_in(stored, Path(path)) or path: value for path, value in stored[table].items()}
+        paths = {str(moved(Path(path))): value for path, value in stored[table].items()}
         stored[table].clear()
-        stored[table].update({str(origin / path): value for path, value in paths.items()})
+        stored[table].update(paths)
     stored["origin"] = str(origin)
+
+
+def _copies_around(place: Path, origin: Path) -> list[Path]:
+    """Return where `origin` would lie if the user works in a copy of a project that also holds the run."""
+    return [
+        top / origin.relative_to(first)
+        for top in place.parents
+        if Path.cwd().is_relative_to(top) and not origin.is_relative_to(top)
+        for first in (origin, *origin.parents)
+        if not place.is_relative_to(first) and (first / place.relative_to(top)).exists()
+    ]
 
 
 def digest(content: bytes) -> str:

@@ -17,6 +17,10 @@ class Watcher(Protocol):
 
     def on_write(self, path: str) -> None: ...
 
+    def on_replace(self, path: str, is_folder: bool) -> None: ...
+
+    def on_update(self, path: str) -> None: ...
+
     def on_program(self) -> None: ...
 
 
@@ -83,7 +87,12 @@ def _report(watcher: Watcher, event: str, arguments: tuple[Any, ...]) -> None:
         return
     if event == "os.mkdir" and os.path.isdir(path):
         return
-    if event in ("os.rename", "os.mkdir") or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+    flags = arguments[2] if event == "open" else 0
+    if event in ("os.rename", "os.mkdir") or flags & (os.O_TRUNC | os.O_EXCL):
+        watcher.on_replace(os.fsdecode(path), is_folder=event == "os.mkdir")
+    elif flags & os.O_RDWR and not flags & os.O_APPEND:
+        watcher.on_update(os.fsdecode(path))
+    elif flags & (os.O_WRONLY | os.O_RDWR):
         watcher.on_write(os.fsdecode(path))
     elif event in ("open", "exec"):
         watcher.on_read(os.fsdecode(path))

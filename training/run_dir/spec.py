@@ -40,7 +40,22 @@ def adopted(config: Config, code: UserCode) -> Config:
     """Add to `code` the files that a config names by absolute paths, and name them as stored."""
     code.shared_paths = [Path(path) for path in config.files if isabs(path)]  # noqa: PTH117
     tree = map_code(config.model_dump(), code.adopt)
-    return Config.model_validate(tree | {"files": [code.share(path) for path in config.files]})
+    files = [code.share(path) for path in config.files]
+    code.note_named(_keyword_texts(tree))
+    return Config.model_validate(tree | {"files": files})
+
+
+def _keyword_texts(value: object, is_keyword: bool = False) -> list[str]:
+    """Return each text under a `kwargs` key of a config."""
+    if isinstance(value, dict):
+        return [
+            text
+            for key, item in value.items()
+            for text in _keyword_texts(item, is_keyword or key == "kwargs")
+        ]
+    if isinstance(value, list | tuple):
+        return [text for item in value for text in _keyword_texts(item, is_keyword)]
+    return [value] if is_keyword and isinstance(value, str) else []
 
 
 def with_originals(config: Config, code: UserCode) -> Config:
