@@ -36,9 +36,12 @@ class Noise(gym.Env):
 """
 CONFIG = "env: {id: 'noise.py:Noise', max_steps: 20}\ntrain: {steps: 300, warmup: 40, log_every: 50}"
 PICTURES = ["task.yaml", "env.kwargs.shape=[48,48,3]", "train.batch_size=32", "agent.backend=torch"]
+NARROW = ["task.yaml", "env.kwargs.shape=[10,10,6]", "agent.network.kind=conv", "train.batch_size=128"]
+NARROW += ["agent.network.hidden=[128]", "agent.backend=torch"]
+"""oneDNN spins within the gradient of a convolution that has few channels, whatever OpenMP does."""
 DENSE = ["task.yaml", "env.kwargs.shape=[8]", "agent.network.hidden=[512,512]", "train.batch_size=128"]
 ATARI = ["atari-dqn", "env.id=Pong", "buffer.capacity=2000", "train.steps=400", "train.warmup=100"]
-PONG = ["pong", "train.steps=8000", "train.warmup=1000", "train.log_every=1000"]
+PONG = ["pong", "train.steps=6000", "train.warmup=1000", "train.log_every=1000"]
 
 COMMAND = "from rlrun.cli.main import main; main()"
 SCRIPT = "import sys, torch; from rlrun.training import train; a = sys.argv; train(a[4], a[5:], a[3])"
@@ -80,6 +83,7 @@ def main() -> None:
             one = seconds([*run, "train.threads=1"])
             report(f"{title}, by rl", seconds(run), one)
             report(f"{title}, by a script", seconds(run, SCRIPT), one)
+        report("Narrow convolution, torch, by rl", seconds(NARROW), seconds([*NARROW, "train.threads=1"]))
     if len(sys.argv) > 1:
         print(f"{'On idle cores':36}{'ours':>8}{'other':>8}{'ratio':>8}")
         runs = {"pong": PONG, "atari-dqn on Pong": [*ATARI, "train.log_every=100"], "Dense, compiled": DENSE}
