@@ -28,7 +28,7 @@ def with_stored_code(given: Config, layers: Sequence[Layer], code: UserCode) -> 
         source, tree = theirs.layers[-1].source, theirs.given()
         run = Path(realpath(Path(source).parent))
         record = RunFolder(run).read_record() if isfile(run / RECORD) else None  # noqa: PTH113 (never raises)
-        setup = record and RunSpec.from_description(record["setup"], source)
+        setup = RunSpec.from_description(record["setup"], source) if record else None
         programs = installed_references(tree)
         alone = given
         with suppress(InputError):  # A config that cannot be loaded by itself is judged with its overrides.

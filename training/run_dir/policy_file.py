@@ -77,7 +77,7 @@ def _with_places(shared: Any, own: Any, key: str = "") -> Any:
 def _with_record(stored: State, run: Path) -> State:
     """Add to a policy's setup what only its run's record holds, if the policy lies in its run's folder."""
     record = RunFolder(run).read_record() if isfile(run / RECORD) else None  # noqa: PTH113
-    own = record["setup"] if record else {"code": {}}
+    own: State = record["setup"] if record else {"code": {}}
     is_its_code = own["code"].keys() == stored["code"].keys() and all(
         folder["files"].items() <= own["code"][label]["files"].items()
         for label, folder in stored["code"].items()
