@@ -3,12 +3,14 @@
 import json
 import random
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
 
+from ..core.errors import RunError
 from ..core.global_random import OwnStreams
 from ..core.plain_state import pack, placed_like, unpack
 from ..core.seeds import generator
@@ -21,6 +23,8 @@ _GLOBAL_STATES = {
     "torch": ("get_rng_state", "set_rng_state"),
 }
 """The functions of each module that read and write its global generator."""
+_FROZEN = "$frozen"
+"""Marks saved weights, which are loaded into the layers that the part has built."""
 
 
 class AgentParts(Parts):
@@ -64,7 +68,7 @@ class AgentParts(Parts):
 
 
 class Attributes:
-    """The plain values and random generators that a part holds, itself or in objects of its own file.
+    """The plain values, generators and frozen layers that a part holds, itself or in objects of its own file.
 
     Only those that have changed since it was built are saved, so that a resumed run may have other `kwargs`.
     """
@@ -95,12 +99,29 @@ def _changed(packed: State, first: dict[str, str]) -> State:
 
 def weights_in(value: Any) -> list[Any]:
     """Return the torch parameters in a value, which may be a module or a container."""
-    if isinstance(value, list | tuple | dict):
-        items = value.values() if isinstance(value, dict) else value
-        return [weight for item in items for weight in weights_in(item)]
-    if is_module(value):
-        return list(value.parameters())
-    return [value] if "torch" in sys.modules and isinstance(value, sys.modules["torch"].nn.Parameter) else []
+    weights = []
+    for each in _leaves(value):
+        if is_module(each):
+            weights += each.parameters()
+        elif "torch" in sys.modules and isinstance(each, sys.modules["torch"].nn.Parameter):
+            weights.append(each)
+    return weights
+
+
+def frozen_in(value: Any) -> list[Any]:
+    """Return the parameters and buffers in a value whose weights are all frozen."""
+    weights = weights_in(value)
+    if not weights or any(each.requires_grad for each in weights):
+        return []
+    return weights + [buffer for each in _leaves(value) if is_module(each) for buffer in each.buffers()]
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple | deque | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield value
 
 
 def _digest(packed: Any) -> str:
@@ -116,12 +137,16 @@ def _holders(holder: object, path: str = "self", outer: tuple[int, ...] = ()) ->
 
 def _packed(part: object) -> Iterator[tuple[str, Any]]:
     for prefix, holder in _holders(part):
-        # A module's own tables and all weights are saved with the networks, and a copy would untie them.
+        # A module's own tables and trained weights are saved with the networks, and a copy would untie them.
         tables = vars(sys.modules["torch"].nn.Module()) if is_module(holder) else {}
         for name, value in getattr(holder, "__dict__", {}).items():
             with suppress(TypeError, RecursionError):
-                if name not in tables and not weights_in(value):
+                if name in tables:
+                    continue
+                if not weights_in(value):
                     yield f"{prefix}.{name}", pack(_plain(value))
+                elif frozen := frozen_in(value):
+                    yield f"{prefix}.{name}", pack({_FROZEN: frozen})
 
 
 def _plain(value: Any) -> Any:
@@ -134,7 +159,16 @@ def _plain(value: Any) -> Any:
 
 def _restore(holder: object, name: str, saved: Any) -> None:
     present = getattr(holder, name, None)
-    if isinstance(present, np.random.Generator):
+    if isinstance(saved, dict) and _FROZEN in saved:
+        frozen = frozen_in(present)
+        if [each.shape for each in frozen] != [each.shape for each in saved[_FROZEN]]:
+            raise RunError(
+                f"{type(holder).__name__} makes the layers in self.{name} as it runs, so their saved weights "
+                "have no place to go. Make them all in prepare(context), and copy weights into them."
+            )
+        for tensor, stored in zip(frozen, saved[_FROZEN], strict=True):
+            tensor.copy_(stored)
+    elif isinstance(present, np.random.Generator):
         present.bit_generator.state = saved
     elif isinstance(present, np.random.RandomState):
         present.set_state(saved)

@@ -1,6 +1,7 @@
 """Heads, backups, losses, explorations and callbacks that the tests' configs name as a user would."""
 
 from collections import defaultdict
+from copy import deepcopy
 
 import numpy as np
 import torch
@@ -261,3 +262,24 @@ class ScaleAware(Scalar):
 
     def mean(self, outputs):
         return super().mean(outputs) + 1 / self.scale
+
+
+class MeanTeacher:
+    """Keeps Q near that of a frozen copy of the network, which follows it slowly."""
+
+    def prepare(self, context):
+        self.teacher = deepcopy(context.network).requires_grad_(False)
+        self.target = context.target_network
+
+    def __call__(self, batch, q_values, network):
+        for slow, fast in zip(self.teacher.parameters(), network.parameters(), strict=True):
+            slow.lerp_(fast.detach(), 0.1)
+        return (q_values - self.teacher.values(batch.observations)).square().mean(1)
+
+
+class LateTeacher:
+    teacher = None
+
+    def __call__(self, batch, q_values, network):
+        self.teacher = self.teacher or deepcopy(network).requires_grad_(False)
+        return (q_values - self.teacher.values(batch.observations)).square().mean(1)

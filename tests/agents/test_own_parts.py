@@ -166,6 +166,7 @@ def test_a_callback_logs_saves_and_stops(tmp_path):
         ("agent.exploration.kind={}:Unsavable", "a Generator cannot be saved"),
         ("agent.backup.kind={}:HalfSaved", "HalfSaved changes self.calls as"),
         ("agent.losses=[{}:LooseLayer]", "weights in self.layers of LooseLayer would be neither trained"),
+        ("agent.losses=[{}:LateTeacher]", "makes the layers in self.teacher when it is first called"),
         ("agent.head.kind={}:Shifting", "Shifting.mean depends on something that a policy file does not"),
         ("agent.optimizer.kind={}:NoCall", "subclass of torch.optim.Optimizer"),
         ("agent.optimizer.kind=torch.optim:SDG", "Did you mean SGD"),
@@ -193,7 +194,7 @@ def test_parts_without_a_state_resume_exactly(tmp_path):
         "train.steps=130",
         f"agent.backup.kind={OWN}:Centered",
         f"agent.exploration.kind={OWN}:Undeclared",
-        f"agent.losses=[{OWN}:Decay]",
+        f"agent.losses=[{OWN}:Decay, {OWN}:MeanTeacher]",
     ]
     whole = small_run(tmp_path / "whole", *keys)
     stopped_run(tmp_path / "parts", 70, *keys)
@@ -206,6 +207,9 @@ def test_parts_without_a_state_resume_exactly(tmp_path):
         ("values.softmax(1), batch.rewards", "gives weight to illegal actions"),
         ("0 * values, batch.rewards + batch.discounts * values.amax(1)", "values of illegal actions"),
         ("0 * values, target(batch.next_observations).mean(1)", "values of illegal actions"),
+        ("0 * values, target(batch.observations).amax(1)", "values of illegal actions"),
+        ("0 * values, batch.rewards + (self.step > 200) * values.amax(1)", "values of illegal actions"),
+        ("0 * values, legal_values(target(batch.observations), batch.masks).amax(1)", None),
         ("legal_values(values - values.amax(1, True), batch.next_masks).softmax(1), batch.rewards", None),
         ("legal_values(values, batch.next_masks).softmax(1), batch.rewards.clone().normal_()", None),
     ],
@@ -213,7 +217,9 @@ def test_parts_without_a_state_resume_exactly(tmp_path):
 def test_a_backup_under_which_illegal_actions_count_is_refused(tmp_path, results, message):
     (tmp_path / "mine.py").write_text(
         "from rlrun.agents.backups import legal_values\n"
-        f"class Mine: __call__ = lambda self, batch, values, target: ({results})"
+        "class Mine:\n"
+        "    def set_step(self, step): self.step = step\n"
+        f"    __call__ = lambda self, batch, values, target: ({results})"
     )
     with pytest.raises(ConfigError, match=message) if message else nullcontext():
         check(TRAP, [f"agent.backup.kind={tmp_path}/mine.py:Mine"])

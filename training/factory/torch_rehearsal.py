@@ -13,7 +13,7 @@ from ...agents.backups import Transitions, legal_values, require_legal
 from ...agents.heads import Head
 from ...agents.learners.torch_learner import TorchLearner
 from ...agents.networks.q_network import QNetwork
-from ...agents.own_state import AgentParts, weights_in
+from ...agents.own_state import AgentParts, frozen_in, weights_in
 from ...agents.parts import Parts, method_of
 from ...agents.tensors import seeded_torch
 from ...core.config.schema import Config
@@ -42,14 +42,18 @@ def rehearse_learner(config: Config, code: UserCode, spaces: Spaces) -> None:
             ),
         ]
         for role, key, part, trial in trials:
+            frozen = _frozen_attributes(part)
             with trying(role, key):
                 trial()
                 refuse_unsaved_state(key, part, trial, config.train.device)
             _refuse_untrained_weights(key, part, learner)
-        with trying(BACKUP, "agent.backup"):
-            _try_backup_with_masks(learner, transitions)
+            _refuse_late_layers(key, part, frozen)
+        for step in (config.train.steps, 0):  # A term may be annealed in or out.
+            with trying(BACKUP, "agent.backup"):
+                _try_backup_with_masks(learner, transitions, step)
+            with trying(HEAD, "agent.head"):
+                _try_head_with_masks(learner, transitions, step)
         with trying(HEAD, "agent.head"):
-            _try_head_with_masks(learner, transitions)
             _refuse_another_policy(
                 network, build_head(config, code, spaces, config.train.device), transitions
             )
@@ -135,13 +139,16 @@ def _shifted(values: Tensor, masks: Tensor, shift: float) -> Tensor:
     return torch.where(masks, values, legal_values(values, masks).amax(1, keepdim=True) + shift)
 
 
-def _depends_on_shift(part: Any, device: torch.device, call: Callable[[float], tuple[Tensor, ...]]) -> bool:
+def _depends_on_shift(
+    part: Any, device: torch.device, step: int, call: Callable[[float], tuple[Tensor, ...]]
+) -> bool:
     """Whether a part's results change with the argument of `call`, from the same state and random numbers."""
     parts = AgentParts({"part": part}, 0)
 
     def results(shift: float) -> tuple[Tensor, ...]:
         saved = deepcopy(parts.state())
         with AgentParts({"part": part}, 0).randomness:
+            Parts({"part": part}).set_step(step)
             found = tuple(each.detach().clone() for each in call(shift))
         parts.load_state(saved, str(device))
         return found
@@ -154,16 +161,21 @@ def _depends_on_shift(part: Any, device: torch.device, call: Callable[[float], t
     return agree(low, again) and not agree(low, high)
 
 
-def _try_backup_with_masks(learner: TorchLearner, batch: Transitions) -> None:
+def _try_backup_with_masks(learner: TorchLearner, batch: Transitions, step: int) -> None:
     """Refuse a backup under which an illegal action counts, by its weight or by its value."""
     if batch.next_masks is None or learner.online.actions == 1:
         return
     backup, next_values = learner.parts["backup"], learner.online.values(batch.next_observations).detach()
-    masked = batch._replace(next_masks=(masks := _without_best(next_values)))
+    masks = _without_best(next_values)
+    untaken = ((batch.actions + 1) % learner.online.actions).unsqueeze(1)
+    present_masks = torch.ones_like(masks).scatter(1, untaken, False)
+    masked = batch._replace(masks=present_masks, next_masks=masks)
 
     def call(shift: float) -> tuple[Tensor, Tensor]:
         def target_values(observations: Tensor) -> Tensor:
             values = learner.target.values(observations)
+            if observations is batch.observations:
+                return _shifted(values, present_masks, shift)
             return _shifted(values, masks, shift) if observations is batch.next_observations else values
 
         with torch.no_grad():
@@ -171,14 +183,14 @@ def _try_backup_with_masks(learner: TorchLearner, batch: Transitions) -> None:
         require_legal(backup, policy, masks)
         return policy, rewards
 
-    if _depends_on_shift(backup, learner.online.device, call):
+    if _depends_on_shift(backup, learner.online.device, step, call):
         raise RunError(
             f"{type(backup).__name__} depends on the values of illegal actions, which are never trained. "
-            "Leave out those that batch.next_masks forbids"
+            "Leave out those that batch.next_masks forbids, or batch.masks for batch.observations"
         )
 
 
-def _try_head_with_masks(learner: TorchLearner, batch: Transitions) -> None:
+def _try_head_with_masks(learner: TorchLearner, batch: Transitions, step: int) -> None:
     """Refuse a head whose target reads the outputs of illegal actions."""
     if batch.next_masks is None or learner.online.actions == 1:
         return
@@ -191,7 +203,7 @@ def _try_head_with_masks(learner: TorchLearner, batch: Transitions) -> None:
         moved = torch.where(masks.unsqueeze(2), outputs, outputs + shift * slope)
         return (head.target_with_mean(batch.rewards, moved, policy, batch.rewards, batch.discounts),)
 
-    if _depends_on_shift(head, learner.online.device, call):
+    if _depends_on_shift(head, learner.online.device, step, call):
         raise RunError(
             f"{type(head).__name__}.target depends on the outputs of illegal actions, which are never "
             "trained. Weigh next_outputs by policy"
@@ -212,6 +224,24 @@ def _refuse_untrained_weights(key: str, part: Any, learner: TorchLearner) -> Non
             f"the weights in {' and '.join(untrained)} of {type(part).__name__} would be neither trained nor "
             "saved. Subclass torch.nn.Module, and keep layers as its attributes or in a ModuleList. To "
             "freeze them, call requires_grad_(False).",
+        )
+
+
+def _frozen_attributes(part: Any) -> set[str]:
+    attributes = getattr(part, "__dict__", {})
+    if isinstance(part, nn.Module):  # torch keeps a module's layers in a table of their own.
+        attributes = {name: value for name, value in attributes.items() if name != "_modules"}
+        attributes |= dict(part.named_children())
+    return {f"self.{name}" for name, value in attributes.items() if frozen_in(value)}
+
+
+def _refuse_late_layers(key: str, part: Any, prepared: set[str]) -> None:
+    """Name the frozen layers that a call has made, since a resumed part has none to load the weights into."""
+    if (late := sorted(_frozen_attributes(part) - prepared)) and not method_of(part, "state"):
+        raise ConfigError(
+            f"{key}.kind",
+            f"{type(part).__name__} makes the layers in {' and '.join(late)} when it is first called, so a "
+            "resumed run would lose their weights. Make them in prepare(context).",
         )
 
 
