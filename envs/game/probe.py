@@ -26,6 +26,7 @@ from .turns import Turns
 log = logging.getLogger(__name__)
 
 _TRIED_PLIES = 60
+_CARD_GAMES = "pettingzoo.classic.rlcard_envs."
 
 
 def probe(config: GameEnv, code: UserCode) -> Interface:
@@ -84,6 +85,16 @@ def _stands_still(table: GameTable) -> bool:
     if len(shown := {table.observe_again(1) for _ in range(_TRIED_PLIES)}) > 1:
         return True
     return all(table.observe_again(1) in shown for _ in _random_play(table, 1))
+
+
+def check_open_hands(table: GameTable) -> None:
+    """Refuse self-play on PettingZoo's poker, whose deals recur too seldom for the referee to tell."""
+    if any(each.__module__.startswith(_CARD_GAMES) for each in type(table.games[0].game.unwrapped).__mro__):
+        raise ConfigError(
+            "env.opponent",
+            "self-play needs a game in which both players see everything, and this one hides their cards. "
+            "Add env.opponent=pool, or a fixed opponent such as env.opponent=random.",
+        )
 
 
 def check_text(table: Table, interface: Interface) -> None:

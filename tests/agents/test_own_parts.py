@@ -1,5 +1,6 @@
 """A user's own parts: no fast path ignores them, they resume, and one that does not fit is refused."""
 
+from collections import deque
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from agent_kit import TASK, assert_same, differ, logged, make_learner, random_ba
 from run_kit import assert_same_run, record, small_run, stopped_run
 
 from rlrun.agents.learners.compiled import support as compiled_support
+from rlrun.agents.own_state import AgentParts
 from rlrun.agents.parts import tagged
 from rlrun.core.config.agent import DqnAgent
-from rlrun.core.errors import ConfigError
+from rlrun.core.errors import ConfigError, RunError
 from rlrun.training import check, export_policy, load_policy, resume, train
 
 OWN = Path(__file__).with_name("own_parts.py")
@@ -223,6 +225,17 @@ def test_a_backup_under_which_illegal_actions_count_is_refused(tmp_path, results
     )
     with pytest.raises(ConfigError, match=message) if message else nullcontext():
         check(TRAP, [f"agent.backup.kind={tmp_path}/mine.py:Mine"])
+
+
+def test_layers_that_a_part_has_gathered_are_not_lost_silently():
+    class Averaged:
+        def __init__(self):
+            self.past = deque(maxlen=3)
+
+    parts = AgentParts({"backup": (part := Averaged())}, 0)
+    part.past.append(torch.nn.Linear(1, 1).requires_grad_(False))
+    with pytest.raises(RunError, match=r"layers in self\.past as it runs"):
+        AgentParts({"backup": Averaged()}, 0).load_state(parts.state())
 
 
 def test_a_head_under_which_illegal_actions_count_is_refused():

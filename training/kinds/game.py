@@ -72,11 +72,13 @@ class Game(TwoPlayerKind):
                 )
 
     def plan(self, given: Config, planner: Planner) -> Plan:
-        from ...envs.game.probe import check_copies, check_text, rehearse
+        from ...envs.game.probe import check_copies, check_open_hands, check_text, rehearse
 
         refuse_guessed_mask(self.env.masks, self.setup.interface)
         is_self_play = self.env.opponent == opponents.SELF
         with refusing(), closing(self.table(2, (0, 0), training=False)) as table:
+            if is_self_play:
+                check_open_hands(table)
             check_copies(table)
             check_text(table, self.setup.interface)
             table.call_referee(is_self_play, self.env.masks is not False)

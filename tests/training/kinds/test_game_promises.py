@@ -1,5 +1,6 @@
 """What a game promises is checked, and what it pays is learned and reported rightly."""
 
+import importlib
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from rlrun.core.config.loader import load_sources
 from rlrun.core.errors import ConfigError, RunError
 from rlrun.envs.game.dependence import Dependence
 from rlrun.envs.game.payoffs import Payoffs
-from rlrun.training import arena, load_player, resume, train
+from rlrun.training import arena, check, load_player, resume, train
 from rlrun.training.kinds.table import kind_of
 from rlrun.training.plan import make_plan
 from rlrun.training.run_dir.folder import RunFolder
@@ -222,3 +223,13 @@ def test_scoring_the_best_policy_again_leaves_the_ladder_alone(tmp_path):
     resume(run, ["train.steps=60"], use_edits=True)
     selves = RunFolder(run).read_state()["loop"]["evaluator"]["selves"]
     assert {number: each["step"] for number, each in selves.items()} == {"1": 20, "2": 40, "3": 60}
+
+
+def test_self_play_is_refused_on_pettingzoos_poker(monkeypatch):
+    """Tic-tac-toe stands in for it, since poker needs a package that no extra has."""
+    game = importlib.import_module("pettingzoo.classic.tictactoe.tictactoe").raw_env
+    monkeypatch.setattr(game, "__module__", "pettingzoo.classic.rlcard_envs.texas_holdem")
+    poker = {"env": {"kind": "game", "id": "classic/tictactoe-v3"}, "train": {"steps": 40}}
+    with pytest.raises(ConfigError, match="hides their cards"):
+        check(poker)
+    check(poker, ["env.opponent=pool"])
