@@ -159,7 +159,13 @@ def _plain(value: Any) -> Any:
 
 def _restore(holder: object, name: str, saved: Any) -> None:
     present = getattr(holder, name, None)
-    if isinstance(saved, dict) and _FROZEN in saved:
+    if isinstance(present, np.random.Generator):
+        present.bit_generator.state = saved
+    elif isinstance(present, np.random.RandomState):
+        present.set_state(saved)
+    elif isinstance(present, random.Random):
+        present.setstate(saved)
+    elif isinstance(saved, dict) and _FROZEN in saved:
         frozen = frozen_in(present)
         if [each.shape for each in frozen] != [each.shape for each in saved[_FROZEN]]:
             raise RunError(
@@ -168,12 +174,6 @@ def _restore(holder: object, name: str, saved: Any) -> None:
             )
         for tensor, stored in zip(frozen, saved[_FROZEN], strict=True):
             tensor.copy_(stored)
-    elif isinstance(present, np.random.Generator):
-        present.bit_generator.state = saved
-    elif isinstance(present, np.random.RandomState):
-        present.set_state(saved)
-    elif isinstance(present, random.Random):
-        present.setstate(saved)
     elif isinstance(present, dict) and isinstance(saved, dict):  # A defaultdict or a Counter stays one.
         present.clear()
         for key, value in saved.items():
