@@ -142,7 +142,7 @@ class _Scan(NamedTuple):
     imports: list[tuple[str, int]]
     """The dotted name of each import, and the number of dots before it."""
     words: set[str]
-    """The strings, split at each slash."""
+    """The strings, split at each slash, but for those that spell a file to write."""
     script_words: set[str]
     """The same for the block that only runs when the file is a script."""
 
@@ -159,17 +159,51 @@ def _scan_text(text: bytes) -> _Scan:
     found = _Scan([], set(), set())
     module = ast.parse(text)
     in_script = {node for each in module.body if _is_for_scripts(each) for node in ast.walk(each)}
+    outputs = {part for node in ast.walk(module) for target in _written_by(node) for part in _parts(target)}
     for node in ast.walk(module):
         if isinstance(node, ast.Import):
             found.imports.extend((alias.name, 0) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             names = (f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names)
             found.imports.extend((name, node.level) for name in names)
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in outputs:
             (found.script_words if node in in_script else found.words).update(node.value.split("/"))
             if match := MODULE_REFERENCE.fullmatch(node.value):  # As an entry point for `gymnasium.register`.
                 found.imports.append((match[1] + match[2], 0))
     return found
+
+
+_SAVERS = re.compile(r"save(fig|txt|z|z_compressed)?|im(save|write)|to_(csv|excel|json|parquet|pickle)")
+
+
+def _written_by(node: ast.AST) -> list[ast.expr]:
+    """Return the expressions that may give the path, if `node` is a call that writes a file."""
+    if not isinstance(node, ast.Call):
+        return []
+    method = node.func if isinstance(node.func, ast.Attribute) else None
+    name, owner = (method.attr, [method.value]) if method else (ast.unparse(node.func), [])
+    given = [*node.args, *(keyword.value for keyword in node.keywords)]
+    texts = {each.value for each in given if isinstance(each, ast.Constant)}
+    if name in ("write_text", "write_bytes") or (name == "open" and texts & {"w", "wb", "a", "ab"}):
+        return owner + given
+    return given if _SAVERS.fullmatch(name) else []
+
+
+def _parts(path: ast.expr) -> list[ast.expr]:
+    """Return the operands of an expression such as `HERE / "logs" / "a.csv"`."""
+    if isinstance(path, ast.Call) and ast.unparse(path.func) in ("Path", "os.path.join"):
+        return [part for each in path.args for part in _parts(each)]
+    return [*_parts(path.left), *_parts(path.right)] if isinstance(path, ast.BinOp) else [path]
+
+
+def loaded_modules(sources: Sequence[Path], root: Path) -> list[Path]:
+    """Return the files of the packages that `sources` import from elsewhere, if they are loaded already."""
+    tops = {name.partition(".")[0] for each in sources for name, level in _scan(each).imports if not level}
+    tops = {name for name in tops if not folder_with(name, import_folders(sources[0], root), root)}
+    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in tops - NEVER_LOCAL}
+    own = {name for name, file in files.items() if not file or not is_installed(Path(file))}
+    modules = (module for name, module in list(sys.modules.items()) if name.partition(".")[0] in own)
+    return [Path(file) for module in modules if (file := getattr(module, "__file__", None))]
 
 
 def _is_for_scripts(statement: ast.stmt) -> bool:

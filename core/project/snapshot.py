@@ -15,7 +15,7 @@ from typing import Any
 from ..errors import ChangedFileError, ConfigError
 from . import trust
 from .importer import Importer
-from .scan import RLRUN, is_installed, named_files, python_files
+from .scan import RLRUN, is_installed, loaded_modules, named_files, python_files
 from .scratch import Scratch
 from .stored import (
     StoredFolder,
@@ -76,6 +76,10 @@ class Snapshot:
                 if not is_private(source.stat().st_mode):
                     self._set("expected", hidden_name(self._stored, source), digest(self._importable[name]))
         self._source(file)
+        # Importing a module again runs nothing that the watch could see.
+        for path in loaded_modules(sources, self.root):
+            if not is_installed(path) and path.suffix == ".py":
+                self.on_read(str(path))
         for path in named_files(sources, self.root):
             if path not in sources:
                 self._note_unread(path)

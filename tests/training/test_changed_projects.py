@@ -3,6 +3,7 @@
 import gc
 import shutil
 import sqlite3
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -137,3 +138,26 @@ def test_a_run_follows_its_project_and_the_data_beside_its_code(tmp_path, monkey
         score()
     write_task("return 2 * float(Path('toll.txt').read_text())")
     assert score(use_edits=True) == 18
+
+
+def test_a_file_that_the_code_names_only_to_write_it_is_no_data():
+    write_task("return 3", "np.savetxt(HERE / 'totals.txt', [1])", "open('report.csv', mode='w')")
+    for text in ("before", "after"):
+        for name in ("totals.txt", "report.csv"):
+            Path("envs", name).write_text(text)
+        if text == "before":
+            trained()
+    assert score() == 3
+
+
+def test_a_module_from_elsewhere_counts_though_an_earlier_run_has_imported_it(tmp_path, monkeypatch):
+    (tmp_path / "library").mkdir()
+    (library := tmp_path / "library" / "bridge_tariffs.py").write_text("TOLL = 3")
+    monkeypatch.syspath_prepend(library.parent)
+    write_task("import bridge_tariffs", "return bridge_tariffs.TOLL")
+    trained()
+    trained("runs/second")
+    del sys.modules["bridge_tariffs"]
+    library.write_text("TOLL = 90")
+    with pytest.raises(ChangedFileError, match="bridge_tariffs"):
+        score("runs/second")
