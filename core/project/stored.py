@@ -14,7 +14,8 @@ from ..errors import InputError
 
 Table = Literal["files", "data", "modes", "shared", "checksums", "unread", "listings", "expected", "outputs"]
 TABLES: tuple[Table, ...] = get_args(Table)
-_BY_PATH: tuple[Table, ...] = ("checksums", "unread", "listings")
+PathTable = Literal["checksums", "unread", "listings"]
+_BY_PATH: tuple[PathTable, ...] = get_args(PathTable)
 """The tables whose keys are absolute paths. A *name*, in the others, is a path within the folder."""
 ANY_CONTENT = ""
 """A policy's checksum for a private file, whose true checksum would help to guess a password in it."""
@@ -108,7 +109,7 @@ def write_copies(stored: StoredFolder, folder: Path, within: Path) -> None:
         path.chmod(stored["modes"].get(name, 0o644) & 0o777 | 0o600)
 
 
-def differing(stored: StoredFolder, tables: Iterable[Table] = ()) -> dict[Path, tuple[str, str | None]]:
+def differing(stored: StoredFolder, tables: Iterable[PathTable] = ()) -> dict[Path, tuple[str, str | None]]:
     """Return the stored and the present checksum of each original that has changed or is gone.
 
     That covers the entries of `tables`, or without any, the copies.
