@@ -86,6 +86,12 @@ def unrestored(envs: Envs, state: State) -> list[str]:
     return method(state) if method else []
 
 
+def fingerprints_of(envs: Envs, env: int) -> dict[str, int]:
+    """Return a checksum of each attribute of one environment's custom classes."""
+    method = getattr(envs, "fingerprints", None)
+    return method(env) if method else {}
+
+
 def measures_of(envs: Envs, env: int) -> Metrics:
     """Return what one environment reports of its latest episode besides the return, such as its success."""
     method = getattr(envs, "measures", None)

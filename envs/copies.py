@@ -36,6 +36,10 @@ class Copies(ABC):
         """Return what a copy's latest `info` says of its episode, such as its success."""
 
     @abstractmethod
+    def fingerprints(self, env: int) -> dict[str, int]:
+        """Return a checksum of each attribute of a copy's custom classes."""
+
+    @abstractmethod
     def task_states(self) -> list[State]:
         """Return what each copy keeps from episode to episode, as JSON values.
 

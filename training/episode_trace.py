@@ -5,7 +5,7 @@ from zlib import crc32
 
 import numpy as np
 
-from ..core.protocols import Envs, reset_together
+from ..core.protocols import Envs, fingerprints_of, reset_together
 from ..core.types import EpisodeStart
 
 
@@ -32,6 +32,15 @@ class EpisodeTrace:
             if envs.step(actions)[0].ends[env] != has_ended or self._shown() != shown:
                 return False
         return True
+
+    def leaves_a_mark(self, on_step: Callable[[], None]) -> bool:
+        """Whether the task's attributes differ after one more replay. The copy must have just played one.
+
+        A counter or a cursor shows here at once, while the episodes may differ only after thousands.
+        """
+        if not (before := fingerprints_of(self._envs, self.start.env)):
+            return False
+        return not self.repeats(on_step) or fingerprints_of(self._envs, self.start.env) != before
 
     def _shown(self) -> tuple[int, float]:
         envs, env = self._envs, self.start.env

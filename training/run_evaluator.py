@@ -88,7 +88,7 @@ class RunEvaluator(Evaluator):
             if self._repeats(traces[0], on_step):
                 return evaluation
             self._ignores_seeds = True
-            log.info("The task's episodes do not follow from their seeds, so one copy plays them in turn.")
+            log.info("The task carries state between episodes, so one copy evaluates them in turn.")
         return self._play_some(numbers, q_values, on_step)
 
     def _play_some(self, numbers: range, q_values: Values, on_step: OnStep) -> Evaluation:
@@ -100,7 +100,7 @@ class RunEvaluator(Evaluator):
             return self._play(envs, numbers, q_values, on_step)
 
     def _repeats(self, trace: EpisodeTrace, on_step: OnStep) -> bool:
-        """Whether an episode repeats at once, and halfway through and after the resets of all episodes."""
+        """Whether an episode leaves no mark, and repeats at once, and amid and after all resets."""
         self._first_trace = first = self._first_trace or trace
         try:
             for resets, each in [(0, trace), (self._episodes // 2, first), (self._episodes // 2, trace)]:
@@ -109,11 +109,11 @@ class RunEvaluator(Evaluator):
                     reset_together(self._envs, [trace.start._replace(seed=self._seed_of(number))])
                 if not each.repeats(on_step):
                     return False
+            return not trace.leaves_a_mark(on_step)
         except StopRequested:
             raise
         except Exception:  # It has run out of episodes, say. A fault of the task's shows again in a new copy.
             return False
-        return True
 
     def state(self) -> State:
         return {

@@ -18,6 +18,7 @@ from ...core.user_code import UserCode
 from ..copies import Copies
 from ..interface import Interface
 from ..observations import MASK_KEY
+from .fingerprints import fingerprints
 from .info import InfoReader
 from .layers import adapting_normalizer
 from .masks import PLURAL_KEY, legal_actions, mask_finder
@@ -133,6 +134,9 @@ class GymEnvs(Copies):
 
     def measures(self, env: int) -> Metrics:
         return self._read_info(self._infos[env])
+
+    def fingerprints(self, env: int) -> dict[str, int]:
+        return fingerprints(self._envs[env])
 
     def task_states(self) -> list[State]:
         return [state.describe() for state in self._states]

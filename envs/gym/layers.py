@@ -36,8 +36,13 @@ def layers_of(env: gym.Env) -> list[gym.Env]:
 
 
 def adapting_normalizer(env: gym.Env) -> gym.Wrapper | None:
-    """Return a task's `NormalizeObservation`, unless it has none or its statistics are frozen."""
-    found = (each for each in wrappers_of(env) if isinstance(each, gym.wrappers.NormalizeObservation))
+    """Return a task's `NormalizeObservation`, unless it has none or its statistics are frozen.
+
+    It may also lie around an environment that the task holds as an attribute.
+    """
+    held = [each for each in vars(env.unwrapped).values() if isinstance(each, gym.Wrapper)]
+    wrappers = [wrapper for each in (env, *held) for wrapper in wrappers_of(each)]
+    found = (each for each in wrappers if isinstance(each, gym.wrappers.NormalizeObservation))
     return next((each for each in found if each.update_running_mean), None)
 
 

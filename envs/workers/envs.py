@@ -133,6 +133,11 @@ class WorkerEnvs(Copies):
         worker.send("measures", env - self._envs_of[worker].start)
         return worker.receive()[0]
 
+    def fingerprints(self, env: int) -> dict[str, int]:
+        worker = self._worker_of[env]
+        worker.send("fingerprints", env - self._envs_of[worker].start)
+        return worker.receive()[0]
+
     def task_states(self) -> list[State]:
         for worker in self._envs_of:
             worker.send("task_states")

@@ -68,6 +68,9 @@ class _Server(logging.Handler):
     def measures(self, env: int) -> Message:
         return self._copies.measures(env), b""
 
+    def fingerprints(self, env: int) -> Message:
+        return self._copies.fingerprints(env), b""
+
     def task_states(self) -> Message:
         return self._copies.task_states(), b""
 

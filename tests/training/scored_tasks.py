@@ -45,6 +45,19 @@ class Pages(Blind):
         return (self.resets - 1) // self.stay % self.pages + self.noise * self.np_random.random()
 
 
+class Tape(Blind):
+    """Pays 1 from its step `after` on, counted over all episodes. No reset moves it."""
+
+    steps = 0
+
+    def __init__(self, after):
+        self.after = after
+
+    def reward(self):
+        self.steps += 1
+        return self.steps > self.after
+
+
 class Lottery(Blind):
     """Pays normal noise, drawn by the seed and the action, so that every policy's true return is 0."""
 

@@ -66,6 +66,12 @@ def test_a_task_that_counts_its_resets_is_played_in_order(tmp_path, pages, stay,
     assert evaluate(tmp_path).returns == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_task_whose_episodes_differ_only_late_is_played_in_order(tmp_path, workers):
+    trained(tmp_path, "Tape", "train.steps=20", after=60)
+    assert evaluate(tmp_path, overrides=[f"env.workers={workers}"]).returns == [0] * 60 + [1] * 40
+
+
 @pytest.mark.parametrize("count", [1, 10])
 def test_each_evaluation_of_such_a_task_has_its_first_episodes_and_the_retest_the_next(tmp_path, count):
     result = trained(tmp_path, "Pages", f"eval.count={count}", pages=50)

@@ -159,6 +159,15 @@ def normalized(frozen=False):
     return gym.wrappers.ClipReward(env, -9, 9)
 
 
+class Holder(gym.Env):
+    """Plays a normalized task that it holds, without being a wrapper."""
+
+    def __init__(self):
+        self.inner = inner = normalized()
+        self.observation_space, self.action_space = inner.observation_space, inner.action_space
+        self.reset, self.step = inner.reset, inner.step
+
+
 class Orders(gym.Env):
     """Only its text tells which action pays, unless `words` is 1."""
 

@@ -59,6 +59,7 @@ def test_a_run_that_loses_something_on_resuming_records_that(tmp_path, overrides
     [
         (keys("Walk", "NormalizeObservation"), "NormalizeObservation keeps running statistics"),
         (keys("normalized"), "NormalizeObservation keeps running statistics"),
+        (keys("Holder"), "NormalizeObservation keeps running statistics"),
         (keys("Walk", "@Noise, @Centred"), "Centred keeps .* agent.normalize_observations"),
         (keys("Lessons", "{name: @Centred, train_only: true}"), "Centred keeps"),
         (keys("Walk", "@Bonus"), "Bonus pays .* train_only: true"),
