@@ -14,20 +14,22 @@ from rlrun.core.errors import Interrupted
 from rlrun.experiments import sweep
 
 WRAPPERS = '''
-import ctypes, os, signal, time
+import ctypes, os, signal, time, traceback
 from pathlib import Path
 
 import gymnasium as gym
 
 
 class Trap(gym.Wrapper):
-    """From its 130th step on, while the file `armed` exists, it does `what`. It changes no result."""
+    """From the 130th step of a run on, while the file `armed` exists, it does `what`. It changes no result."""
 
     def __init__(self, env, folder, what):
         super().__init__(env)
         self.folder, self.what, self.steps = Path(folder), what, 0
 
     def step(self, action):
+        if any(frame.f_code.co_name == "make_plan" for frame, _ in traceback.walk_stack(None)):
+            return self.env.step(action)
         self.steps += 1
         if self.steps == 1:
             (self.folder / f"seen-{os.getpid()}").touch()
