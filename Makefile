@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST ?= .venv/lowest
 PYTEST_FLAGS ?= -n 2
 
-.PHONY: demo test test-fast test-lowest bench-env
+.PHONY: demo test test-fast test-slow test-lowest bench-env
 
 demo: .venv/runnable
 	@run=runs/demo-$$(date +%Y%m%d-%H%M%S) && \
@@ -16,6 +16,10 @@ test: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright --pythonpath $(BIN)/python
 	$(BIN)/pytest -q -n 2
+
+# The long repeats, which `make test` leaves out.
+test-slow: .venv/installed
+	$(BIN)/pytest -q -n 2 -m slow
 
 # The tests of single parts, without those that need the emulator or many runs.
 test-fast: .venv/installed

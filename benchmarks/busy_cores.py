@@ -38,8 +38,9 @@ CONFIG = "env: {id: 'noise.py:Noise', max_steps: 20}\ntrain: {steps: 300, warmup
 PICTURES = ["task.yaml", "env.kwargs.shape=[48,48,3]", "train.batch_size=32", "agent.backend=torch"]
 NARROW = ["task.yaml", "env.kwargs.shape=[10,10,6]", "agent.network.kind=conv", "train.batch_size=128"]
 NARROW += ["agent.network.hidden=[128]", "agent.backend=torch"]
-"""oneDNN spins within the gradient of a convolution that has few channels, whatever OpenMP does."""
+IMPALA = ["task.yaml", "env.kwargs.shape=[32,32,3]", "agent.network.kind=impala", "train.batch_size=16"]
 DENSE = ["task.yaml", "env.kwargs.shape=[8]", "agent.network.hidden=[512,512]", "train.batch_size=128"]
+DENSE += ["train.steps=1000"]
 ATARI = ["atari-dqn", "env.id=Pong", "buffer.capacity=2000", "train.steps=400", "train.warmup=100"]
 PONG = ["pong", "train.steps=6000", "train.warmup=1000", "train.log_every=1000"]
 
@@ -83,7 +84,8 @@ def main() -> None:
             one = seconds([*run, "train.threads=1"])
             report(f"{title}, by rl", seconds(run), one)
             report(f"{title}, by a script", seconds(run, SCRIPT), one)
-        report("Narrow convolution, torch, by rl", seconds(NARROW), seconds([*NARROW, "train.threads=1"]))
+        for title, run in {"Narrow convolution": NARROW, "Impala": IMPALA}.items():
+            report(f"{title}, torch, by rl", seconds(run), seconds([*run, "train.threads=1"]))
     if len(sys.argv) > 1:
         print(f"{'On idle cores':36}{'ours':>8}{'other':>8}{'ratio':>8}")
         runs = {"pong": PONG, "atari-dqn on Pong": [*ATARI, "train.log_every=100"], "Dense, compiled": DENSE}

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import psutil
@@ -41,6 +42,18 @@ def yielding_to_others(threads: int) -> Generator[None]:
         yield
     finally:
         ended.set()
+
+
+@contextmanager
+def one_thread() -> Generator[None]:
+    """Give the calling thread's OpenMP one thread. Unlike torch's own setting, this clears no cache."""
+    with _libraries().limit(limits=1):
+        yield
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _watch(libraries: list[Any], threads: int, ended: threading.Event) -> None:

@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import signal
+from itertools import groupby
 
 import pytest
 
@@ -12,6 +13,19 @@ gc.set_threshold(100_000)  # As in `rl`. Importing and compiling would keep sear
 for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGHUP, lambda *_: None)):
     if signal.getsignal(number) is signal.SIG_IGN:
         signal.signal(number, handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark all but some evenly spaced cases of each `sampled` test as `slow`."""
+    sampled = (item for item in items if item.get_closest_marker("sampled"))
+    for _, group in groupby(sampled, lambda item: item.function):
+        cases = list(group)
+        (count,) = cases[0].get_closest_marker("sampled").args
+        # A stride of the golden ratio does not fall in step with any one parameter.
+        kept = sorted(range(len(cases)), key=lambda place: place * 0.618034 % 1)[:count]
+        for place in set(range(len(cases))) - set(kept):
+            cases[place].add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)

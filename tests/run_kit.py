@@ -150,13 +150,13 @@ def assert_logs_agree(run):
     ]
 
 
+_INCIDENTAL = ("seconds", "fingerprints", "overestimation")
+"""The ends of the keys that a test's harmless wrapper changes."""
+
+
 def _comparable(tree):
     if isinstance(tree, dict):
-        return {
-            key: _comparable(value)
-            for key, value in tree.items()
-            if not key.endswith(("seconds", "fingerprints"))
-        }
+        return {key: _comparable(value) for key, value in tree.items() if not key.endswith(_INCIDENTAL)}
     if isinstance(tree, list):
         return [_comparable(item) for item in tree]
     return tree.tobytes() if isinstance(tree, np.ndarray) else tree
@@ -173,7 +173,11 @@ def assert_same_run(run, reference):
         return {
             "last": weights(folder),
             "best": weights(folder, "best"),
-            "points": [point for point in logged_points(folder) if not point[0].startswith("time/")],
+            "points": [
+                point
+                for point in logged_points(folder)
+                if not point[0].startswith("time/") and not point[0].endswith(_INCIDENTAL)
+            ],
             "state": _comparable(RunFolder(folder).read_state()["loop"]),
             "record": [record(folder)[key] for key in ("status", "steps", "updates", "best_step")],
         }

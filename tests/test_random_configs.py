@@ -32,6 +32,7 @@ def test_every_key_has_values_to_draw():
     assert [key.dotted for key in drawn if not values_of(key.dotted, key.field)] == []
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("seed", range(int(os.environ.get("RLRUN_RANDOM_CONFIGS", 8))))
 def test_a_random_config_works_or_is_refused(tmp_path, dataset, seed):
     print(config := random_config(seed, dataset))

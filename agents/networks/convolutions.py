@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from ...core.config.network import ImageNetwork
 from ...core.jit import kernel
 from ...core.types import Spaces
+from . import narrow
 from .encoders import Encoder
 from .images import convolutions, input_image, meets_convolutions, pictures, values_beside_pictures
 from .layout import NORM_EPS, convolution_weights
@@ -86,7 +87,7 @@ class ConvEncoder(Encoder):
         _, kernel, stride, padding, _ = self._layers[index]
         if kernel == 1:  # With a stride, oneDNN's backward pass of this case overruns its memory on AVX2.
             x, stride = x[:, :, ::stride, ::stride], 1
-        x = F.conv2d(x, self.weight[index].permute(0, 3, 1, 2), self.bias[index], stride, padding)
+        x = narrow.conv2d(x, self.weight[index].permute(0, 3, 1, 2), self.bias[index], stride, padding)
         if not self.gain:
             return x
         gain, shift = self.gain[index], self.shift[index]

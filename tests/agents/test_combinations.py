@@ -81,6 +81,7 @@ GROUPS = [
 ]
 
 
+@pytest.mark.sampled(15)
 @pytest.mark.parametrize(("backend", "group"), GROUPS)
 def test_options_train_together(tmp_path, backend, group):
     result = run(tmp_path, BASE, [f"agent.backend={backend}", *(OPTIONS[option] for option in group)])

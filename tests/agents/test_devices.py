@@ -88,6 +88,7 @@ RUNS = {
 }
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("name", RUNS)
 def test_a_run_resumes_exactly_and_its_policy_plays_on_the_cpu(name, tmp_path):
     with stand_in_device() as card:

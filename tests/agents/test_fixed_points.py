@@ -67,6 +67,7 @@ def test_value_iteration_by_hand():
     np.testing.assert_allclose(value_iteration(ENDING), [[1.4, 1.35], [-0.02, 0.5], [2, 0.48]])
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("backend", ["compiled", "torch"])
 @pytest.mark.parametrize(
     ("task", "keys"),
@@ -82,6 +83,7 @@ def test_both_learners_reach_the_exact_values(tmp_path, backend, task, keys):
     assert_reaches(run(tmp_path, config(task, backend=backend, **keys)), value_iteration(task), 1e-3)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("sampler", ["uniform", "prioritized", "elite"])
 @pytest.mark.parametrize("head", HEADS)
 def test_every_head_reaches_the_exact_values_with_every_sampler(tmp_path, head, sampler):
@@ -97,6 +99,7 @@ def test_the_compiled_learner_reaches_the_exact_values_with_every_sampler(tmp_pa
     assert_reaches(result, value_iteration(ENDING), 1e-3)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("head", "alpha"), [("scalar", 0), ("scalar", 0.5), ("c51", 0.5), ("iqn", 0.5)])
 def test_munchausen_reaches_its_fixed_point(tmp_path, head, alpha):
     """Q - alpha * temperature * log(pi) is the soft Q of temperature (1 - alpha) * temperature."""
@@ -108,6 +111,7 @@ def test_munchausen_reaches_its_fixed_point(tmp_path, head, alpha):
     assert_reaches(result, values + (soft - values) / cooled, 0.02)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("backend", ["compiled", "torch"])
 def test_one_seed_gives_one_run(tmp_path, backend):
     def outcome(name, seed):
@@ -119,6 +123,7 @@ def test_one_seed_gives_one_run(tmp_path, backend):
     assert first[1] == again[1] != other[1] and differ(first[0], other[0])
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "head",
     [
@@ -150,6 +155,7 @@ def test_distributional_heads_learn_the_distribution(tmp_path, head):
         np.testing.assert_allclose(outputs, [[-1, 1, 3, 5], [-2, 2, 2, 2]], atol=0.4)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("head", ["scalar", "c51"])
 def test_a_users_backup_reaches_the_mellowmax_fixed_point(tmp_path, head):
     task, omega = ENDING | {"legal": MASKED["legal"]}, 2
@@ -163,6 +169,7 @@ def test_a_users_backup_reaches_the_mellowmax_fixed_point(tmp_path, head):
     assert_reaches(result, np.where(legal, q, -np.inf), 0.01)
 
 
+@pytest.mark.slow
 def test_a_users_head_reaches_the_expectiles(tmp_path):
     """The expectile e of an even chance of a or b solves tau * (b - e) = (1 - tau) * (e - a)."""
     task = {"successors": [[1], [-1]], "rewards": [[[0, 1]], [[-1, 1]]], "start": 0}
@@ -179,6 +186,7 @@ def test_a_users_loss_shifts_the_fixed_point_by_its_weight(tmp_path):
     assert_reaches(result, value_iteration(ENDLESS | {"rewards": np.array(REWARDS) - 0.3}), 0.02)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("backend", ["compiled", "torch"])
 @pytest.mark.parametrize(
     ("task", "keys"),

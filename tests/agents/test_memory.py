@@ -107,6 +107,7 @@ def cue_config(task, **memory):
     }
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("task", "overrides"),
     [
@@ -139,6 +140,7 @@ def test_a_run_stores_the_actors_state_where_a_later_sequence_begins_to_refresh(
         np.testing.assert_allclose(state, policy._actor.states[0], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_last_action_is_remembered_even_if_it_was_random(tmp_path):
     result = run(tmp_path, cue_config({"echo": True}))
     # Half of the first actions are random. The last is then right unless it is the quarter that is wrong.
@@ -155,6 +157,7 @@ def test_a_killed_run_resumes_exactly(tmp_path):
     assert_same_run(resume(tmp_path / "killed").run_dir, small_run(tmp_path / "whole", *overrides).run_dir)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "keys",
     [

@@ -184,6 +184,7 @@ def test_a_part_that_does_not_fit_is_refused_before_the_run(tmp_path, override, 
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("key", ["backup.kind={}:SavedCentered", "head.kind={}:BufferedShifting"])
 def test_a_part_that_saves_what_it_changes_is_taken(caplog, key):
     check("cartpole", [f"agent.{key.format(OWN)}"])
@@ -203,6 +204,7 @@ def test_parts_without_a_state_resume_exactly(tmp_path):
     assert_same_run(resume(tmp_path / "parts").run_dir, whole.run_dir)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("results", "message"),
     [

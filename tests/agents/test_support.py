@@ -34,6 +34,7 @@ def learned(tree, out, *overrides):
     return load_policy(train(tree, overrides, out).run_dir, "last").q_values(0)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("kind", "keys", "pay"),
     [
@@ -118,6 +119,7 @@ def corridor(head, rewards):
     return config(head, [[reward] for reward in rewards], successors, steps=200)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "tree",
     [

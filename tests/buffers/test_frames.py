@@ -87,6 +87,7 @@ def assert_same_transitions(replay, twin, count=10**6):
             assert found.flags.writeable and found.flags.aligned
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("seed", range(12))
 def test_any_sequence_of_calls_gives_the_batches_of_a_dense_buffer(seed):
     rng = np.random.default_rng(seed)

@@ -150,7 +150,7 @@ def test_a_failure_while_running_exits_1_with_a_traceback_for_a_users_own_code(t
     )
     error = json.loads(result.stdout)["error"]
     assert cause in error and "step 130" in error and "checkpoint of step 100 is kept" in error
-    assert ("Traceback" in result.stderr) == ("parts.py" in result.stderr) == traced
+    assert ("Traceback" in result.stderr) == ('parts.py", line' in result.stderr) == traced
     assert record(tmp_path / "run")["status"] == "failed" and cause in record(tmp_path / "run")["error"]
 
 

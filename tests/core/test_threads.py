@@ -121,3 +121,20 @@ def test_a_run_whose_products_are_shared_resumes_exactly(tmp_path, monkeypatch):
     whole = small_run(tmp_path / "whole", *shared).run_dir
     stopped_run(tmp_path / "broken", 70, *shared)
     assert_same_run(resume(tmp_path / "broken").run_dir, whole)
+
+
+@pytest.mark.parametrize(("stride", "padding"), [(1, 1), (2, 0)])
+def test_a_narrow_convolution_has_torchs_own_gradients_and_gives_its_threads_back(stride, padding):
+    import torch
+
+    from rlrun.agents.networks import narrow
+
+    draws = torch.Generator().manual_seed(0)
+    given = [
+        torch.randn(*shape, generator=draws).requires_grad_() for shape in [(5, 3, 9, 9), (8, 3, 3, 3), (8,)]
+    ]
+    with limit_threads(2, with_torch=True):
+        ours, plain = (each(*given, stride, padding) for each in (narrow.conv2d, torch.nn.functional.conv2d))
+        gradients = [torch.autograd.grad(each.square().sum(), given) for each in (ours, plain)]
+        assert "Narrow" in ours.grad_fn.name() and torch.get_num_threads() == 2
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-3)

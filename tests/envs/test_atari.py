@@ -85,6 +85,7 @@ def test_without_pooling_the_frame_is_the_last_screen_cropped():
         AtariGame(settings(crop=[0, 0, 80, 80]))
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("name", ["Pong", "Breakout", "RoadRunner", "Seaquest", "Qbert"])
 def test_a_game_depends_on_its_seed_and_not_on_the_games_before(name):
     fresh, used = (AtariGame(settings(name, sticky_actions=0.25)) for _ in range(2))
@@ -135,6 +136,7 @@ def test_the_frame_limit_truncates_and_bootstraps():
     assert steps[-1][0].discounts[0] == 1
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("shaped", [True, False])
 def test_clipping_and_lost_lives_change_what_is_learned_but_not_the_game(shaped):
     config = settings("SpaceInvaders", size=5, clip_rewards=shaped, terminal_on_life_loss=shaped)
@@ -161,6 +163,7 @@ def test_human_normalized_scores():
     assert [rom_name(rom) for rom in RANDOM_AND_HUMAN] == list(RANDOM_AND_HUMAN)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("name", "sampler", "n_step"), [("Pong", Uniform, 1), ("Pong", Prioritized, 3), ("Breakout", Elite, 3)]
 )

@@ -37,6 +37,7 @@ def values(run, form="plain"):
     return np.array([policy.q_values(FORMS[form][1](side, 0.4)) for side in (0, 1)])
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("form", FORMS)
 def test_observations_of_any_scale_offset_and_type_are_learned(config, tmp_path, form):
     run = train(config, [f"env.kwargs.form={form}"], tmp_path / "run").run_dir
@@ -48,6 +49,7 @@ def test_without_normalising_an_offset_hides_the_signal(config, tmp_path):
     assert np.abs(values(run.run_dir, "offset") - np.eye(2)).max() > 0.4
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("pay", "keys"),
     [
@@ -98,6 +100,7 @@ def test_a_picture_in_a_dict_stays_bytes_and_meets_convolutions(config, caplog):
     assert "entry task is text" in caplog.text
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "keys",
     [

@@ -78,7 +78,7 @@ RETUNINGS = {
 
 def test_each_change_takes_effect_and_is_recorded(stopped):
     elsewhere = {"agent.backup", "agent.exploration", "agent.head.clip_returns", "buffer.dataset_share"}
-    assert set(RETUNABLE) - RETUNINGS.keys() == elsewhere
+    assert set(RETUNABLE) - RETUNINGS.keys() == elsewhere | {"env.rewards"}
     resume(unchanged := copy_of(stopped, "unchanged"), ["train.log_every=9"])
     assert changes(unchanged) is None
     for key, override in RETUNINGS.items():
@@ -248,13 +248,16 @@ def test_a_module_beside_the_config_is_stored_as_its_file_is(tmp_path, task, mon
 
 
 @pytest.mark.filterwarnings("ignore:.*Overriding environment")
-def test_an_edit_to_a_package_on_the_path_is_said_and_recorded(tmp_path, task, monkeypatch, caplog):
+def test_an_edit_to_a_package_on_the_path_is_refused_or_recorded(tmp_path, task, monkeypatch):
     (task / "__init__.py").write_text(REGISTERING.replace("own_tasks", "editable"))
     task = task.rename(tmp_path / "editable")
     monkeypatch.syspath_prepend(tmp_path)
     small_run(run := tmp_path / "run", "env.id=editable:Own-v0", "train.steps=50")
-    assert evaluate(run, episodes=1).mean_return == 5 and "has changed" not in caplog.text
+    assert evaluate(run, episodes=1).mean_return == 5
     (task / "pay.txt").write_text("2")
-    assert evaluate(run, episodes=1).mean_return == 2 and "package editable has changed" in caplog.text
-    assert resume(run, ["train.steps=60"]).best_return == 2
+    for use in (evaluate, lambda run: resume(run, ["train.steps=60"])):
+        with pytest.raises(InputError, match=r"editable has changed.*--use-edits"):
+            use(run)
+    assert evaluate(run, episodes=1, use_edits=True).mean_return == 2
+    assert resume(run, ["train.steps=60"], use_edits=True).best_return == 2
     assert [(change["step"], *change["values"]) for change in changes(run)] == [(50, "editable/")]

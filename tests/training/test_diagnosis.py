@@ -36,6 +36,7 @@ def test_check_reports_the_ranges_and_the_return_of_random_play(tmp_path):
     assert "# Random play: mean return 1 " in text and "# A seed repeats an episode. Copies share no" in text
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("name", "repeats", "shares_state"),
     [("Tour", True, False), ("Noisy", False, None), ("SharedClock", True, True), ("Licensed", True, True)],
@@ -53,6 +54,7 @@ def test_check_says_that_it_saw_no_reward(tmp_path):
     assert "Rewards: none in 100 steps" in "\n".join(surveyed(tmp_path, "Unrewarding").describe())
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("keys", "step"),
     [

@@ -39,6 +39,7 @@ SHORT = [
 ]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("name", "tag"),
     [

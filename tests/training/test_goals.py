@@ -29,6 +29,7 @@ def walk(**kwargs):
     }
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "kwargs",
     [
@@ -50,6 +51,7 @@ def test_values_are_exact_for_goals_that_the_task_never_sets(tmp_path, kwargs):
     np.testing.assert_allclose(going_left, [arriving, -1], atol=0.1)
 
 
+@pytest.mark.slow
 def test_the_example_is_solved_with_hindsight_and_not_without(tmp_path):
     short = ["train.steps=12000", "eval.every=null", "env.kwargs.bits=12"]
     runs = [

@@ -1,17 +1,15 @@
 """Configs that are given in Python, and configs that come from a stored run."""
 
 import json
-import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from run_kit import PARTS, SMALL, assert_same_run, stopped_run
+from run_kit import SMALL, assert_same_run
 
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError, InputError
-from rlrun.training import check, evaluate, resume, train
+from rlrun.training import resume, train
 
 
 def test_a_mapping_trains_as_its_file_does_and_is_left_unchanged(tmp_path, unbroken):
@@ -67,27 +65,3 @@ def test_an_unknown_key_is_held_against_the_keys_of_its_own_kind(preset, key, sa
     with pytest.raises(ConfigError) as refusal:
         load_config(preset, [f"{key}=1"])
     assert said in refusal.value.problem and unsaid not in refusal.value.problem
-
-
-def test_a_stored_config_names_its_code_before_running_it(tmp_path, caplog):
-    stopped_run(run := tmp_path / "run", 0, f"env.id={PARTS}:Maze")
-    assert "stored" not in caplog.text
-    (run / "code/parts.py").write_text("1 / 0")
-    with pytest.raises(ZeroDivisionError):
-        check(run / "config.yaml")
-    assert f"The stored config runs {run}/code/parts.py:Maze." in caplog.text
-
-
-def test_a_stored_search_names_its_command(tmp_path, caplog):
-    objective = {"command": [sys.executable, "-Sc", "print({x})"]}
-    env = {"kind": "search", "objective": objective, "space": {"x": {"low": 0, "high": 1}}, "trials": 2}
-    run = train({"env": env}, out=tmp_path / "run").run_dir
-    lone = shutil.copy(run / "checkpoints/best.safetensors", tmp_path)
-    for use in (
-        lambda: evaluate(lone),
-        lambda: check(run / "config.yaml"),
-        lambda: resume(run, {"env.trials": 3}),
-    ):
-        caplog.clear()
-        use()
-        assert "-Sc 'print({x})'` in " in caplog.text

@@ -149,6 +149,7 @@ def bonus(amount, train_only=True):
     return {"name": f"{FILE}:Bonus", "kwargs": {"bonus": amount}, "train_only": train_only}
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("wrappers", "refused"),
     [

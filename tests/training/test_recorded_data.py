@@ -121,6 +121,7 @@ def test_an_offline_run_never_makes_a_training_environment(tmp_path, data):
     assert logged(result, "episode/return") == [] and len(logged(result, "train/loss_cql")) == 5
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "overrides",
     [
@@ -165,6 +166,7 @@ def test_a_run_cannot_gain_or_lose_a_data_set(tmp_path, data):
             resume(tmp_path / name, [f"buffer.dataset={value}"])
 
 
+@pytest.mark.slow
 def test_each_of_the_three_can_be_swept(tmp_path, data):
     short = [TORCH, "train.steps=60", "train.every=1"]
     grids = [
@@ -234,6 +236,7 @@ def test_what_cannot_work_is_refused_by_name(overrides, key):
     assert refusal.value.key == key
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "env",
     [

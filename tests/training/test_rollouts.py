@@ -53,6 +53,7 @@ def values_of(result, states):
     return np.array([policy.q_values(state) for state in range(states)])
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("backend", ["compiled", "torch"])
 @pytest.mark.parametrize("head", [{}, {"kind": "hl_gauss", "v_min": -3, "v_max": 12}], ids=str)
 def test_a_time_limit_bootstraps_and_takes_nothing_from_the_next_episode(tmp_path, backend, head):

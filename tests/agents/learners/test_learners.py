@@ -10,7 +10,6 @@ from agent_kit import (
     HEADS,
     SPACES,
     assert_same,
-    config_and_code,
     differ,
     make_learner,
     own_network,
@@ -66,6 +65,7 @@ def test_learners_agree_on_the_soft_backup(spaces, double, keys):
     assert_learners_agree(spaces, double=double, backup={"kind": "soft", **keys})
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "spaces",
     [
@@ -163,36 +163,3 @@ def test_a_loaded_state_continues_exactly(agent):
     go(unbroken, batches[:10])
     restored.load_state(copy.deepcopy(unbroken.state()))
     assert_same(go(restored, batches[10:]), go(unbroken, batches[10:]))
-
-
-@pytest.mark.parametrize("by_hand", [False, True])
-def test_the_released_kernels_scale_their_inputs_and_learn_as_the_learner_does(by_hand):
-    from rlrun.agents.compiled_kernels import forward, update
-    from rlrun.agents.compiled_learner import CompiledLearner
-
-    agent = config_and_code(grad_clip=None, network={"hidden": [8]})[0].dqn
-    learner, network = CompiledLearner(agent, SPACES, 0), CompiledLearner(agent, SPACES, 0).online
-    vectors, tables, scratch = (
-        network.vectors,
-        (network.layers, network.heads),
-        np.empty((2, network.rows, 16)),
-    )
-
-    def flat(weights):
-        return np.concatenate([array.reshape(-1) for array in weights.values()])
-
-    if by_hand:
-        vectors = np.stack([flat(network.named(vector)) for vector in vectors])
-        tables = np.array([[0, 5, 5, 8, 0, 1, 0], [5, 8, 13, 3, 48, 0, 0]]), np.array([3, 13, 0])
-    batch = random_batch(np.random.default_rng(0))
-    q = forward(vectors[0], *tables, 2 * network.flat(batch.observations), 0.5, scratch[0])
-    np.testing.assert_array_equal(q, learner.online.q_values(batch.observations))
-
-    doubled = batch._replace(
-        observations=2 * batch.observations, next_observations=2 * batch.next_observations
-    )
-    arrays, errors = (*doubled[1:6], np.zeros((0, 0), bool), batch.weights), np.empty(16)
-    update(vectors, *tables, scratch, *arrays, (0.5, 1.0, 1.0, np.inf, 1e-8), 1, 0.1, errors, np.zeros(4))
-    np.testing.assert_array_equal(errors, learner.update(batch, 0.1)[0])
-    learned = vectors[0] if by_hand else flat(network.weights())
-    np.testing.assert_array_equal(learned, flat(learner.online.weights()))

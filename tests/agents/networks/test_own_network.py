@@ -35,6 +35,7 @@ def test_dropout_is_on_in_an_update_only():
     np.testing.assert_array_equal(learner.acting_values(x), learner.online.q_values(x))
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("name", ["Dropping", "Normalised"])
 def test_a_run_depends_on_its_seed_alone_and_leaves_the_global_generator_untouched(tmp_path, name):
     def weights(seed, global_seed):

@@ -25,6 +25,7 @@ def test_the_known_counts_of_sequences_and_positions():
     assert positions == [1, 7, 49, 238, 1120, 4263, 16422, 54859, 184275]
 
 
+@pytest.mark.slow
 def test_thousands_of_random_games_agree_with_pettingzoo():
     peer, rng, winners = raw_env(), np.random.default_rng(0), set()
     for _ in range(2000):
@@ -68,6 +69,7 @@ def test_legal_pairs_are_those_of_the_plain_game():
         assert set(zip(*np.nonzero(pairs), strict=True)) == expected
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("depth", [1, 2, 3, 4])
 def test_alpha_beta_gives_the_values_of_a_full_search(depth):
     games = [*random_games(40)[:: 1 if depth < 4 else 4], game(DRAW[:-2]), game("4455")]
@@ -76,6 +78,7 @@ def test_alpha_beta_gives_the_values_of_a_full_search(depth):
         assert {column: values[column] for column in expected} == expected
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("depth", [1, 2, 3])
 def test_looking_ahead_gives_the_values_of_a_plain_search(depth, monkeypatch):
     monkeypatch.setattr(lookahead, "_MAX_BATCH", 20)

@@ -25,6 +25,7 @@ def test_three_points_in_four_are_191_elo():
     assert performance([100, 100], [np.tile([1, 0.5], 5000)] * 2) == pytest.approx(290.85, abs=0.02)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("strengths", "rounds", "draws"),
     [

@@ -16,6 +16,7 @@ from rlrun.training import load_policy, resume
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
+@pytest.mark.slow
 def test_seeds_that_are_added_or_behind_take_a_change_where_the_finished_ones_did(tmp_path, unbroken):
     out, change = tmp_path / "out", ["train.steps=340", "agent.lr=0.05", "agent.target.tau=0.5"]
     sweep(write_config(tmp_path), [], out, jobs=1)
@@ -77,6 +78,7 @@ def test_no_part_of_a_varied_key_can_be_overridden(tmp_path, varied, override):
         resume_sweep(unstarted(write_config(tmp_path), [varied], tmp_path / "out"), [override])
 
 
+@pytest.mark.slow
 def test_first_weights_are_copied_in_and_move_with_the_sweep(tmp_path, unbroken):
     source = shutil.copytree(unbroken(), tmp_path / "source")
     expected = load_policy(source).q_values([0.1] * 4).tolist()

@@ -83,6 +83,7 @@ def test_a_run_whose_worker_is_killed_continues_from_its_checkpoint(dask, tmp_pa
     assert_same_run(out / "seed=1", unbroken("seed=1"))
 
 
+@pytest.mark.slow
 def test_runs_in_the_threads_of_one_worker_stop_with_their_sweep(dask, tmp_path, unbroken):
     dask.add_workers(2)
     traps, out = Traps(tmp_path), tmp_path / "out"

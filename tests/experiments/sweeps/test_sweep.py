@@ -54,6 +54,7 @@ def test_a_moved_sweep_needs_none_of_its_sources_and_reuses_its_process(tmp_path
     assert resume_sweep((tmp_path / "game").rename("game")).runs[0].error is None
 
 
+@pytest.mark.slow
 def test_a_stored_sweep_resumes_and_extends(tmp_path):
     """Sweeps stored in format 1 must open in every later release."""
     folder = shutil.copytree(FIXTURES / "sweep-1", tmp_path / "sweep")

@@ -85,6 +85,7 @@ def test_repeating_the_configs_kind_keeps_its_keys(tmp_path):
     assert (base.alpha, other.kind) == (0.25, "uniform")
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("asked", "jobs", "threads", "at_once"),
     [

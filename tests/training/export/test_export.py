@@ -159,6 +159,7 @@ def assert_same_values(source, observations=None):
 DENSE_OPTIONS = ["agent.dueling=true", "agent.noisy=true", "agent.network.layer_norm=true"]
 
 
+@pytest.mark.sampled(1)
 # An export takes seconds, so each case covers a head, a network and a kind of observation at once.
 @pytest.mark.parametrize(
     ("head", "network", "space", "history", "options"),
@@ -200,6 +201,7 @@ def test_standardised_atari_frames_that_are_nearly_all_one_colour(policy_file):
     assert "LayerNormalization" not in {node.op_type for node in nodes}
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("kind", "network"), [("minimax", "lines"), ("minimax", "mlp")])
 def test_connect_four_with_wins_full_columns_and_the_last_cell(policy_file, kind, network):
     source = policy_file(f"agent.kind={kind}", f"agent.network.kind={network}", preset="connect4")
@@ -213,6 +215,7 @@ def test_a_users_own_network_in_evaluation_mode(policy_file):
     assert {path.name for path in source.parent.glob("policy.*")} == {"policy.safetensors", "policy.onnx"}
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("overrides", [(), ("agent.backend=torch", "train.precision=bfloat16")])
 def test_trained_by_the_compiled_learner_or_in_bfloat16(unbroken, tmp_path, monkeypatch, overrides):
     monkeypatch.setattr("rlrun.training.factory.hardware.has_bfloat16", lambda device: True)
@@ -234,7 +237,7 @@ def test_trained_by_the_compiled_learner_or_in_bfloat16(unbroken, tmp_path, monk
 def test_a_network_that_onnx_cannot_match_leaves_the_old_file(policy_file, tmp_path, module, error, why):
     (tmp_path / "a.onnx").write_text("kept")
     with pytest.raises(error, match=why):
-        export_policy(policy_file(f"agent.network.kind=own.py:{module}"), tmp_path / "a.onnx")
+        export_policy(policy_file(f"agent.network.kind=own.py:{module}"), tmp_path / "a.onnx", force=True)
     assert (tmp_path / "a.onnx").read_text() == "kept"
 
 
@@ -249,6 +252,7 @@ def test_without_the_extra_the_error_gives_the_command(tmp_path, monkeypatch):
         export_policy(FORMAT_1 / "compiled", tmp_path / "a.onnx")
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("space", "head"), [("nested", "c51"), ("bytes", "scalar")])
 def test_a_policy_with_memory_plays_an_episode_by_passing_its_state_on(policy_file, space, head):
     source = policy_file("agent.memory.size=5", f"agent.head.kind={head}", space=space)

@@ -37,6 +37,7 @@ def test_a_worker_counts_with_what_its_task_loads(tmp_path):
         train(config(shared=80 * MB), ["env.workers=10"], tmp_path / "run")  # Evaluation has ten more.
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("task", "overrides", "refusal"),
     [

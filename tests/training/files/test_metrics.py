@@ -83,6 +83,7 @@ def test_resuming_a_finished_or_extended_run_does_not_build_its_old_events_again
     assert_logs_agree(run)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(psutil.Process, "io_counters"), reason="counts the bytes written")
 @pytest.mark.parametrize(
     ("steps", "more"),

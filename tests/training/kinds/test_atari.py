@@ -94,6 +94,7 @@ def test_scores_are_raw_and_of_whole_games(config, tmp_path):
     assert (evaluation.returns, info["lives"]) == ([score], 0)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "overrides",
     [
@@ -114,6 +115,7 @@ def test_options_combine_on_real_frames(config, tmp_path, overrides):
     assert np.isfinite(policy.q_values(AtariGame(policy.config.env).reset(seed=0)[0])).all()
 
 
+@pytest.mark.slow
 def test_a_run_with_sticky_actions_killed_mid_game_resumes_exactly(config, tmp_path, caplog):
     overrides = ["env.count=2", "buffer.kind=prioritized", "agent.random_shift=1", "train.steps=600"]
     kill_after_checkpoint(tmp_path / "run", 100, config, *overrides)
@@ -172,7 +174,7 @@ def test_a_gymnasium_task_is_filmed_and_a_failure_loses_no_file(finished, tmp_pa
     ).run_dir
     before = path.read_bytes()
     with pytest.raises(InputError, match="draws no pictures"):
-        load_policy(blind).record(path)
+        load_policy(blind).record(path, force=True)
     assert path.read_bytes() == before and not list(tmp_path.glob("*.partial"))
 
 

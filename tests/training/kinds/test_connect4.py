@@ -62,6 +62,7 @@ def test_what_cannot_work_is_refused(tmp_path, overrides, why):
         check(write_config(tmp_path), overrides)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("kind", ["dqn", "minimax"])
 def test_self_play_learns_to_win_and_to_block_in_both_colours(tmp_path, kind):
     overrides = ["train.steps=160_000", "train.every=128", "train.batch_size=128", "buffer.capacity=80_000"]

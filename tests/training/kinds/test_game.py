@@ -122,6 +122,7 @@ def test_self_play_learns_the_exact_values(trained):
     assert policy.act(1, [True, False]) == 1
 
 
+@pytest.mark.slow
 def test_the_examples_values_match_exhaustive_search_despite_repeated_turns(tmp_path):
     overrides = ["env.kwargs.columns=2", "train.steps=20_000", "agent.target.every=400", "eval.episodes=2"]
     policy = load_policy(train(BOXES / "config.yaml", [*overrides, "train.threads=1"], tmp_path).run_dir)
@@ -192,6 +193,7 @@ def test_a_player_meets_any_opponent_from_both_seats(trained):
         load_player(trained, depth=2)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "overrides",
     [
@@ -241,6 +243,7 @@ def test_connect_four_trains_against_the_pool_and_resumes_exactly(tmp_path, agen
     assert_same_run(tmp_path / "run", connect4_kit.small_run(tmp_path / "unbroken", *overrides).run_dir)
 
 
+@pytest.mark.slow
 def test_a_game_is_swept_and_exported(tmp_path, trained):
     (config := tmp_path / "game.yaml").write_text(json.dumps(SMALL))
     sweep(config, [f"env.opponent=pool,{trained}"], seeds=1, out=tmp_path / "sweep")

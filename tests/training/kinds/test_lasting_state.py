@@ -23,6 +23,7 @@ def planned(tmp_path, *overrides):
     return make_plan(load_sources(write_config(tmp_path), overrides)).setup
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("overrides", "on_resuming"),
     [

@@ -120,6 +120,7 @@ def test_a_search_that_only_fails_stops_with_the_cause_and_can_go_on_once_mended
     assert len(calls(tmp_path)) == 19
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("cut", "reward"), [(1, "terminal"), (24, "every_step")])
 def test_a_killed_search_repeats_only_the_trial_that_was_cut_off(tmp_path, cut, reward):
     env = {"trials": 26, "burn_in": KNOWN, "reward": reward}

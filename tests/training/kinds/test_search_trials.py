@@ -65,6 +65,7 @@ def test_a_parallel_search_waits_for_its_slow_trials_before_it_gives_up(tmp_path
     assert (result.trials, result.failed_trials) == (6, 2)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("name", "code"), [("SIGKILL", -signal.SIGKILL), ("SIGINT", 130)])
 def test_a_kill_loses_no_finished_trial_and_leaves_no_process(tmp_path, name, code):
     body = f"""if call >= 9 and not CALLS.with_name("pid").exists():

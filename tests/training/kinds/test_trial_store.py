@@ -11,7 +11,7 @@ def test_the_table_is_appended_to_and_is_rewritten_only_when_that_would_be_wrong
     store, written = TrialStore(tmp_path, load_config(write_search(tmp_path)).search, None), []
     write = storage.write_bytes
     monkeypatch.setattr(
-        storage, "write_bytes", lambda path, data: written.append(path.name) or write(path, data)
+        storage, "write_bytes", lambda path, *more: written.append(path.name) or write(path, *more)
     )
 
     def rewrites_after(*numbers):

@@ -48,8 +48,8 @@ def evaluated(tmp_path_factory):
     """A run with every kind of file, left as a kill just after step 200's checkpoint would leave it."""
     folder, write = tmp_path_factory.mktemp("evaluated"), storage.write_json
 
-    def copy_at_200(path, kind, content):
-        write(path, kind, content)
+    def copy_at_200(path, kind, content, is_private):
+        write(path, kind, content, is_private)
         if content["steps"] == 200:
             shutil.copytree(path.parent, folder / "copy")
 

@@ -84,6 +84,7 @@ def test_a_stored_sweep_that_was_grown_grows_on_as_it_did_in_its_own_release(tmp
     assert [group.runs for group in compare(folder).groups] == [3]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("name", ["format-2/dense-frames", "format-3/compressed-frames"])
 def test_stored_frames_come_through_a_resume_compressed_and_unaltered(tmp_path, name):
     """Both fixtures are of the same run, so the dense frames of the one are also the first of the other."""
@@ -101,6 +102,7 @@ def test_stored_frames_come_through_a_resume_compressed_and_unaltered(tmp_path, 
     np.testing.assert_array_equal(newest[: dense["written"]], dense["observations"], strict=True)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "name",
     [
