@@ -9,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.errors import RunError
-from ..core.history import History
+from ..core.spaces.history import History
 from ..core.types import Spaces, State
 from .exploration.base import Exploration, greedy
 from .exploration.epsilon_greedy import EpsilonGreedy
 from .parts import method_of
-from .units import Units
+from .units.units import Units
 
 Values = Callable[..., np.ndarray]
 """A function from the network's inputs [batch, *stack] to Q values [batch, actions].

@@ -5,11 +5,11 @@ from functools import reduce
 
 import numpy as np
 
-from ..core.config.agent import DqnAgent
+from ..core.config.agent import DqnSection
 from ..core.config.network import ImageNetwork
 from ..core.errors import ConfigError
-from ..core.images import image_of
-from ..core.jit import lean_kernel
+from ..core.kernels.jit import lean_kernel
+from ..core.spaces.images import image_of
 from ..core.types import Batch, Spaces
 
 Augmentation = Callable[[Batch, np.random.Generator], Batch]
@@ -55,7 +55,7 @@ def _changed(
 class RandomBrightness:
     """Multiplies each stack by 1 + deviation * clip(normal, -2, 2), as DrQ does. Bytes stop at 255."""
 
-    def __init__(self, agent: DqnAgent, spaces: Spaces) -> None:
+    def __init__(self, agent: DqnSection, spaces: Spaces) -> None:
         self._deviation = agent.random_brightness
         is_bright = spaces.dtype == "uint8" or np.dtype(spaces.dtype).kind == "f"
         if spaces.segments or image_of(spaces.shape) is None or not is_bright:
@@ -79,7 +79,7 @@ class RandomShift:
     A whole stack moves as one. An observation and its successor move independently.
     """
 
-    def __init__(self, agent: DqnAgent, spaces: Spaces) -> None:
+    def __init__(self, agent: DqnSection, spaces: Spaces) -> None:
         network, self._reach = agent.network, agent.random_shift
         if spaces.segments:
             problem = "needs an observation that is one picture, not a Dict or Tuple. Set it to 0."

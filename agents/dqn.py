@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.config.agent import DqnAgent
+from ..core.config.agent import DqnSection
 from ..core.config.schedule import periods_crossed, value_at
 from ..core.errors import RunError
-from ..core.jit import lean_kernel
-from ..core.program import Call
+from ..core.kernels.jit import lean_kernel
+from ..core.kernels.program import Call
 from ..core.protocols import UPDATE_STATISTICS, Learner, QFunction
 from ..core.seeds import generator
 from ..core.types import Batch, Metrics, Spaces, State
@@ -18,15 +18,15 @@ from .augmentation import Augmentation
 from .exploration.base import Exploration
 from .exploration.epsilon_greedy import EpsilonGreedy
 from .learners.compiled.learner import CompiledLearner, Update
-from .normalization import Normalization
 from .own_state import AgentParts
 from .resets import PeriodicResets
+from .units.normalization import Normalization
 
 
 class Dqn:
     def __init__(
         self,
-        config: DqnAgent,
+        config: DqnSection,
         spaces: Spaces,
         learner: Learner,
         seed: int,

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import RunError
-from ..core.global_random import OwnStreams
-from ..core.plain_state import pack, placed_like, unpack
 from ..core.seeds import generator
 from ..core.types import State
+from ..core.usercode.global_random import OwnStreams
+from ..core.usercode.plain_state import pack, placed_like, unpack
 from .parts import Parts, is_module, is_user_defined, method_of
 
 _GLOBAL_STATES = {

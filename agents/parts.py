@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from ..core.config.schema import Config
 from ..core.errors import RunError
-from ..core.plain_state import pack, placed_like, unpack
 from ..core.types import Metrics, Spaces, State
+from ..core.usercode.plain_state import pack, placed_like, unpack
 
 
 class Context(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ..core.config.agent import Resets
 from ..core.protocols import Learner
 from ..core.types import State, Weights
-from .units import learned
+from .units.units import learned
 
 
 class PeriodicResets:

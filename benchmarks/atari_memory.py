@@ -28,10 +28,10 @@ import psutil
 from rlrun.buffers import Prioritized, Replay
 from rlrun.buffers.compressed_frames import CompressedFrames
 from rlrun.core.config.loader import load_config
-from rlrun.envs.atari import AtariGame
+from rlrun.engine import control
+from rlrun.engine.storage import files as storage
+from rlrun.envs.atari.game import AtariGame
 from rlrun.training import train
-from rlrun.training.files import storage
-from rlrun.training.kinds import control
 
 GAMES = ("Pong", "Breakout", "SpaceInvaders", "MsPacman", "Riverraid", "Enduro")
 """Two quiet screens, two crowded ones and two that scroll. The compression was tuned on other games."""

@@ -11,8 +11,8 @@ from time import perf_counter
 
 import numpy as np
 
+from rlrun.engine.storage import files as storage
 from rlrun.training import train
-from rlrun.training.files import storage
 
 RL = [sys.executable, "-c", "from rlrun.cli.main import main; main()"]
 EVALUATIONS = 20

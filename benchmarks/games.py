@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from trials import in_processes, parser
 
-from rlrun.envs.game.make import make_game
+from rlrun.envs.pettingzoo.make import make_game
 from rlrun.training import GamePlayer, load_player, train
 
 CONFIGS = {

@@ -24,9 +24,9 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 
 from rlrun.cli.main import app
 from rlrun.core.config.loader import flatten
+from rlrun.engine.storage.files import PARTIAL
+from rlrun.engine.storage.folder import RunFolder
 from rlrun.training import collect, load_policy, train
-from rlrun.training.files.storage import PARTIAL
-from rlrun.training.run_dir.folder import RunFolder
 
 CONFIG = """
 env: {id: CartPole-v1}

@@ -7,8 +7,8 @@ from speed_peers import stable_baselines3
 from speed_works import WORKS
 from trials import in_processes, parser, trial
 
-from rlrun.envs.atari import rom_name
-from rlrun.envs.atari_scores import human_normalized
+from rlrun.envs.atari.game import rom_name
+from rlrun.envs.atari.scores import human_normalized
 
 ORIGINAL_DQN = {"Asterix": 17, "Breakout": 10, "Freeway": 50, "Seaquest": 20, "SpaceInvaders": 44}
 """Read from the plots of Young and Tian 2019, at five million steps."""

@@ -7,10 +7,10 @@ import numpy as np
 
 from rlrun.core.config.loader import load_config
 from rlrun.core.types import Batch, Spaces
-from rlrun.core.user_code import UserCode
-from rlrun.training.factory.agents import DqnFactory
-from rlrun.training.factory.cost import network_cost
-from rlrun.training.factory.threads import limit_threads
+from rlrun.core.usercode.code import UserCode
+from rlrun.engine.factory.agents import DqnFactory
+from rlrun.engine.factory.cost import network_cost
+from rlrun.engine.factory.threads import limit_threads
 
 VECTOR, MINATAR = Spaces((8,), "float32", 4), Spaces((10, 10, 6), "bool", 6)
 SMALL, ATARI = (Spaces((side, side), "uint8", 6, history=4, scale=1 / 255) for side in (40, 84))

@@ -24,9 +24,9 @@ from rlrun.core.config.schedule import value_at
 from rlrun.core.config.schema import Config
 from rlrun.core.protocols import Learner
 from rlrun.core.types import Batch, Spaces, State, Weights
-from rlrun.core.user_code import UserCode
-from rlrun.training.factory.agents import DqnFactory
-from rlrun.training.factory.buffers import build_replay
+from rlrun.core.usercode.code import UserCode
+from rlrun.engine.factory.agents import DqnFactory
+from rlrun.engine.factory.buffers import build_replay
 
 BACKENDS = ("torch", "compiled")
 TIME_LIMIT = 100

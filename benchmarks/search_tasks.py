@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlrun.core.config.kinds.search.space import builtin_space
-from rlrun.envs.search.functions import FUNCTIONS
+from rlrun.envs.search.objectives.functions import FUNCTIONS
+from rlrun.envs.search.section.space import builtin_space
 
 
 class Task(NamedTuple):

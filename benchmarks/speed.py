@@ -15,9 +15,9 @@ import speed_ours
 from speed_peers import PEERS
 from speed_works import WORKS, Timing, Work
 
-from rlrun.core.simd import LANES
-from rlrun.training.factory.hardware import has_bfloat16
-from rlrun.training.stopwatch import PARTS
+from rlrun.core.kernels.simd import LANES
+from rlrun.engine.factory.hardware import has_bfloat16
+from rlrun.engine.stopwatch import PARTS
 
 
 class Turn(NamedTuple):

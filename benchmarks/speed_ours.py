@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from speed_works import Timing, Work
 
-from rlrun.agents.units import learned
+from rlrun.agents.units.units import learned
+from rlrun.engine.stopwatch import PARTS
 from rlrun.training import load_policy, train
-from rlrun.training.stopwatch import PARTS
 
 logging.getLogger("rlrun").setLevel(logging.ERROR)  # These runs are too short to beat random play.
 

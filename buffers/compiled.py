@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.jit import lean_kernel
-from ..core.program import Call, Prefix, as_words
+from ..core.kernels.jit import lean_kernel
+from ..core.kernels.program import Call, Prefix, as_words
 from ..core.types import Batch, Step
 from .frames import DenseFrames
 from .replay import Replay

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.program import Call, Prefix
+from ..core.kernels.program import Call, Prefix
 from ..core.types import Batch, Spaces, State, Step
 from . import rows as kernels
 from .arrays import FLOAT32, INT64, resized

@@ -2,8 +2,8 @@
 
 import logging
 
-from ..core import machine
 from ..core.errors import RunError
+from ..core.system import machine
 from ..core.wording import size_text
 
 log = logging.getLogger(__name__)

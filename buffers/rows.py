@@ -7,7 +7,7 @@ A row stands for one observation and the action taken from it. Its id counts up 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..core.jit import lean_kernel
+from ..core.kernels.jit import lean_kernel
 
 NONE = -1
 """The id that stands for no row."""

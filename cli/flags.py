@@ -17,7 +17,7 @@ _USUAL_NAMES = {
 }
 
 
-class Command(TyperCommand):
+class CommandWithHints(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         words = [part for word in args for part in (word.split("=", 1) if word[:1] == "-" else [word])]
         try:

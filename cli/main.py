@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from ..core import global_random
 from ..core.errors import RunError
+from ..core.usercode import global_random
 from .commands.arena import arena
 from .commands.check import check
 from .commands.collect import collect
@@ -22,7 +22,7 @@ from .commands.runs import runs
 from .commands.schema import schema
 from .commands.sweep import sweep
 from .commands.train import train
-from .flags import Command
+from .flags import CommandWithHints
 from .terminal.output import Output, cannot_write, notify, reserving_stdout
 
 app = typer.Typer(
@@ -66,7 +66,7 @@ for function in (
     presets,
     schema,
 ):
-    app.command("eval" if function is evaluate else None, cls=Command)(function)
+    app.command("eval" if function is evaluate else None, cls=CommandWithHints)(function)
 
 
 def main() -> None:

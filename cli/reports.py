@@ -10,7 +10,7 @@ from .terminal.output import Output, shell_line
 
 if TYPE_CHECKING:
     from ..training import Accuracy, Evaluation, TrainResult
-    from ..training.policies.load import AnyPolicy
+    from ..training.policies import AnyPolicy
 
 
 def report_training(output: Output, result: "TrainResult") -> None:

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from rlrun.core.config.fields import Section, kind_of, sections_in
+from rlrun.core.config.fields import Section, kind_name, sections_in
 from rlrun.core.config.keys import Key, all_keys
 from rlrun.core.config.schedule import Schedule
 from rlrun.core.config.schema import ENV_SECTIONS, NEWEST_DEFAULTS
@@ -39,10 +39,10 @@ def reference() -> str:
 def _section(prefix: str, keys: list[Key]) -> str:
     section = keys[0].section
     title = f"`{prefix}`" if prefix else "Top level"
-    if (kind := kind_of(section)) is None:
+    if (kind := kind_name(section)) is None:
         return f"## {title}\n\n{_table(keys)}"
     text = f"## {title} with `kind: {kind}`\n\n{section.model_fields['kind'].description}\n"
-    if (parent := kind_of(section.__mro__[1])) is not None:
+    if (parent := kind_name(section.__mro__[1])) is not None:
         return f"{text}It has the keys of `{parent}`.\n"
     others = [key for key in keys if not key.dotted.endswith(".kind")]
     return f"{text}\n{_table(others)}" if others else text
@@ -62,7 +62,7 @@ def _default(key: Key) -> str:
     if ".kinds." not in key.section.__module__:
         value = _of_first_kind(key.dotted, value)
     if isinstance(value, Section):
-        if (kind := kind_of(type(value))) is not None:
+        if (kind := kind_name(type(value))) is not None:
             return f"`kind: {kind}`"
         value = value.model_dump(exclude_unset=True)
         if not value:
@@ -83,7 +83,7 @@ def _of_first_kind(dotted: str, otherwise: Any) -> Any:
 
 def _meaning(field: FieldInfo) -> str:
     if field.description is None:
-        kinds = [f"`{kind}`" for section in sections_in(field.annotation) if (kind := kind_of(section))]
+        kinds = [f"`{kind}`" for section in sections_in(field.annotation) if (kind := kind_name(section))]
         return (
             f"A section, described below. Its kinds: {', '.join(kinds)}."
             if kinds

@@ -1,1 +1,1 @@
-"""Environments behind the one protocol that the training loop steps."""
+"""The kinds of environment, each in one folder. `core/config/kinds.py` is their table."""

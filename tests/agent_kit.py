@@ -10,7 +10,7 @@ from rlrun.core.config.loader import flatten, map_code
 from rlrun.core.config.rules import complete
 from rlrun.core.config.schema import Config
 from rlrun.core.types import Batch, Spaces
-from rlrun.core.user_code import UserCode
+from rlrun.core.usercode.code import UserCode
 from rlrun.training import train
 from rlrun.training.released import build_learner
 

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from rlrun.core.config.loader import config_text, load_config
-from rlrun.training.files import storage
+from rlrun.engine.storage import files as storage
 
 _numbers = count()
 
@@ -19,12 +19,12 @@ def fake_run(
     status="finished",
     every=100,
     code=None,
-    setup=None,
+    spec=None,
     **fields,
 ):
     """`returns` are its evaluations, each `every` steps and 2 seconds apart. A number is a single one.
 
-    `setup` and `fields` are further entries of the record.
+    `spec` and `fields` are further entries of the record.
     """
     returns = returns if isinstance(returns, list) else [returns]
     config, path = load_config(preset, [*overrides, f"seed={seed}"]), root / f"run-{next(_numbers):05d}"
@@ -37,7 +37,7 @@ def fake_run(
         "eval_return": returns[-1] if returns else None,
         "best_return": pick(known, default=None) if status == "finished" else None,
         "setup": {"config": config_text(config).replace(f"{Path.cwd()}/code/", "code/"), "code": folders}
-        | (setup or {}),
+        | (spec or {}),
     } | fields
     path.mkdir(parents=True)
     (path / "run.json").write_text(

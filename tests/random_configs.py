@@ -4,7 +4,7 @@ from pathlib import Path
 from random import Random
 from typing import Literal, get_args, get_origin
 
-from rlrun.core.config.fields import USER_CODE, kind_of, sections_in
+from rlrun.core.config.fields import USER_CODE, kind_name, sections_in
 from rlrun.core.config.merge import merge
 from rlrun.core.config.schema import ENV_SECTIONS, Config
 
@@ -149,12 +149,12 @@ class _Draw:
 
     def weight(self, section):
         is_refused = section.RESTRICTION and section not in self.env.TAKES
-        return 0.05 if is_refused or kind_of(section) in self.unlikely else 1
+        return 0.05 if is_refused or kind_name(section) in self.unlikely else 1
 
     def section(self, key, sections, share):
         weights = [self.weight(each) * (2 if each is sections[0] else 1) for each in sections]
         section = self.rng.choices(sections, weights)[0]
-        if (kind := kind_of(section)) == USER_CODE:
+        if (kind := kind_name(section)) == USER_CODE:
             kind = f"{EXAMPLES}/{OWN_PARTS[key]}" if key in OWN_PARTS else "torch.optim:SGD"
         return ({"kind": kind} if kind else {}) | self.keys(key, section, share)
 
@@ -177,11 +177,11 @@ class _Draw:
 def random_config(seed, dataset):
     """`dataset` is the folder of recorded episodes of CartPole."""
     rng = Random(seed)
-    weights = [{"gym": 12, "atari": 1}.get(kind_of(each), 3) for each in ENV_SECTIONS]
+    weights = [{"gym": 12, "atari": 1}.get(kind_name(each), 3) for each in ENV_SECTIONS]
     env = rng.choices(ENV_SECTIONS, weights)[0]
-    task, share = rng.choice(TASKS[kind_of(env)]), rng.choice([0.1, 0.25, 0.4])
+    task, share = rng.choice(TASKS[kind_name(env)]), rng.choice([0.1, 0.25, 0.4])
     draw = _Draw(rng, env, task)
-    tree = draw.keys("", Config, share) | {"env": {"kind": kind_of(env)} | draw.keys("env", env, share)}
+    tree = draw.keys("", Config, share) | {"env": {"kind": kind_name(env)} | draw.keys("env", env, share)}
     if tree["env"].get("masks") is False and "legal" in task.get("kwargs", {}):
         tree["env"]["kwargs"] = {"legal": None}  # The task itself would fail at an illegal action.
     if {"v_min", "v_max"} & tree["agent"].get("head", {}).keys():

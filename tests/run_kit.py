@@ -16,8 +16,8 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 
 from rlrun.core.errors import Interrupted
 from rlrun.core.seeds import Purpose, episode_seed
+from rlrun.engine.storage.folder import RunFolder
 from rlrun.training import load_policy, resume, train
-from rlrun.training.run_dir.folder import RunFolder
 
 PARTS = Path(__file__).parent / "training" / "parts.py"
 RL = [sys.executable, "-c", "from rlrun.cli.main import main; main()"]
@@ -216,7 +216,7 @@ def stalled(step, *arguments):
 _DYING = """
 import os, signal, sys
 from rlrun.cli.main import main
-from rlrun.training.loop import OfflineLoop, TrainingLoop
+from rlrun.engine.loop import OfflineLoop, TrainingLoop
 
 limit = int(sys.argv.pop())
 def dying(loop, step):

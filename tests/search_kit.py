@@ -6,8 +6,8 @@ import json
 import psutil
 import pytest
 
+from rlrun.envs.search import kind, policy
 from rlrun.training import train
-from rlrun.training.kinds.search import kind, policy
 
 BOWL = "return (params['x'] - 0.3) ** 2 + (params['y'] + 1) ** 2"
 PLANE = {"x": {"low": 0, "high": 1}, "y": {"low": -2, "high": 2}}

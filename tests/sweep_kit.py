@@ -21,7 +21,7 @@ import gymnasium as gym
 
 
 class Trap(gym.Wrapper):
-    """From the 130th step of a run on, while the file `armed` exists, it does `what`. It changes no result."""
+    """From a run's 130th step on, while the file `armed` exists, it does `what`. It changes no result."""
 
     def __init__(self, env, folder, what):
         super().__init__(env)

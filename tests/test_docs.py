@@ -8,7 +8,7 @@ from rlrun.core.config.keys import all_keys
 from rlrun.core.config.loader import load_config, map_code
 from rlrun.core.config.merge import is_heading
 from rlrun.core.config.schema import Config
-from rlrun.core.user_code import UserCode
+from rlrun.core.usercode.code import UserCode
 from rlrun.envs.gym.probe import probe
 
 DOCS = Path(__file__).parents[1] / "docs"

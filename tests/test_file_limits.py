@@ -52,20 +52,20 @@ if find_spec("minari"):
 
 
 def readers():
-    from rlrun.core.config.kinds.search.section import SearchEnv
     from rlrun.core.config.loader import load_config
-    from rlrun.core.user_code import UserCode
+    from rlrun.core.usercode.code import UserCode
+    from rlrun.engine.storage import files as storage
+    from rlrun.engine.storage.policy_file import read_policy
+    from rlrun.engine.storage.status import read_record
     from rlrun.envs.connect4.positions import read_positions
-    from rlrun.envs.search.burn_in import read_burn_in
+    from rlrun.envs.search.section.env import SearchEnv
+    from rlrun.envs.search.trials.burn_in import read_burn_in
     from rlrun.experiments.analysis.event_logs import read_event_logs
     from rlrun.experiments.analysis.metrics import logged_tags, read_curve
-    from rlrun.experiments.run_status import read_record
     from rlrun.experiments.sweeps.folder import SweepFolder
-    from rlrun.training.files import storage
-    from rlrun.training.run_dir.policy_file import read_policy
 
     if find_spec("minari"):
-        from rlrun.envs.recorded.dataset import Dataset
+        from rlrun.engine.datasets.dataset import Dataset
 
     search = {"objective": "branin", "direction": "minimize", "space": {"x": {"low": 0, "high": 1}}}
     return {

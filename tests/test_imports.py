@@ -25,11 +25,11 @@ TABLES_OF_KINDS = {
     "core/config/schema.py",
     "envs/probe.py",
     "training/kinds/table.py",
-    "training/policies/load.py",
+    "training/policies.py",
     "training/__init__.py",  # The public names.
     "cli/commands/play.py",  # It chooses the terminal view of a game.
     "training/released.py",
-    "training/run_dir/claims.py",  # The names that need no trust.
+    "engine/storage/claims.py",  # The names that need no trust.
 }
 
 
@@ -59,7 +59,7 @@ def file_of(name):
 
 def test_every_form_of_import_is_seen():
     source = """
-import numpy, rlrun.core.jit
+import numpy, rlrun.core.kernels.jit
 from . import loop
 from ..buffers import Replay
 if TYPE_CHECKING:
@@ -68,10 +68,10 @@ def later():
     from rlrun.core.errors import RunError
 """
     assert imported_files("training/plan.py", ast.parse(source)) == {
-        "core/jit.py",
-        "training/loop.py",
+        "core/kernels/jit.py",
+        "engine/loop.py",
         "buffers/__init__.py",
-        "training/kinds/base.py",
+        "engine/kind.py",
         "core/errors.py",
     }
 
@@ -106,12 +106,12 @@ def test_a_kind_is_named_only_in_its_own_folders_and_the_tables_of_kinds(kind):
     own = {file for file in FILES if any(part.startswith(kind) for part in Path(file).parts)}
     # A game and a recorded task are Gymnasium environments, and ALE ids need the extra called atari.
     uses_gym = {
-        "envs/atari.py",
+        "envs/atari/game.py",
         "experiments/analysis/comparability.py",
-        "core/config/kinds/game.py",
-        "training/kinds/game.py",
-        "envs/recorded/recorder.py",
-        *(file for file in FILES if "envs/game/" in file),
+        "envs/pettingzoo/section.py",
+        "envs/pettingzoo/kind.py",
+        "engine/datasets/recorder.py",
+        *(file for file in FILES if "envs/pettingzoo/" in file),
     }
     builds_on_it = {"gym": uses_gym, "atari": {"envs/gym/suites.py"}}.get(kind, set())
     assert named_in & own and named_in - own - builds_on_it <= TABLES_OF_KINDS

@@ -1,23 +1,23 @@
 """One run: check a config, train it, resume it, and use or evaluate its policies."""
 
 from ..core.config.presets import preset_text, presets
+from ..engine.evaluation.diagnosis import Diagnosis
+from ..engine.evaluation.episodes import Evaluation
+from ..engine.loop_state import Progress
+from ..engine.policy import Policy
+from ..engine.results import TrainResult
+from ..engine.survey import Survey
+from ..envs.connect4.player import Accuracy, Player
+from ..envs.search.policy import SearchPolicy
+from ..envs.search.results import SearchProgress, SearchResult
+from ..envs.two_player.player import GamePlayer
 from .arena import League, Match, Standing, arena
 from .checking import Check, check
 from .collect import Collected, collect
-from .diagnosis import Diagnosis
-from .evaluation import Evaluation
 from .export.api import Exported, export_policy
-from .kinds.connect4.player import Accuracy, Player
-from .kinds.search.policy import SearchPolicy
-from .kinds.search.results import SearchProgress, SearchResult
-from .kinds.two_player.player import GamePlayer
-from .loop_state import Progress
-from .policies.load import evaluate, load_player, load_policy
-from .policies.policy import Policy
-from .results import TrainResult
+from .policies import evaluate, load_player, load_policy
 from .resuming import resume
 from .session import train
-from .survey import Survey
 
 __all__ = [
     "Accuracy",

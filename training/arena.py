@@ -8,22 +8,24 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.config.kinds import opponents
 from ..core.config.loader import GivenConfig, load_sources
 from ..core.errors import InputError
 from ..core.measures import count_outcomes
-from ..core.project.trust import trusting
 from ..core.seeds import Purpose, episode_seed
+from ..core.usercode.trust import trusting
+from ..engine.factory.threads import limit_threads
+from ..engine.kind import kind_of
+from ..engine.storage.policy_file import MAX_EPISODES
+from ..envs.two_player import opponents
+from ..envs.two_player.kind import MATCH_OPENING, TwoPlayerKind, read_opponent
 from ..envs.two_player.matches import play_match, points_of
+from ..envs.two_player.player import checked_opening, named_opponent
 from ..envs.two_player.ratings import rate
 from ..envs.two_player.table import Strategy
-from .factory.threads import limit_threads
-from .kinds.table import DEFAULT_GAME, kind_of
-from .kinds.two_player.kind import MATCH_OPENING, TwoPlayerKind, read_opponent
-from .kinds.two_player.player import checked_opening, named_opponent
 from .plan import make_plan
-from .run_dir.policy_file import MAX_EPISODES
 
+DEFAULT_GAME = "connect4"
+"""The preset whose game is played if none of the players is a stored policy."""
 MAX_PLAYERS = 100
 _KEY = "PLAYER"
 _SIDE_BY_SIDE = 100
@@ -125,13 +127,13 @@ def _check(names: list[str], games: int) -> None:
 
 def _game(names: list[str], checkpoint: str, config: GivenConfig | None) -> TwoPlayerKind:
     if config is None and (path := next(filter(opponents.is_path, names), None)):
-        setup = read_opponent(_KEY, path, checkpoint).setup
+        spec = read_opponent(_KEY, path, checkpoint).spec
         source = path
     else:
-        source, setup = config, make_plan(load_sources(config or DEFAULT_GAME)).setup
-    if not isinstance(kind := kind_of(setup), TwoPlayerKind):
-        raise InputError(f"{source} plays {setup.config.env.id}, and an arena needs a two-player game.")
-    setup.check_environment()
+        source, spec = config, make_plan(load_sources(config or DEFAULT_GAME)).spec
+    if not isinstance(kind := kind_of(spec), TwoPlayerKind):
+        raise InputError(f"{source} plays {spec.config.env.id}, and an arena needs a two-player game.")
+    kind.check_environment()
     return kind
 
 

@@ -6,11 +6,11 @@ from typing import Any
 from ..buffers.frames import assumes_compression
 from ..core.config.buffer import RolloutBuffer
 from ..core.config.loader import GivenConfig, Overrides, config_text, load_sources
-from ..core.project.trust import trusting
-from .kinds.table import kind_of
+from ..core.usercode.trust import trusting
+from ..engine.kind import kind_of
+from ..engine.storage.spec import with_originals
+from ..engine.survey import Survey
 from .plan import make_plan
-from .run_dir.spec import with_originals
-from .survey import Survey
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ def check(config: GivenConfig, overrides: Overrides = (), *, trust: bool = False
     """Validate a config as `train` would, say what it resolves to, and play its task. Nothing is written."""
     with trusting(trust):
         plan = make_plan(sources := load_sources(config, overrides))
-    setup, spaces = plan.setup, plan.setup.interface.spaces
-    shown = kind_of(setup).shown_config(sources.validate())
-    resolved = with_originals(shown, setup.code)
-    measured = kind_of(setup).memory_needed(measured=True)  # A run measures only a task with many copies.
+    spec, spaces = plan.spec, plan.spec.interface.spaces
+    shown = kind_of(spec).shown_config(sources.validate())
+    resolved = with_originals(shown, spec.code)
+    measured = kind_of(spec).memory_needed(measured=True)  # A run measures only a task with many copies.
     memory = plan.memory | {part: measured[part] for part in ("copies", "processes")}
     return Check(
         config=resolved.model_dump(),
@@ -53,7 +53,7 @@ def check(config: GivenConfig, overrides: Overrides = (), *, trust: bool = False
         parameters=plan.parameters,
         memory_bytes=sum(memory.values()),
         memory=memory,
-        survey=kind_of(setup).survey(),
+        survey=kind_of(spec).survey(),
         assumes_compression=not isinstance(resolved.buffer, RolloutBuffer)
         and assumes_compression(spaces, resolved.buffer.capacity or resolved.train.steps),
     )

@@ -9,15 +9,15 @@ from tempfile import TemporaryDirectory
 from threading import Event
 
 from ..core.errors import InputError
-from ..core.project.trust import trusting
 from ..core.seeds import Purpose
-from .files.outputs import check_place
-from .files.storage import PARTIAL, writing
-from .kinds.control import ControlKind
-from .kinds.table import kind_of
-from .policies.conditions import under_conditions
-from .policies.policy import Policy
-from .run_dir.policy_file import check_episodes, read_policy
+from ..core.usercode.trust import trusting
+from ..engine.control import ControlKind
+from ..engine.kind import kind_of
+from ..engine.policy import Policy
+from ..engine.storage.files import PARTIAL, writing
+from ..engine.storage.outputs import check_place
+from ..engine.storage.policy_file import check_episodes, read_policy
+from .conditions import under_conditions
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def collect(
     `epsilon` is the share of random actions, by default the run's `eval.epsilon`. No evaluation plays the
     same episodes, whatever `seed` is. Setting `stop` raises `KeyboardInterrupt`, and leaves nothing.
     """
-    from ..envs.recorded.recorder import Recorder  # It needs an extra.
+    from ..engine.datasets.recorder import EpisodeWriter  # It needs an extra.
 
     check_episodes(episodes)
     if epsilon is not None and not 0 <= epsilon <= 1:
@@ -59,12 +59,12 @@ def collect(
     conditions = {} if epsilon is None else {"eval.epsilon": epsilon}
     with trusting(trust):
         stored = under_conditions(read_policy(run, checkpoint), conditions, use_edits)
-    policy, kind, out = Policy(stored), kind_of(stored.setup), Path(out)
+    policy, kind, out = Policy(stored), kind_of(stored.spec), Path(out)
     assert isinstance(kind, ControlKind)  # `Policy` refuses any other.
     if lexists(out) and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists, and is left as it is. Give a new or empty folder.")
     check_place(out / "data", "collect")
-    stored.setup.check_environment()
+    kind.check_environment()
     epsilon, target = policy.config.eval.epsilon, out.resolve()
     with writing(out):
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -72,8 +72,8 @@ def collect(
     with scratch:
         (folder := Path(scratch.name, "dataset")).mkdir()
         origin = f"rlrun, {policy.config.env.id} at step {policy.step}, epsilon {epsilon:g}"
-        record = Recorder(
-            folder, target.name, stored.setup.interface, origin, partial(writing, out), stop or Event()
+        record = EpisodeWriter(
+            folder, target.name, stored.spec.interface, origin, partial(writing, out), stop or Event()
         )
         # A task with workers may not bear a second copy in one process, and copies of one whose episodes do
         # not follow from their seeds would each play the same ones.

@@ -6,14 +6,12 @@ from pathlib import Path
 from ..core.config.loader import Sources
 from ..core.config.schema import Config
 from ..core.errors import ConfigError
-from ..core.user_code import UserCode
-from ..envs.probe import probe_env
-from .factory.callbacks import rehearse_callbacks
-from .idle import check_learning
-from .kinds.base import Plan
-from .kinds.table import kind_class, kind_of
-from .run_dir.init_from import with_inherited_defaults
-from .run_dir.spec import RunSpec, adopted, packages_of
+from ..core.usercode.code import UserCode
+from ..engine.factory.callbacks import rehearse_callbacks
+from ..engine.idle import check_learning
+from ..engine.kind import Plan, kind_class, kind_of
+from ..engine.storage.init_from import with_inherited_defaults
+from ..engine.storage.spec import RunSpec, adopted, packages_of
 from .stored_configs import with_stored_code
 
 
@@ -27,11 +25,11 @@ def make_plan(sources: Sources) -> Plan:
         named = named.model_copy(update={"files": []})
     with sources.blame():
         config = _with_adopted_code(named, code)
-        setup = RunSpec(config, code, probe_env(config.env, code), packages=packages_of(config))
+        spec = RunSpec(config, code, kind_class(config).probe(config.env, code), packages=packages_of(config))
         check_learning(config)
-        plan = kind_of(setup).plan(given, make_plan)
-        rehearse_callbacks(plan.setup.config, code, setup.interface.spaces)
-    plan.setup.remember_as_own(kind_class(config).programs(plan.setup.config))
+        plan = kind_of(spec).plan(given, make_plan)
+        rehearse_callbacks(plan.spec.config, code, spec.interface.spaces)
+    plan.spec.remember_as_own(kind_class(config).programs(plan.spec.config))
     return plan
 
 

@@ -14,33 +14,32 @@ from ..agents.actor import Actor
 from ..agents.augmentation import Augmentation
 from ..agents.dqn import Dqn
 from ..buffers import Replay, Sampler
-from ..core.config.agent import DqnAgent, MinimaxAgent
-from ..core.config.fields import replace
-from ..core.config.kinds import opponents
-from ..core.config.kinds.connect4 import Connect4Env
-from ..core.config.kinds.gym import GymEnv
+from ..core.config.agent import DqnSection, MinimaxSection
+from ..core.config.fields import with_value
 from ..core.config.schema import Config, EnvConfig
 from ..core.protocols import Envs, Learner, QFunction, Stateful
+from ..core.spaces.interface import Interface
+from ..core.spaces.observations import ObservationCodec
 from ..core.types import Batch, Metrics, Spaces, Weights
-from ..core.user_code import UserCode
+from ..core.usercode.code import UserCode
+from ..engine.agents.replay import ReplayAgent
+from ..engine.control import ControlKind
+from ..engine.factory import cost
+from ..engine.factory.precompile import precompile
+from ..engine.kind import Kind, kind_of
+from ..engine.loop import TrainingLoop
+from ..engine.loop_state import LoopState
+from ..engine.protocols import Evaluate
+from ..engine.storage.spec import RunSpec
 from ..envs.connect4.envs import Connect4Table, best_by
 from ..envs.connect4.observations import ValueFunction
+from ..envs.connect4.player import Player
 from ..envs.connect4.rules import alpha_beta
-from ..envs.interface import Interface
-from ..envs.observations import Encoder
+from ..envs.connect4.section import Connect4Env
+from ..envs.gym.section import GymEnv
+from ..envs.two_player import opponents
+from ..envs.two_player.kind import read_opponent
 from ..envs.two_player.versus import Versus
-from .factory import cost
-from .factory.precompile import precompile
-from .kinds.base import Kind
-from .kinds.connect4.player import Player
-from .kinds.control import ControlKind
-from .kinds.table import kind_of
-from .kinds.two_player.kind import read_opponent
-from .loop import TrainingLoop
-from .loop_state import LoopState
-from .protocols import Evaluate
-from .replay_agent import ReplayAgent
-from .run_dir.spec import RunSpec
 
 if TYPE_CHECKING:
     from ..agents.networks.q_network import QNetwork
@@ -112,7 +111,7 @@ class Loop(TrainingLoop):
 
 
 def _kind(config: Config, spaces: Spaces, code: UserCode | None = None) -> Kind:
-    return kind_of(RunSpec(config, code or UserCode(), Interface(spaces, Encoder([], False), 0)))
+    return kind_of(RunSpec(config, code or UserCode(), Interface(spaces, ObservationCodec([], False), 0)))
 
 
 def _control(kind: Kind) -> ControlKind:
@@ -121,8 +120,8 @@ def _control(kind: Kind) -> ControlKind:
     return kind
 
 
-def _config_of(agent: DqnAgent, seed: int = 0) -> Config:
-    env = Connect4Env() if isinstance(agent, MinimaxAgent) else GymEnv(id="")
+def _config_of(agent: DqnSection, seed: int = 0) -> Config:
+    env = Connect4Env() if isinstance(agent, MinimaxSection) else GymEnv(id="")
     return Config(seed=seed, env=env, agent=agent)
 
 
@@ -138,14 +137,14 @@ def mask_reader(env: EnvConfig, interface: Interface) -> Callable[[Any], Any]:
 
 
 def build_torch_network(
-    agent: DqnAgent, code: UserCode, spaces: Spaces, seed: int, device_name: str, bfloat16: bool = False
+    agent: DqnSection, code: UserCode, spaces: Spaces, seed: int, device_name: str, bfloat16: bool = False
 ) -> "QNetwork":
-    from .factory.torch_parts import build_network
+    from ..engine.factory.torch_parts import build_network
 
     return build_network(_config_of(agent, seed), code, spaces, device_name, bfloat16)
 
 
-def build_q_function(agent: DqnAgent, code: UserCode, spaces: Spaces) -> QFunction:
+def build_q_function(agent: DqnSection, code: UserCode, spaces: Spaces) -> QFunction:
     """Build the network, which is a torch module for all but a plain MLP with the scalar head."""
     is_plain = (agent.network.kind, agent.head.kind, agent.noisy) == ("mlp", "scalar", False)
     agent = agent.model_copy(update={"backend": "auto" if is_plain else "torch"})
@@ -176,8 +175,8 @@ def resolve(config: Config, spaces: Spaces) -> tuple[Config, str]:
     return _kind(config, spaces).resolve()
 
 
-def warm_up(setup: RunSpec) -> None:
-    precompile(setup.config, setup.code, setup.interface.spaces)
+def warm_up(spec: RunSpec) -> None:
+    precompile(spec.config, spec.code, spec.interface.spaces)
 
 
 def rivals(config: Config) -> dict[str, str]:
@@ -186,7 +185,7 @@ def rivals(config: Config) -> dict[str, str]:
 
 def located(config: Config, run: Path) -> Config:
     for key, name in rivals(config).items():
-        config = replace(config, f"env.{key}", str(run / name))
+        config = with_value(config, f"env.{key}", str(run / name))
     return config
 
 

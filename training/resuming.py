@@ -13,17 +13,17 @@ from ..core.config import fields
 from ..core.config.loader import COMMAND_LINE, Overrides, flatten, given_values
 from ..core.config.schema import Config
 from ..core.errors import ConfigError, DamagedFileError, InputError
-from ..core.processes import ending_with_this_process
-from ..core.project.trust import trusting
+from ..core.system.processes import ending_with_this_process
 from ..core.types import State
-from .changes import can_change, changeable_keys, describe, edits_in, retuned, with_change
-from .files.storage import writing
-from .idle import check_learning
-from .kinds.table import kind_class, kind_of
-from .loop_state import LoopState
-from .results import TrainResult
-from .run_dir.folder import RECORD, RunFolder, platform_record
-from .run_dir.spec import RunSpec, stored_config
+from ..core.usercode.trust import trusting
+from ..engine.idle import check_learning
+from ..engine.kind import kind_class, kind_of
+from ..engine.loop_state import LoopState
+from ..engine.results import TrainResult
+from ..engine.storage.changes import can_change, changeable_keys, describe, edits_in, retuned, with_change
+from ..engine.storage.files import writing
+from ..engine.storage.folder import RECORD, RunFolder, platform_record
+from ..engine.storage.spec import RunSpec, stored_config
 from .session import OnProgress, open_recorder, result_of, run_session
 
 log = logging.getLogger(__name__)
@@ -49,47 +49,45 @@ def resume(
         raise InputError(f"{run} holds no run to resume. Give the folder that `rl train` made, or start one.")
     with folder.locked(), trusting(trust):
         record, state = folder.read_record(), folder.read_state()
-        stored = _stored_setup(folder, record, state)
+        stored = _stored_spec(folder, record, state)
         before = RunSpec.from_description(stored, str(folder.path / RECORD))
         before.require_trust(folder.shown, kind_class(before.config).programs(before.config))
-        setup = _with_overrides(before, stored, overrides)
-        setup.remember_as_own(kind_class(setup.config).programs(setup.config))
+        spec = _with_overrides(before, stored, overrides)
+        spec.remember_as_own(kind_class(spec.config).programs(spec.config))
         counters = LoopState(**state["loop"]["tally"]) if state else LoopState()
         if record and record["steps"] > counters.steps and not folder.state_path(record["steps"]).exists():
             log.warning("%s is missing. It is skipped.", folder.state_path(record["steps"]))
         # The record may hold overrides that no state has seen yet, so changes count from the state's config.
         saved = RunSpec.from_description(state["setup"], "checkpoint").config if state else before.config
-        _apply_changes(counters, saved, setup.config)
+        _apply_changes(counters, saved, spec.config)
 
-        if counters.is_finished(setup.config.train.steps):
-            is_unused = use_edits or bool(retuned(before.config, setup.config))
-            _say_finished(run, counters, setup.config, is_unused)
-            return _close_finished(folder, before, setup.config, record, state)
+        if counters.is_finished(spec.config.train.steps):
+            is_unused = use_edits or bool(retuned(before.config, spec.config))
+            _say_finished(run, counters, spec.config, is_unused)
+            return _close_finished(folder, before, spec.config, record, state)
 
-        edits = _edits(setup) if use_edits else {}
-        changes = with_change(
-            setup.changes, counters.steps, {**retuned(before.config, setup.config), **edits}
-        )
-        setup = _fit_to_machine(replace(setup.with_edits() if edits else setup, changes=changes))
-        if edits and not counters.steps and not setup.config.agent.init_from:
+        edits = _edits(spec) if use_edits else {}
+        changes = with_change(spec.changes, counters.steps, {**retuned(before.config, spec.config), **edits})
+        spec = _fit_to_machine(replace(spec.with_edits() if edits else spec, changes=changes))
+        if edits and not counters.steps and not spec.config.agent.init_from:
             state = None  # Nothing is learned yet, so the edited code starts afresh.
-        config, kind, is_edited = setup.config, kind_of(setup), False
+        config, kind, is_edited = spec.config, kind_of(spec), False
         check_learning(config)
         if state:
-            if is_edited := edits_in(setup.changes) != edits_in(state["setup"].get("changes", [])):
+            if is_edited := edits_in(spec.changes) != edits_in(state["setup"].get("changes", [])):
                 kind.check_weights(state["last"])
             _note_new_conditions(state, saved, config, counters.steps)
             saved_at = -1 if edits or is_edited else counters.saved_at
             state["loop"]["tally"] |= {"saved_at": saved_at, "reached_goal": counters.reached_goal}
         weights = None if state else kind.first_weights()
-        if setup.code is not before.code:
+        if spec.code is not before.code:
             _set_code_aside(folder, before, counters.steps)
-        folder.write_sources(setup, replaces=stored["config"])
+        folder.write_sources(spec, replaces=stored["config"])
         log.info("Resuming %s from step %s.", run, f"{counters.steps:,}")
-        for change in setup.changes:
+        for change in spec.changes:
             if change not in before.changes:
                 log.warning("From step %s, %s.", f"{change['step']:,}", describe(change))
-        return run_session(folder, setup, state, weights, on_progress, stop, rescore_best=is_edited)
+        return run_session(folder, spec, state, weights, on_progress, stop, rescore_best=is_edited)
 
 
 def _say_finished(run: str | Path, counters: LoopState, config: Config, has_changes: bool) -> None:
@@ -110,22 +108,24 @@ def _close_finished(
 ) -> TrainResult:
     """Write a finished run's files again. Of the config that was `asked` for, only its length counts."""
     length = before.config.env.LENGTH_KEY
-    ended = replace(before, config=fields.replace(before.config, length, flatten(asked.model_dump())[length]))
-    folder.write_sources(ended, replaces=_stored_setup(folder, record, state)["config"])
+    ended = replace(
+        before, config=fields.with_value(before.config, length, flatten(asked.model_dump())[length])
+    )
+    folder.write_sources(ended, replaces=_stored_spec(folder, record, state)["config"])
     with closing(open_recorder(folder, kind := kind_of(ended), state)) as recorder:
         recorder.diagnosis = record and record.get("diagnosis")
         recorder.set_status("finished")
     folder.prune(recorder.saved["steps"], before.config.train.keep_checkpoints)
-    return result_of(folder, kind.setup, recorder, kind.conclusions())
+    return result_of(folder, kind.spec, recorder, kind.conclusions())
 
 
-def _edits(setup: RunSpec) -> dict[str, tuple[str, str | None]]:
+def _edits(spec: RunSpec) -> dict[str, tuple[str, str | None]]:
     """Return the stored and the present checksum of each file and package that has changed."""
-    return setup.code.edits() | {f"{name}/": pair for name, pair in setup.edited_packages().items()}
+    return spec.code.edits() | {f"{name}/": pair for name, pair in spec.edited_packages().items()}
 
 
-def _stored_setup(folder: RunFolder, record: State | None, state: State | None) -> State:
-    """Return the setup to resume with. The record's has the latest overrides, so it is preferred."""
+def _stored_spec(folder: RunFolder, record: State | None, state: State | None) -> State:
+    """Return the spec to resume with. The record's has the latest overrides, so it is preferred."""
     if state:
         return (record or state)["setup"]
     if record and record["steps"] == 0:
@@ -139,8 +139,8 @@ def _stored_setup(folder: RunFolder, record: State | None, state: State | None) 
 
 
 def _with_overrides(before: RunSpec, stored: State, overrides: Overrides) -> RunSpec:
-    setup = replace(before, config=stored_config(stored, COMMAND_LINE, overrides))
-    old, new = flatten(before.config.model_dump()), flatten(setup.config.model_dump())
+    spec = replace(before, config=stored_config(stored, COMMAND_LINE, overrides))
+    old, new = flatten(before.config.model_dump()), flatten(spec.config.model_dump())
     changed = [
         key for key in old | new if old.get(key) != new.get(key) and not can_change(before.config, key)
     ]
@@ -152,7 +152,7 @@ def _with_overrides(before: RunSpec, stored: State, overrides: Overrides) -> Run
             f"These can: {changeable}. {remedy}",
             COMMAND_LINE,
         )
-    return setup
+    return spec
 
 
 def _apply_changes(counters: LoopState, before: Config, after: Config) -> None:
@@ -166,21 +166,21 @@ def _apply_changes(counters: LoopState, before: Config, after: Config) -> None:
         counters.saved_at = -1  # Save at once, so that the change does not rest on the record alone.
 
 
-def _fit_to_machine(setup: RunSpec) -> RunSpec:
-    setup.check_environment()
-    config = setup.config
+def _fit_to_machine(spec: RunSpec) -> RunSpec:
+    kind_of(spec).check_environment()
+    config = spec.config
     needs_torch = config.train.device not in ("cpu", "auto") or config.train.precision == "bfloat16"
     if needs_torch and config.agent.backend == "compiled":  # Each learner loads the other's state.
-        setup = replace(setup, config=fields.replace(config, "agent.backend", "torch"))
-    kind = kind_of(setup)
+        spec = replace(spec, config=fields.with_value(config, "agent.backend", "torch"))
+    kind = kind_of(spec)
     kind.check_inputs()
     kind.memory_needed()
-    return replace(setup, config=kind.resolve()[0])
+    return replace(spec, config=kind.resolve()[0])
 
 
-def _set_code_aside(folder: RunFolder, setup: RunSpec, step: int) -> None:
+def _set_code_aside(folder: RunFolder, spec: RunSpec, step: int) -> None:
     """Keep the code that has trained the run so far, as `code.until-STEP`."""
-    for path in (folder.path / label for label in setup.code.stored):
+    for path in (folder.path / label for label in spec.code.stored):
         if path.parent == folder.path and path.is_dir():
             names = (f"{path.name}.until-{step}{f'-{number}' * (number > 1)}" for number in count(1))
             with writing(path):

@@ -10,25 +10,25 @@ from threading import Event
 
 from ..core.config.loader import GivenConfig, Overrides, Sources, load_sources
 from ..core.errors import Interrupted, RlrunError, RunError, StopRequested, WriteError
-from ..core.processes import ending_with_this_process
-from ..core.project.trust import trusting
+from ..core.system.processes import ending_with_this_process
 from ..core.types import State, Weights
-from ..core.user_code import ran_user_code
-from .callbacks import Callbacks, Run
-from .diagnosis import Diagnosis, diagnose
-from .evaluation import Evaluator
-from .factory.callbacks import build_callbacks
-from .kinds.base import Host, Kind, LoopParts
-from .kinds.table import kind_class, kind_of
-from .loop import OfflineLoop, TrainingLoop
-from .loop_state import LoopState, Progress
+from ..core.usercode.code import ran_user_code
+from ..core.usercode.trust import trusting
+from ..engine.callbacks import Callbacks
+from ..engine.evaluation.diagnosis import Diagnosis, diagnose
+from ..engine.evaluation.episodes import Evaluator
+from ..engine.factory.callbacks import build_callbacks
+from ..engine.kind import Host, Kind, LoopParts, kind_class, kind_of
+from ..engine.loop import OfflineLoop, TrainingLoop
+from ..engine.loop_state import LoopState, Progress
+from ..engine.results import TrainResult
+from ..engine.storage.folder import RunFolder
+from ..engine.storage.opponents import copy_opponents
+from ..engine.storage.policy_file import write_policy
+from ..engine.storage.recorder import FolderRecorder
+from ..engine.storage.spec import RunSpec
+from .callbacks import Run
 from .plan import make_plan
-from .results import TrainResult
-from .run_dir.folder import RunFolder
-from .run_dir.opponents import copy_opponents
-from .run_dir.policy_file import write_policy
-from .run_dir.recorder import FolderRecorder
-from .run_dir.spec import RunSpec
 
 log = logging.getLogger(__name__)
 
@@ -68,13 +68,13 @@ def train_sources(
     claim = RunFolder.claimed(out, sources.name)
     plan = make_plan(sources)
     with claim as folder:
-        setup = copy_opponents(plan.setup, plan.rival_files, folder.path)
-        folder.write_record(setup, "running", {"steps": 0})
-        folder.write_sources(setup)
+        spec = copy_opponents(plan.spec, plan.opponent_files, folder.path)
+        folder.write_record(spec, "running", {"steps": 0})
+        folder.write_sources(spec)
         if announce:
-            backend = setup.config.agent.backend
+            backend = spec.config.agent.backend
             log.info("Training %s into %s, with the %s learner.", sources.name, folder.shown, backend)
-        return run_session(folder, setup, None, plan.first_weights, on_progress, stop, callback=callback)
+        return run_session(folder, spec, None, plan.first_weights, on_progress, stop, callback=callback)
 
 
 HOST = Host(
@@ -84,7 +84,7 @@ HOST = Host(
 
 def run_session(
     folder: RunFolder,
-    setup: RunSpec,
+    spec: RunSpec,
     state: State | None,
     first_weights: Weights | None,
     on_progress: OnProgress | None,
@@ -97,7 +97,7 @@ def run_session(
     `rescore_best` is for code that has changed since the state, and so may score policies differently.
     A run with a `callback` from its `Host` is a part of another, and is not diagnosed.
     """
-    stop, report, kind = stop or Event(), on_progress or (lambda progress: None), kind_of(setup)
+    stop, report, kind = stop or Event(), on_progress or (lambda progress: None), kind_of(spec)
     recorder = open_recorder(folder, kind, state)
     counters = LoopState(steps=recorder.saved["steps"])
     with (
@@ -105,8 +105,8 @@ def run_session(
         _recording_outcome(folder, recorder, lambda: counters.steps),
         kind.build(folder.path, first_weights, stop, HOST) as parts,
     ):
-        loop = (OfflineLoop if setup.config.train.offline else TrainingLoop)(
-            setup.config, parts.envs, parts.agent, parts.evaluate, _callbacks(folder, kind, parts, callback)
+        loop = (OfflineLoop if spec.config.train.offline else TrainingLoop)(
+            spec.config, parts.envs, parts.agent, parts.evaluate, _callbacks(folder, kind, parts, callback)
         )
         if state:
             loop.load_state(state.pop("loop"))  # Popped, so that the buffer is not held twice.
@@ -118,9 +118,9 @@ def run_session(
         loop.run(recorder, stop, lambda progress: report(kind.progress(progress)))
         if callback is None and kind.compares_with_random_play and isinstance(parts.evaluate, Evaluator):
             q_values = parts.agent.q_function.q_values
-            found = diagnose(setup.config, parts.evaluate, q_values, folder.path, counters.updates, stop)
+            found = diagnose(spec.config, parts.evaluate, q_values, folder.path, counters.updates, stop)
             recorder.diagnosis = asdict(found) if found else None
-    return result_of(folder, kind.setup, recorder, kind.conclusions())
+    return result_of(folder, kind.spec, recorder, kind.conclusions())
 
 
 def _rescore(parts: LoopParts, best: Weights, counters: LoopState) -> None:
@@ -137,12 +137,12 @@ def _rescore(parts: LoopParts, best: Weights, counters: LoopState) -> None:
 def open_recorder(folder: RunFolder, kind: Kind, state: State | None) -> FolderRecorder:
     """Write the folder's files as they were at `state`, and return the recorder that continues them."""
     kind.open(folder.path, state and state["loop"])
-    return FolderRecorder(folder, kind.setup, state, kind.findings)
+    return FolderRecorder(folder, kind.spec, state, kind.findings)
 
 
 def _callbacks(folder: RunFolder, kind: Kind, parts: LoopParts, further: object) -> Callbacks:
     def save_policy(path: str | Path) -> None:
-        write_policy(Path(path), kind.setup, parts.agent.q_function.weights(), run.step, kind.findings())
+        write_policy(Path(path), kind.spec, parts.agent.q_function.weights(), run.step, kind.findings())
 
     run = Run(kind.config, folder.path, parts.network, save_policy)
     callbacks = build_callbacks(kind.config, kind.code, kind.spaces)
@@ -150,12 +150,12 @@ def _callbacks(folder: RunFolder, kind: Kind, parts: LoopParts, further: object)
 
 
 def result_of(
-    folder: RunFolder, setup: RunSpec, recorder: FolderRecorder, conclusions: State | None = None
+    folder: RunFolder, spec: RunSpec, recorder: FolderRecorder, conclusions: State | None = None
 ) -> TrainResult:
     diagnosis = Diagnosis(**recorder.diagnosis) if recorder.diagnosis else None
     found = recorder.saved | recorder.findings() | (conclusions or {})
-    result_type = kind_class(setup.config).result_type
-    return result_type(folder.shown, setup.config.agent.backend, **found, diagnosis=diagnosis)
+    result_type = kind_class(spec.config).result_type
+    return result_type(folder.shown, spec.config.agent.backend, **found, diagnosis=diagnosis)
 
 
 @contextmanager

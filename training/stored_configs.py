@@ -6,20 +6,20 @@ from os.path import isfile, realpath
 from pathlib import Path
 
 from ..core.config.fields import split_code
-from ..core.config.loader import Layer, Sources, code_references, map_code
+from ..core.config.loader import ConfigLayer, Sources, code_references, map_code
 from ..core.config.schema import Config
 from ..core.errors import InputError
-from ..core.project import trust
-from ..core.project.scan import python_files, root_of
-from ..core.project.stored import checksum, copies_in, digest
-from ..core.user_code import UserCode
-from .kinds.table import kind_class
-from .run_dir.claims import installed_references, program_claims
-from .run_dir.folder import RECORD, RunFolder
-from .run_dir.spec import RunSpec
+from ..core.usercode import trust
+from ..core.usercode.code import UserCode
+from ..core.usercode.scan import python_files, root_of
+from ..core.usercode.stored import checksum, copies_in, digest
+from ..engine.kind import kind_class
+from ..engine.storage.claims import installed_references, program_claims
+from ..engine.storage.folder import RECORD, RunFolder
+from ..engine.storage.spec import RunSpec
 
 
-def with_stored_code(given: Config, layers: Sequence[Layer], code: UserCode) -> Config:
+def with_stored_code(given: Config, layers: Sequence[ConfigLayer], code: UserCode) -> Config:
     """Refuse a run's config that the user does not trust, and make it name that run's code as stored.
 
     The stored code goes into `code`. Unlike the files in the run's folder, it can find uncopied data.
@@ -28,29 +28,29 @@ def with_stored_code(given: Config, layers: Sequence[Layer], code: UserCode) -> 
         source, tree = theirs.layers[-1].source, theirs.given()
         run = Path(realpath(Path(source).parent))
         record = RunFolder(run).read_record() if isfile(run / RECORD) else None  # noqa: PTH113 (never raises)
-        setup = RunSpec.from_description(record["setup"], source) if record else None
+        spec = RunSpec.from_description(record["setup"], source) if record else None
         programs = installed_references(tree)
         alone = given
         with suppress(InputError):  # A config that cannot be loaded by itself is judged with its overrides.
             alone = theirs.validate()
         programs += kind_class(alone).programs(alone)
-        claims = program_claims(programs) if not setup else setup.program_claims(programs)
+        claims = program_claims(programs) if not spec else spec.program_claims(programs)
         files = {Path(split_code(reference)[0]) for reference in code_references(tree)}
-        if setup and files:
-            claims |= setup.code.admit(run, setup.is_older)
-            files -= _originals(setup.code)
-            if not code.stored and _copies_are_whole(run, setup.code):
-                code.stored |= setup.code.stored
+        if spec and files:
+            claims |= spec.code.admit(run, spec.is_older)
+            files -= _originals(spec.code)
+            if not code.stored and _copies_are_whole(run, spec.code):
+                code.stored |= spec.code.stored
                 given, files = _naming_stored(given, run, code), files - _copies(run, code)
-            elif files & _copies(run, setup.code):
-                _refuse_missing_data(run, setup.code)
+            elif files & _copies(run, spec.code):
+                _refuse_missing_data(run, spec.code)
         for file in files:
             claims |= _file_claims(file, code)
         trust.require(source, claims)
     return given
 
 
-def _stored_stacks(layers: Sequence[Layer]) -> Iterator[Sources]:
+def _stored_stacks(layers: Sequence[ConfigLayer]) -> Iterator[Sources]:
     """Yield each config file that lies in a run's folder, with all that it extends."""
     for number, layer in enumerate(layers):
         yield from _stored_stacks(layer.within)

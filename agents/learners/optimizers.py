@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from ...core.plain_state import pack, unpack
 from ...core.protocols import Stateful
 from ...core.types import State
+from ...core.usercode.plain_state import pack, unpack
 from ..networks.layout import ADAM_BETAS
 
 Parameters = dict[str, Tensor]
@@ -20,7 +20,7 @@ class Optimizer(Stateful, Protocol):
         ...
 
 
-def clipped(gradients: Sequence[Tensor], clip: float | None) -> tuple[list[Tensor], Tensor]:
+def clip_by_norm(gradients: Sequence[Tensor], clip: float | None) -> tuple[list[Tensor], Tensor]:
     """Return the gradients scaled to a norm of at most `clip`, and their norm before."""
     norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(list(gradients))))  # pyright: ignore[reportPrivateImportUsage]
     # On a GPU, reading the norm would wait for the device, which costs more than scaling by 1.
@@ -39,7 +39,7 @@ class TorchOptimizer:
         self.inner = make(self._parameters)
 
     def step(self, gradients: Sequence[Tensor], lr: float) -> Tensor:
-        gradients, norm = clipped(gradients, self._clip)
+        gradients, norm = clip_by_norm(gradients, self._clip)
         for parameter, gradient in zip(self._parameters, gradients, strict=True):
             parameter.grad = gradient
         for group in self.inner.param_groups:
@@ -82,7 +82,7 @@ class Adam:
             gradient if gradient.stride() == like.stride() else torch.empty_like(like).copy_(gradient)
             for gradient, like in zip(gradients, self.parameters, strict=True)
         ]
-        gradients, norm = clipped(laid_out, self._clip)
+        gradients, norm = clip_by_norm(laid_out, self._clip)
         self._updates += 1
         torch._fused_adam_(  # pyright: ignore[reportPrivateImportUsage]
             self.parameters,

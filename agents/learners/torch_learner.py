@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...core.config.agent import DqnAgent
+from ...core.config.agent import DqnSection
 from ...core.protocols import UPDATE_STATISTICS
 from ...core.seeds import generator
 from ...core.types import Batch, State, Weights
@@ -33,7 +33,7 @@ class TorchLearner:
 
     def __init__(
         self,
-        agent: DqnAgent,
+        agent: DqnSection,
         make_network: Callable[[], QNetwork],
         backup: Backup,
         seed: int,

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...core.config.network import ImageNetwork
-from ...core.jit import kernel
+from ...core.kernels.jit import kernel
 from ...core.types import Spaces
 from . import narrow
 from .encoders import Encoder

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...core.config.network import ConvLayer, ConvNetwork, DataEfficientNetwork, ImageNetwork, ImpalaNetwork
 from ...core.errors import ConfigError
-from ...core.images import Image, image_of, is_picture
+from ...core.spaces.images import Image, image_of, is_picture
 from ...core.types import Segment, Spaces
 
 

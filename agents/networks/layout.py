@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.config.agent import DqnAgent
+from ...core.config.agent import DqnSection
 from ...core.config.network import MlpNetwork
 from ...core.types import Spaces, Weights
 from .images import Convolution
@@ -50,12 +50,12 @@ class Layout(NamedTuple):
         return sum(math.prod(shape) for shape in self.shapes().values())
 
 
-def action_outputs(agent: DqnAgent, spaces: Spaces) -> int:
+def action_outputs(agent: DqnSection, spaces: Spaces) -> int:
     """Return how many actions the network values. For minimax, that is each pair of a move and a reply."""
     return spaces.actions**agent.PLIES
 
 
-def dense_layout(agent: DqnAgent, features: int, actions: int, atoms: int = 1) -> Layout:
+def dense_layout(agent: DqnSection, features: int, actions: int, atoms: int = 1) -> Layout:
     """Return the dense layers that follow an encoder with `features` outputs.
 
     The last hidden layer belongs to the streams (Wang et al. 2016), unless it is an MLP's only one.

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...core.openmp import one_thread
+from ...core.system.openmp import one_thread
 
 _FEW_CHANNELS = 32
 """With a stride, as in the first layer of the Nature network, half as many count as few."""

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...core.config.agent import DqnAgent
+from ...core.config.agent import DqnSection
 from ...core.seeds import generator
 from ...core.types import Spaces, Weights
 from ..heads import Head
 from ..parts import method_of
 from ..tensors import tensors
-from ..units import Units, learned
+from ..units.units import Units, learned
 from .encoders import Encoder
 from .layers import Dense
 from .layout import Layer, action_outputs, dense_layout, initial_weights
@@ -25,7 +25,7 @@ class QNetwork(nn.Module):
     Its layers are ordinary torch modules, so hooks fire on them and their parameters can be replaced.
     """
 
-    def __init__(self, agent: DqnAgent, spaces: Spaces, encoder: Encoder, head: Head, seed: int) -> None:
+    def __init__(self, agent: DqnSection, spaces: Spaces, encoder: Encoder, head: Head, seed: int) -> None:
         super().__init__()
         actions = action_outputs(agent, spaces)
         layout = dense_layout(agent, encoder.features, actions, head.atoms)

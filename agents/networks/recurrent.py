@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...core.config.agent import DqnAgent
+from ...core.config.agent import DqnSection
 from ...core.errors import RunError
 from ...core.seeds import generator
 from ...core.types import Spaces
@@ -25,7 +25,7 @@ class RecurrentQNetwork(QNetwork):
     A state is the GRU's hidden state and then the last action, one-hot. An episode starts with all zeros.
     """
 
-    def __init__(self, agent: DqnAgent, spaces: Spaces, encoder: Encoder, head: Head, seed: int) -> None:
+    def __init__(self, agent: DqnSection, spaces: Spaces, encoder: Encoder, head: Head, seed: int) -> None:
         super().__init__(agent, spaces, encoder, head, seed)
         self.memory_size = size = agent.memory_size
         with seeded_torch(generator(seed, "memory"), torch.device("cpu")), torch.no_grad():

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from ...core.config.buffer import PrioritizedBuffer
-from ...core.jit import kernel
-from ...core.program import Call, Draw, Prefix
+from ...core.kernels.jit import kernel
+from ...core.kernels.program import Call, Draw, Prefix
 from ...core.types import Metrics, State
 from ..settings import checked
 from .base import Clock, Sampler

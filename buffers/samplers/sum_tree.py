@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...core.jit import kernel
-from ...core.program import Call, Prefix
+from ...core.kernels.jit import kernel
+from ...core.kernels.program import Call, Prefix
 
 FAN = 8
 """The number of children of a node. Eight float64 sums fill one cache line."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...core.jit import lean_kernel
-from ...core.program import Call, Draw, Prefix
+from ...core.kernels.jit import lean_kernel
+from ...core.kernels.program import Call, Draw, Prefix
 from ...core.types import State
 from ..arrays import FLOAT32, INT64, resized
 from .base import Clock, Sampler

@@ -50,14 +50,14 @@ def evaluate(
 ) -> None:
     """Score a policy on episodes that did not select it."""
     with command(json, debug, trust) as output, interrupt_on_signal():
+        from ...engine.storage.policy_file import check_episodes
         from ...training import Player, load_player, load_policy
-        from ...training.policies.load import score
-        from ...training.run_dir.policy_file import check_episodes
+        from ...training.policies import score
 
         if episodes is not None:
             check_episodes(episodes)
         if video:
-            from ...training.files.video import check_video
+            from ...engine.storage.video import check_video
 
             check_video(video, force)
         accuracy, overrides = None, overrides or []

@@ -28,8 +28,8 @@ def play(
     """Play a two-player game against a policy."""
     with command(json, debug, trust) as output:
         from ...training import Player, load_player
-        from ..connect4.play import TerminalGame
-        from ..game.play import TextGame
+        from ..play.connect4 import TerminalGame
+        from ..play.pettingzoo import TextGame
 
         player, stream = load_player(run, checkpoint.value, depth), output.for_people
         terminal = TerminalGame(player, stream) if isinstance(player, Player) else TextGame(player, stream)

@@ -13,8 +13,8 @@ from typing import Any, TextIO
 import typer
 
 from ...core.errors import Interrupted, RlrunError, RunError
-from ...core.processes import ending_with_this_process
-from ...core.project.trust import trusting
+from ...core.system.processes import ending_with_this_process
+from ...core.usercode.trust import trusting
 
 
 class Output:
@@ -102,7 +102,7 @@ def command(as_json: bool, debug: bool, trust: bool = False) -> Generator[Output
         with redirect_stdout(sys.stderr), ending_with_this_process(), trusting(trust):
             yield output
     except (Exception, KeyboardInterrupt, SystemExit) as error:  # An environment may call `sys.exit`.
-        from ...core.user_code import ran_user_code, users_traceback
+        from ...core.usercode.code import ran_user_code, users_traceback
 
         traced = debug or (ran_user_code(error) and not isinstance(error, RlrunError | KeyboardInterrupt))
         if traced:

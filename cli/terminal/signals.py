@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from threading import Event
 from types import FrameType
 
-from ...core.stopping import stop_seconds, stop_signals, stop_with_deadline
+from ...core.system.stopping import stop_seconds, stop_signals, stop_with_deadline
 
 _SHOW_CURSOR = b"\x1b[?25h"
 

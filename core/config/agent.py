@@ -33,7 +33,7 @@ from .parts import (
 from .schedule import Schedule, Scheduled, or_schedule
 
 
-class Target(Section):
+class TargetSync(Section):
     every: Count | None = None
     """The steps between two copies of the online network into the target network. The default is 200."""
     tau: Annotated[Positive, Field(le=1)] | None = None
@@ -77,7 +77,7 @@ class GruMemory(Section):
 DEFAULT_EPSILON = Schedule(start=1.0, end=0.05, steps=10_000)
 
 
-class DqnAgent(Section):
+class DqnSection(Section):
     kind: Literal["dqn"] = "dqn"
     """Q-learning over discrete actions."""
     network: Annotated[NetworkConfig, by_kind(NetworkConfig)] = Field(default_factory=MlpNetwork)
@@ -123,7 +123,7 @@ class DqnAgent(Section):
     """The largest norm of the gradient. `null` does not clip."""
     epsilon: Annotated[Scheduled, Mark.RETUNABLE] = DEFAULT_EPSILON
     """The share of random actions: a number or a schedule. Its default length follows the run's."""
-    target: Annotated[Target, Mark.RETUNABLE] = Field(default_factory=lambda: Target(every=200))
+    target: Annotated[TargetSync, Mark.RETUNABLE] = Field(default_factory=lambda: TargetSync(every=200))
     backend: Annotated[Literal["auto", "torch", "compiled"], AnyCase] = "auto"
     """The learner. `auto` takes the faster one that supports the config."""
     init_from: Annotated[str | None, Mark.PATH] = None
@@ -159,7 +159,7 @@ class DqnAgent(Section):
         return DEFAULT_EPSILON.model_dump() | value if isinstance(value, dict) else value
 
 
-class MinimaxAgent(DqnAgent):
+class MinimaxSection(DqnSection):
     kind: Literal["minimax"] = "minimax"  # pyright: ignore[reportIncompatibleVariableOverride]
     """For Connect Four: Q-learning over pairs of a move and its reply."""
 

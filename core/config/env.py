@@ -1,9 +1,9 @@
-"""What every kind of `env` section supplies to the loader. The kinds themselves are in `kinds/`."""
+"""What every kind of `env` section supplies to the loader. `kinds.py` is their table."""
 
 import math
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from .buffer import BufferConfig
 from .fields import Section, Tree
@@ -18,6 +18,9 @@ class Sections(Protocol):
 
     @property
     def format(self) -> int: ...
+
+    @property
+    def env(self) -> "EnvSection": ...
 
     @property
     def agent(self) -> Section: ...
@@ -47,6 +50,10 @@ class Anchor(Protocol):
 class EnvSection(Section):
     """The base of the `env` sections. Each kind also has an `id`, a `count` and a `history`."""
 
+    KIND: ClassVar[str]
+    """The `Kind` that runs it, as `module:Class`. A config is read without importing that module."""
+    AGENTS: ClassVar[tuple[type[Section], ...]] = ()
+    """The `agent` sections that this kind brings."""
     DEFAULTS: ClassVar[Tree] = {}
     """The defaults that this kind changes in the other sections."""
     FIRST_DEFAULTS: ClassVar[Tree | None] = None
@@ -63,10 +70,12 @@ class EnvSection(Section):
     if TYPE_CHECKING:
         kind: Any
 
+        def __getattr__(self, key: Literal["id", "count", "history"]) -> Any: ...
+
     @property
     def copies(self) -> int:
         """How many environments the loop steps together."""
-        return self.count  # pyright: ignore[reportAttributeAccessIssue]
+        return self.count
 
     @property
     def time_limit(self) -> int | None:

@@ -179,13 +179,15 @@ class UserPart(Section):
 S = TypeVar("S", bound=Section)
 
 
-def replace(section: S, key: str, value: Any) -> S:
+def with_value(section: S, key: str, value: Any) -> S:
     """Return a copy of `section` with another value under a dotted key."""
     name, _, rest = key.partition(".")
-    return section.model_copy(update={name: replace(getattr(section, name), rest, value) if rest else value})
+    return section.model_copy(
+        update={name: with_value(getattr(section, name), rest, value) if rest else value}
+    )
 
 
-def kind_of(model: type[Section]) -> str | None:
+def kind_name(model: type[Section]) -> str | None:
     field = model.model_fields.get("kind")
     return None if field is None else field.default
 
@@ -199,12 +201,12 @@ def sections_in(annotation: Any) -> list[type[Section]]:
 
 def section_for(sections: list[type[Section]], values: dict[Any, Any]) -> type[Section] | None:
     """Return the section that `values` asks for by its `kind`. The first is the default."""
-    if "kind" not in values or kind_of(sections[0]) is None:
+    if "kind" not in values or kind_name(sections[0]) is None:
         return sections[0]
     installed = any(issubclass(section, UserPart) and section.TAKES_INSTALLED for section in sections)
     is_code = names_code(values["kind"]) if installed else is_user_code(values["kind"])
     kind = USER_CODE if is_code else lower(values["kind"])
-    return next((section for section in sections if kind_of(section) == kind), None)
+    return next((section for section in sections if kind_name(section) == kind), None)
 
 
 class UnknownKind(ValueError):
@@ -217,13 +219,13 @@ def _example(sections: tuple[type[Section], ...], value: Any) -> str:
     if "id" in sections[0].model_fields:
         return f"{{id: {name or 'CartPole-v1'}}}"
     is_kind = section_for(list(sections), {"kind": value}) is not None
-    return f"{{kind: {name if is_kind else kind_of(sections[0])}}}"
+    return f"{{kind: {name if is_kind else kind_name(sections[0])}}}"
 
 
 def by_kind(union: Any) -> BeforeValidator:
     """Validate a mapping as the one section that its `kind` names, so that errors concern that one alone."""
     sections = tuple(sections_in(union))
-    kinds = [str(kind_of(section)) for section in sections]
+    kinds = [str(kind_name(section)) for section in sections]
 
     def choose(value: Any) -> Section:
         if isinstance(value, sections):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic.fields import FieldInfo
 
-from .fields import USER_CODE, Mark, Section, kind_of, sections_in
+from .fields import USER_CODE, Mark, Section, kind_name, sections_in
 from .schema import ENV_SECTIONS, Config
 
 
@@ -18,7 +18,7 @@ class Key(NamedTuple):
     @property
     def kind(self) -> str | None:
         """The kind of section that has this key. A key that several kinds share appears once for each."""
-        return kind_of(self.section)
+        return kind_name(self.section)
 
 
 def all_keys() -> list[Key]:

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from ..errors import ConfigError, InputError
-from ..project.packages import as_file_reference
-from ..user_code import UserCode
+from ..usercode.code import UserCode
+from ..usercode.packages import as_file_reference
 from ..wording import clipped, did_you_mean
 from . import yaml_text
 from .explain import explain
@@ -41,11 +41,11 @@ Overrides = Sequence[str] | Mapping[str, Any]
 """KEY=VALUE texts with YAML values, or a mapping from dotted keys to Python values."""
 
 
-class Layer(NamedTuple):
+class ConfigLayer(NamedTuple):
     source: str
     """Where the user wrote it, as errors name it."""
     tree: Tree
-    within: Sequence["Layer"] = ()
+    within: Sequence["ConfigLayer"] = ()
     """The layers of a whole config that this one names, such as the one that a search tunes."""
 
 
@@ -54,7 +54,7 @@ class Sources:
     """The layers of a config, from the most basic to the overrides."""
 
     name: str
-    layers: list[Layer]
+    layers: list[ConfigLayer]
     code: UserCode | None = None
     """The stored code that the layers refer to, if they come from within another run."""
 
@@ -121,7 +121,7 @@ def load_config(config: GivenConfig, overrides: Overrides = ()) -> Config:
 def stored_sources(text: str, source: str, overrides: Overrides = ()) -> Sources:
     """Read a config that `config_text` wrote into a stored file."""
     tree = migrated(_as_tree(yaml_text.parse(text, source), source))
-    return Sources(source, [Layer(source, tree), *override_layers(overrides)])
+    return Sources(source, [ConfigLayer(source, tree), *override_layers(overrides)])
 
 
 def config_text(config: Config) -> str:
@@ -230,7 +230,7 @@ def _as_tree(value: Any, source: str) -> Tree:
     return value
 
 
-def _file_layers(path: Path, chain: list[Path]) -> list[Layer]:
+def _file_layers(path: Path, chain: list[Path]) -> list[ConfigLayer]:
     if any(path.samefile(other) for other in chain):
         cycle = " -> ".join(str(file) for file in [*chain, path])
         raise ConfigError("extends", f"the files form a cycle: {cycle}. Remove one link.", str(chain[-1]))
@@ -243,7 +243,9 @@ def _file_layers(path: Path, chain: list[Path]) -> list[Layer]:
     return _layers(str(path), tree, path.parent, [*chain, path])
 
 
-def _layers(source: str, tree: Tree, folder: Path, chain: list[Path], key: str = "extends") -> list[Layer]:
+def _layers(
+    source: str, tree: Tree, folder: Path, chain: list[Path], key: str = "extends"
+) -> list[ConfigLayer]:
     """Return the layers of a tree and of all that it extends. `chain` is the files that led to it."""
     parent = tree.pop("extends", None)
     layer = _anchored(source, tree, folder, chain)
@@ -264,7 +266,7 @@ class _Anchor:
     source: str
     folder: Path
     chain: list[Path]
-    within: list[Layer]
+    within: list[ConfigLayer]
 
     def path(self, key: str, name: str) -> str:
         if not name or len(name) > MAX_PATH or "\0" in name:
@@ -285,7 +287,7 @@ class _Anchor:
         return WholeConfig(Sources("", [*bases, own]).given()) if bases else own.tree
 
 
-def _anchored(source: str, tree: Tree, folder: Path, chain: list[Path]) -> Layer:
+def _anchored(source: str, tree: Tree, folder: Path, chain: list[Path]) -> ConfigLayer:
     """Make a layer of `tree`, with all its paths absolute."""
     anchor = _Anchor(source, folder, chain, [])
     tree = _map_marked(tree, Mark.CODE, lambda _, text: as_file_reference(text, folder), "")
@@ -293,10 +295,10 @@ def _anchored(source: str, tree: Tree, folder: Path, chain: list[Path]) -> Layer
     if isinstance(env := tree.get("env"), dict):
         for section in ENV_SECTIONS:  # Another layer may be the one that gives the kind.
             section.anchor_paths(env, anchor)
-    return Layer(source, tree, anchor.within)
+    return ConfigLayer(source, tree, anchor.within)
 
 
-def override_layers(overrides: Overrides) -> list[Layer]:
+def override_layers(overrides: Overrides) -> list[ConfigLayer]:
     """Turn overrides into layers. Their order matters only where two give the same key."""
     if isinstance(overrides, str):
         raise InputError(f"overrides must be a list, such as [{overrides!r}].")

@@ -5,7 +5,7 @@ from typing import get_args
 
 from pydantic.fields import FieldInfo
 
-from .fields import Mark, Section, Tree, kind_of, lower, section_for, sections_in
+from .fields import Mark, Section, Tree, kind_name, lower, section_for, sections_in
 from .schema import Config
 
 
@@ -46,7 +46,7 @@ def _inherited(base: Tree, layer: Tree, sections: list[type[Section]], section: 
     base = section.inherited(base, layer)
     if (former := section_for(sections, base)) is None:
         return dict(base)
-    kind = lower(base.get("kind", kind_of(former)))
+    kind = lower(base.get("kind", kind_name(former)))
     if kind == lower(layer.get("kind", kind)):
         return dict(base)
     # Another kind keeps what the two share. A key that neither knows stays, to be reported as a mistake.

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from ..errors import ConfigError
 from ..types import smallest_capacity
-from .agent import DqnAgent
+from .agent import DqnSection
 from .buffer import RolloutBuffer
-from .fields import Section, kind_of, replace
+from .fields import Section, kind_name, with_value
 from .network import CustomNetwork, MlpNetwork
 from .parts import (
     BoltzmannExploration,
@@ -37,8 +37,8 @@ def complete(config: Config, given: Collection[str]) -> Config:
         config = _complete_rollouts(config, given)
     config = _complete_sampling(config, given)
     for key, value in config.env.implied(config, given).items():
-        config = replace(config, key, value)
-    if isinstance(config.agent, DqnAgent):
+        config = with_value(config, key, value)
+    if isinstance(config.agent, DqnSection):
         config = _complete_dqn(config, given)
         _check_dqn(config.dqn)
         _check_restriction(config, "agent.network", config.dqn.network)
@@ -90,7 +90,7 @@ def with_support(head: Supported, config: Config) -> Supported:
 def _complete_dqn(config: Config, given: Collection[str]) -> Config:
     agent = config.dqn
     if agent.noisy and not any(key.startswith("agent.epsilon") for key in given):
-        config = replace(config, "agent.epsilon", 0.0)
+        config = with_value(config, "agent.epsilon", 0.0)
     lengths: dict[str, int] = dict.fromkeys(("agent.lr", "agent.epsilon"), config.train.steps)
     if isinstance(agent.exploration, BoltzmannExploration):
         lengths["agent.exploration.temperature"] = config.train.steps
@@ -99,12 +99,12 @@ def _complete_dqn(config: Config, given: Collection[str]) -> Config:
     )
     for key, steps in lengths.items():
         if isinstance(value := _value(config, key), Schedule) and value.steps is None:
-            config = replace(config, f"{key}.steps", steps)
+            config = with_value(config, f"{key}.steps", steps)
     if is_annealed(config) and agent.PLIES > 1:
         key = "agent.gamma" if isinstance(agent.gamma, Schedule) else "buffer.n_step"
         raise ConfigError(key, f"{agent.kind} needs a constant. Give a number, or use agent.kind: dqn.")
     if isinstance(agent.network, CustomNetwork) and "agent.normalize_observations" not in given:
-        config = replace(config, "agent.normalize_observations", False)  # It may rely on their values.
+        config = with_value(config, "agent.normalize_observations", False)  # It may rely on their values.
     return _complete_support(config, agent.head) if isinstance(agent.head, SupportHead) else config
 
 
@@ -114,7 +114,7 @@ def _value(config: Config, key: str) -> object:
 
 def _complete_rollouts(config: Config, given: Collection[str]) -> Config:
     agent = config.agent
-    if type(agent) is not DqnAgent:
+    if type(agent) is not DqnSection:
         raise ConfigError("buffer.kind", f"rollouts need agent.kind: dqn, and {agent.kind} needs replay.")
     if isinstance(agent.head, C51Head | QuantileHead | IqnHead):
         problem = f"a Q(lambda) return is one number, but {agent.head.kind} learns a distribution."
@@ -130,7 +130,7 @@ def _complete_sampling(config: Config, given: Collection[str]) -> Config:
     wanted = {"agent.memory": memory, "buffer.hindsight": buffer.hindsight, "buffer.dataset": buffer.dataset}
     for key, value in wanted.items():
         if value and key not in config.env.OFFERS:
-            kinds = " or ".join(str(kind_of(section)) for section in ENV_SECTIONS if key in section.OFFERS)
+            kinds = " or ".join(str(kind_name(section)) for section in ENV_SECTIONS if key in section.OFFERS)
             raise ConfigError(key, f"needs env.kind: {kinds}, not {config.env.kind}. Remove it.")
     defaults: dict[str, object] = {}
     if memory:
@@ -140,7 +140,7 @@ def _complete_sampling(config: Config, given: Collection[str]) -> Config:
         defaults["buffer.n_step"] = 1
     if buffer.dataset:
         if config.dqn.has_auto_losses:
-            config = replace(config, "agent.losses", [CqlLoss() if config.train.offline else MarginLoss()])
+            config = with_value(config, "agent.losses", [CqlLoss() if config.train.offline else MarginLoss()])
         if config.train.offline and isinstance(config.dqn.head, ScalarHead):
             defaults["agent.head.loss"] = "huber"  # Large squared errors would drown the CQL term.
     elif config.train.offline:
@@ -148,7 +148,7 @@ def _complete_sampling(config: Config, given: Collection[str]) -> Config:
     elif any(isinstance(loss, MarginLoss) for loss in getattr(config.agent, "losses", ())):
         raise ConfigError("agent.losses", "margin needs demonstrations. Give their folder as buffer.dataset.")
     for key, value in defaults.items():
-        config = config if _is_given(key, given) else replace(config, key, value)
+        config = config if _is_given(key, given) else with_value(config, key, value)
     return _with_fixed(config, given, OFFLINE_KEYS) if config.train.offline else config
 
 
@@ -175,7 +175,7 @@ def _with_fixed(config: Config, given: Collection[str], fixed: Mapping[str, tupl
     for key, (value, problem) in fixed.items():
         if _value(config, key) != value and _is_given(key, given):
             raise ConfigError(key, problem)
-        config = replace(config, key, value)
+        config = with_value(config, key, value)
     return config
 
 
@@ -184,7 +184,7 @@ def _complete_support(config: Config, head: SupportHead) -> Config:
     supported = with_support(head, config)
     if not head.is_given:
         return config
-    return replace(replace(config, "agent.head", supported), "agent.normalize_rewards", False)
+    return with_value(with_value(config, "agent.head", supported), "agent.normalize_rewards", False)
 
 
 def _check_restriction(config: Config, key: str, section: Section) -> None:
@@ -192,7 +192,7 @@ def _check_restriction(config: Config, key: str, section: Section) -> None:
         raise ConfigError(f"{key}.kind", section.RESTRICTION)
 
 
-def _check_dqn(agent: DqnAgent) -> None:
+def _check_dqn(agent: DqnSection) -> None:
     if peak(agent.epsilon) > 1:
         raise ConfigError("agent.epsilon", f"is a probability, so at most 1, not {peak(agent.epsilon):g}.")
     if isinstance(gamma := agent.gamma, Schedule) and gamma.shape == "exponential" and peak(gamma) == 1:

@@ -1,33 +1,34 @@
-"""A whole config, and the table of the kinds of environment that it may have."""
+"""A whole config."""
 
-from typing import Annotated, Literal
+from functools import reduce
+from operator import or_
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from .agent import DqnAgent, MinimaxAgent, Target
+from .agent import DqnSection, TargetSync
 from .buffer import BufferConfig, UniformBuffer
 from .env import EnvSection
 from .fields import Mark, NullIsEmpty, Section, Tree, Whole, by_kind, is_on, lower, section_for, sections_in
-from .kinds.atari import AtariEnv
-from .kinds.connect4 import Connect4Env
-from .kinds.game import GameEnv
-from .kinds.gym import GymEnv
-from .kinds.search.agent import ContinuousAgent
-from .kinds.search.section import SearchEnv
+from .kinds import KINDS
 from .train import Eval, Train
 
-EnvConfig = GymEnv | AtariEnv | Connect4Env | GameEnv | SearchEnv
-"""The table of kinds. The first is the default."""
-AgentConfig = DqnAgent | MinimaxAgent | ContinuousAgent
+ENV_SECTIONS: list[type[EnvSection]] = [resolve_name(name) for name in KINDS.values()]
+AGENT_SECTIONS = [DqnSection, *(each for env in ENV_SECTIONS for each in env.AGENTS)]
 
-ENV_SECTIONS = [section for section in sections_in(EnvConfig) if issubclass(section, EnvSection)]
+if TYPE_CHECKING:
+    EnvConfig = EnvSection
+    AgentConfig = Any
+else:
+    EnvConfig, AgentConfig = reduce(or_, ENV_SECTIONS), reduce(or_, AGENT_SECTIONS)
 
 NEWEST_DEFAULTS: Tree = {"defaults": 2}
 """What the loader lays under every config. The defaults of the sections' own fields are the first edition."""
 
 REPLAY_KEYS = {
     "agent.double": (False, "rollouts have no target network. Use false."),
-    "agent.target": (Target(tau=1), "rollouts have no target network. Remove it, or write {tau: 1}."),
+    "agent.target": (TargetSync(tau=1), "rollouts have no target network. Remove it, or write {tau: 1}."),
     "train.every": (1, "an update follows each rollout. Use 1, and set buffer.length."),
     "train.updates": (1, "each rollout is gone through whole. Use 1, and set buffer.epochs."),
 }
@@ -50,7 +51,7 @@ class Config(Section):
     """The [edition of the defaults](defaults.md#editions). A stored run keeps its own."""
     env: Annotated[EnvConfig, by_kind(EnvConfig)]
     buffer: Annotated[BufferConfig, by_kind(BufferConfig)] = Field(default_factory=UniformBuffer)
-    agent: Annotated[AgentConfig, by_kind(AgentConfig)] = Field(default_factory=DqnAgent)
+    agent: Annotated[AgentConfig, by_kind(AgentConfig)] = Field(default_factory=DqnSection)
     train: Train = Field(default_factory=Train)
     eval: Eval = Field(default_factory=Eval)
     files: Annotated[list[str], NullIsEmpty, Field(max_length=1000), Mark.PATH] = Field(default_factory=list)
@@ -72,16 +73,10 @@ class Config(Section):
         }
 
     @property
-    def dqn(self) -> DqnAgent:
+    def dqn(self) -> DqnSection:
         """The `agent` section, in a run that is known to be of a DQN variant."""
-        assert isinstance(self.agent, DqnAgent)
+        assert isinstance(self.agent, DqnSection)
         return self.agent
-
-    @property
-    def search(self) -> SearchEnv:
-        """The `env` section, in a run that is known to be a search."""
-        assert isinstance(self.env, SearchEnv)
-        return self.env
 
 
 def env_defaults(given: Tree) -> Tree:

@@ -1,1 +1,1 @@
-"""Connect Four: the rules, many games at once, search, and test positions."""
+"""Connect Four as a kind of environment, with its own network and its minimax agent."""

@@ -6,15 +6,15 @@ from statistics import fmean
 import numpy as np
 from gymnasium.spaces import Box
 
-from ...core.config.kinds.connect4 import Connect4Env
 from ...core.measures import count_outcomes
+from ...core.spaces.interface import Interface
+from ...core.spaces.observations import ObservationCodec
 from ...core.types import Episode, Metrics, Spaces, State, Step
-from ..interface import Interface
-from ..observations import Encoder
 from ..two_player.table import Strategy, Table
 from . import rules
 from .observations import ValueFunction, observe, players_by_cell
 from .rules import COLUMNS, ONGOING, ROWS, WON
+from .section import Connect4Env
 
 _MERIT_DISCOUNT = 0.99
 """The factor by which `merit` discounts a game's result for each of the agent's moves."""
@@ -26,7 +26,7 @@ _COLOURS = np.array([(30, 70, 170), (245, 245, 245), (220, 50, 50), (245, 205, 4
 def probe(config: Connect4Env) -> Interface:
     flat = config.observation == "flat"
     space = Box(-1, 1, (ROWS * COLUMNS,), np.int8) if flat else Box(0, 1, (3, ROWS, COLUMNS), np.uint8)
-    encoder = Encoder.for_space(space)
+    encoder = ObservationCodec.for_space(space)
     return Interface(Spaces(encoder.shape, encoder.dtype, COLUMNS, masked=True), encoder, 0)
 
 

@@ -6,7 +6,7 @@ the bottom, of column c. Each column's seventh bit stays clear, so that no line 
 
 import numpy as np
 
-from ...core.jit import kernel
+from ...core.kernels.jit import kernel
 
 ROWS, COLUMNS = 6, 7
 ONGOING, WON, DRAWN = range(3)

@@ -11,13 +11,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ...core.config.kinds.gym import GymEnv
 from ...core.errors import ConfigError, InputError, RunError
+from ...core.spaces.interface import Interface
+from ...core.spaces.observations import MASK_KEY
 from ...core.types import Episode, Metrics, State, Step
-from ...core.user_code import UserCode
-from ..copies import Copies
-from ..interface import Interface
-from ..observations import MASK_KEY
+from ...core.usercode.code import UserCode
+from ...engine.copies import Copies
 from .fingerprints import fingerprints
 from .info import InfoReader
 from .layers import adapting_normalizer
@@ -25,6 +24,7 @@ from .masks import PLURAL_KEY, legal_actions, mask_finder
 from .pictures import as_rgb
 from .results import FLOAT32_MAX, finite_check, finite_reward, misfit, reset_result, step_result
 from .rewards import RawRewards, freeze_normalizers
+from .section import GymEnv
 from .seeding import make_seeded
 from .task_state import TaskState
 

@@ -15,7 +15,7 @@ from zlib import crc32
 import gymnasium as gym
 import numpy as np
 
-from ...core.project.scan import is_installed
+from ...core.usercode.scan import is_installed
 from .layers import custom_classes, globals_of, layers_of, package_of
 
 _DEPTH, _MOST_VALUES, _MOST_BYTES = 4, 2_000, 1_000_000

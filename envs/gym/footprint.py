@@ -5,12 +5,12 @@ import tracemalloc
 from collections.abc import Callable
 from contextlib import closing
 
-from ...core.config.kinds.gym import GymEnv
-from ...core.machine import used_memory
 from ...core.protocols import Envs
-from ...core.user_code import UserCode
-from ..interface import Interface
+from ...core.spaces.interface import Interface
+from ...core.system.machine import used_memory
+from ...core.usercode.code import UserCode
 from .envs import make_copies
+from .section import GymEnv
 
 
 def measure_task(config: GymEnv, code: UserCode, interface: Interface) -> list[int]:

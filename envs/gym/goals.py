@@ -10,12 +10,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ...core.config.kinds.gym import GymEnv
 from ...core.errors import ConfigError, RunError
-from ...core.user_code import UserCode
+from ...core.spaces.interface import Interface
+from ...core.usercode.code import UserCode
 from ...core.wording import clipped
-from ..interface import Interface
 from .envs import GymEnvs
+from .section import GymEnv
 from .seeding import make_seeded
 
 _KEY = "buffer.hindsight"

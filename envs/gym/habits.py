@@ -14,17 +14,17 @@ from typing import Any
 
 import gymnasium as gym
 
-from ...core.config.kinds.gym import GymEnv
 from ...core.errors import ConfigError, RunError
-from ...core.user_code import UserCode
+from ...core.spaces.interface import Interface
+from ...core.usercode.code import UserCode
 from ...core.wording import clipped
-from ..interface import Interface
 from .layers import adapting_normalizer, custom_classes, layers_of, package_of
 from .rewards import without_normalizers
+from .section import GymEnv
 from .seeding import make_seeded
 from .suites import has_idle_mission
 from .survey import SECONDS, Make
-from .taps import OBSERVATION, REWARD, Call, Results, random_play, recorded, replay, same, tapped
+from .taps import OBSERVATION, REWARD, Results, TaskCall, random_play, recorded, replay, same, tapped
 from .task_state import TaskState
 
 _RESETS = 20
@@ -77,7 +77,7 @@ def _try_state(env: gym.Env) -> None:
             raise ConfigError("env.id", str(error)) from None
 
 
-def _refuse_reused_arrays(env: gym.Env, calls: list[Call], played: list[Results]) -> None:
+def _refuse_reused_arrays(env: gym.Env, calls: list[TaskCall], played: list[Results]) -> None:
     """Refuse wrappers that act otherwise once each layer hands out copies of its observations."""
 
     def copy(results: Results) -> None:
@@ -119,7 +119,7 @@ def _custom_wrappers(env: gym.Env) -> list[gym.Env]:
     return [each for each in layers_of(env)[1:] if custom_classes(each)]
 
 
-def _fed_play(env: gym.Env, calls: list[Call], misleading: int | None = None) -> list[Results]:
+def _fed_play(env: gym.Env, calls: list[TaskCall], misleading: int | None = None) -> list[Results]:
     """Replay the calls, and feed the custom wrappers made-up rewards, since real ones may all be 0.
 
     A play that is `misleading` shows its first observation throughout, and for `REWARD` pays more too.
@@ -138,12 +138,12 @@ def _fed_play(env: gym.Env, calls: list[Call], misleading: int | None = None) ->
         return replay(env, calls)
 
 
-def _rewards_repeat(env: gym.Env, calls: list[Call]) -> bool:
+def _rewards_repeat(env: gym.Env, calls: list[TaskCall]) -> bool:
     first, second = ([results[REWARD:] for results in _fed_play(env, calls)] for _ in range(2))
     return same(first, second)
 
 
-def _refuse_statistics(make: Make, calls: list[Call], place: int) -> None:
+def _refuse_statistics(make: Make, calls: list[TaskCall], place: int) -> None:
     """Refuse a wrapper whose observations or rewards depend on the values that earlier episodes gave it.
 
     New copies play the same episodes twice. In one, the first play's values are replaced on their way into
@@ -158,7 +158,9 @@ def _refuse_statistics(make: Make, calls: list[Call], place: int) -> None:
             raise ConfigError("env.wrappers", f"{name} {_STATISTICS[place]}")
 
 
-def _second_play(make: Make, calls: list[Call], place: int, is_misled: bool) -> list[tuple[str, list[Any]]]:
+def _second_play(
+    make: Make, calls: list[TaskCall], place: int, is_misled: bool
+) -> list[tuple[str, list[Any]]]:
     """Return the name of each custom wrapper of a new copy, with what it gives under `place`."""
     with closing(env := without_normalizers(make())), ExitStack() as taps:
         if not _fed_play(env, calls, place if is_misled else None):

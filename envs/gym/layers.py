@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from ...core.config.kinds.gym import GymEnv
+from .section import GymEnv
 from .suites import SUITES
 
 _KNOWN_WRAPPERS = {"builtins", "typing", "abc", "gymnasium", "pettingzoo", "rlrun"}

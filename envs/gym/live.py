@@ -9,11 +9,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ...core.config.fields import replace
-from ...core.config.kinds.gym import GymEnv
+from ...core.config.fields import with_value
 from ...core.errors import ConfigError, InputError
-from ..live import has_display, warn_without_display
+from ...engine.shown import has_display, warn_without_display
 from .pictures import as_rgb
+from .section import GymEnv
 
 _TEXT_RATE, _PICTURE_RATE = 4, 30
 """The frames per second of a task that declares none."""
@@ -64,7 +64,7 @@ def _with_mode(config: GymEnv, make: Callable[[GymEnv], gym.Env]) -> gym.Env:
     preferred = ("human", "rgb_array", "ansi") if has_display() else ("ansi", "human", "rgb_array")
     mode = next((mode for mode in preferred if mode in declared), "human")
     try:
-        return make(replace(config, "kwargs", config.kwargs | {"render_mode": mode}))
+        return make(with_value(config, "kwargs", config.kwargs | {"render_mode": mode}))
     except ConfigError as error:
         if "render_mode" not in error.problem:
             raise

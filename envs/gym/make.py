@@ -14,14 +14,13 @@ from weakref import WeakKeyDictionary
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from ...core.config.fields import is_user_code, replace
-from ...core.config.kinds.gym import OLD_GYM, GymEnv, Wrapper
-from ...core.errors import ConfigError, InputError
-from ...core.extras import how_to_get
-from ...core.user_code import UserCode, call_with_kwargs, ran_user_code
+from ...core.config.fields import is_user_code, with_value
+from ...core.errors import ConfigError, InputError, how_to_get
+from ...core.spaces.actions import is_countable
+from ...core.usercode.code import UserCode, call_with_kwargs, ran_user_code
 from ...core.wording import clipped, did_you_mean
-from ..actions import is_countable
 from .layers import package_of, wrappers_of
+from .section import OLD_GYM, GymEnv, Wrapper
 from .suites import current_id, register_suite, with_independent_episodes
 
 TRAIN_ONLY_RULE = "a train_only wrapper must not change the observation or action space. Remove train_only."
@@ -80,7 +79,7 @@ def _make_installed(config: GymEnv) -> gym.Env:
         key = "env.kwargs" if config.kwargs else "env.id"
         with blaming(key, f"{clipped(env_id)} cannot be created", _CHECK_KEYS):
             return _call(make, env_id.partition(":")[2], config)
-    env = _make_registered(env_id, replace(config, "kwargs", kwargs | config.kwargs) if kwargs else config)
+    env = _make_registered(env_id, with_value(config, "kwargs", kwargs | config.kwargs) if kwargs else config)
     return with_independent_episodes(env_id, env)
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ...core.config.kinds.gym import Masks
 from ...core.errors import ConfigError, RunError
-from ..interface import Interface
-from ..observations import MASK_KEY
+from ...core.spaces.interface import Interface
+from ...core.spaces.observations import MASK_KEY
+from .section import Masks
 
 PLURAL_KEY = "action_masks"
 _VAGUE_KEY = "mask"

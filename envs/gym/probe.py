@@ -6,19 +6,19 @@ from typing import Any
 
 import gymnasium as gym
 
-from ...core import global_random
-from ...core.config.kinds.gym import GymEnv
 from ...core.errors import ConfigError, RunError
+from ...core.spaces.actions import JointActions
+from ...core.spaces.interface import Interface
+from ...core.spaces.observations import ObservationCodec
 from ...core.types import Spaces, State
-from ...core.user_code import UserCode
-from ..actions import JointActions
-from ..interface import Interface
-from ..observations import Encoder
-from ..workers.worker import call_where_task_runs
+from ...core.usercode import global_random
+from ...core.usercode.code import UserCode
+from ...engine.workers.worker import call_where_task_runs
 from .make import TRAIN_ONLY_RULE, blaming, make_base, time_limit_of, with_wrappers
 from .masks import fits, legal_actions, mask_entry, mask_finder
 from .results import encoded, reset_result, step_result
 from .rewards import has_normalizer
+from .section import GymEnv
 from .seeding import likely_generators, named_generators
 
 PROBE_SEED = 1
@@ -66,7 +66,10 @@ def after_a_step(env: gym.Env, name: str, interface: Interface, code: UserCode, 
 
 def interface_of(env: gym.Env, rescale: bool = False, history: int = 1) -> Interface:
     """Return what the task's spaces alone say of its interface."""
-    encoder, actions = Encoder.for_space(env.observation_space, rescale, keep_types=True), env.action_space
+    encoder, actions = (
+        ObservationCodec.for_space(env.observation_space, rescale, keep_types=True),
+        env.action_space,
+    )
     if isinstance(actions, gym.spaces.Discrete):
         joint, count, first_action = None, int(actions.n), int(actions.start)
     else:

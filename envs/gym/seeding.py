@@ -8,11 +8,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ...core import global_random
-from ...core.config.kinds.gym import GymEnv
-from ...core.user_code import UserCode
+from ...core.usercode import global_random
+from ...core.usercode.code import UserCode
 from .layers import custom_classes, globals_of, layers_of, package_of
 from .make import make_env
+from .section import GymEnv
 
 _CALLS = {
     "random": re.compile(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
-from ...core.extras import needs_extra
+from ...core.errors import needs_extra
 from ...core.wording import clipped
 
 

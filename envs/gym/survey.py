@@ -11,14 +11,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from ...core.config.kinds.gym import GymEnv
 from ...core.errors import RunError
 from ...core.measures import mean_measures
+from ...core.spaces.interface import Interface
+from ...core.spaces.observations import MASK_KEY
 from ...core.types import Episode, Metrics, State
-from ...core.user_code import UserCode
-from ..interface import Interface
-from ..observations import MASK_KEY
+from ...core.usercode.code import UserCode
 from .envs import GymEnvs
+from .section import GymEnv
 from .seeding import make_seeded
 
 Make = Callable[[], gym.Env]
@@ -58,7 +58,7 @@ def _maker(config: GymEnv, code: UserCode, interface: Interface) -> Make:
     return lambda: make_seeded(config, code, False, 0, interface.global_generators)
 
 
-class Player:
+class RandomWalker:
     """Takes random legal actions in one copy, and starts the next episode when one ends."""
 
     def __init__(self, envs: GymEnvs, seed: int) -> None:
@@ -80,7 +80,7 @@ class Player:
 
 
 def _play_randomly(envs: GymEnvs) -> State:
-    player, deadline = Player(envs, seed=0), monotonic() + SECONDS
+    player, deadline = RandomWalker(envs, seed=0), monotonic() + SECONDS
     rewards: list[float] = []
     episodes: list[Episode] = []
     measures: list[Metrics] = []
@@ -140,7 +140,7 @@ def _play(envs: GymEnvs, beside: GymEnvs | None = None) -> Iterator[tuple[int, f
 
     Another copy, `beside` it, takes a step of a different play after each.
     """
-    player, other = Player(envs, seed=1), beside and Player(beside, seed=2)
+    player, other = RandomWalker(envs, seed=1), beside and RandomWalker(beside, seed=2)
     while True:
         reward, ended = player.step()
         yield hash(envs.observations.tobytes()), reward, ended

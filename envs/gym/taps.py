@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from ..interface import Interface
+from ...core.spaces.interface import Interface
 from .envs import GymEnvs
-from .survey import Player
+from .survey import RandomWalker
 
 OBSERVATION, REWARD = 0, 1
 """Their places in the results of a step."""
@@ -22,17 +22,17 @@ Results = list[Any]
 """What one `reset` or `step` returned."""
 
 
-class Call(NamedTuple):
+class TaskCall(NamedTuple):
     """A reset with a seed, or a step with an action."""
 
     seed: int | None
     action: Any = None
 
 
-def random_play(env: gym.Env, interface: Interface) -> tuple[list[Call], list[Results]]:
+def random_play(env: gym.Env, interface: Interface) -> tuple[list[TaskCall], list[Results]]:
     """Play for a moment, and return the calls that were made and what they gave."""
-    calls: list[Call] = []
-    player, deadline = Player(GymEnvs([_Calls(env, calls)], interface), seed=0), monotonic() + _SECONDS
+    calls: list[TaskCall] = []
+    player, deadline = RandomWalker(GymEnvs([_Calls(env, calls)], interface), seed=0), monotonic() + _SECONDS
     with recorded(env) as seen, suppress(Exception):  # Training will show the task's error, with its step.
         while len(calls) < _STEPS and (len(calls) < 4 or monotonic() < deadline):
             player.step()
@@ -42,20 +42,20 @@ def random_play(env: gym.Env, interface: Interface) -> tuple[list[Call], list[Re
 class _Calls(gym.Wrapper):
     """Notes each reset and step."""
 
-    def __init__(self, env: gym.Env, calls: list[Call]) -> None:
+    def __init__(self, env: gym.Env, calls: list[TaskCall]) -> None:
         super().__init__(env)
         self._calls = calls
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        self._calls.append(Call(seed))
+        self._calls.append(TaskCall(seed))
         return self.env.reset(seed=seed)
 
     def step(self, action: Any) -> Any:
-        self._calls.append(Call(None, deepcopy(action)))
+        self._calls.append(TaskCall(None, deepcopy(action)))
         return self.env.step(action)
 
 
-def replay(env: gym.Env, calls: list[Call]) -> list[Results]:
+def replay(env: gym.Env, calls: list[TaskCall]) -> list[Results]:
     """Repeat the calls, and return what they gave, or nothing if the task raises."""
     with recorded(env) as seen, suppress(Exception):
         has_ended = False

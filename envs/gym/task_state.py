@@ -12,8 +12,8 @@ import gymnasium as gym
 import numpy as np
 
 from ...core.errors import RunError
-from ...core.plain_state import pack, unpack
 from ...core.types import State
+from ...core.usercode.plain_state import pack, unpack
 from .fingerprints import fingerprints
 from .layers import layers_of
 from .rewards import load_statistics, statistics_of

@@ -1,1 +1,1 @@
-"""A hyperparameter search as an environment: an episode is a trial, and a step chooses one parameter."""
+"""A hyperparameter search as a kind of environment, in which an episode is a trial."""

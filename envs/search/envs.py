@@ -10,18 +10,18 @@ from typing import Protocol
 import numpy as np
 from gymnasium.spaces import Box
 
-from ...core.config.kinds.search.section import SearchEnv
 from ...core.errors import InputError
+from ...core.spaces.interface import Interface
+from ...core.spaces.observations import ObservationCodec
 from ...core.types import Episode, Metrics, Spaces, State, Step
-from ..interface import Interface
-from ..observations import Encoder
+from .section.env import SearchEnv
 from .space import Space
-from .trial import Trial
+from .trials.trial import Trial
 
 
 def probe(config: SearchEnv) -> Interface:
     shape = (len(Space(config.space)) + 1,)
-    return Interface(Spaces(shape, "float64", 0), Encoder.for_space(Box(0, shape[0], shape)), 0)
+    return Interface(Spaces(shape, "float64", 0), ObservationCodec.for_space(Box(0, shape[0], shape)), 0)
 
 
 def state_after(values: Sequence[float], size: int) -> np.ndarray:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ...core.config.fields import shown
-from ...core.config.kinds.search.space import Parameter, in_order_of_dependence, value_text
 from ...core.errors import ConfigError
+from .section.space import Parameter, in_order_of_dependence, value_text
 
 Params = dict[str, Any]
 
@@ -90,7 +90,7 @@ class Choices:
         return found if len(found) == 1 else []
 
 
-class Grid:
+class SteppedRange:
     """Maps a range with a `step` to [0, 1], by the number of steps from its lowest value."""
 
     categories = 0
@@ -128,10 +128,10 @@ def _number(value: Any) -> float:
     return value
 
 
-def _axis(parameter: Parameter) -> Range | Grid | Choices:
+def _axis(parameter: Parameter) -> Range | SteppedRange | Choices:
     if parameter.choices is not None:
         return Choices(parameter.choices)
-    return Grid(parameter) if parameter.step else Range(parameter)
+    return SteppedRange(parameter) if parameter.step else Range(parameter)
 
 
 class Space:

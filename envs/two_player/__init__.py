@@ -1,1 +1,1 @@
-"""What all two-player games share: a table of games, strategies, matches and ratings."""
+"""What the two-player kinds share: opponents, the pool, matches and ratings."""

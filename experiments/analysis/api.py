@@ -10,16 +10,16 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...core.wording import clipped, did_you_mean
-from ...training.files import storage
-from ...training.files.outputs import check_output
-from ...training.run_dir.policy_file import check_checkpoint
+from ...engine.storage import files as storage
+from ...engine.storage.outputs import check_output
+from ...engine.storage.policy_file import check_checkpoint
 from .caveats import caveats, out_of_reach
 from .comparability import NOT_COMPARABLE, why_not_comparable
 from .find_runs import Warn
 from .gather import gather_runs
 from .groups import Group, group_runs, listed
 from .names import BASE, without_code_folder
-from .run import Run
+from .run import ScoredRun
 from .scoring import AREA, Scoring
 from .significance import pairs_to_test, verdicts
 from .statistics import estimate_improvement, estimate_iqm
@@ -151,7 +151,7 @@ def _summary(group: Group, scoring: Scoring, target: float | None) -> GroupSumma
     )
 
 
-def _to_target(runs: Sequence[Run], scoring: Scoring, target: float) -> ToTarget:
+def _to_target(runs: Sequence[ScoredRun], scoring: Scoring, target: float) -> ToTarget:
     times = np.array([scoring.first_reaching(run, target) for run in runs])
     steps, seconds = (value if math.isfinite(value) else None for value in np.median(times, 0).tolist())
     return ToTarget(int(np.isfinite(times[:, 0]).sum()), steps, seconds)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ...core.wording import counted
-from ...training.kinds.base import Task
+from ...engine.kind import Task
 from .groups import Group, listed
 from .names import ONLY
 from .scoring import Scoring

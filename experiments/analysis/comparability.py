@@ -11,7 +11,7 @@ from ...core.config.loader import map_code
 from ...core.config.schema import Config
 from ...core.types import State
 from .groups import listed
-from .run import Run
+from .run import ScoredRun
 from .settings import CODE, DATA, Settings, unlabelled
 
 NOT_COMPARABLE = "not comparable"
@@ -22,17 +22,17 @@ _KEEPS_RETURNS = re.compile(r"\w+Observation|NormalizeReward|RecordEpisodeStatis
 """The built-in wrappers, which go by a bare name, that leave every play's reported return as it is."""
 
 
-def scoring_settings(config: Config, setup: State, settings: Settings) -> Settings:
+def scoring_settings(config: Config, spec: State, settings: Settings) -> Settings:
     """Return the settings that decide what a run's evaluations measure, with the task's code and data."""
     marked = tuple(f"{key}." for key in marked_keys(Mark.SCORING, type(config.env)) if key != _WRAPPERS)
     found = {key: value for key, value in settings.items() if f"{key}.".startswith(marked)}
     env = map_code(config.env.model_dump(), unlabelled, "env")
     wrappers = [each for each in env.get("wrappers", ()) if _may_change_returns(each)]
     names = [env.get("id"), *(each["name"] for each in wrappers), *map(_as_code, found.values())]
-    files = _imported([split_code(name)[0] for name in names if is_user_code(name)], setup)
+    files = _imported([split_code(name)[0] for name in names if is_user_code(name)], spec)
     packages = {re.split(r"[.:]", name)[0] for name in names if name and ":" in name}
-    if files or packages & setup.get("packages", {}).keys():
-        others = {DATA + name for name in setup.get("packages", {}) if name not in packages}
+    if files or packages & spec.get("packages", {}).keys():
+        others = {DATA + name for name in spec.get("packages", {}) if name not in packages}
         files |= {key for key in settings if key.startswith(DATA)} - others
     found |= {key: settings[key] for key in files if key in settings}
     return found | ({_WRAPPERS: json.dumps(wrappers)} if wrappers else {})
@@ -46,9 +46,9 @@ def _may_change_returns(wrapper: State) -> bool:
     return not (wrapper["train_only"] or _KEEPS_RETURNS.fullmatch(wrapper["name"]))
 
 
-def _imported(files: Sequence[str], setup: State) -> set[str]:
+def _imported(files: Sequence[str], spec: State) -> set[str]:
     """Return the stored files that `files` may import, going by the words in them, and `files` too."""
-    texts = {CODE + name: text for folder in setup["code"].values() for name, text in folder["files"].items()}
+    texts = {CODE + name: text for folder in spec["code"].values() for name, text in folder["files"].items()}
     found, waiting = set(), [*files]
     while waiting:
         found.add(file := waiting.pop())
@@ -57,7 +57,7 @@ def _imported(files: Sequence[str], setup: State) -> set[str]:
     return found
 
 
-def why_not_comparable(pairs: Sequence[tuple[Sequence[Run], Sequence[Run]]]) -> str | None:
+def why_not_comparable(pairs: Sequence[tuple[Sequence[ScoredRun], Sequence[ScoredRun]]]) -> str | None:
     """Return why two groups get no verdict, if they get none. Each pair is their runs on one task."""
     if keys := sorted({key for own, other in pairs for key in _differing(own, other)}):
         return f"they differ in {listed(keys)}, so their scores do not measure the same thing"
@@ -69,7 +69,7 @@ def why_not_comparable(pairs: Sequence[tuple[Sequence[Run], Sequence[Run]]]) -> 
     return None
 
 
-def _differing(own: Sequence[Run], other: Sequence[Run]) -> set[str]:
+def _differing(own: Sequence[ScoredRun], other: Sequence[ScoredRun]) -> set[str]:
     """Return the scoring settings that differ. A file counts only where both sides know it."""
     ours, theirs = (
         {key: value for run in side for key, value in run.scoring.items()} for side in (own, other)

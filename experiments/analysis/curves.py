@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...training.kinds.base import Task
+from ...engine.kind import Task
 from .groups import Group
-from .run import Run
+from .run import ScoredRun
 from .scoring import Scoring
 from .statistics import FEWER_RESAMPLES, iqm, iqm_interval
 
@@ -23,7 +23,7 @@ class Curve(NamedTuple):
     """The lowest and the highest value of any run."""
 
 
-def task_curve(runs: Sequence[Run], scoring: Scoring) -> Curve:
+def task_curve(runs: Sequence[ScoredRun], scoring: Scoring) -> Curve:
     """Return the curve of raw scores against steps, or for a search against trials."""
     times = [scoring.curve(run)[0] / run.trial_steps for run in runs]
     points = _points(times)
@@ -50,7 +50,7 @@ def _points(evaluated_at: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _held(
-    runs: Sequence[Run], scoring: Scoring, times: Sequence[np.ndarray], points: np.ndarray
+    runs: Sequence[ScoredRun], scoring: Scoring, times: Sequence[np.ndarray], points: np.ndarray
 ) -> np.ndarray:
     """Return [points, runs]: each run's latest value. A run that has ended keeps its last."""
     latest = [np.searchsorted(own, points, "right") - 1 for own in times]

@@ -13,7 +13,7 @@ import numpy as np
 from tensorboard.util.tensor_util import make_ndarray
 
 from ...core.errors import DamagedFileError
-from ...training.files.tensorboard import events
+from ...engine.storage.tensorboard import events
 from .metrics import finite
 
 _TABLE_ROW = re.compile(r"^\|(?!param\|)(\w+)\|(.*)\|$", re.MULTILINE)

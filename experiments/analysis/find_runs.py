@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ...core.errors import InputError
 from ...core.wording import clipped
-from ...training.files.metrics import METRICS_FILE
-from ...training.run_dir.folder import RECORD
+from ...engine.storage.folder import RECORD
+from ...engine.storage.metrics import METRICS_FILE
 from ..sweeps.folder import MANIFEST, Manifest, SweepFolder
 
 Warn = Callable[[str], None]

@@ -10,12 +10,12 @@ from .groups import listed
 from .load_runs import read_runs, warn_if_incomplete
 from .metrics import RETURN, Metric, logged_tags, resolve_tag
 from .other_tools import outside_runs, outside_tags, read_outside_groups
-from .run import Run
+from .run import ScoredRun
 
 
 def gather_runs(
     folders: Sequence[Path], metric_name: str | None, lower_is_better: bool, warn: Warn
-) -> tuple[list[Run], Metric]:
+) -> tuple[list[ScoredRun], Metric]:
     """Return the runs that have a score or have failed, and the metric that `metric_name` stands for."""
     found = find_runs(folders, warn)
     if found.empty:
@@ -36,10 +36,10 @@ def gather_runs(
     return _with_scores(runs, metric, warn), metric
 
 
-def _with_scores(runs: Sequence[Run], metric: Metric, warn: Warn) -> list[Run]:
+def _with_scores(runs: Sequence[ScoredRun], metric: Metric, warn: Warn) -> list[ScoredRun]:
     """Keep the runs with a score, and the failed runs of each method that logs the metric at all."""
 
-    def method(run: Run) -> object:
+    def method(run: ScoredRun) -> object:
         return run.task, run.outside_group, frozenset(run.settings.items())
 
     silent = {method(run) for run in runs if run.status == "finished" and not run.has_curve}

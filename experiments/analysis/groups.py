@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...training.kinds.base import Task
+from ...engine.kind import Task
 from .alignment import PER_ENVIRONMENT, aligned
 from .find_runs import Warn
 from .names import ONLY, OURS, differences, follows, name_groups
-from .run import Run
+from .run import ScoredRun
 from .settings import Settings
 
 _IDENTITY = ("env.kind", "env.objective.", "env.direction", "env.space.")
@@ -20,14 +20,14 @@ class Group:
     name: str
     settings: Settings
     """The settings in which the group differs from some other."""
-    runs: dict[Task, list[Run]]
+    runs: dict[Task, list[ScoredRun]]
 
     @property
-    def all_runs(self) -> list[Run]:
+    def all_runs(self) -> list[ScoredRun]:
         return [run for runs in self.runs.values() for run in runs]
 
 
-def group_runs(runs: Sequence[Run], warn: Warn) -> list[Group]:
+def group_runs(runs: Sequence[ScoredRun], warn: Warn) -> list[Group]:
     """Return rlrun's groups in the order of their first runs, and then those of other tools."""
     outside = defaultdict(list)
     for run in runs:
@@ -41,7 +41,7 @@ def group_runs(runs: Sequence[Run], warn: Warn) -> list[Group]:
     ]
 
 
-def _own_groups(runs: Sequence[Run], lone_name: str, warn: Warn) -> list[Group]:
+def _own_groups(runs: Sequence[ScoredRun], lone_name: str, warn: Warn) -> list[Group]:
     settings = aligned([run.settings for run in runs], [run.task for run in runs])
     # A key that only some tasks have, such as Atari's, must not part their runs from the other tasks'.
     varied = _varied_within_a_task(settings, runs)
@@ -50,7 +50,7 @@ def _own_groups(runs: Sequence[Run], lone_name: str, warn: Warn) -> list[Group]:
     tuned = {key: None for each in settings for key, value in each.items() if value == PER_ENVIRONMENT}
     if tuned := [key for key in tuned | dict.fromkeys(sorted(side_effects)) if not key.startswith(_IDENTITY)]:
         warn(f"These settings go with the environment, and so do not split groups: {listed(tuned, 12)}.")
-    members: dict[frozenset[tuple[str, str]], list[Run]] = defaultdict(list)
+    members: dict[frozenset[tuple[str, str]], list[ScoredRun]] = defaultdict(list)
     methods: dict[frozenset[tuple[str, str]], Settings] = {}
     for run, each in zip(runs, settings, strict=True):
         method = {key: value for key, value in each.items() if key in varied}
@@ -65,7 +65,7 @@ def _own_groups(runs: Sequence[Run], lone_name: str, warn: Warn) -> list[Group]:
     ]
 
 
-def _varied_within_a_task(settings: Sequence[Settings], runs: Sequence[Run]) -> set[str]:
+def _varied_within_a_task(settings: Sequence[Settings], runs: Sequence[ScoredRun]) -> set[str]:
     """Return the keys in which two runs on one task differ. Lacking a key counts as differing."""
     by_task = defaultdict(list)
     for run, each in zip(runs, settings, strict=True):
@@ -73,7 +73,7 @@ def _varied_within_a_task(settings: Sequence[Settings], runs: Sequence[Run]) -> 
     return {key for own in by_task.values() for each in differences(own) for key in each}
 
 
-def _side_effects(varied: set[str], settings: Sequence[Settings], runs: Sequence[Run]) -> set[str]:
+def _side_effects(varied: set[str], settings: Sequence[Settings], runs: Sequence[ScoredRun]) -> set[str]:
     """Return the keys that follow from the other varied ones within each task, but not alike in all tasks."""
     causes = [key for key in varied if not follows(key, varied)]
     methods = [tuple(map(each.get, causes)) for each in settings]
@@ -87,7 +87,7 @@ def _side_effects(varied: set[str], settings: Sequence[Settings], runs: Sequence
     return {key for key in derived if is_decided_by(on_tasks, key) and not is_decided_by(methods, key)}
 
 
-def _without_copies(runs: Sequence[Run], warn: Warn) -> list[Run]:
+def _without_copies(runs: Sequence[ScoredRun], warn: Warn) -> list[ScoredRun]:
     """Keep one run of each seed, the one that got furthest, since a repeat is not another sample."""
     by_seed = defaultdict(list)
     for run in runs:
@@ -103,7 +103,7 @@ def _without_copies(runs: Sequence[Run], warn: Warn) -> list[Run]:
     return kept
 
 
-def _by_task(runs: Sequence[Run]) -> dict[Task, list[Run]]:
+def _by_task(runs: Sequence[ScoredRun]) -> dict[Task, list[ScoredRun]]:
     found = defaultdict(list)
     for run in sorted(runs, key=lambda run: (run.task.name, run.seed)):
         found[run.task].append(run)

@@ -11,8 +11,8 @@ from pathlib import Path
 from ...core.errors import DamagedFileError, InputError
 from ...core.types import State
 from ...core.wording import clipped, counted
-from ...training.kinds.table import kind_class
-from ..run_status import FAILURES, config_and_seed, last_written, read_record, score_of
+from ...engine.kind import kind_class
+from ...engine.storage.status import FAILURES, config_and_seed, last_written, read_record, score_of
 from .alignment import aligned
 from .find_runs import find_runs
 from .load_runs import warn_if_incomplete

@@ -8,19 +8,19 @@ import numpy as np
 from ...core.config.schema import Config
 from ...core.errors import DamagedFileError, InputError
 from ...core.types import State
-from ...training.files.metrics import METRICS_FILE
-from ...training.kinds.table import kind_class
-from ..run_status import FAILURES, config_and_seed, read_record
+from ...engine.kind import kind_class
+from ...engine.storage.metrics import METRICS_FILE
+from ...engine.storage.status import FAILURES, config_and_seed, read_record
 from ..sweeps.folder import Manifest
 from ..sweeps.job import is_done, jobs_of
 from .comparability import scoring_settings
 from .find_runs import Warn
 from .metrics import EPISODE, RETURN, Metric, binned, last_logged_step, read_curve
-from .run import Run
+from .run import ScoredRun
 from .settings import settings_of
 
 
-def read_runs(paths: Iterable[Path], metric: Metric, warn: Warn) -> list[Run]:
+def read_runs(paths: Iterable[Path], metric: Metric, warn: Warn) -> list[ScoredRun]:
     """Read each run. One that cannot be read is skipped, with a warning that names it."""
     runs = []
     for path in paths:
@@ -43,7 +43,7 @@ def warn_if_incomplete(sweep: Path, manifest: Manifest, warn: Warn) -> None:
             warn(f"The sweep {sweep} has yet to extend {short:,} of its runs. `rl resume` does that.")
 
 
-def read_run(path: Path, metric: Metric) -> Run:
+def read_run(path: Path, metric: Metric) -> ScoredRun:
     """Read a run as it stood at its newest checkpoint, or a failed one as far as its log goes."""
     record = read_record(path)
     config, seed = config_and_seed(record["setup"])
@@ -59,7 +59,7 @@ def read_run(path: Path, metric: Metric) -> Run:
     settings = settings_of(config, record["setup"], path)
     is_early = status == "finished" and steps < config.train.steps
     rule, unchosen = _stopping_rule(config) if is_early else None, _unchosen(record, metric)
-    return Run(
+    return ScoredRun(
         path,
         seed,
         metric.on(kind.task(config)),

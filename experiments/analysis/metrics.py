@@ -11,9 +11,9 @@ import numpy as np
 
 from ...core.errors import DamagedFileError, InputError
 from ...core.wording import clipped, did_you_mean, size_text
-from ...training.files.metrics import SECONDS
-from ...training.kinds.base import Task
-from ..run_status import METRICS_FILE
+from ...engine.kind import Task
+from ...engine.storage.metrics import SECONDS
+from ...engine.storage.status import METRICS_FILE
 
 RETURN = "eval/return"
 EPISODE = "episode/"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gymnasium import registry
 
 from ...core.errors import InputError
-from ...training.kinds.base import Task
+from ...engine.kind import Task
 from .comparability import EPISODES
 from .event_logs import EventLog, read_event_logs
 from .find_runs import Warn
@@ -17,7 +17,7 @@ from .groups import listed
 from .log_parts import joined
 from .metrics import EPISODE, Metric, binned
 from .names import differences
-from .run import Run
+from .run import ScoredRun
 
 
 class Measure(NamedTuple):
@@ -83,7 +83,9 @@ def outside_tags(groups: OutsideGroups) -> set[str]:
     return tags | stood_for
 
 
-def outside_runs(groups: OutsideGroups, metric: Metric, tasks: Collection[Task], warn: Warn) -> list[Run]:
+def outside_runs(
+    groups: OutsideGroups, metric: Metric, tasks: Collection[Task], warn: Warn
+) -> list[ScoredRun]:
     """Turn the logs into runs. `tasks` are those of rlrun's runs in the same comparison."""
     logs = [log for own in groups.values() for log in own]
     named = {log.path: task for log in logs if (task := _named_task(log, tasks, metric))}
@@ -150,7 +152,7 @@ def _by_method(name: str, logs: Sequence[EventLog], tasks: Mapping[Path, Task]) 
 
 def _runs(
     name: str, logs: Sequence[EventLog], tasks: Mapping[Path, Task], measures: Sequence[Measure], tag: str
-) -> list[Run]:
+) -> list[ScoredRun]:
     runs = []
     for task in dict.fromkeys(tasks[log.path] for log in logs):
         whole = joined([log for log in logs if tasks[log.path] == task])
@@ -165,7 +167,7 @@ def _runs(
             steps, curve = log.steps, log.curve(measure.tag)
             stands_in = tag.startswith("eval/") and not measure.tag.startswith("eval/")
             runs.append(
-                Run(
+                ScoredRun(
                     log.path,
                     seeds.setdefault(log.arguments.get("seed", number), number),  # A repeat is one sample.
                     task,

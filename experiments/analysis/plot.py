@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...core.extras import needs_extra
-from ...training.files import storage
+from ...core.errors import needs_extra
+from ...engine.storage import files as storage
 from .curves import Curve, aggregate_curve, task_curve
 from .find_runs import Warn
 from .groups import Group

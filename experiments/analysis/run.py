@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from ...core.types import State
-from ...training.kinds.base import Task
-from ..run_status import FAILURES
+from ...engine.kind import Task
+from ...engine.storage.status import FAILURES
 from .settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class ScoredRun:
     path: Path
     seed: int
     task: Task

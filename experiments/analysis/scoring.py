@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.errors import InputError
-from ...training.kinds.base import Task
+from ...engine.kind import Task
 from .groups import Group, listed
 from .metrics import Metric
-from .run import Run
+from .run import ScoredRun
 from .tasks import References, Scale, scale_of
 
 AREA = "auc"
@@ -63,11 +63,11 @@ class Scoring:
         """Return the tasks in a group's aggregate."""
         return self.shared or list(group.runs)
 
-    def raw(self, runs: Sequence[Run]) -> np.ndarray:
+    def raw(self, runs: Sequence[ScoredRun]) -> np.ndarray:
         """Return [runs]: the scores, in their task's own units."""
         return np.array([self._score(run) for run in runs], float)
 
-    def ranked(self, runs: Sequence[Run]) -> np.ndarray:
+    def ranked(self, runs: Sequence[ScoredRun]) -> np.ndarray:
         """Return [runs]: the scores turned so that higher is better, with failed runs below all others."""
         scores = [-np.inf if run.has_failed else run.task.sign * self._score(run) for run in runs]
         return np.array(scores, self.precision)
@@ -79,12 +79,12 @@ class Scoring:
         """Return [runs] for each task of a group's aggregate."""
         return [self.scaled(task, self.raw(group.runs[task])) for task in self.tasks(group)]
 
-    def curve(self, run: Run) -> np.ndarray:
+    def curve(self, run: ScoredRun) -> np.ndarray:
         """Return a run's curve as it is drawn. That of a failed run ends by falling to the worst value."""
         fall = [[run.steps], [0], [self.worst[run.task]]]
         return np.concatenate([run.curve, fall], 1) if run.has_failed else run.curve
 
-    def first_reaching(self, run: Run, target: float) -> tuple[float, float]:
+    def first_reaching(self, run: ScoredRun, target: float) -> tuple[float, float]:
         """Return the step and the seconds of the first point at `target`. They are infinite if none is."""
         steps, seconds, values = run.curve
         reached = self.sign * self.scaled(run.task, values) >= self.sign * target
@@ -92,7 +92,7 @@ class Scoring:
             return np.inf, np.inf
         return steps[reached][0], seconds[reached][0]
 
-    def _score(self, run: Run) -> float:
+    def _score(self, run: ScoredRun) -> float:
         steps, _, values = run.curve
         if run.has_failed:
             return self.worst[run.task]
@@ -102,7 +102,7 @@ class Scoring:
         return mean_height(steps, values, *self.windows[run.task]) if self.method == AREA else values[-1]
 
 
-def _check_best_is_known(runs: Sequence[Run], metric: Metric) -> None:
+def _check_best_is_known(runs: Sequence[ScoredRun], metric: Metric) -> None:
     if lacking := [run.path for run in runs if not run.has_failed and "best" not in run.unchosen]:
         raise InputError(
             f"--checkpoint best needs the best policy's {metric.tag} on episodes that did not choose it, and "
@@ -122,7 +122,7 @@ def mean_height(steps: np.ndarray, values: np.ndarray, start: float, end: float)
     return float(lowest + np.diff(x) @ ((y[1:] + y[:-1]) / 2 - lowest) / (end - start))
 
 
-def _window(runs: Sequence[Run]) -> tuple[float, float] | None:
+def _window(runs: Sequence[ScoredRun]) -> tuple[float, float] | None:
     """Return the steps from the latest first point of any run to the end of the shortest budget."""
     if not (runs := [run for run in runs if not run.has_failed]):
         return None

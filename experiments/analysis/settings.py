@@ -14,9 +14,9 @@ from ...core.config.keys import marked_keys
 from ...core.config.loader import flatten, map_code
 from ...core.config.schema import REPLAY_KEYS, Config
 from ...core.config.yaml_text import scalar
-from ...core.project.stored import fingerprints
 from ...core.types import State
-from ...training.evaluation import default_cut
+from ...core.usercode.stored import fingerprints
+from ...engine.evaluation.episodes import default_cut
 from ..sweeps.inputs import content_name
 
 Settings = dict[str, str]
@@ -54,9 +54,9 @@ _INCIDENTAL = {
 """The keys that never split a group. But for the seed, they change a result by rounding at most."""
 
 
-def settings_of(config: Config, setup: State, run: Path) -> Settings:
+def settings_of(config: Config, spec: State, run: Path) -> Settings:
     """Return a run's settings. Code, burn-in and copied policies count by their content, not their path."""
-    tree = map_code(config.model_dump(), unlabelled) if setup["code"] else config.model_dump()
+    tree = map_code(config.model_dump(), unlabelled) if spec["code"] else config.model_dump()
     values = _with_items(flatten(tree))
     unused = {key for key, value in values.items() if key.endswith(".kwargs") and value == {}}
     unused |= {"env.id"}  # It is the task's, and a game has several spellings.
@@ -74,29 +74,29 @@ def settings_of(config: Config, setup: State, run: Path) -> Settings:
         values[f"env.{key}"] = (
             f"policy:{_digest((run / name).read_bytes())}" if (run / name).is_file() else name
         )
-    if files := setup.get("files"):
+    if files := spec.get("files"):
         values["env.burn_in"] = f"trials:{_digest(json.dumps(files).encode())}"
     paths = [key for key in marked_keys(Mark.PATH) if isinstance(values.get(key), str)]
     values |= {key: content_name(values[key]) for key in paths}
-    values |= {} if _may_cut_otherwise(config, setup) else {"eval.max_steps": None}
-    values |= {"buffer.dataset": f"episodes:{setup['dataset'][:8]}"} if "dataset" in setup else {}
-    values[CHANGES] = _changes_text(setup.get("changes", []))
+    values |= {} if _may_cut_otherwise(config, spec) else {"eval.max_steps": None}
+    values |= {"buffer.dataset": f"episodes:{spec['dataset'][:8]}"} if "dataset" in spec else {}
+    values[CHANGES] = _changes_text(spec.get("changes", []))
     settings = {key: _text(value) for key, value in values.items() if key not in _INCIDENTAL | unused}
-    settings |= {f"{DATA}{name}": checksum[:8] for name, checksum in setup.get("packages", {}).items()}
-    return settings | _file_settings(setup)
+    settings |= {f"{DATA}{name}": checksum[:8] for name, checksum in spec.get("packages", {}).items()}
+    return settings | _file_settings(spec)
 
 
-def _may_cut_otherwise(config: Config, setup: State) -> bool:
+def _may_cut_otherwise(config: Config, spec: State) -> bool:
     """Whether `eval.max_steps` differs in effect from null, in whose place older runs have a number."""
     given, limit = config.eval.max_steps, config.env.time_limit
-    is_default = given in (None, default_cut(config, setup.get("time_limit")))
+    is_default = given in (None, default_cut(config, spec.get("time_limit")))
     return not is_default and not (given and limit and given >= limit)
 
 
-def _file_settings(setup: State) -> Settings:
+def _file_settings(spec: State) -> Settings:
     """Return a digest of each file. Where several have one name, it covers them all."""
     checksums = defaultdict(list)
-    for folder in setup["code"].values():
+    for folder in spec["code"].values():
         for name, checksum in fingerprints(folder).items():
             key = CODE + name if name in folder["files"] else DATA + name
             checksums[key].append(checksum)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...core.wording import clipped, did_you_mean
-from ...training.kinds.base import Task
+from ...engine.kind import Task
 
 References = Mapping[str, tuple[float, float]]
 """The scores that become 0 and 1, by the name of their environment."""

@@ -9,9 +9,9 @@ from typing import Any
 from ...core.config import yaml_text
 from ...core.config.loader import COMMAND_LINE, Overrides, given_values
 from ...core.errors import ConfigError, InputError
-from ...training.changes import RETUNABLE, can_change, changeable_keys, retuned
-from ...training.idle import refuse_frozen_rate
-from ...training.kinds.table import kind_class
+from ...engine.idle import refuse_frozen_rate
+from ...engine.kind import kind_class
+from ...engine.storage.changes import RETUNABLE, can_change, changeable_keys, retuned
 from .folder import Manifest, Point, Stage
 from .grid import Values, as_overrides, check_seed_count, check_size
 from .job import Job, jobs_of, override_stored_config

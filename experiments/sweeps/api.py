@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING
 
 from ...core.config.loader import GivenConfig, Overrides
 from ...core.errors import DamagedFileError, InputError
-from ...core.project.stored import copies_in
-from ...core.project.trust import listed, trusting
-from ...core.user_code import UserCode
+from ...core.usercode.code import UserCode
+from ...core.usercode.stored import copies_in
+from ...core.usercode.trust import listed, trusting
 from ...core.wording import counted
-from ...training.files.storage import read_json
-from ...training.kinds.table import kind_class
-from ...training.run_dir.folder import RECORD
-from ...training.run_dir.policy_file import read_policy
-from ...training.run_dir.spec import RunSpec
+from ...engine.kind import kind_class
+from ...engine.storage.files import read_json
+from ...engine.storage.folder import RECORD
+from ...engine.storage.policy_file import read_policy
+from ...engine.storage.spec import RunSpec
 from .amend import override_finished_run, with_overrides, with_seeds
 from .folder import MANIFEST, Manifest, SweepFolder, is_sweep
 from .grid import Grid, as_overrides
 from .job import is_done, jobs_of
 from .local import run_locally
-from .messages import Outcome
+from .messages import JobOutcome
 from .plan import job_count, plan_sweep
 from .results import Entry, Scoreboard, SweepInterrupted, SweepProgress, SweepResult
 
@@ -110,13 +110,13 @@ def resume_sweep(
 def _require_trust(folder: Path, manifest: Manifest) -> None:
     """Refuse a sweep whose code the user does not trust, and remember it for the sweep's workers."""
     for point in manifest.points:
-        setups = [RunSpec.from_description(point.setup, MANIFEST, as_overrides(manifest.changes))]
+        specs = [RunSpec.from_description(point.setup, MANIFEST, as_overrides(manifest.changes))]
         for run in (job.folder for job in jobs_of(folder, manifest, point)):
-            with suppress(DamagedFileError):  # The worker checks the state's setup instead.
-                setups.append(RunSpec.from_description(read_json(run.path / RECORD, "run")["setup"], RECORD))
-        for setup in setups:
-            setup.require_trust(folder, programs := kind_class(setup.config).programs(setup.config))
-            setup.remember_as_own(programs)
+            with suppress(DamagedFileError):  # The worker checks the state's spec instead.
+                specs.append(RunSpec.from_description(read_json(run.path / RECORD, "run")["setup"], RECORD))
+        for spec in specs:
+            spec.require_trust(folder, programs := kind_class(spec.config).programs(spec.config))
+            spec.remember_as_own(programs)
         for name in point.rivals.values():
             read_policy(folder / name, "best")
 
@@ -163,7 +163,7 @@ def _finish(
             entries[job.name] = Entry(point.values, job.seed, record.get("steps", 0), goal.steps)
             if is_done(record, goal):
                 override_finished_run(manifest, job)
-                done[job.name] = Outcome("finished", record)
+                done[job.name] = JobOutcome("finished", record)
             else:
                 left.append(job)
     left.sort(key=lambda job: job.seed)  # A sweep that is cut short then has each config equally often.

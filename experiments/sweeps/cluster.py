@@ -15,7 +15,8 @@ from threading import Event, Timer
 from typing import Any, cast
 from uuid import uuid4
 
-from ...core.cluster import (
+from ...core.errors import InputError
+from ...core.system.cluster import (
     IDLE_SECONDS,
     Client,
     Future,
@@ -26,10 +27,9 @@ from ...core.cluster import (
     lost_scheduler,
     task_is_unwanted,
 )
-from ...core.errors import InputError
-from ...core.servers import POLL_SECONDS
+from ...core.system.servers import POLL_SECONDS
 from .job import Job, wait_for_lock
-from .messages import Message, Outcome, Report, decode, encode
+from .messages import JobOutcome, Message, Report, decode, encode
 from .workers import Workers
 
 _workers = Workers()
@@ -86,7 +86,7 @@ class Cluster:
             for job, _, _ in pending.values():
                 wait_for_lock(job.folder, Event())
         for job, _, _ in pending.values():
-            report(job.name, Outcome("stopped", job.read_record()))
+            report(job.name, JobOutcome("stopped", job.read_record()))
 
 
 def _check_storage(client: Client, out: Path) -> None:
@@ -114,19 +114,19 @@ def _shares(token: str) -> bool:
     return Path(token).exists() and access(Path(token).parent, W_OK)
 
 
-def _outcome(job: Job, future: Future) -> Outcome:
+def _outcome(job: Job, future: Future) -> JobOutcome:
     if future.cancelled():
         raise lost_scheduler()
     try:
-        return cast(Outcome, future.result())
+        return cast(JobOutcome, future.result())
     except KilledWorker:
         cause = "its Dask workers kept dying before it reached another checkpoint."
     except Exception as error:
         cause = f"Dask could not run it: {type(error).__name__}: {error}"
-    return Outcome("failed", job.read_record(), cause)
+    return JobOutcome("failed", job.read_record(), cause)
 
 
-def _task(job: Job, topic: str) -> Outcome:
+def _task(job: Job, topic: str) -> JobOutcome:
     worker = get_worker()
 
     def report(name: str, message: Message) -> None:

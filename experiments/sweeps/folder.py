@@ -11,10 +11,10 @@ from ...core.config.loader import config_text
 from ...core.config.schema import Config
 from ...core.errors import DamagedFileError, InputError
 from ...core.types import State
-from ...core.user_code import UserCode
-from ...training.files import storage
-from ...training.run_dir.folder import RunFolder
-from ...training.run_dir.spec import stored_config
+from ...core.usercode.code import UserCode
+from ...engine.storage import files as storage
+from ...engine.storage.folder import RunFolder
+from ...engine.storage.spec import stored_config
 from .grid import Values, as_overrides
 
 MANIFEST = "sweep.json"

@@ -8,8 +8,8 @@ from ...core.config.fields import Mark
 from ...core.config.keys import marked_keys
 from ...core.config.loader import flatten
 from ...core.config.schema import Config
-from ...training.run_dir.folder import RunFolder
-from ...training.run_dir.policy_file import policy_path
+from ...engine.storage.folder import RunFolder
+from ...engine.storage.policy_file import policy_path
 from .grid import safe_name
 
 _COPY = re.compile(r".*[/\\]inputs[/\\]([0-9a-f]{16})[/\\]([^/\\]+)")

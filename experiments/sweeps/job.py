@@ -15,16 +15,16 @@ from ...core.config import yaml_text
 from ...core.config.loader import flatten
 from ...core.config.train import Train
 from ...core.errors import InputError, Interrupted, RlrunError, RunError
-from ...core.project import trust
 from ...core.types import State
-from ...core.user_code import UserCode
+from ...core.usercode import trust
+from ...core.usercode.code import UserCode
+from ...engine.kind import kind_class
+from ...engine.storage import files as storage
+from ...engine.storage.folder import RECORD, RunFolder
+from ...engine.storage.opponents import copy_opponents
+from ...engine.storage.spec import RunSpec, stored_config
+from ...engine.storage.status import config_and_seed
 from ...training import Progress, resume
-from ...training.files import storage
-from ...training.kinds.table import kind_class
-from ...training.run_dir.folder import RECORD, RunFolder
-from ...training.run_dir.opponents import copy_opponents
-from ...training.run_dir.spec import RunSpec, stored_config
-from ..run_status import config_and_seed
 from .folder import MANIFEST, Manifest, Point
 from .grid import as_overrides
 
@@ -62,7 +62,7 @@ class Job:
     def read_record(self) -> State:
         """Return the run's record, or {} if it has none.
 
-        Its setup is replaced by `backend`, and by `goal`, which is `train.steps` and `train.stop_at`.
+        Its spec is replaced by `backend`, and by `goal`, which is `train.steps` and `train.stop_at`.
         """
         try:
             record = storage.read_json(self.folder.path / RECORD, "run")
@@ -91,8 +91,8 @@ def jobs_of(folder: Path, manifest: Manifest, point: Point) -> list[Job]:
         values = values | {config.env.LENGTH_KEY: str(length)}
     overrides = as_overrides(manifest.changes | values)
     names = {seed: str(PurePosixPath(point.name, f"seed={seed}")) for seed in manifest.seeds}
-    setup = RunSpec.from_description(point.setup, MANIFEST)
-    claims = setup.claims(kind_class(setup.config).programs(setup.config))
+    spec = RunSpec.from_description(point.setup, MANIFEST)
+    claims = spec.claims(kind_class(spec.config).programs(spec.config))
     trusted = sorted({*claims} - {*trust.unknown(claims)})
     return [
         Job(root, name, seed, point.setup, point.rivals, point.inputs, stages, overrides, trusted)
@@ -131,14 +131,14 @@ def carry_out(job: Job, on_progress: Callable[[Progress], None], stop: Event) ->
 def _create_run(job: Job) -> None:
     """Write a run that stands at step 0, which `resume` then trains as `train` would."""
     folder = job.folder
-    setup = RunSpec.from_description(job.setup, MANIFEST, [f"seed={job.seed}", *job.input_overrides])
+    spec = RunSpec.from_description(job.setup, MANIFEST, [f"seed={job.seed}", *job.input_overrides])
     with storage.writing(folder.path):
         folder.path.mkdir(parents=True, exist_ok=True)
     with folder.locked():
         if (folder.path / "config.yaml").exists():  # It is written after the record.
             raise RunError(f"{folder.path} has lost its record and its states. Delete it to repeat the run.")
         files = {key: Path(job.sweep_dir, name) for key, name in job.opponents.items()}
-        folder.write_record(copy_opponents(setup, files, folder.path), "running", {"steps": 0})
+        folder.write_record(copy_opponents(spec, files, folder.path), "running", {"steps": 0})
 
 
 def override_stored_config(job: Job, overrides: list[str]) -> None:
@@ -146,12 +146,12 @@ def override_stored_config(job: Job, overrides: list[str]) -> None:
     with job.folder.locked():
         if record := job.folder.read_record():
             stored = record["setup"]
-            setup = RunSpec.from_description(stored, RECORD, overrides)
-            if setup.config != stored_config(stored, RECORD):
-                job.folder.write_sources(setup, replaces=stored["config"])
-                _amend_record(job.folder, record, setup=setup.describe())
+            spec = RunSpec.from_description(stored, RECORD, overrides)
+            if spec.config != stored_config(stored, RECORD):
+                job.folder.write_sources(spec, replaces=stored["config"])
+                _amend_record(job.folder, record, setup=spec.describe())
                 if record["status"] == "finished":
-                    job.folder.prune(record["steps"], setup.config.train.keep_checkpoints)
+                    job.folder.prune(record["steps"], spec.config.train.keep_checkpoints)
 
 
 def _amend_record(folder: RunFolder, record: State, **fields: object) -> None:

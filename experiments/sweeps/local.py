@@ -6,7 +6,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Event
 
-from ...core.servers import POLL_SECONDS
+from ...core.system.servers import POLL_SECONDS
 from .job import Job
 from .messages import Message, Report
 from .workers import Workers

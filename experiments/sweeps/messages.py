@@ -8,7 +8,7 @@ from ...core.types import State
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobOutcome:
     status: Literal["finished", "failed", "stopped"]
     record: State = field(default_factory=dict)
     """The run's record as the worker saw it. On shared storage, other machines may see it only later."""
@@ -28,9 +28,9 @@ class Notice:
     text: str
 
 
-Message = JobProgress | Notice | Outcome
+Message = JobProgress | Notice | JobOutcome
 Report = Callable[[str, Message], None]
-"""Takes a job's name and a message from it. Messages after its `Outcome` are ignored."""
+"""Takes a job's name and a message from it. Messages after its `JobOutcome` are ignored."""
 
 
 def encode(message: Message) -> State:
@@ -39,4 +39,4 @@ def encode(message: Message) -> State:
 
 def decode(data: State) -> Message:
     fields = dict(data)
-    return {kind.__name__: kind for kind in (JobProgress, Notice, Outcome)}[fields.pop("type")](**fields)
+    return {kind.__name__: kind for kind in (JobProgress, Notice, JobOutcome)}[fields.pop("type")](**fields)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
 
-from ...core.config import rules
+from ...core.config import fields
 from ...core.config.loader import (
     COMMAND_LINE,
     GivenConfig,
@@ -19,10 +19,10 @@ from ...core.config.loader import (
 )
 from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
-from ...core.machine import cores, memory
+from ...core.system.machine import cores, memory
 from ...core.wording import clipped
-from ...training.factory.devices import planning_only
-from ...training.kinds.base import Plan
+from ...engine.factory.devices import planning_only
+from ...engine.kind import Plan
 from ...training.plan import make_plan
 from .folder import Manifest, Point, copy_name
 from .grid import Grid, Values, as_overrides
@@ -60,7 +60,7 @@ def plan_sweep(config: GivenConfig, grid: Grid, jobs: int | None, on_cluster: bo
     _refuse_duplicates(
         grid,
         {
-            name: json.dumps([plan.setup.describe(), plan.rival_files], default=str)
+            name: json.dumps([plan.spec.describe(), plan.opponent_files], default=str)
             for name, plan in plans.items()
         },
     )
@@ -71,9 +71,9 @@ def plan_sweep(config: GivenConfig, grid: Grid, jobs: int | None, on_cluster: bo
         needed = max(sum(plan.memory.values()) for plan in plans.values())
         jobs = min(jobs or _jobs_that_fit(asked, needed), len(plans) * len(seeds))
         share = max(cores() // jobs, 1)
-    files = {file: copy_name(file) for plan in plans.values() for file in plan.rival_files.values()}
+    files = {file: copy_name(file) for plan in plans.values() for file in plan.opponent_files.values()}
     points = [_point(name, grid.points[name], given[name], plans[name], share, files) for name in plans]
-    paths = {name: given_paths(plan.setup.config) for name, plan in plans.items()}
+    paths = {name: given_paths(plan.spec.config) for name, plan in plans.items()}
     copies = {path: plan_copy(path) for path in {path for own in paths.values() for path in own.values()}}
     points = [
         replace(point, inputs={key: copies[path][0] for key, path in paths[point.name].items()})
@@ -86,7 +86,7 @@ def plan_sweep(config: GivenConfig, grid: Grid, jobs: int | None, on_cluster: bo
 
 def _without_bulk(plan: Plan) -> Plan:
     """Drop a plan's weights and its data set, which a sweep must not keep for each variant."""
-    return replace(plan, setup=replace(plan.setup, checked_dataset=None), first_weights=None)
+    return replace(plan, spec=replace(plan.spec, checked_dataset=None), first_weights=None)
 
 
 def job_count(manifest: Manifest, wanted: int | None, runs: int) -> int:
@@ -106,7 +106,7 @@ def _jobs_that_fit(threads: Sequence[int | str], memory_bytes: int) -> int:
 
 def _point(name: str, values: Values, given: Config, plan: Plan, share: int, files: dict[Path, str]) -> Point:
     """Store one config, with its threads settled so that no result depends on how the sweep resumes."""
-    config = plan.setup.config
+    config = plan.spec.config
     threads = min(int(config.train.threads), share) if given.train.threads == "auto" else given.train.threads
     for key, value in {
         "train.threads": threads,
@@ -115,10 +115,10 @@ def _point(name: str, values: Values, given: Config, plan: Plan, share: int, fil
         "train.precision": given.train.precision,
         "agent.backend": given.agent.backend,
     }.items():
-        config = rules.replace(config, key, value)
-    opponents = {key: files[file] for key, file in plan.rival_files.items()}
+        config = fields.with_value(config, key, value)
+    opponents = {key: files[file] for key, file in plan.opponent_files.items()}
     return Point(
-        name, values, replace(plan.setup, config=config).describe(), opponents, sum(plan.memory.values())
+        name, values, replace(plan.spec, config=config).describe(), opponents, sum(plan.memory.values())
     )
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...core.errors import Interrupted
-from ..run_status import score_of
+from ...engine.storage.status import score_of
 from .grid import Values
-from .messages import JobProgress, Message, Notice, Outcome
+from .messages import JobOutcome, JobProgress, Message, Notice
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ class Scoreboard:
     ) -> None:
         self._folder, self._entries, self._on_progress = folder, entries, on_progress
         self._steps = {name: entry.steps for name, entry in entries.items()}
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcomes: dict[str, JobOutcome] = {}
         self._running: set[str] = set()
         self._said: set[str] = set()
         self.progress = SweepProgress(
@@ -122,7 +122,7 @@ class Scoreboard:
         total, self._steps[name] = self.progress.steps + steps - self._steps[name], steps
         self.progress = self.progress._replace(steps=total, running=len(self._running))
 
-    def _end(self, name: str, outcome: Outcome) -> None:
+    def _end(self, name: str, outcome: JobOutcome) -> None:
         self._outcomes[name], before = outcome, self.progress
         self.progress = before._replace(
             total_steps=before.total_steps + self._steps[name] - self._entries[name].total_steps,

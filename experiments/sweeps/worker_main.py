@@ -9,15 +9,15 @@ from threading import Event, Lock, Thread
 from time import monotonic
 from typing import BinaryIO
 
-from ...core import global_random
 from ...core.errors import Interrupted, RlrunError
-from ...core.processes import end_own_group
-from ...core.servers import QUIT, STOP
-from ...core.stopping import stop_signals, stop_with_deadline
-from ...core.user_code import ran_user_code, users_traceback
+from ...core.system.processes import end_own_group
+from ...core.system.servers import QUIT, STOP
+from ...core.system.stopping import stop_signals, stop_with_deadline
+from ...core.usercode import global_random
+from ...core.usercode.code import ran_user_code, users_traceback
 from ...training import Progress
 from .job import Job, carry_out
-from .messages import JobProgress, Message, Notice, Outcome, encode
+from .messages import JobOutcome, JobProgress, Message, Notice, encode
 
 _REPORT_SECONDS = 0.5
 
@@ -81,19 +81,19 @@ def _stop_on_signals(stop: Event) -> None:
         signal.signal(number, ask_to_stop)
 
 
-def _outcome(job: Job, replies: _Replies, stop: Event) -> Outcome:
+def _outcome(job: Job, replies: _Replies, stop: Event) -> JobOutcome:
     try:
         carry_out(job, replies.on_progress, stop)
     except Interrupted:
-        return Outcome("stopped", job.read_record())
+        return JobOutcome("stopped", job.read_record())
     except BaseException as error:  # An environment may call `sys.exit`.
         expected = isinstance(error, RlrunError)
         cause = str(error) if expected else f"{type(error).__name__}: {error}"
-        return Outcome(
+        return JobOutcome(
             "failed",
             job.read_record(),
             "\n".join([cause, *getattr(error, "__notes__", [])]),
             users_traceback(error),
             not expected and ran_user_code(error),
         )
-    return Outcome("finished", job.read_record())
+    return JobOutcome("finished", job.read_record())

@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from itertools import count
 from threading import Lock
 
-from ...core.processes import how_it_ended
-from ...core.servers import STOP, IdleServers, Server, ServerDied
-from ...training.factory.devices import WORKER_VARIABLE
-from ...training.run_dir.spec import stored_config
+from ...core.system.processes import how_it_ended
+from ...core.system.servers import STOP, IdleServers, Server, ServerDied
+from ...engine.factory.devices import WORKER_VARIABLE
+from ...engine.storage.spec import stored_config
 from .folder import MANIFEST
 from .job import Job
-from .messages import Outcome, Report, decode
+from .messages import JobOutcome, Report, decode
 
 
 class Workers(IdleServers):
@@ -34,14 +34,14 @@ class Workers(IdleServers):
             self._numbered[number] = Server(f"{__package__}.worker_main", variables)
             return self._numbered[number]
 
-    def run(self, job: Job, report: Report, should_stop: Callable[[], bool]) -> Outcome:
+    def run(self, job: Job, report: Report, should_stop: Callable[[], bool]) -> JobOutcome:
         if should_stop():
-            return Outcome("stopped", job.read_record())
+            return JobOutcome("stopped", job.read_record())
         threads = stored_config(job.setup, MANIFEST).train.threads
         try:
             server = self.take() or self._start(threads)
         except OSError as error:
-            return Outcome("failed", job.read_record(), f"cannot start a process: {error.strerror}.")
+            return JobOutcome("failed", job.read_record(), f"cannot start a process: {error.strerror}.")
         with ExitStack() as retiring:
             retiring.callback(server.close)  # A failure may have left the process, or its GPU, unusable.
             outcome, was_stopped = _follow(server, job, report, should_stop)
@@ -55,7 +55,7 @@ class Workers(IdleServers):
 
 def _follow(
     server: Server, job: Job, report: Report, should_stop: Callable[[], bool]
-) -> tuple[Outcome, bool]:
+) -> tuple[JobOutcome, bool]:
     """Have a server do a job. Returns its outcome, and whether it was asked to stop."""
     server.send(vars(job))
     was_stopped = False
@@ -70,14 +70,14 @@ def _follow(
         except ServerDied:
             return _death(job, server.process.returncode, was_stopped), was_stopped
         if answer is not None:
-            if isinstance(message := decode(answer), Outcome):
+            if isinstance(message := decode(answer), JobOutcome):
                 return message, was_stopped
             report(job.name, message)
 
 
-def _death(job: Job, code: int, was_stopped: bool) -> Outcome:
+def _death(job: Job, code: int, was_stopped: bool) -> JobOutcome:
     # Those two signals end it only while it is starting, and has no handlers yet.
     if was_stopped or code in (-signal.SIGINT, -signal.SIGTERM):
-        return Outcome("stopped", job.read_record())
+        return JobOutcome("stopped", job.read_record())
     cause = f"its process {how_it_ended(code)}{' in the middle of the run' * (code >= 0)}."
-    return Outcome("failed", job.read_record(), cause)
+    return JobOutcome("failed", job.read_record(), cause)

@@ -1,6 +1,6 @@
 import pytest
 
-from rlrun.training.factory.threads import limit_threads
+from rlrun.engine.factory.threads import limit_threads
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -6,7 +6,7 @@ import torch
 from agent_kit import EXAMPLES, HEADS, SPACES, config_and_code, random_batch
 from run_kit import StopAfter, assert_same_run
 
-from rlrun.core.config.fields import replace
+from rlrun.core.config.fields import with_value
 from rlrun.core.errors import Interrupted
 from rlrun.core.types import Spaces
 from rlrun.training import evaluate, resume, train
@@ -36,7 +36,7 @@ def test_an_update_agrees_with_the_cpus(head, network, backup):
     )
     batch, found = random_batch(np.random.default_rng(0), spaces), []
     for device in ("cpu", "cuda"):
-        learner = build_learner(replace(config, "train.device", device), code, spaces)
+        learner = build_learner(with_value(config, "train.device", device), code, spaces)
         errors, _ = learner.update(batch, 1e-3)
         found.append((errors, np.concatenate([each.ravel() for each in learner.gradients().values()])))
     for on_cpu, on_gpu in zip(*found, strict=True):

@@ -11,13 +11,13 @@ from run_kit import assert_same_run, small_run, stopped_run
 from stand_in_device import stand_in_device
 
 from rlrun.agents.tensors import on_gpu, seeded_torch
-from rlrun.core.config.fields import replace
+from rlrun.core.config.fields import with_value
 from rlrun.core.config.network import LinesNetwork
 from rlrun.core.errors import RunError
-from rlrun.core.plain_state import pack, unpack
 from rlrun.core.types import Spaces
+from rlrun.core.usercode.plain_state import pack, unpack
+from rlrun.engine.factory.torch_parts import build_head, build_torch_learner
 from rlrun.training import evaluate, resume
-from rlrun.training.factory.torch_parts import build_head, build_torch_learner
 
 PARTS = Path(__file__).parent / "device_parts.py"
 FRAMES = Spaces((12, 12), "uint8", 3, masked=True, history=4, scale=1 / 255)
@@ -33,14 +33,14 @@ def card():
 @pytest.fixture(autouse=True)
 def no_diagnosis(monkeypatch):
     """Comparing a run with random play would take most of these tests' time."""
-    monkeypatch.setattr("rlrun.training.kinds.gym.Gym.compares_with_random_play", False)
+    monkeypatch.setattr("rlrun.envs.gym.kind.Gym.compares_with_random_play", False)
 
 
 def learner_on(device, spaces=SPACES, **agent):
     config, code = config_and_code(**agent)
     if spaces is BOARDS:
-        config = replace(config, "agent.network", LinesNetwork(features=2, hidden=[8]))
-    return build_torch_learner(replace(config, "train.device", device), code, spaces)
+        config = with_value(config, "agent.network", LinesNetwork(features=2, hidden=[8]))
+    return build_torch_learner(with_value(config, "train.device", device), code, spaces)
 
 
 def test_the_stand_in_refuses_what_a_gpu_refuses(card):

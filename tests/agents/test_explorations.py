@@ -7,15 +7,15 @@ import pytest
 from agent_kit import config_and_code
 from scipy.special import softmax
 
-from rlrun.core.config.fields import replace
+from rlrun.core.config.fields import with_value
 from rlrun.core.types import Spaces
-from rlrun.training.factory.agents import DqnFactory
+from rlrun.engine.factory.agents import DqnFactory
 
 
 def exploration(envs, actions, epsilon=0.0, **keys):
     config, code = config_and_code(exploration=keys, epsilon=epsilon)
     return DqnFactory(
-        replace(config, "env.count", envs), code, Spaces((1,), "float32", actions)
+        with_value(config, "env.count", envs), code, Spaces((1,), "float32", actions)
     ).exploration()
 
 

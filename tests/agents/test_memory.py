@@ -13,10 +13,10 @@ from rlrun.agents.actor import Actor
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError
 from rlrun.core.types import Sequences, Spaces
+from rlrun.engine.factory.agents import DqnFactory
+from rlrun.engine.storage.folder import RunFolder
 from rlrun.experiments import compare
 from rlrun.training import check, evaluate, load_policy, resume
-from rlrun.training.factory.agents import DqnFactory
-from rlrun.training.run_dir.folder import RunFolder
 
 CUE = TASK.replace("Table", "Cue")
 SPACES = Spaces((5,), "float32", 3)

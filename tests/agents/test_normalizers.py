@@ -3,8 +3,8 @@ import pytest
 from agent_kit import HEADS, config_and_code, random_batch
 
 from rlrun.agents.networks.layout import with_scaled_outputs
-from rlrun.agents.normalizers import REACH, ObservationNormalizer, RewardNormalizer
-from rlrun.agents.units import Units
+from rlrun.agents.units.normalizers import REACH, ObservationNormalizer, RewardNormalizer
+from rlrun.agents.units.units import Units
 from rlrun.core.config.network import ConvNetwork, MlpNetwork
 from rlrun.core.types import Segment, Spaces
 from rlrun.training.released import build_agent, build_learner

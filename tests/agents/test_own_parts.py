@@ -13,7 +13,7 @@ from run_kit import assert_same_run, record, small_run, stopped_run
 from rlrun.agents.learners.compiled import support as compiled_support
 from rlrun.agents.own_state import AgentParts
 from rlrun.agents.parts import tagged
-from rlrun.core.config.agent import DqnAgent
+from rlrun.core.config.agent import DqnSection
 from rlrun.core.errors import ConfigError, RunError
 from rlrun.training import check, export_policy, load_policy, resume, train
 
@@ -81,15 +81,17 @@ def test_a_replaced_parameter_is_used_and_trained():
 
 @pytest.mark.parametrize("section", compiled_support.SUPPORTED, ids=lambda section: section.__name__)
 def test_the_compiled_learner_supports_or_declines_every_key(section):
-    outside = compiled_support.OUTSIDE_THE_LEARNER if section is DqnAgent else ()
+    outside = compiled_support.OUTSIDE_THE_LEARNER if section is DqnSection else ()
     lists = [*compiled_support.SUPPORTED[section], *compiled_support.DECLINED.get(section, ()), *outside]
     assert sorted(lists) == sorted(section.model_fields)
 
 
 def test_a_key_in_no_list_goes_to_the_torch_learner(monkeypatch):
-    assert compiled_support.why_not_compiled(DqnAgent()) is None
-    monkeypatch.setitem(compiled_support.DECLINED, DqnAgent, compiled_support.DECLINED[DqnAgent] - {"losses"})
-    assert compiled_support.why_not_compiled(DqnAgent()) == "agent.losses"
+    assert compiled_support.why_not_compiled(DqnSection()) is None
+    monkeypatch.setitem(
+        compiled_support.DECLINED, DqnSection, compiled_support.DECLINED[DqnSection] - {"losses"}
+    )
+    assert compiled_support.why_not_compiled(DqnSection()) == "agent.losses"
 
 
 @pytest.mark.parametrize(
@@ -188,7 +190,7 @@ def test_a_part_that_does_not_fit_is_refused_before_the_run(tmp_path, override, 
 @pytest.mark.parametrize("key", ["backup.kind={}:SavedCentered", "head.kind={}:BufferedShifting"])
 def test_a_part_that_saves_what_it_changes_is_taken(caplog, key):
     check("cartpole", [f"agent.{key.format(OWN)}"])
-    assert not [each for each in caplog.records if each.name.startswith("rlrun.training.factory")]
+    assert not [each for each in caplog.records if each.name.startswith("rlrun.engine.factory")]
 
 
 def test_parts_without_a_state_resume_exactly(tmp_path):

@@ -6,12 +6,12 @@ from agent_kit import assert_same, config_and_code, differ, logged, random_batch
 from run_kit import small_run, weights
 
 from rlrun.agents.dormant import dormant_share
-from rlrun.core.config.fields import replace
+from rlrun.core.config.fields import with_value
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError
 from rlrun.core.types import Spaces
+from rlrun.engine.factory.agents import DqnFactory
 from rlrun.training import resume
-from rlrun.training.factory.agents import DqnFactory
 
 IMAGES = Spaces((6, 6), "uint8", 3, scale=1 / 255)
 
@@ -19,7 +19,7 @@ IMAGES = Spaces((6, 6), "uint8", 3, scale=1 / 255)
 def trained(keep, **agent):
     network = {"kind": "conv", "hidden": [8], "conv_norm": True}
     config, code = config_and_code(network=network, resets={"every": 100, "keep": keep}, **agent)
-    dqn = DqnFactory(replace(config, "train.steps", 350), code, IMAGES).algorithm()
+    dqn = DqnFactory(with_value(config, "train.steps", 350), code, IMAGES).algorithm()
     for seed in range(3):
         dqn.learn(random_batch(np.random.default_rng(seed), IMAGES), 0)
     return dqn

@@ -7,8 +7,8 @@ from run_kit import StopAfter, assert_same_run
 
 from rlrun.agents.networks.layout import with_stretched_support
 from rlrun.core.errors import Interrupted, RunError
+from rlrun.engine.factory.agents import DqnFactory
 from rlrun.training import load_policy, resume, train
-from rlrun.training.factory.agents import DqnFactory
 
 
 def config(head, rewards, successors=None, steps=1200):

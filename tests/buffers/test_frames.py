@@ -9,8 +9,8 @@ import pytest
 from buffers.twin import stored
 
 from rlrun.buffers import Prioritized, Replay, frames, memory_watch
-from rlrun.core import machine
 from rlrun.core.errors import RunError
+from rlrun.core.system import machine
 from rlrun.core.types import Spaces, Step
 
 ATARI = (84, 84)

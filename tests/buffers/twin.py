@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rlrun.buffers import Replay
-from rlrun.core.history import History
+from rlrun.core.spaces.history import History
 from rlrun.core.types import Spaces, Step
 
 ACTIONS = 3

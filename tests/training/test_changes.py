@@ -17,8 +17,8 @@ from run_kit import (
 
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError, InputError
+from rlrun.engine.storage.changes import RETUNABLE, can_change, with_change
 from rlrun.training import evaluate, resume, resuming
-from rlrun.training.changes import RETUNABLE, can_change, with_change
 
 CHANGE = ["agent.lr=3e-3", "agent.epsilon.end=0.5", "train.batch_size=5", "agent.target={tau: 0.1}"]
 
@@ -50,8 +50,8 @@ def test_a_changed_run_that_is_killed_equals_the_same_change_without_the_kill(st
         assert_same_run(run, reference)
         assert changes(run) == changes(reference)
 
-    def die_before_saving(folder, setup, *_, **__):
-        folder.write_record(setup, "running", {"steps": 60})
+    def die_before_saving(folder, spec, *_, **__):
+        folder.write_record(spec, "running", {"steps": 60})
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

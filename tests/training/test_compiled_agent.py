@@ -8,9 +8,10 @@ import pytest
 
 from rlrun.agents.dqn import Dqn
 from rlrun.core.errors import RunError
-from rlrun.training import compiled_agent, train
-from rlrun.training.factory import experience
-from rlrun.training.replay_agent import ReplayAgent
+from rlrun.engine.agents import compiled as compiled_agent
+from rlrun.engine.agents.replay import ReplayAgent
+from rlrun.engine.factory import experience
+from rlrun.training import train
 
 
 class Drifting(gym.Env):

@@ -8,12 +8,12 @@ from typer.testing import CliRunner
 from rlrun.cli.main import app
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import RunError
+from rlrun.engine.evaluation.diagnosis import is_clearly_above, likely_cause
+from rlrun.envs.gym import kind as gym
 from rlrun.envs.gym import probe
 from rlrun.training import check
-from rlrun.training.diagnosis import is_clearly_above, likely_cause
-from rlrun.training.kinds import gym
 
-TASKS = Path(__file__).parent / "kinds" / "own_tasks.py"
+TASKS = Path(__file__).parents[1] / "envs" / "gym" / "own_tasks.py"
 
 
 def surveyed(tmp_path, name, *overrides):

@@ -10,9 +10,10 @@ from run_kit import assert_same_run, logged_points, record
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError, Interrupted, StopRequested
 from rlrun.core.seeds import Purpose
+from rlrun.engine.evaluation import episodes as evaluation
+from rlrun.engine.evaluation.run_evaluator import RunEvaluator
 from rlrun.experiments import compare, list_runs
-from rlrun.training import evaluate, evaluation, resume, train
-from rlrun.training.run_evaluator import RunEvaluator
+from rlrun.training import evaluate, resume, train
 
 TASKS = Path(__file__).with_name("scored_tasks.py")
 SHORT = {

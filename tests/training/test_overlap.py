@@ -20,13 +20,13 @@ from search_kit import search
 from rlrun.core.config.loader import load_sources
 from rlrun.core.errors import ConfigError, Interrupted
 from rlrun.core.protocols import begin_step
+from rlrun.engine.agents.replay import ReplayAgent
+from rlrun.engine.workers.envs import WorkerEnvs
 from rlrun.envs.gym.envs import make_copies
-from rlrun.envs.workers.envs import WorkerEnvs
 from rlrun.training import resume
 from rlrun.training.plan import make_plan
-from rlrun.training.replay_agent import ReplayAgent
 
-TASKS = Path(__file__).parent / "kinds" / "own_tasks.py"
+TASKS = Path(__file__).parents[1] / "envs" / "gym" / "own_tasks.py"
 OVERLAP = "train.overlap=true"
 
 
@@ -82,11 +82,11 @@ def test_a_search_refuses_it(tmp_path):
 def stepping(tmp_path):
     """A worker that has taken a step, whose answer nobody has asked for yet, and the way to ask."""
     keys = [f"env.id={TASKS}:Signalling", f"env.kwargs.folder={tmp_path}", "env.max_steps=2"]
-    setup = make_plan(load_sources(write_config(tmp_path), keys)).setup
+    spec = make_plan(load_sources(write_config(tmp_path), keys)).spec
     for name in ("stepped", "closed"):
         (tmp_path / name).unlink(missing_ok=True)
-    config = setup.config.env.model_copy(update={"workers": 1, "timeout": 0.3})
-    with closing(WorkerEnvs(make_copies, config, setup.code, setup.interface, [0], training=True)) as envs:
+    config = spec.config.env.model_copy(update={"workers": 1, "timeout": 0.3})
+    with closing(WorkerEnvs(make_copies, config, spec.code, spec.interface, [0], training=True)) as envs:
         envs.reset(0, 0)
         finish_step = begin_step(envs, np.zeros(1, int))
         deadline = time.monotonic() + 60

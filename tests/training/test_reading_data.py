@@ -16,9 +16,9 @@ from minari.dataset.minari_storage import MinariStorage
 
 from rlrun.core.errors import ConfigError
 from rlrun.core.types import Spaces
+from rlrun.engine.datasets import decoded
+from rlrun.engine.datasets.dataset import Dataset
 from rlrun.envs.gym.probe import interface_of
-from rlrun.envs.recorded import decoded
-from rlrun.envs.recorded.dataset import Dataset
 from rlrun.training import check, train
 
 FILE = Path(__file__).with_name("recorded_tasks.py")

@@ -24,13 +24,13 @@ from rlrun.agents.backups import RecordedTransitions
 from rlrun.agents.losses.cql import Cql
 from rlrun.agents.losses.margin import Margin
 from rlrun.cli.main import app
-from rlrun.core.config.fields import replace
+from rlrun.core.config.fields import with_value
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError, InputError
+from rlrun.engine.kind import kind_of
+from rlrun.engine.storage.policy_file import read_policy
 from rlrun.experiments import compare, sweep
 from rlrun.training import check, collect, evaluate, load_policy, resume, train
-from rlrun.training.kinds.table import kind_of
-from rlrun.training.run_dir.policy_file import read_policy
 
 TORCH = "agent.backend=auto"
 BANDIT = {"id": TASK, "kwargs": {"successors": [[-1, -1]], "rewards": [[1, 2]]}}
@@ -267,8 +267,10 @@ def test_what_is_read_back_is_what_the_task_gives_in_training(tmp_path, env):
     assert np.mean([episode.rewards.sum() for episode in opened]) == pytest.approx(done.mean_return)
     assert all(episode.terminations[-1] != episode.truncations[-1] for episode in opened)
 
-    setup = read_policy(run, "last").setup
-    kind = kind_of(dataclasses.replace(setup, config=replace(setup.config, "buffer.dataset", str(done.path))))
+    spec = read_policy(run, "last").spec
+    kind = kind_of(
+        dataclasses.replace(spec, config=with_value(spec.config, "buffer.dataset", str(done.path)))
+    )
     envs, seeds = kind.make_envs(run, 1, training=True), opened.storage.get_episode_metadata(range(3))
     for episode, stored in zip(kind.dataset().episodes(), list(seeds), strict=True):
         envs.reset(0, stored["seed"])

@@ -21,13 +21,13 @@ from run_kit import (
 
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError, InputError
+from rlrun.engine.factory import hardware
+from rlrun.engine.factory.buffers import build_replay
+from rlrun.engine.storage import files as storage
+from rlrun.engine.storage import recorder
+from rlrun.engine.storage.folder import RunFolder, platform_record
+from rlrun.engine.storage.spec import RunSpec
 from rlrun.training import resume, resuming
-from rlrun.training.factory import hardware
-from rlrun.training.factory.buffers import build_replay
-from rlrun.training.files import storage
-from rlrun.training.run_dir import recorder
-from rlrun.training.run_dir.folder import RunFolder, platform_record
-from rlrun.training.run_dir.spec import RunSpec
 
 MAZE = f"env.id={PARTS}:Maze"
 ROLLOUTS = "buffer={kind: rollout, length: 7}", "train.every=1", "agent.target={tau: 1}"
@@ -264,8 +264,8 @@ def test_an_environment_that_does_not_replay_is_said_once_and_leaves_no_false_tr
     assert caplog.text.count("did not replay") == 1
 
     state = RunFolder(run).read_state()
-    setup = RunSpec.from_description(state["setup"], "test")
-    replay = build_replay(setup.config, setup.code, setup.interface.spaces)
+    spec = RunSpec.from_description(state["setup"], "test")
+    replay = build_replay(spec.config, spec.code, spec.interface.spaces)
     replay.load_state(state["loop"]["replay"])
     batch = replay.sample(10_000)
     assert len(set(batch.ids.tolist())) == len(replay) == 300 - 2 * 2  # Two steps still wait in each.

@@ -8,9 +8,9 @@ from agent_kit import SPACES, config_and_code, random_batch
 from run_kit import SMALL, small_run, weights
 
 from rlrun.core.errors import ConfigError
+from rlrun.engine.factory.agents import DqnFactory
+from rlrun.engine.storage.changes import changeable_keys
 from rlrun.training import check, load_policy, resume, train
-from rlrun.training.changes import changeable_keys
-from rlrun.training.factory.agents import DqnFactory
 
 COMMON = [
     "agent.lr=3e-3 agent.epsilon=0 agent.grad_clip=null agent.exploration.exponent=3 train.warmup=0",

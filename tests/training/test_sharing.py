@@ -11,10 +11,10 @@ import yaml
 from run_kit import SMALL, contents, record
 
 from rlrun.core.errors import ConfigError, InputError
+from rlrun.engine.storage import files as storage
+from rlrun.engine.storage.claims import names_installed_code
 from rlrun.experiments import compare, resume_sweep, sweep
 from rlrun.training import check, collect, evaluate, export_policy, load_policy, resume, train
-from rlrun.training.files import storage
-from rlrun.training.run_dir.claims import names_installed_code
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TASK = """

@@ -23,12 +23,12 @@ from run_kit import (
 )
 from tensorboard.plugins.hparams.metadata import SESSION_START_INFO_TAG, parse_session_start_info_plugin_data
 
-from rlrun.agents.units import learned
-from rlrun.core import machine
+from rlrun.agents.units.units import learned
 from rlrun.core.errors import ConfigError, InputError, RunError
+from rlrun.core.system import machine
 from rlrun.core.wording import size_text
+from rlrun.engine.storage.folder import RunFolder
 from rlrun.training import check, load_policy, resume, train
-from rlrun.training.run_dir.folder import RunFolder
 
 TORCH = ("agent.backend=torch", "agent.noisy=true", "train.steps=120")
 

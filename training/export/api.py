@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...core.errors import InputError, RunError
-from ...core.extras import needs_extra
-from ...core.project.trust import trusting
+from ...core.errors import InputError, RunError, needs_extra
+from ...core.usercode.trust import trusting
 from ...core.wording import size_text
-from ..files import storage
-from ..files.outputs import check_output
-from ..kinds.control import ControlKind
-from ..kinds.table import kind_of
-from ..policies.conditions import under_conditions
-from ..policies.policy import Policy
-from ..run_dir.policy_file import StoredPolicy, read_policy
+from ...engine.control import ControlKind
+from ...engine.kind import kind_of
+from ...engine.policy import Policy
+from ...engine.storage import files as storage
+from ...engine.storage.outputs import check_output
+from ...engine.storage.policy_file import StoredPolicy, read_policy
+from ..conditions import under_conditions
 
 if TYPE_CHECKING:
     from torch import nn
@@ -80,15 +79,15 @@ def export_policy(
 
     with trusting(trust):
         stored, kind = _exportable(under_conditions(read_policy(run, checkpoint), (), use_edits), run)
-    interface = stored.setup.interface
+    interface = stored.spec.interface
     network = kind.factory().torch_network(stored.step)  # Whichever learner trained it.
     network.load_weights(stored.weights)
     inputs = Inputs(interface, network.units)
     samples = _samples(kind, inputs)
-    facts = {"env": stored.setup.config.env.id, "step": stored.step, "first_action": interface.first_action}
+    facts = {"env": stored.spec.config.env.id, "step": stored.step, "first_action": interface.first_action}
     joint_actions = interface.joint.table() if interface.joint else None
     facts |= {"joint_actions": joint_actions} if joint_actions else {}
-    if stored.setup.config.dqn.memory:
+    if stored.spec.config.dqn.memory:
         from .recurrent import RecurrentExport
 
         form = RecurrentExport(network, interface, inputs, samples)
@@ -131,7 +130,7 @@ class _PlainExport:
 
 
 def _exportable(stored: StoredPolicy, run: str | Path) -> tuple[StoredPolicy, ControlKind]:
-    if not isinstance(kind := kind_of(stored.setup), ControlKind):
+    if not isinstance(kind := kind_of(stored.spec), ControlKind):
         raise InputError(f"{run} {kind.why_no_policy}")
     if (size := sum(array.nbytes for array in stored.weights.values())) > _LARGEST_FILE:
         raise InputError(

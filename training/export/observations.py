@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...agents.units import Units
+from ...agents.units.units import Units
 from ...core.errors import InputError
+from ...core.spaces.interface import Interface
+from ...core.spaces.observations import Leaf
 from ...core.types import Spaces
-from ...envs.interface import Interface
-from ...envs.observations import Part
 
 Arrays = dict[str, np.ndarray]
 """A batch: one array for each input, by the input's name."""
@@ -24,7 +24,7 @@ _FAR = 100
 class _Input(NamedTuple):
     """One array of an observation. The network reads (values - centre) * gain, after any one-hot encoding."""
 
-    part: Part
+    part: Leaf
     centre: np.ndarray
     gain: np.ndarray
 
@@ -55,7 +55,7 @@ class _Input(NamedTuple):
 
 def _inputs(interface: Interface, units: Units) -> Iterator[_Input]:
     """Fold `env.rescale`, the scaling of bytes and the network's units into one map for each part."""
-    parts, start = [Part(**part) for part in interface.encoder.describe()["parts"]], 0
+    parts, start = [Leaf(**part) for part in interface.encoder.describe()["parts"]], 0
     is_joined = len(parts) > len(interface.spaces.parts)  # Then bytes are scaled before they are stored.
     for part in parts:
         own, start = slice(start, start + part.segment.size), start + part.segment.size

@@ -8,7 +8,7 @@ from ...agents.actor import Actor
 from ...agents.backups import legal_values
 from ...agents.networks.q_network import QNetwork
 from ...agents.networks.recurrent import RecurrentQNetwork
-from ...envs.interface import Interface
+from ...core.spaces.interface import Interface
 from .observations import Arrays, Inputs
 
 

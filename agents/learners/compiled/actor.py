@@ -3,8 +3,8 @@
 import numpy as np
 
 from ....core.config.schedule import value_at
-from ....core.jit import lean_kernel
-from ....core.program import Call, Draw, Program, as_words
+from ....core.kernels.jit import lean_kernel
+from ....core.kernels.program import Call, Draw, Program, as_words
 from ....core.types import Spaces
 from ...actor import Actor
 from ...exploration.epsilon_greedy import EpsilonGreedy

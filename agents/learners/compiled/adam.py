@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ....core.jit import lean_kernel
-from ....core.simd import LANES, fma, full, load, total
+from ....core.kernels.jit import lean_kernel
+from ....core.kernels.simd import LANES, fma, full, load, total
 from ...networks.layout import ADAM_BETAS
 
 _BETA1, _BETA2 = ADAM_BETAS

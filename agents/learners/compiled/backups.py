@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ....core.config.parts import SoftBackup
-from ....core.jit import lean_kernel
-from ....core.program import Call
-from ....core.simd import aligned
+from ....core.kernels.jit import lean_kernel
+from ....core.kernels.program import Call
+from ....core.kernels.simd import aligned
 from ....core.types import Batch
 
 

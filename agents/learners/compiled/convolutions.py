@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ....core.images import Image
-from ....core.jit import lean_kernel
-from ....core.program import Call
-from ....core.simd import LANES, aligned, load, store
+from ....core.kernels.jit import lean_kernel
+from ....core.kernels.program import Call
+from ....core.kernels.simd import LANES, aligned, load, store
+from ....core.spaces.images import Image
 from ...networks.images import Convolution
 from .layers import Features
 from .matmul import Patches, matmul

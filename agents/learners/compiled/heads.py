@@ -6,10 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ....core.config.parts import C51Head, HeadConfig, HlGaussHead, QuantileHead, ScalarHead, SupportHead
-from ....core.jit import lean_kernel
-from ....core.program import Call
-from ....core.simd import LANES, aligned, exp, fma, full, if_less, largest, load, load_or, store, total
-from ...support_guard import SUPPORT_STATISTICS
+from ....core.kernels.jit import lean_kernel
+from ....core.kernels.program import Call
+from ....core.kernels.simd import (
+    LANES,
+    aligned,
+    exp,
+    fma,
+    full,
+    if_less,
+    largest,
+    load,
+    load_or,
+    store,
+    total,
+)
+from ...units.support import SUPPORT_STATISTICS
 
 
 class Target(NamedTuple):

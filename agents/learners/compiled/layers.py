@@ -7,9 +7,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ....core.jit import lean_kernel
-from ....core.program import Call, Draw
-from ....core.simd import LANES, aligned, fma, full, if_less, load, load_or, store, total
+from ....core.kernels.jit import lean_kernel
+from ....core.kernels.program import Call, Draw
+from ....core.kernels.simd import LANES, aligned, fma, full, if_less, load, load_or, store, total
 from ...networks.layout import NORM_EPS, Layer
 from .matmul import matmul
 from .tape import Tape, Tensor

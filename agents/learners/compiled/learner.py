@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....core.config.agent import DqnAgent
+from ....core.config.agent import DqnSection
 from ....core.config.parts import SoftBackup
-from ....core.jit import lean_kernel
-from ....core.program import Call, Program
+from ....core.kernels.jit import lean_kernel
+from ....core.kernels.program import Call, Program
+from ....core.kernels.simd import aligned
 from ....core.protocols import UPDATE_STATISTICS
 from ....core.seeds import generator
-from ....core.simd import aligned
 from ....core.types import Batch, Spaces, State, Weights
 from ...exploration.epsilon_greedy import EpsilonGreedy
 from .actor import CompiledActor
@@ -48,7 +48,7 @@ class CompiledLearner:
 
     network_type = CompiledNetwork
 
-    def __init__(self, agent: DqnAgent, spaces: Spaces, seed: int, bootstraps: bool = True) -> None:
+    def __init__(self, agent: DqnSection, spaces: Spaces, seed: int, bootstraps: bool = True) -> None:
         """With `bootstraps=False`, a batch's rewards already hold the full returns, as a rollout's do."""
         if obstacle := why_not_compiled(agent, spaces):
             raise ValueError(f"the compiled learner does not support {obstacle}.")

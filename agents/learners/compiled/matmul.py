@@ -9,10 +9,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from ....core import blas, simd
-from ....core.jit import intrinsic, lean_kernel
-from ....core.program import Call, Prefix
-from ....core.simd import LANES, aligned, transpose_block
+from ....core.kernels import blas, simd
+from ....core.kernels.jit import intrinsic, lean_kernel
+from ....core.kernels.program import Call, Prefix
+from ....core.kernels.simd import LANES, aligned, transpose_block
 
 LARGE = 2**24
 """The multiply-adds from which BLAS is as fast as `_matmul`. It can also use several threads."""

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....core.config.agent import DqnAgent
+from ....core.config.agent import DqnSection
 from ....core.config.network import ImageNetwork
-from ....core.program import Call, Program
+from ....core.kernels.program import Call, Program
+from ....core.kernels.simd import aligned
 from ....core.seeds import generator
-from ....core.simd import aligned
 from ....core.types import Spaces, Weights
 from ...networks.images import convolutions, input_image
 from ...networks.layout import Layer, convolution_weights, dense_layout, initial_weights, noise_weights
-from ...units import Units
+from ...units.units import Units
 from . import layers
 from .convolutions import Windows, patch_places
 from .heads import build_head
@@ -37,7 +37,7 @@ class _Evaluation(NamedTuple):
 class CompiledNetwork:
     """A network whose parameters are the flat vector `vectors[0]`. The others are room for a learner."""
 
-    def __init__(self, agent: DqnAgent, spaces: Spaces, seed: int, vectors: int = 1) -> None:
+    def __init__(self, agent: DqnSection, spaces: Spaces, seed: int, vectors: int = 1) -> None:
         self._agent, self._spaces = agent, spaces
         self.units, self.head = Units(spaces), build_head(agent.head)
         self._convolutions = (

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ....core.config.agent import DqnAgent
+from ....core.config.agent import DqnSection
 from ....core.types import Batch, Spaces, Weights
 from ...networks.layout import named_views
 from . import learner, network
@@ -20,7 +20,7 @@ as it stores them. Otherwise the parameters lie end to end, in torch's shapes.""
 
 
 class CompiledNetwork(network.CompiledNetwork):
-    def __init__(self, agent: DqnAgent, spaces: Spaces, seed: int, vectors: int = 1) -> None:
+    def __init__(self, agent: DqnSection, spaces: Spaces, seed: int, vectors: int = 1) -> None:
         super().__init__(agent, spaces, seed, vectors)
         self.inputs = self.rows = self.layout.layers[0].inputs
         self.scale = 1.0
@@ -40,7 +40,7 @@ class CompiledLearner(learner.CompiledLearner):
 @lru_cache(8)
 def _learner(inputs: int, actions: int, hidden: tuple[int, ...], norm: bool, **keys: Any) -> CompiledLearner:
     head, mlp = {"loss": keys.pop("loss", "huber")}, {"hidden": list(hidden), "layer_norm": norm}
-    agent = DqnAgent.model_validate({"network": mlp, "head": head, **keys})
+    agent = DqnSection.model_validate({"network": mlp, "head": head, **keys})
     return CompiledLearner(agent, Spaces((inputs,), "float32", actions), 0)
 
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....core.jit import lean_kernel
-from ....core.program import Call, only_if
-from ....core.simd import LANES, load, store
-from ...units import Units
+from ....core.kernels.jit import lean_kernel
+from ....core.kernels.program import Call, only_if
+from ....core.kernels.simd import LANES, load, store
+from ...units.units import Units
 from .layers import Source
 from .tape import Tape, Tensor
 

@@ -2,7 +2,7 @@
 
 from numba.core import config
 
-from ....core.config.agent import DqnAgent
+from ....core.config.agent import DqnSection
 from ....core.config.fields import Section, shown
 from ....core.config.network import (
     ConvLayer,
@@ -21,13 +21,13 @@ from ....core.config.parts import (
     ScalarHead,
     SoftBackup,
 )
-from ....core.program import can_draw
+from ....core.kernels.program import can_draw
 from ....core.types import Spaces
 
 _IMAGE_KEYS = {"kind", "hidden", "layer_norm", "channels", "standardize", "conv_norm"}
 
 SUPPORTED: dict[type[Section], set[str]] = {
-    DqnAgent: {
+    DqnSection: {
         "kind",
         "network",
         "head",
@@ -62,13 +62,13 @@ OUTSIDE_THE_LEARNER = {
 """The keys of `agent` that other code handles, in the same way for both learners."""
 
 DECLINED: dict[type[Section], set[str]] = {
-    DqnAgent: {"losses", "memory"},
+    DqnSection: {"losses", "memory"},
     AdamOptimizer: {"betas", "weight_decay"},
 }
 """The keys that the kernels take only at their defaults."""
 
 
-def why_not_compiled(agent: DqnAgent, spaces: Spaces | None = None) -> str | None:
+def why_not_compiled(agent: DqnSection, spaces: Spaces | None = None) -> str | None:
     """Return the setting that needs the torch learner, if there is one."""
     if config.DISABLE_JIT:  # pyright: ignore[reportAttributeAccessIssue]
         return "NUMBA_DISABLE_JIT"
@@ -87,7 +87,7 @@ def _obstacle(section: Section, prefix: str) -> str | None:
             for inner in value if isinstance(value, list) else [value]:
                 if isinstance(inner, Section) and (obstacle := _obstacle(inner, f"{prefix}.{key}")):
                     return obstacle
-        elif not (type(section) is DqnAgent and key in OUTSIDE_THE_LEARNER) and not _is_off(section, key):
+        elif not (type(section) is DqnSection and key in OUTSIDE_THE_LEARNER) and not _is_off(section, key):
             return f"{prefix}.{key}" + ("" if isinstance(value, list | Section) else f": {shown(value)}")
     return None
 

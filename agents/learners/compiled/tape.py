@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....core.program import Call
-from ....core.simd import aligned
+from ....core.kernels.program import Call
+from ....core.kernels.simd import aligned
 from ....core.types import Weights
 
 

@@ -8,8 +8,8 @@ from agent_kit import assert_same, make_learner, random_batch, scramble
 
 from rlrun.agents.learners.compiled import matmul as products
 from rlrun.agents.learners.compiled.heads import _softmax_rows
-from rlrun.core.program import Program
-from rlrun.core.simd import aligned
+from rlrun.core.kernels.program import Program
+from rlrun.core.kernels.simd import aligned
 from rlrun.core.types import Segment, Spaces
 
 

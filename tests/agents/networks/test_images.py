@@ -19,10 +19,10 @@ from torch import nn
 
 from rlrun.agents.augmentation import RandomBrightness, RandomShift
 from rlrun.agents.networks.layers import Dense
-from rlrun.core.config.fields import replace
+from rlrun.core.config.fields import with_value
 from rlrun.core.errors import ConfigError
 from rlrun.core.types import Spaces
-from rlrun.training.factory.cost import network_cost
+from rlrun.engine.factory.cost import network_cost
 from rlrun.training.released import build_agent, build_learner
 
 ATARI = Spaces((84, 84), "uint8", 6, history=4, scale=1 / 255)
@@ -152,7 +152,7 @@ def test_bfloat16_gives_nearly_the_gradient_of_float32_and_the_same_policy(head,
     batch = random_batch(np.random.default_rng(0), SMALL, 64)
     values, gradients = [], []
     for precision in ("float32", "bfloat16"):
-        learner = build_learner(replace(config, "train.precision", precision), code, SMALL)
+        learner = build_learner(with_value(config, "train.precision", precision), code, SMALL)
         values.append(learner.online.q_values(batch.observations))
         learner.update(batch, 1e-3)
         gradients.append(np.concatenate([part.ravel() for part in learner.gradients().values()]))
@@ -172,7 +172,7 @@ def test_the_targets_rounded_weights_follow_every_change(monkeypatch):
     config, code = config_and_code(network={"kind": "conv", "hidden": [8, 8]})
 
     def weights():
-        learner = build_learner(replace(config, "train.precision", "bfloat16"), code, SMALL)
+        learner = build_learner(with_value(config, "train.precision", "bfloat16"), code, SMALL)
         batch, first = random_batch(np.random.default_rng(0), SMALL), learner.state()
         changes = [
             lambda: None,

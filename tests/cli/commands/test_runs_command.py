@@ -7,8 +7,8 @@ from sweep_kit import Traps, started
 from typer.testing import CliRunner
 
 from rlrun.cli.main import app
+from rlrun.engine.storage import files as storage
 from rlrun.experiments import list_runs
-from rlrun.training.files import storage
 
 
 def invoke(*arguments, code=0):

@@ -5,7 +5,7 @@ from jsonschema import Draft202012Validator
 
 from rlrun.core.config import yaml_text
 from rlrun.core.config.json_schema import json_schema
-from rlrun.core.config.loader import Layer, Sources, config_text, load_config
+from rlrun.core.config.loader import ConfigLayer, Sources, config_text, load_config
 from rlrun.core.config.presets import preset_paths
 from rlrun.core.errors import ConfigError
 
@@ -50,7 +50,7 @@ def test_a_config_fits_as_written_and_as_resolved(path):
 def test_an_editor_and_the_loader_agree(tree, is_valid):
     tree = {"env": GYM} | tree
     assert EDITOR.is_valid(tree) == is_valid
-    sources = Sources("", [Layer("file", tree)])
+    sources = Sources("", [ConfigLayer("file", tree)])
     if is_valid:
         sources.validate()
     else:

@@ -5,9 +5,9 @@ import pytest
 from connect4_kit import DRAW, game
 
 from rlrun.buffers import Replay
-from rlrun.core.config.kinds.connect4 import Connect4Env
 from rlrun.envs.connect4.envs import Connect4Table, best_by, probe
 from rlrun.envs.connect4.rules import alpha_beta
+from rlrun.envs.connect4.section import Connect4Env
 from rlrun.envs.two_player.versus import Versus
 
 SPACES = probe(Connect4Env(observation="planes")).spaces

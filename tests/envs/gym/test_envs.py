@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
 
-from rlrun.core.config.kinds.gym import GymEnv
 from rlrun.core.errors import ConfigError, RunError
 from rlrun.core.types import Episode
-from rlrun.core.user_code import UserCode
+from rlrun.core.usercode.code import UserCode
 from rlrun.envs.gym.envs import make_copies
 from rlrun.envs.gym.probe import probe
+from rlrun.envs.gym.section import GymEnv
 
 
 class Counter(gym.Env):

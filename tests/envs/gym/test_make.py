@@ -4,12 +4,12 @@ import sys
 import gymnasium as gym
 import pytest
 
-from rlrun.core.config.kinds.gym import GymEnv
 from rlrun.core.config.loader import load_config, map_code
 from rlrun.core.errors import ConfigError
-from rlrun.core.user_code import UserCode, ran_user_code
+from rlrun.core.usercode.code import UserCode, ran_user_code
 from rlrun.envs.gym.make import make_env
 from rlrun.envs.gym.probe import probe
+from rlrun.envs.gym.section import GymEnv
 
 OWN = """
 import gymnasium as gym

@@ -4,10 +4,10 @@ import sys
 import numpy as np
 import pytest
 
-from rlrun.core.config.kinds.gym import GymEnv
 from rlrun.core.errors import ConfigError
-from rlrun.core.user_code import UserCode
+from rlrun.core.usercode.code import UserCode
 from rlrun.envs.gym.make import make_env
+from rlrun.envs.gym.section import GymEnv
 
 
 def make(env_id):

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from rlrun.buffers import Elite, Replay
-from rlrun.core.config.kinds.search.section import SearchEnv
 from rlrun.core.errors import ConfigError
-from rlrun.envs.search import trials_csv as table
-from rlrun.envs.search.burn_in import read_burn_in
-from rlrun.training.kinds.search.kind import burn_in
+from rlrun.envs.search.kind import burn_in
+from rlrun.envs.search.section.env import SearchEnv
+from rlrun.envs.search.trials import table
+from rlrun.envs.search.trials.burn_in import read_burn_in
 
 POINTS = [
     (0.99998, 0.29494, 0.90312, 1.0e-30),

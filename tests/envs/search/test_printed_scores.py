@@ -1,8 +1,8 @@
 import pytest
 
 from rlrun.core.errors import RunError
-from rlrun.envs.search.command import filled_in
-from rlrun.envs.search.printed_scores import AmbiguousScore, PrintedScores
+from rlrun.envs.search.objectives.command import filled_in
+from rlrun.envs.search.objectives.printed_scores import AmbiguousScore, PrintedScores
 
 
 def read(text, name=None, as_report=False):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from rlrun.envs.search.pruning import bars, forecast
-from rlrun.envs.search.trial import Trial
+from rlrun.envs.search.trials.pruning import bars, forecast
+from rlrun.envs.search.trials.trial import Trial
 
 
 def trials(sign, *curves):

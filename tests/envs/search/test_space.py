@@ -3,8 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from rlrun.core.config.kinds.search.space import Parameter
-from rlrun.envs.search.functions import FUNCTIONS
+from rlrun.envs.search.objectives.functions import FUNCTIONS
+from rlrun.envs.search.section.space import Parameter
 from rlrun.envs.search.space import Space
 
 SPACE = Space(

@@ -97,10 +97,10 @@ def test_other_code_or_data_is_another_group_and_only_the_tasks_changes_the_scor
         {"changes": [{"step": 5, "before": {"/data/x.csv": "b"}, "values": {"/data/x.csv": "a"}}]},
     ],
 )
-def test_runs_with_another_package_or_data_set_or_a_recorded_change_are_not_pooled(tmp_path, setup):
+def test_runs_with_another_package_or_data_set_or_a_recorded_change_are_not_pooled(tmp_path, spec):
     first = {"packages": {"tasks": "a" * 64}, "dataset": "a" * 64}
-    for seed, own in enumerate([first, first, first | setup]):
-        fake_run(tmp_path, 1, seed=seed, setup=own)
+    for seed, own in enumerate([first, first, first | spec]):
+        fake_run(tmp_path, 1, seed=seed, spec=own)
     assert sorted(group.runs for group in compare(tmp_path).groups) == [1, 2]
 
 

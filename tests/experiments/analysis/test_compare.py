@@ -10,10 +10,10 @@ from compare_kit import fake_group, fake_run, search_config
 from run_kit import flip_bit, logged_points, record, write_config
 
 from rlrun.core.errors import InputError, Interrupted
+from rlrun.engine.storage.folder import RunFolder
 from rlrun.experiments import resume_sweep, sweep
 from rlrun.experiments.analysis.api import compare
 from rlrun.experiments.analysis.table import as_lines
-from rlrun.training.run_dir.folder import RunFolder
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 DUELING = "agent.dueling=true"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from compare_kit import fake_run, search_config
 
+from rlrun.engine.storage import files as storage
 from rlrun.experiments.analysis.api import compare
-from rlrun.training.files import storage
 
 FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format-1"
 

@@ -15,8 +15,8 @@ from run_kit import assert_same_run, record, rl, write_config
 from search_kit import BOWL, table, write_search
 from sweep_kit import Traps, is_gone, started, wait_until
 
-from rlrun.core import cluster as cluster_module
 from rlrun.core.errors import InputError
+from rlrun.core.system import cluster as cluster_module
 from rlrun.experiments import resume_sweep, sweep
 
 WORKER = """

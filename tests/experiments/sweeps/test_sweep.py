@@ -10,8 +10,8 @@ from run_kit import assert_logs_agree, assert_same_run, contents, flip_bit, reco
 from sweep_kit import Traps, unstarted
 
 from rlrun.core.errors import DamagedFileError, InputError, Interrupted
+from rlrun.engine.storage.folder import RunFolder
 from rlrun.experiments import resume_sweep, sweep
-from rlrun.training.run_dir.folder import RunFolder
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 

@@ -12,13 +12,13 @@ from run_kit import write_config
 import rlrun
 from rlrun.core.config.loader import load_sources
 from rlrun.core.errors import InputError, RunError
-from rlrun.envs.atari import AtariGame
+from rlrun.engine.storage.policy_file import write_policy
+from rlrun.envs.atari.game import AtariGame
 from rlrun.envs.gym.make import make_env
 from rlrun.training import load_policy
 from rlrun.training.export.api import export_policy
 from rlrun.training.plan import make_plan
 from rlrun.training.released import build_q_function
-from rlrun.training.run_dir.policy_file import write_policy
 
 FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format-1"
 OWN_CODE = """
@@ -92,14 +92,12 @@ def policy_file(tmp_path):
     def write(*overrides, preset=None, space=None):
         task = ["env.id=own.py:Sampled", f"env.kwargs.name={space}"] if space else []
         given = [text.replace("own.py", str(tmp_path / "own.py")) for text in (*task, *overrides)]
-        setup = make_plan(
-            load_sources(preset or write_config(tmp_path), ["agent.backend=auto", *given])
-        ).setup
+        spec = make_plan(load_sources(preset or write_config(tmp_path), ["agent.backend=auto", *given])).spec
         rng = np.random.default_rng(0)
-        weights = build_q_function(setup.config.agent, setup.code, setup.interface.spaces).weights()
+        weights = build_q_function(spec.config.agent, spec.code, spec.interface.spaces).weights()
         for array in (array for array in weights.values() if array.ndim):
             array += rng.normal(0, array.std() or 0.2, array.shape)
-        write_policy(tmp_path / "policy.safetensors", setup, weights, 7)
+        write_policy(tmp_path / "policy.safetensors", spec, weights, 7)
         return tmp_path / "policy.safetensors"
 
     return write
@@ -218,7 +216,7 @@ def test_a_users_own_network_in_evaluation_mode(policy_file):
 @pytest.mark.sampled(1)
 @pytest.mark.parametrize("overrides", [(), ("agent.backend=torch", "train.precision=bfloat16")])
 def test_trained_by_the_compiled_learner_or_in_bfloat16(unbroken, tmp_path, monkeypatch, overrides):
-    monkeypatch.setattr("rlrun.training.factory.hardware.has_bfloat16", lambda device: True)
+    monkeypatch.setattr("rlrun.engine.factory.hardware.has_bfloat16", lambda device: True)
     run = unbroken(*overrides)
     done = export_policy(run, tmp_path / "a.onnx", "last")
     observation = gym.make("CartPole-v1").reset(seed=0)[0]

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from rlrun.cli.main import app
 from rlrun.core.errors import InputError
-from rlrun.envs import live
+from rlrun.engine import shown as live
 from rlrun.training import evaluate, train
 
 TASK = """

@@ -1,1 +1,0 @@
-"""What Connect Four adds to the command line."""

@@ -1,1 +1,0 @@
-"""A two-player game in the terminal."""

@@ -1,0 +1,10 @@
+"""The table of the kinds of environment. A new kind is its folder in `envs/`, and a line here."""
+
+KINDS = {
+    "gym": "rlrun.envs.gym.section:GymEnv",
+    "atari": "rlrun.envs.atari.section:AtariEnv",
+    "connect4": "rlrun.envs.connect4.section:Connect4Env",
+    "game": "rlrun.envs.pettingzoo.section:GameEnv",
+    "search": "rlrun.envs.search.section.env:SearchEnv",
+}
+"""Each `env.kind` with its section of the config, which names its `Kind`. The first is the default."""

@@ -1,1 +1,0 @@
-"""The `env` section of each kind of environment, with the defaults and limits that the kind brings."""

@@ -1,1 +1,0 @@
-"""The config of a hyperparameter search."""

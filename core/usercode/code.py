@@ -1,0 +1,359 @@
+"""A user's own `file.py:Name`: importing it, and keeping a copy that travels with a run."""
+
+import inspect
+import logging
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from itertools import count
+from os.path import isfile, realpath
+from pathlib import Path
+from traceback import format_exception, walk_tb
+from types import FrameType, ModuleType, TracebackType
+from typing import Any, cast
+
+from ..config.fields import split_code
+from ..errors import ConfigError
+from ..wording import clipped, did_you_mean, size_text
+from . import global_random, trust
+from .importer import MARK
+from .project import Project, changed
+from .scan import named_files, python_files, root_holding, root_of
+from .stored import (
+    FolderKey,
+    StoredFolder,
+    checksum,
+    differing,
+    hidden_name,
+    is_private,
+    migrated,
+    name_in,
+    new_folder,
+    relocate,
+    write_copies,
+)
+
+log = logging.getLogger(__name__)
+
+MAX_SOURCE_BYTES = 5_000_000
+MAX_SHARED_BYTES = 20_000_000
+"""The most that `files` may list. Every policy and state holds it."""
+
+PATH_RULE = "A path is relative to the config file, or on the command line to the working directory."
+
+Addition = tuple[str, FolderKey, str, Any]
+"""One change to what is stored: the folder's label, its table, a key, and the new value or None."""
+
+
+class UserCode:
+    """The user code of one run, with its data files.
+
+    A stored config refers to `code/file.py:Name`, a path within the run folder. Such a reference runs the
+    originals for as long as they are unchanged, and otherwise the stored copies. An absolute import is
+    looked for in the folders above a file, as far up as any of `limits`.
+    """
+
+    def __init__(self, stored: dict[str, StoredFolder] | None = None, limits: Collection[Path] = ()) -> None:
+        self.stored = stored or {}
+        """What is kept of each folder, by its name in the run: `code`, then `code2` and so on."""
+        self.limits = limits
+        self.shared_paths: Collection[Path] = ()
+        """What the config's `files` lists, which the next folder to be adopted is made to hold."""
+        self._snapshots: dict[str, Project] = {}
+        self._modules: dict[str, ModuleType] = {}
+        self._additions: list[Addition] = []
+
+    @classmethod
+    def from_description(cls, stored: Mapping[str, Any]) -> "UserCode":
+        """Read the `code` of a stored file of any format. Call `admit` before running it."""
+        return cls({label: migrated(folder) for label, folder in stored.items()})
+
+    def describe(self) -> dict[str, Any]:
+        for snapshot in self._snapshots.values():
+            snapshot.forget_outputs()
+        return {
+            label: {key: value for key, value in folder.items() if key != "is_foreign"}
+            for label, folder in self.stored.items()
+        }
+
+    @property
+    def holds_private_files(self) -> bool:
+        """Whether a copy is of a file that only its owner may read. Whatever holds it is as private."""
+        return any(
+            is_private(mode) and (name in folder["files"] or name in folder["data"])
+            for folder in self.stored.values()
+            for name, mode in folder["modes"].items()
+        )
+
+    def admit(self, place: Path, is_older: bool) -> dict[str, str]:
+        """Find the originals of code that is stored at `place`, and return the claims that need trust.
+
+        An older release kept no record of trust. There, code that equals its originals is the user's own.
+        """
+        claims = {}
+        for label, folder in self.stored.items():
+            origin = folder["origin"]
+            is_elsewhere = realpath(origin) == origin and not Path(origin).is_relative_to(place)
+            if is_older and is_elsewhere and not differing(folder):
+                continue
+            claims |= trust.claims_of(label, folder)
+            was_trusted = not trust.unknown([trust.folder_claim(origin)])
+            relocate(folder, place)
+            claim = trust.folder_claim(folder["origin"])
+            if was_trusted or not trust.unknown([claim]):
+                continue
+            if trust.is_given() or any(map(isfile, folder["checksums"] | folder["unread"])):
+                claims[claim] = f"the other files in {folder['origin']}"
+            else:
+                folder["is_foreign"] = True
+        return claims
+
+    def own_claims(self) -> list[str]:
+        """Return the claims of code that this user is about to train."""
+        folders = [folder for folder in self.stored.values() if not folder.get("is_foreign")]
+        copies = [claim for folder in self.stored.values() for claim in trust.claims_of("", folder)]
+        return copies + [trust.folder_claim(folder["origin"]) for folder in folders]
+
+    def additions(self) -> list[Addition] | None:
+        """Return the changes to `stored` since the last call, for another process to `merge`."""
+        if not self._additions:
+            return None
+        found, self._additions[:] = self._additions[:], []
+        return found
+
+    def merge(self, additions: list[Addition] | None) -> None:
+        for label, table, key, value in additions or ():
+            if label in self.stored:
+                _change(self.stored[label], label, self._additions, table, key, value)
+
+    def adopt(self, key: str, reference: str) -> str:
+        """Copy the file of an absolute reference, and import it. Return the reference for storing."""
+        file, name = _split(key, reference)
+        path = Path(file)
+        if not path.is_absolute():
+            return reference  # It is stored already.
+        try:
+            with path.open("rb") as stream:
+                source = stream.read(MAX_SOURCE_BYTES + 1)
+        except OSError as error:
+            problem = f"cannot read {clipped(file, 400)}: {error.strerror}."
+            raise ConfigError(key, f"{problem} {PATH_RULE}") from error
+        if len(source) > MAX_SOURCE_BYTES:
+            raise ConfigError(
+                key, f"{clipped(file, 400)} is larger than the limit of {size_text(MAX_SOURCE_BYTES)}."
+            )
+        if b"\0" in source:
+            raise ConfigError(key, f"{clipped(file, 400)} is not UTF-8 text. Save it as UTF-8.")
+        label = self._label_for(path)
+        snapshot = self._snapshots[label]
+        snapshot.add(path)
+        reference = f"{label}/{path.relative_to(snapshot.root).as_posix()}:{name}"
+        self.module(key, reference)
+        return reference
+
+    def _label_for(self, path: Path) -> str:
+        root = root_holding(root_of(path, self.limits), self.shared_paths, self.limits)
+        for label, snapshot in self._snapshots.items():
+            imported = (snapshot.root / name for name in self.stored[label]["files"])
+            if snapshot.root == root or path in imported:
+                return label
+        labels = (f"code{number}" if number > 1 else "code" for number in count(1))
+        label = next(label for label in labels if label not in self.stored)
+        trust.remember([trust.folder_claim(root)])
+        self.stored[label] = new_folder(str(root))
+        self._snapshots[label] = self._snapshot(label)
+        return label
+
+    def share(self, path: str) -> str:
+        """Copy a file or a folder that the config's `files` lists. Return its path for storing."""
+        if not (given := Path(path)).is_absolute():
+            return path  # It is stored already.
+        label = next((label for label, each in self._snapshots.items() if each.root in given.parents), None)
+        if label is None:
+            rule = "List files or folders within the project of your own code, which reads them from there."
+            raise ConfigError("files", f"{clipped(path, 400)} is not with the config's code. {rule}")
+        inner = (each for each in given.rglob("*") if "/." not in f"/{each.relative_to(given).as_posix()}")
+        files = [each for each in (sorted(inner) if given.is_dir() else [given]) if each.is_file()]
+        if not files:
+            raise ConfigError("files", f"{clipped(path, 400)} is missing, or holds no file. {PATH_RULE}")
+        snapshot, folder = self._snapshots[label], self.stored[label]
+        files = [each for each in files if each.relative_to(snapshot.root).as_posix() not in folder["shared"]]
+        size = sum(len(folder["data"][name]) for name in folder["shared"]) * 3 // 4
+        if (size := size + sum(each.stat().st_size for each in files)) > MAX_SHARED_BYTES:
+            problem = f"they take {size_text(size)}, and a policy holds {size_text(MAX_SHARED_BYTES)}."
+            raise ConfigError("files", f"{problem} Hand larger data on by itself.")
+        try:
+            for file in files:
+                snapshot.share(file)
+        except OSError as error:
+            raise ConfigError("files", f"cannot read {error.filename}: {error.strerror}.") from error
+        return f"{label}/{given.relative_to(snapshot.root).as_posix()}"
+
+    def note_named(self, texts: Collection[str]) -> None:
+        """Keep a checksum of each file that one of `texts` names, since compiled code may read it."""
+        for snapshot in self._snapshots.values():
+            for text in texts:
+                snapshot.note_named(text)
+
+    def original(self, key: str, reference: str) -> str:
+        """Return the absolute reference from which a stored one was adopted."""
+        label, _, name = reference.partition("/")
+        return str(Path(self.stored[label]["origin"], name)) if label in self.stored else reference
+
+    def edits(self) -> dict[str, tuple[str, str | None]]:
+        """Return the stored and the present checksum of each file whose original has changed or is gone."""
+        found = {}
+        for label, folder in self.stored.items():
+            origin = Path(folder["origin"])
+            pairs = differing(folder) | differing(folder, ["checksums", "unread", "listings"])
+            sources = [each for name in folder["files"] for each in python_files(origin / name, origin)]
+            pairs |= _unexpected(folder, [*sources, *named_files(sources, origin)])
+            for path, pair in pairs.items():
+                found[f"{label}/{name}" if (name := name_in(folder, path)) else path.as_posix()] = pair
+        return found
+
+    def require_unchanged(self) -> None:
+        """Refuse data that has changed, where no copy can stand in for it."""
+        for folder in self.stored.values():
+            for path, (_, now) in differing(folder, ["checksums"]).items():
+                raise changed(path, is_gone=now is None)
+            origin = Path(folder["origin"])
+            named = (
+                named_files([origin / name for name in folder["files"]], origin) if folder["expected"] else []
+            )
+            pairs = differing(folder, ["unread"]) | _unexpected(folder, named)
+            for path, (_, now) in pairs.items():
+                if now is not None and not folder.get("is_foreign"):
+                    raise changed(path, is_gone=False)
+
+    def accept_data(self) -> bool:
+        """Take the data of which there is no copy as it is now, and return whether any has changed."""
+        changes: list[Addition] = [
+            (label, table, str(path), now)
+            for label, folder in self.stored.items()
+            for table in ("checksums", "unread")
+            for path, (_, now) in differing(folder, [table]).items()
+            if now or table == "checksums"
+        ]
+        self.merge(changes)
+        return bool(changes)
+
+    def add_data_like(self, earlier: "UserCode") -> None:
+        """Keep the data files that an earlier version of this code had met, as they are now."""
+        for label in self._snapshots.keys() & earlier.stored.keys():
+            self._snapshots[label].add_like(earlier.stored[label])
+
+    def module(self, key: str, reference: str) -> tuple[ModuleType, str]:
+        """Return the module that a stored reference names, and the name within it."""
+        file, name = _split(key, reference)
+        label, _, filename = file.partition("/")
+        if label not in self.stored or filename not in self.stored[label]["files"]:
+            raise ConfigError(key, f"{file} is not among the code that was stored with the run.")
+        if label not in self._snapshots:
+            self._snapshots[label] = self._open(label)
+        if file not in self._modules:
+            snapshot = self._snapshots[label]
+            with global_random.seeded(0):  # What a file draws as it is imported is the same in every process.
+                self._modules[file] = snapshot.importer.module(snapshot.root / filename)
+        return self._modules[file], name
+
+    def load(self, key: str, reference: str) -> Any:
+        module, name = self.module(key, reference)
+        if not callable(getattr(module, name, None)):
+            hint = did_you_mean(name, [other for other, value in vars(module).items() if callable(value)])
+            raise ConfigError(key, f"{module.__file__} defines no class or function {name}.{hint}")
+        return getattr(module, name)
+
+    def write(self, root: Path) -> None:
+        """Write the copies under `root`."""
+        for label, folder in self.stored.items():
+            write_copies(folder, root / label, root)
+
+    def neighbours(self, folder: Path) -> AbstractContextManager[None]:
+        """Let a library import, by their plain names, the modules that a file in `folder` can import."""
+        holders = [each for each in self._snapshots.values() if folder.is_relative_to(each.root)]
+        nearest = max(holders, key=lambda each: len(each.root.parts), default=None)
+        return nearest.importer.plain_names() if nearest else nullcontext()
+
+    def _open(self, label: str) -> Project:
+        stored = self.stored[label]
+        if edited := [str(path) for path, (_, now) in differing(stored).items() if now]:
+            log.warning(
+                "Edited since the run stored it: %s. The edit is not used. "
+                "To use it, add --use-edits to `rl resume` or `rl eval`.",
+                trust.listed(edited),
+            )
+        return self._snapshot(label)
+
+    def _snapshot(self, label: str) -> Project:
+        # With a reference back to this object, the temporary folder would wait for a search for cycles.
+        return Project(self.stored[label], partial(_change, self.stored[label], label, self._additions))
+
+
+def _change(
+    folder: StoredFolder, label: str, noted: list[Addition], table: FolderKey, key: str, value: Any
+) -> None:
+    """Set an entry of a stored folder, or with None remove it."""
+    entries = cast(dict[str, Any], folder[table])
+    if entries.get(key) != value:
+        noted.append((label, table, key, value))
+        entries[key] = value
+        if value is None:
+            del entries[key]
+
+
+def _unexpected(folder: StoredFolder, paths: list[Path]) -> dict[Path, tuple[str, str | None]]:
+    """Return the expected and the present checksum of each of `paths` where the two differ."""
+    expected = {path: folder["expected"].get(hidden_name(folder, path)) for path in paths}
+    return {path: (then, now) for path, then in expected.items() if then and then != (now := checksum(path))}
+
+
+def _split(key: str, reference: str) -> tuple[str, str]:
+    file, name = split_code(reference)
+    if not name:
+        raise ConfigError(key, f"name a class in the file, as in {clipped(Path(file).name)}:MyClass.")
+    return file, name
+
+
+def ran_user_code(error: BaseException) -> bool:
+    """Whether an exception passed through a user's file, whose author then needs the traceback."""
+    errors: list[BaseException] = [error]
+    # A library may raise the error again as a new one, as `gymnasium.make` does.
+    while (cause := errors[-1].__cause__) is not None and cause not in errors:
+        errors.append(cause)
+    frames = (frame for link in errors for frame, _ in walk_tb(link.__traceback__))
+    return isinstance(error, SyntaxError) or any(map(is_users_frame, frames))
+
+
+def users_traceback(error: BaseException) -> str:
+    """Format an error's traceback from where it entered the user's code, if it did."""
+    while error.__cause__ and ran_user_code(error.__cause__) and not _first_users_frame(error):
+        error = error.__cause__
+    start = _first_users_frame(error) or (None if isinstance(error, SyntaxError) else error.__traceback__)
+    return "".join(format_exception(type(error), error, start)).rstrip()
+
+
+def _first_users_frame(error: BaseException) -> TracebackType | None:
+    entry = error.__traceback__
+    while entry and not is_users_frame(entry.tb_frame):
+        entry = entry.tb_next
+    return entry
+
+
+def is_users_frame(frame: FrameType) -> bool:
+    return MARK in frame.f_globals
+
+
+def call_with_kwargs(key: str, function: Callable[..., Any], kwargs: dict[str, Any], *arguments: Any) -> Any:
+    """Call with the keyword arguments under a config key, and blame that key if they do not fit."""
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # Compiled code need not have one.
+        return function(*arguments, **kwargs)
+    try:
+        signature.bind(*arguments, **kwargs)
+    except TypeError as error:
+        name = getattr(function, "__name__", "it")
+        takes = ", ".join(list(signature.parameters)[len(arguments) :]) or "no keywords"
+        raise ConfigError(key, f"{name} {error}. It takes {takes}.") from None
+    return function(*arguments, **kwargs)

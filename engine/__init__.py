@@ -1,0 +1,1 @@
+"""What runs any kind of environment: the loop, the agents, evaluation and the stored files."""

@@ -1,0 +1,238 @@
+"""The base of the kinds in which a DQN variant chooses among discrete actions."""
+
+import logging
+from abc import abstractmethod
+from collections.abc import Generator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from ..agents.actor import Values
+from ..agents.learners.compiled import matmul
+from ..agents.learners.compiled.heads import atoms_of
+from ..agents.learners.compiled.support import SUPPORTED
+from ..agents.networks.images import looks_like_image
+from ..agents.units.units import learned
+from ..core.config import fields
+from ..core.config.fields import UserPart
+from ..core.config.network import ConvNetwork
+from ..core.config.schema import Config
+from ..core.errors import ConfigError, InputError
+from ..core.protocols import Envs, Goals, wait_until_ready
+from ..core.seeds import Purpose, episode_seed
+from ..core.types import Metrics, Weights
+from ..core.usercode import global_random
+from .evaluation.run_evaluator import RunEvaluator, Scored
+from .factory import hardware
+from .factory.agents import DqnFactory
+from .factory.cost import BYTES_PER_PARAMETER, Cost, dataset_memory, network_cost
+from .factory.experience import agent_for, check_dataset
+from .factory.rehearsal import rehearse_exploration
+from .factory.threads import limit_threads
+from .kind import Host, Kind, LoopParts, Plan, Planner
+from .shown import ShownEnvs
+from .storage.init_from import first_weights
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from .datasets.dataset import Dataset, Recording
+    from .datasets.recorder import EpisodeWriter
+
+log = logging.getLogger(__name__)
+
+_BEFORE_ANY_EPISODE = -1
+
+
+class ControlKind(Kind):
+    @abstractmethod
+    def make_envs(self, run: Path, count: int, training: bool, rendered: bool = False) -> Envs:
+        """Make the environments of training or of evaluation. The config's stored paths are within `run`."""
+
+    def shown_envs(self, run: Path) -> Envs:
+        """Make one environment of evaluation, which shows each of its steps."""
+        return cast(Envs, ShownEnvs(self.make_envs(run, 1, training=False, rendered=True)))
+
+    def episodes_follow_seeds(self) -> bool:
+        """Whether an episode is known to depend on its seed and its actions alone. If not, that is tested."""
+        return False
+
+    def evaluator(self, run: Path, envs: Envs, episodes: int, seed: int, purpose: Purpose) -> RunEvaluator:
+        def values_of(weights: Weights, step: int) -> Values:
+            network = self.factory().q_function(step)
+            network.load_weights(weights)
+            return network.q_values
+
+        def new_copy() -> Envs:
+            with global_random.seeded(seed, with_torch=True):  # Making it must not reseed a run's own parts.
+                return self.make_envs(run, 1, training=False)
+
+        scored = Scored(self.config, self.spec.interface, self.episodes_follow_seeds(), new_copy, values_of)
+        return RunEvaluator(envs, scored, episodes, seed, purpose)
+
+    def constructor_seeds(self, count: int, training: bool) -> list[int]:
+        """Return the seed under which each of `count` environments is made, before its first episode."""
+        purpose = Purpose.TRAIN if training else Purpose.SELECT
+        return [episode_seed(self.config.seed, purpose, env, _BEFORE_ANY_EPISODE) for env in range(count)]
+
+    def factory(self) -> DqnFactory:
+        return DqnFactory(self.config, self.code, self.spaces)
+
+    def goals(self) -> AbstractContextManager[Goals]:
+        """Open the task's rules for goals, in a kind that offers `buffer.hindsight`."""
+        raise NotImplementedError
+
+    def dataset(self) -> "Dataset":
+        """Open `buffer.dataset`, in a kind that offers it."""
+        from .datasets.dataset import Dataset  # It needs an extra.
+
+        path = Path(self.config.buffer.dataset or "")
+        return self.spec.checked_dataset or Dataset(path, self.spec.interface, self.as_learned)
+
+    def as_learned(self, episode: "Recording") -> "Recording":
+        """Return a recorded episode with the rewards and discounts that training would have stored."""
+        return episode
+
+    def recording_envs(self, count: int, record: "EpisodeWriter") -> Envs:
+        """Make environments of evaluation that hand their episodes to `record`."""
+        raise InputError(f"rl collect records single-agent tasks, and this run is of {self.config.env.id}.")
+
+    def mask_of(self, observation: Any) -> Any:
+        """Return the mask of legal actions that an observation implies, or None."""
+        key = self.spec.interface.mask_key
+        return observation[key] if key and self.spaces.masked else None
+
+    def opponent_files(self) -> dict[str, Path]:
+        """Return the policy file of each stored opponent, and refuse one that cannot play here."""
+        return {}
+
+    def may_run_torch(self) -> bool:
+        return self.config.agent.backend == "torch"
+
+    def may_run_blas(self) -> bool:
+        """Whether a product may be large enough for SciPy's BLAS, which is slow to import."""
+        config = self.config
+        rows = max(config.train.batch_size, config.env.count, config.eval.count, 128)
+        return self.may_run_torch() or 2 * rows * self.network_cost().multiply_adds >= matmul.LARGE
+
+    def describe(self, summary: Metrics) -> list[str]:
+        """Return lines for people about what this kind adds to an evaluation's summary."""
+        return []
+
+    def export_module(self, q_values: "nn.Module") -> "nn.Module":
+        """Return the module to export, given the one that maps observations to the network's values."""
+        return q_values
+
+    def export_samples(self, count: int, rng: np.random.Generator) -> np.ndarray | None:
+        """Return observations to check an export on, or None if any numbers will do."""
+        return None
+
+    def plan(self, given: Config, planner: Planner) -> Plan:
+        kind = self._with_default_network(given)
+        kind._mention_text_entries()
+        kind.factory().augmentation()  # Building it refuses one that does not fit the observations.
+        opponent_files, memory = kind.opponent_files(), kind.memory_needed()
+        config, reason = kind.resolve()
+        kind = kind._with(config)
+        kind._rehearse()
+        spec = kind.spec
+        if config.buffer.dataset:
+            data = kind.dataset()
+            memory["dataset"] = dataset_memory(kind.spaces, data.rows, sum(memory.values()))
+            check_dataset(config, data, lambda: kind.make_envs(Path(), 1, training=False))
+            spec = replace(spec, dataset=data.checksum(), checked_dataset=data)
+        parameters = sum(array.size for array in kind.factory().q_function().weights().values())
+        # The estimate cannot see inside a user's module, so the built network may turn out larger.
+        memory["network"] = max(memory["network"], BYTES_PER_PARAMETER * parameters)
+        return Plan(spec, reason, memory, parameters, kind.first_weights(), opponent_files)
+
+    def _with_default_network(self, given: Config) -> "ControlKind":
+        """Choose the convolutional network for pictures, unless the config names a kind of network."""
+        network = given.dqn.network
+        if "kind" in network.model_fields_set or not looks_like_image(self.spaces):
+            return self
+        convolutional = ConvNetwork(**network.model_dump(exclude_unset=True))
+        return self._with(fields.with_value(self.config, "agent.network", convolutional))
+
+    def _mention_text_entries(self) -> None:
+        for path in self.spec.interface.encoder.left_out:
+            name = ".".join(map(str, path))
+            log.info("The observation's entry %s is text, so the network does not see it.", name)
+
+    def _with(self, config: Config) -> "ControlKind":
+        return type(self)(replace(self.spec, config=config))
+
+    def _rehearse(self) -> None:
+        """Try the user's own parts on made-up data, and refuse one that does not fit."""
+        agent = self.config.dqn
+        rehearse_exploration(self.config, self.spaces, self.factory().exploration())
+        if any(
+            isinstance(part, UserPart) for part in (agent.head, agent.backup, agent.optimizer, *agent.losses)
+        ):
+            from .factory.torch_rehearsal import rehearse_learner
+
+            rehearse_learner(self.config, self.code, self.spaces)
+
+    def network_cost(self) -> Cost:
+        if type(head := self.config.dqn.head) in SUPPORTED:  # Building torch's would import torch.
+            return network_cost(self.config, self.spaces, atoms_of(head))
+        from .factory.torch_parts import head_size
+
+        return network_cost(self.config, self.spaces, *head_size(self.config, self.code, self.spaces))
+
+    def resolve(self) -> tuple[Config, str]:
+        return hardware.resolve(self.config, self.spaces, self.network_cost(), self.code)
+
+    def first_weights(self) -> Weights | None:
+        if self.config.dqn.init_from is None:
+            return None
+        return first_weights(self.config, self.factory().q_function().weights(), self.spec.interface)
+
+    def check_inputs(self) -> None:
+        path = self.config.buffer.dataset
+        if not (self.dataset().has_checksum(self.spec.dataset) if path else self.spec.dataset is None):
+            raise ConfigError(
+                "buffer.dataset",
+                f"{path or 'null'} is not the data that the run was trained on. Put that back, "
+                f"or give its new place as buffer.dataset=FOLDER. {self.start_again}",
+            )
+
+    def check_weights(self, weights: Weights) -> None:
+        own, weights = learned(self.factory().q_function().weights()), learned(weights)
+        for name in sorted(own.keys() | weights.keys()):
+            then, now = (each[name].shape if name in each else "absent" for each in (weights, own))
+            if then != now:
+                raise InputError(
+                    f"the edit changes the network: {name} was {then}, and is now {now}. "
+                    "Leave out --use-edits, or start a new run."
+                )
+
+    @contextmanager
+    def build(
+        self, run: Path, first_weights: Weights | None, stop: Event, host: Host
+    ) -> Generator[LoopParts]:
+        config = self.config
+        with (
+            limit_threads(int(config.train.threads), self.may_run_torch(), self.may_run_blas()),
+            ExitStack() as opened,
+        ):
+
+            def make(count: int, training: bool) -> Envs:
+                return opened.enter_context(closing(self.make_envs(run, count, training)))
+
+            training_envs = None if config.train.offline else make(config.env.count, training=True)
+            eval_envs = make(min(config.eval.count, config.eval.episodes), training=False)
+            envs, dqn = training_envs or eval_envs, self.factory().algorithm(first_weights)
+            goals = opened.enter_context(self.goals()) if config.buffer.hindsight else None
+            data = self.dataset() if config.buffer.dataset else None
+            agent = agent_for(config, self.code, self.spaces, dqn, envs, goals, data)
+            evaluator = self.evaluator(run, eval_envs, config.eval.episodes, config.seed, Purpose.SELECT)
+            for each in (envs, eval_envs):  # Their workers have been starting while the agent was built.
+                wait_until_ready(each)
+            yield LoopParts(
+                envs, agent, evaluator, getattr(dqn.learner.online, "network", dqn.learner.online)
+            )

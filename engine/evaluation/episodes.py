@@ -1,0 +1,268 @@
+"""Scores a policy without training's exploration, on environments and seeds that training never sees."""
+
+import math
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import fmean, stdev
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ...agents.actor import Actor, Values
+from ...agents.exploration.base import greedy, random_action
+from ...core.config.schedule import final
+from ...core.config.schema import Config
+from ...core.errors import RunError
+from ...core.measures import SUCCESS, mean_measures
+from ...core.protocols import Envs, measures_of, reset_together
+from ...core.seeds import Purpose, episode_seed, generator
+from ...core.spaces.interface import Interface
+from ...core.types import EpisodeStart, Metrics
+from ...core.wording import counted
+from .trace import EpisodeTrace
+
+DEFAULT_CUT = 10_000
+"""The steps after which an episode is cut off, if neither `eval.max_steps` nor the task has a limit."""
+CUT_EPISODES = "cut_episodes"
+
+OnStep = Callable[[], None]
+"""Is called before each step of an evaluation, and may raise to abandon it."""
+
+
+def default_cut(config: Config, time_limit: int | None) -> int:
+    """Return the cut without `eval.max_steps`, which admits whole episodes of a task with a `time_limit`."""
+    return max(DEFAULT_CUT, config.env.time_limit or 0, time_limit or 0)
+
+
+class EvalEpisode(NamedTuple):
+    score: float
+    length: int
+    predicted: float
+    """The Q value of the first action."""
+    discounted: float
+    """The discounted return that followed the first action. For a truncated episode it includes the value
+    predicted for the final observation, since that is what Q estimates."""
+    lowest: float
+    highest: float
+    """The lowest and the highest of the discounted returns that followed each of its steps."""
+    is_cut: bool = False
+    """Whether the evaluation ended it before the task did."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    episodes: list[EvalEpisode] = field(repr=False)
+    summary: Metrics
+    """Further measures, such as `success_rate`, the means of `env.info` and Atari's `human_normalized`."""
+    is_in_learned_units: bool = field(default=True, kw_only=True)
+    """Whether the episodes paid the rewards that training learns, so that Q values estimate their returns."""
+
+    @property
+    def returns(self) -> list[float]:
+        return [episode.score for episode in self.episodes]
+
+    @property
+    def lengths(self) -> list[int]:
+        return [episode.length for episode in self.episodes]
+
+    @property
+    def cut_episodes(self) -> int:
+        """How many episodes the evaluation cut off, so that their returns are only those up to the cut."""
+        return sum(episode.is_cut for episode in self.episodes)
+
+    @property
+    def mean_return(self) -> float:
+        return fmean(self.returns)
+
+    @property
+    def standard_error(self) -> float | None:
+        """The standard error of the mean over this policy's episodes. It says nothing of other seeds."""
+        return stdev(self.returns) / math.sqrt(len(self.episodes)) if len(self.episodes) > 1 else None
+
+    @property
+    def success_rate(self) -> float | None:
+        """The share of the episodes whose last `info` has a true `is_success`, if any has that key."""
+        return self.summary.get(SUCCESS)
+
+    @property
+    def merit(self) -> float:
+        """The score by which the best policy is selected."""
+        return self.summary.get("merit", self.mean_return)
+
+    def beats(self, merit: float | None) -> bool:
+        """Whether this policy replaces an earlier best one with that merit.
+
+        It wins a tie, because on a task with a top score it has had longer to become reliable.
+        """
+        return merit is None or self.merit >= merit
+
+    def reaches(self, goal: float) -> bool:
+        return self.mean_return >= goal
+
+    def discounted_range(self) -> tuple[float, float]:
+        return min(each.lowest for each in self.episodes), max(each.highest for each in self.episodes)
+
+    def metrics(self) -> Metrics:
+        predicted = fmean(episode.predicted for episode in self.episodes)
+        discounted = fmean(episode.discounted for episode in self.episodes)
+        return {
+            "eval/return": self.mean_return,
+            "eval/length": fmean(self.lengths),
+            "eval/predicted_return": predicted,
+            "eval/discounted_return": discounted,
+            **({"eval/overestimation": predicted - discounted} if self.is_in_learned_units else {}),
+            **{f"eval/{name}": value for name, value in self.summary.items()},
+            **({f"eval/{CUT_EPISODES}": self.cut_episodes} if self.cut_episodes else {}),
+        }
+
+    def describe(self, score: str = "Mean return", unit: str = "episode") -> str:
+        """Return the scores as one line for people."""
+        error = "" if self.standard_error is None else f" (standard error {self.standard_error:.3g})"
+        return (
+            f"{score} {self.mean_return:.6g}{error} over {counted(len(self.episodes), unit)}; "
+            f"lowest {min(self.returns):.6g}, highest {max(self.returns):.6g}."
+            + (f" {describe_cuts(self.cut_episodes)}" if self.cut_episodes else "")
+        )
+
+    def __repr__(self) -> str:
+        return f"Evaluation(mean_return={self.mean_return:g}, episodes={len(self.episodes)})"
+
+
+def describe_cuts(count: int) -> str:
+    return (
+        f"Evaluation cut off {counted(count, 'episode')} that the task had not ended. "
+        "eval.max_steps sets where."
+    )
+
+
+@dataclass
+class _Running:
+    number: int
+    rng: np.random.Generator
+    """The episode's own generator, so that it does not depend on those played beside it."""
+    predicted: float = 0.0
+    steps: list[tuple[float, float]] = field(default_factory=list)
+    """Each step's reward and discount."""
+
+    def finish(self, score: float, gamma: float, final_value: float, is_cut: bool) -> EvalEpisode:
+        discounted = [final_value]
+        for reward, discount in reversed(self.steps):
+            discounted.append(reward + gamma * discount * discounted[-1])
+        real = discounted[1:]
+        return EvalEpisode(score, len(self.steps), self.predicted, real[-1], min(real), max(real), is_cut)
+
+
+class Evaluator:
+    """Plays the episodes of one series of seeds, several side by side, in the environments that it gets."""
+
+    def __init__(
+        self, envs: Envs, config: Config, episodes: int, seed: int, purpose: Purpose, interface: Interface
+    ) -> None:
+        self._envs, self._gamma = envs, final(config.dqn.gamma)
+        self._max_steps = config.eval.max_steps or default_cut(config, interface.time_limit)
+        self._epsilon, self._memory = config.eval.epsilon, config.dqn.memory_size
+        self._episodes, self._seed_of = episodes, partial(episode_seed, seed, purpose, 0)
+        self._is_in_learned_units = not interface.learns_other_rewards
+        self.actions = envs.spaces.actions
+        self.steps = 0
+        """The environment steps of the running or the latest evaluation."""
+        self.latest: Evaluation | None = None
+
+    def variant(self, episodes: int, at_random: bool) -> Self:
+        """Return an evaluator on the same environments and series of seeds, which may act at random."""
+        other = copy(self)
+        other._episodes, other._epsilon = episodes, 1.0 if at_random else self._epsilon
+        return other
+
+    def __call__(self, q_values: Values, on_step: OnStep = lambda: None) -> Evaluation:
+        self.latest = self._evaluate(q_values, on_step)
+        return self.latest
+
+    def _evaluate(self, q_values: Values, on_step: OnStep) -> Evaluation:
+        return self._play(self._envs, range(self._episodes), q_values, on_step)
+
+    def _play(
+        self,
+        envs: Envs,
+        numbers: Sequence[int],
+        q_values: Values,
+        on_step: OnStep,
+        traces: list[EpisodeTrace] | None = None,
+    ) -> Evaluation:
+        """Play the episodes with these numbers, and add the trace of the first to `traces`."""
+        waiting, trace = list(numbers)[::-1], None
+        actor = Actor(envs.spaces, len(envs.observations), q_values, self._memory)
+        running: dict[int, _Running] = {}
+        played: dict[int, EvalEpisode] = {}
+        measures: dict[int, Metrics] = {}
+        self.steps = 0
+        while waiting or running:
+            if waiting and len(running) < len(envs.observations):
+                idle = [env for env in range(len(envs.observations)) if env not in running]
+                dealt = [(env, waiting.pop()) for env in idle[: len(waiting)]]
+                starts = [EpisodeStart(env, self._seed_of(number), number) for env, number in dealt]
+                running |= _start(envs, actor, starts)
+                if traces is not None and not self.steps:
+                    traces.append(trace := EpisodeTrace(envs, starts[0]))
+            on_step()
+            values, chosen = _choose(envs, actor)
+            if self._epsilon:
+                self._explore(envs, chosen, running)
+            actions = np.array([action if env in running else -1 for env, action in enumerate(chosen)])
+            step, _ = envs.step(actions)
+            self.steps += len(running)
+            actor.observe(step.observations, actions)
+            rewards, discounts, ends = step.rewards.tolist(), step.discounts.tolist(), step.ends.tolist()
+            if trace and trace.start.number not in played:
+                trace.add(chosen[trace.start.env], ends[trace.start.env])
+            for env, episode in list(running.items()):
+                if not episode.steps:
+                    episode.predicted = values.item(env, chosen[env])
+                episode.steps.append((rewards[env], discounts[env]))
+                if ends[env] or len(episode.steps) >= self._max_steps:
+                    final_value = _value(envs, actor, env) if discounts[env] else 0.0
+                    measures[episode.number] = measures_of(envs, env)
+                    played[episode.number] = running.pop(env).finish(
+                        envs.scores[env], self._gamma, final_value, is_cut=not ends[env]
+                    )
+        episodes = [played[number] for number in numbers]
+        scores, lengths = [each.score for each in episodes], [each.length for each in episodes]
+        reported = mean_measures([measures[number] for number in numbers])
+        return Evaluation(
+            episodes,
+            reported | envs.summarize(scores, lengths),
+            is_in_learned_units=self._is_in_learned_units,
+        )
+
+    def _explore(self, envs: Envs, chosen: list[int], running: dict[int, _Running]) -> None:
+        actions, masks = envs.spaces.actions, envs.masks
+        for env, episode in running.items():
+            if (draw := episode.rng.random()) < self._epsilon:
+                chosen[env] = random_action(
+                    actions, None if masks is None else masks[env], draw / self._epsilon
+                )
+
+
+def _start(envs: Envs, actor: Actor, starts: list[EpisodeStart]) -> dict[int, _Running]:
+    reset_together(envs, starts)
+    for start in starts:
+        actor.start_episode(start.env, envs.observations[start.env])
+    return {env: _Running(number, generator(seed, "evaluation")) for env, seed, number in starts}
+
+
+def _choose(envs: Envs, actor: Actor) -> tuple[np.ndarray, list[int]]:
+    values = actor.q_values()
+    if not np.isfinite(values).all():
+        raise RunError(
+            "the network's values are non-finite (NaN or infinity). "
+            "Lower agent.lr, or scale the observations down."
+        )
+    return values, greedy(values, envs.masks).tolist()
+
+
+def _value(envs: Envs, actor: Actor, env: int) -> float:
+    values, chosen = _choose(envs, actor)
+    is_stuck = envs.masks is not None and not envs.masks[env].any()
+    return 0.0 if is_stuck else values.item(env, chosen[env])

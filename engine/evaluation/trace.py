@@ -1,0 +1,48 @@
+"""The record of one episode, which is played again to test whether episodes follow from their seeds."""
+
+from collections.abc import Callable
+from zlib import crc32
+
+import numpy as np
+
+from ...core.protocols import Envs, fingerprints_of, reset_together
+from ...core.types import EpisodeStart
+
+
+class EpisodeTrace:
+    """The actions of the episode that one copy has just started, and what the copy showed after each."""
+
+    def __init__(self, envs: Envs, start: EpisodeStart) -> None:
+        self.start, self._envs = start, envs
+        self._first = self._shown()
+        self._steps: list[tuple[int, bool, tuple[int, float]]] = []
+
+    def add(self, action: int, has_ended: bool) -> None:
+        self._steps.append((action, has_ended, self._shown()))
+
+    def repeats(self, on_step: Callable[[], None]) -> bool:
+        """Whether the same seed and actions give the same episode again, in the same copy."""
+        envs, env = self._envs, self.start.env
+        reset_together(envs, [self.start])
+        if self._shown() != self._first:
+            return False
+        actions = np.full(len(envs.observations), -1)
+        for actions[env], has_ended, shown in self._steps:
+            on_step()
+            if envs.step(actions)[0].ends[env] != has_ended or self._shown() != shown:
+                return False
+        return True
+
+    def leaves_a_mark(self, on_step: Callable[[], None]) -> bool:
+        """Whether the task's attributes differ after one more replay. The copy must have just played one.
+
+        A counter or a cursor shows here at once, while the episodes may differ only after thousands.
+        """
+        if not (before := fingerprints_of(self._envs, self.start.env)):
+            return False
+        return not self.repeats(on_step) or fingerprints_of(self._envs, self.start.env) != before
+
+    def _shown(self) -> tuple[int, float]:
+        envs, env = self._envs, self.start.env
+        mask = b"" if envs.masks is None else envs.masks[env].tobytes()
+        return crc32(envs.observations[env].tobytes() + mask), envs.scores[env]

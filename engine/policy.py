@@ -1,0 +1,121 @@
+"""Acting with a stored policy, and scoring it."""
+
+from collections.abc import Generator
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..agents.actor import Actor
+from ..core.errors import InputError
+from ..core.protocols import Envs
+from ..core.seeds import Purpose
+from ..core.types import Weights
+from .control import ControlKind
+from .evaluation.episodes import Evaluation, Evaluator
+from .factory.agents import acts_with_torch
+from .factory.threads import limit_threads
+from .kind import kind_of
+from .storage.policy_file import StoredPolicy, check_episodes
+
+
+class Policy:
+    """A trained network, which takes observations as the environment gives them, after its wrappers."""
+
+    def __init__(self, stored: StoredPolicy) -> None:
+        self.config, self.step, self.path = stored.spec.config, stored.step, stored.path
+        if not isinstance(kind := kind_of(stored.spec), ControlKind):
+            raise InputError(
+                f"{self.path} is of {self.config.env.id}, and this needs a policy with discrete actions."
+            )
+        self._kind, self._interface = kind, stored.spec.interface
+        self._network = kind.factory().q_function(stored.step)
+        self._network.load_weights(stored.weights)
+        self._actor: Actor | None = None
+        self._actions: np.ndarray | None = None
+
+    def reset(self) -> None:
+        """Forget the history and the memory. Call it at each episode's start."""
+        self._actor = None
+
+    def q_values(self, observation: Any) -> np.ndarray:
+        """Return one value for each action, legal or not. Only `act` adds to the history and memory."""
+        return self._actor_after(observation).q_values()[0]
+
+    def act(self, observation: Any, mask: Any = None) -> Any:
+        """Return the best legal action, for the environment's `step`. The mask may be the observation's."""
+        interface, actor = self._interface, self._actor_after(observation)
+        mask = self._kind.mask_of(observation) if mask is None else mask
+        if mask is not None:
+            mask = interface.legal(mask)[None]
+            if not mask.any():
+                raise ValueError(f"the mask must have {interface.spaces.actions} entries, at least one true.")
+        self._actor, self._actions = actor, actor.act(mask)
+        return interface.action(int(self._actions[0]))
+
+    def weights(self) -> Weights:
+        return self._network.weights()
+
+    def evaluate(self, episodes: int = 100, seed: int = 0) -> Evaluation:
+        """Play episodes that differ, whatever `seed` is, from those that chose the best policy."""
+        check_episodes(episodes)
+        with self._environments(min(episodes, self.config.eval.count)) as envs:
+            evaluator = self._kind.evaluator(self.path.parent.parent, envs, episodes, int(seed), Purpose.TEST)
+            return evaluator(self._values)
+
+    def play(self, envs: Envs, episodes: int, seed: int, purpose: Purpose = Purpose.TEST) -> Evaluation:
+        """Play episodes in environments that the caller has made."""
+        with self._one_thread():
+            return Evaluator(envs, self.config, episodes, int(seed), purpose, self._interface)(self._values)
+
+    def watch(self, episodes: int = 5, seed: int = 0) -> Evaluation:
+        """Play the first episodes of `evaluate` one after another, and show them."""
+        check_episodes(episodes)
+        self._kind.check_environment()
+        with closing(self._kind.shown_envs(self.path.parent.parent)) as envs:
+            return self.play(envs, episodes, seed)
+
+    def describe(self, evaluation: Evaluation) -> tuple[dict[str, Any], list[str]]:
+        """Return what an evaluation found, as further JSON keys and as lines for people."""
+        return {}, [evaluation.describe(), *self._kind.describe(evaluation.summary)]
+
+    def record(self, path: str | Path, seed: int = 0, *, force: bool = False) -> Evaluation:
+        """Film the first episode of `evaluate`, into an .mp4, .webm or .gif file."""
+        from .storage.video import video_writer
+
+        with video_writer(Path(path), force) as write, self._environments(1, rendered=True) as envs:
+
+            def film() -> None:
+                write(*envs.render(0))
+
+            evaluator = Evaluator(envs, self.config, 1, int(seed), Purpose.TEST, self._interface)
+            evaluation = evaluator(self._values, film)
+            film()
+        return evaluation
+
+    @contextmanager
+    def _environments(self, count: int, rendered: bool = False) -> Generator[Envs]:
+        self._kind.check_environment()
+        envs = self._kind.make_envs(self.path.parent.parent, count, training=False, rendered=rendered)
+        with closing(envs), self._one_thread():
+            yield envs
+
+    def _one_thread(self) -> AbstractContextManager[None]:
+        return limit_threads(1, with_torch=acts_with_torch(self.config, self._interface.spaces))
+
+    def _values(self, stacks: np.ndarray, **recurrent: np.ndarray) -> np.ndarray:
+        return self._network.q_values(stacks, **recurrent)
+
+    def _actor_after(self, observation: Any) -> Actor:
+        """Return a new actor that has seen this observation too."""
+        encoded = self._interface.encoder.encode(observation)
+        if not np.isfinite(encoded).all():  # The best of several NaNs would pass for the first action.
+            raise ValueError("the observation is non-finite (NaN, infinity, or beyond float32).")
+        if self._actor is None:
+            actor = Actor(self._interface.spaces, 1, self._values, self.config.dqn.memory_size)
+            actor.start_episode(0, encoded)
+        else:
+            actor = self._actor.fork()
+            actor.observe(encoded[None], self._actions)
+        return actor

@@ -1,0 +1,42 @@
+"""Finds what a config can import or call besides a run's stored files, all of which needs trust."""
+
+import re
+from collections.abc import Iterable
+
+from ...core.config.fields import Tree, is_user_code
+from ...core.config.loader import keyed_references
+from ...core.usercode.scan import places_of
+
+_BUILT_IN = re.compile(
+    r"""
+    (ale_py|gymnasium|minatar|minigrid|popgym)(\.gym)?:[\w/-]+-v\d+
+    | (gymnasium|minigrid|popgym)\.wrappers(\.\w+)*[:.][A-Z]\w*
+    | pettingzoo\.classic\.\w+(:(raw_)?env)?
+    | alphabeta:\d+
+    """,
+    re.VERBOSE,
+)
+"""The names with a module that stand for a registered task, a wrapper or a game of a supported suite."""
+_WITH_EFFECTS = re.compile(r"RecordVideo|GymV2\dEnvironment")
+"""The built-ins whose keyword arguments write files or import modules."""
+
+
+def names_installed_code(key: str, text: str) -> bool:
+    """Whether a config's value imports or calls something other than a user's file or a built-in."""
+    if is_user_code(text) or key.endswith("opponent"):  # Another run's policy is checked when it is read.
+        return False
+    if _WITH_EFFECTS.search(text):
+        return True
+    if text.isidentifier():  # A game's id may be a bare module.
+        return not key.endswith("kind") and bool(places_of(text))
+    is_module = ":" in text or all(part.isidentifier() for part in text.split("."))
+    return is_module and not _BUILT_IN.fullmatch(text)
+
+
+def installed_references(tree: Tree) -> list[str]:
+    return [text for key, text in keyed_references(tree) if names_installed_code(key, text)]
+
+
+def program_claims(programs: Iterable[str]) -> dict[str, str]:
+    """Return the claims of references and commands, of which a run has no copy to go by."""
+    return {f"program {text}": text for text in programs}

@@ -1,0 +1,197 @@
+"""A run's config, code and spaces. Every stored file carries them, so that each opens without the others."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os.path import isabs, isdir, realpath
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...core.config.fields import is_user_code
+from ...core.config.loader import Overrides, code_references, config_text, map_code, stored_sources
+from ...core.config.schema import Config
+from ...core.errors import ConfigError, InputError
+from ...core.spaces.interface import Interface
+from ...core.types import Spaces, State
+from ...core.usercode import trust
+from ...core.usercode.code import PATH_RULE, UserCode
+from ...core.usercode.packages import package_checksums
+from ...core.usercode.stored import checksum
+from .claims import installed_references, program_claims
+
+if TYPE_CHECKING:
+    from ..datasets.dataset import Dataset
+
+
+def stored_config(stored: State, source: str, overrides: Overrides = ()) -> Config:
+    """Read the config of a stored `RunSpec`. Every reader of a stored config comes through here."""
+    return stored_sources(stored["config"], source, overrides).validate()
+
+
+def packages_of(config: Config) -> dict[str, str]:
+    """Return a checksum of each editable package and each script that the config runs, and no run copies."""
+    scripts = {path.name: found for path in config.env.uncopied_files() if (found := checksum(path))}
+    references = code_references(config.model_dump(), lambda text: not is_user_code(text))
+    return package_checksums(references) | scripts
+
+
+def adopted(config: Config, code: UserCode) -> Config:
+    """Add to `code` the files that a config names by absolute paths, and name them as stored."""
+    code.shared_paths = [Path(path) for path in config.files if isabs(path)]  # noqa: PTH117
+    tree = map_code(config.model_dump(), code.adopt)
+    files = [code.share(path) for path in config.files]
+    code.note_named(_keyword_texts(tree))
+    return Config.model_validate(tree | {"files": files})
+
+
+def _keyword_texts(value: object, is_keyword: bool = False) -> list[str]:
+    """Return each text under a `kwargs` key of a config."""
+    if isinstance(value, dict):
+        return [
+            text
+            for key, item in value.items()
+            for text in _keyword_texts(item, is_keyword or key == "kwargs")
+        ]
+    if isinstance(value, list | tuple):
+        return [text for item in value for text in _keyword_texts(item, is_keyword)]
+    return [value] if is_keyword and isinstance(value, str) else []
+
+
+def with_originals(config: Config, code: UserCode) -> Config:
+    """Undo `adopted`, so that the config names the user's own files."""
+    tree = map_code(config.model_dump(), code.original)
+    return Config.model_validate(tree | {"files": [code.original("files", path) for path in config.files]})
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    config: Config
+    """The resolved config: no `auto` is left for the backend, the device, the threads or the precision."""
+    code: UserCode
+    interface: Interface
+    files: dict[str, str] = field(default_factory=dict)
+    """Other text that the config refers to, by its name in the run's folder."""
+    changes: list[State] = field(default_factory=list)
+    """What was changed on resuming, oldest first: its `step`, the new `values` and those `before`, by key."""
+    packages: dict[str, str] = field(default_factory=dict)
+    """What `packages_of` found."""
+    dataset: str | None = None
+    """The checksum of `buffer.dataset`, which is not copied either."""
+    is_older: bool = field(default=False, compare=False)
+    """Whether it was read from format 3 or before, whose releases kept no record of trust."""
+    checked_dataset: "Dataset | None" = field(default=None, compare=False, repr=False)
+    """The data set as planning decoded it, so that a new run need not again. It is never stored."""
+
+    @cached_property
+    def config_text(self) -> str:
+        return config_text(self.config)
+
+    def describe(self) -> State:
+        return {
+            "config": self.config_text,
+            "code": self.code.describe(),
+            **self.interface.describe(),
+            **({"files": self.files} if self.files else {}),
+            **({"changes": self.changes} if self.changes else {}),
+            **({"packages": self.packages} if self.packages else {}),
+            **({"dataset": self.dataset} if self.dataset else {}),
+        }
+
+    @classmethod
+    def from_description(cls, stored: State, source: str, overrides: Overrides = ()) -> "RunSpec":
+        interface = Interface.from_description(stored)
+        config = stored_config(stored, source, overrides)
+        optional = {
+            name: stored[name] for name in ("files", "changes", "packages", "dataset") if name in stored
+        }
+        is_older = "\nformat:" not in f"\n{stored['config']}"
+        return cls(
+            config, UserCode.from_description(stored["code"]), interface, is_older=is_older, **optional
+        )
+
+    def require_trust(self, source: Path, programs: Iterable[str] = ()) -> None:
+        """Refuse a stored run, or a file of one, that would run code which the user does not trust.
+
+        `programs` are what its kind of environment runs besides the code that the config names.
+        """
+        claims = self.code.admit(Path(realpath(source)), self.is_older)
+        trust.require(source, claims | self.program_claims([*self._uncopied_code(), *programs]))
+
+    def program_claims(self, programs: Iterable[str]) -> dict[str, str]:
+        """Return the claims of `programs`, but for an older run's packages that are as they were."""
+        now = packages_of(self.config) if self.is_older and self.packages else {}
+        own = {name for name, then in self.packages.items() if now.get(name) == then}
+        return program_claims(
+            text for text in programs if text.partition(":")[0].partition(".")[0] not in own
+        )
+
+    def remember_as_own(self, programs: Iterable[str]) -> None:
+        """Note that this user trains the code, so that it needs no `--trust` from now on."""
+        trust.remember(self.claims(programs))
+
+    def claims(self, programs: Iterable[str]) -> list[str]:
+        return [*self.code.own_claims(), *program_claims([*self._uncopied_code(), *programs])]
+
+    def _uncopied_code(self) -> list[str]:
+        tree = self.config.model_dump()
+        return [*installed_references(tree), *filter(isabs, code_references(tree))]
+
+    def edited_packages(self) -> dict[str, tuple[str, str]]:
+        """Return the stored and the present checksum of each package that has changed."""
+        now = packages_of(self.config) if self.packages else {}
+        return {
+            name: (then, now[name]) for name, then in self.packages.items() if now.get(name, then) != then
+        }
+
+    def require_unchanged(self) -> None:
+        """Refuse a package or data that has changed, and for which no copy can stand in."""
+        self.require_same_packages()
+        self.code.require_unchanged()
+
+    def require_same_packages(self) -> None:
+        for name in self.edited_packages():
+            raise InputError(
+                f"{name} has changed since the run was trained, and the run holds no copy of it. "
+                "Put it back, or add --use-edits."
+            )
+
+    def with_edits(self) -> "RunSpec":
+        """Return this run with its code, data and packages as they are now, in place of what it stored."""
+        now = {name: found for name, (_, found) in self.edited_packages().items()}
+        spec, folders = replace(self, packages=self.packages | now), self.code.stored.values()
+        if not self.code.edits():
+            return spec
+        if not any(isdir(folder["origin"]) for folder in folders) and self.code.accept_data():  # noqa: PTH112
+            return spec  # The project is gone, so its copies go on with the data as it is.
+        foreign = filter(isdir, (folder["origin"] for folder in folders if folder.get("is_foreign")))
+        trust.require("--use-edits", {trust.folder_claim(path): f"the files in {path}" for path in foreign})
+        code = UserCode(limits=[Path(folder["origin"]) for folder in folders])
+        try:
+            config = adopted(with_originals(self.config, self.code), code)
+        except ConfigError as error:
+            cause = error.problem.removesuffix(f" {PATH_RULE}")
+            raise ConfigError(error.key, f"{cause} Put it back, or leave out --use-edits.") from error
+        code.add_data_like(self.code)
+        return replace(spec, config=config, code=code)
+
+    def require_interface(self, found: Interface) -> None:
+        """Refuse an environment whose spaces are no longer those that the stored run was trained on."""
+        now, then = found.spaces, self.interface.spaces
+        if found.mask_entry and not then.masked:  # A run of format 1 took that entry for a plain input.
+            now = replace(now, masked=False)
+        if found.joint != self.interface.joint:
+            raise ConfigError("env.id", "the environment has changed: its action space is not the run's.")
+        if _apart_from_storage(now) != _apart_from_storage(then):
+            old, new = _described(then, now), _described(now, then)
+            problem = f"the environment has changed: the run had {old}, and now it has {new}."
+            raise ConfigError("env.id", problem)
+
+
+def _described(spaces: Spaces, other: Spaces) -> str:
+    """Name the fields in which `spaces` differ from `other`, with their values."""
+    return ", ".join(f"{key}={value}" for key, value in vars(spaces).items() if value != getattr(other, key))
+
+
+def _apart_from_storage(spaces: Spaces) -> Spaces:
+    """Undo packing and float64, since a run of format 1 stores the same observations without them."""
+    return replace(spaces.unpacked, dtype="float32") if spaces.dtype == "float64" else spaces.unpacked

@@ -1,0 +1,140 @@
+"""The inside of a worker process, which answers each order of its parent with one message."""
+
+import logging
+import os
+import signal
+import traceback
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ...core.config.yaml_text import parse
+from ...core.errors import ConfigError, InputError, RlrunError
+from ...core.spaces.interface import Interface
+from ...core.system.processes import end_own_group
+from ...core.usercode import global_random
+from ...core.usercode.code import UserCode
+from ..copies import Copies
+from .messages import Message, named, read_message, rows_of, write_message
+
+
+class _Server(logging.Handler):
+    """Serves each order with the method of its name, and collects log messages for the parent to show."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.INFO)
+        self.notices: list[tuple[int, str]] = []
+        self.copies: Copies | None = None
+        self.code = UserCode()
+        self._rows: list[list[memoryview]] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name != UserCode.__module__:  # The parent speaks of the stored code itself.
+            self.notices.append((record.levelno, record.getMessage()))
+
+    @property
+    def _copies(self) -> Copies:
+        assert self.copies
+        return self.copies
+
+    def call(self, request: dict[str, Any]) -> Message:
+        return self._carry_out(**request), b""
+
+    def build(self, request: dict[str, Any]) -> Message:
+        self.copies = self._carry_out(**request)
+        self._rows = rows_of(self._copies)
+        return None, b""
+
+    def reset(self, starts: list[list[int]]) -> Message:
+        for start in starts:
+            self._copies.reset(*start)
+        return None, self._observations(start[0] for start in starts)
+
+    def step(self, actions: list[int]) -> Message:
+        copies = self._copies
+        step, episodes = copies.step(np.array(actions))
+        measures = [copies.measures(episode.env) for episode in episodes]
+        outcome = [
+            step.rewards.tolist(),
+            step.discounts.tolist(),
+            step.ends.tolist(),
+            copies.scores,
+            measures,
+        ]
+        return outcome, self._observations(env for env, action in enumerate(actions) if action >= 0)
+
+    def measures(self, env: int) -> Message:
+        return self._copies.measures(env), b""
+
+    def fingerprints(self, env: int) -> Message:
+        return self._copies.fingerprints(env), b""
+
+    def task_states(self) -> Message:
+        return self._copies.task_states(), b""
+
+    def load_task_states(self, states: list[dict[str, str]]) -> Message:
+        self._copies.load_task_states(states)
+        return None, b""
+
+    def _observations(self, envs: Iterable[int]) -> bytes:
+        """Return the observation and the mask of each of some copies."""
+        return b"".join([row for env in envs for row in self._rows[env]])
+
+    def _carry_out(
+        self, function: str, section: str, config: str, code: Any, interface: Any, kwargs: dict[str, Any]
+    ) -> Any:
+        self.code = UserCode(code)
+        arguments = [named(section).model_validate(parse(config, "env")), self.code]
+        arguments += [Interface.from_description(interface)] if interface else []
+        return named(function)(*arguments, **kwargs)
+
+
+def serve(orders: int, answers: int) -> None:
+    """Serve until the parent says to close, or ends. The arguments are file descriptors."""
+    server, source, sink = _Server(), os.fdopen(orders, "rb"), os.fdopen(answers, "wb")
+    logger = logging.getLogger("rlrun")
+    logger.addHandler(server)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    global_random.claim()
+    _outlast_signals()
+    while message := read_message(source):
+        name, *arguments = message[0]
+        if name == "close":
+            if server.copies:
+                server.copies.close()
+            return
+        try:
+            (value, payload), failure = getattr(server, name)(*arguments), None
+        except (Exception, SystemExit) as error:  # An environment may call `sys.exit`.
+            value, payload, failure = None, b"", _failure(error)
+        try:
+            write_message(sink, [value, failure, server.notices, server.code.additions()], payload)
+        except BrokenPipeError:  # The parent has given up on this answer, and may still say to close.
+            with suppress(BrokenPipeError):
+                sink.close()
+        server.notices.clear()
+    end_own_group()
+
+
+def _failure(error: BaseException) -> dict[str, Any]:
+    if isinstance(error, ConfigError):
+        return {"key": error.key, "text": error.problem}
+    if isinstance(error, RlrunError):
+        return {"is_input": isinstance(error, InputError), "text": str(error)}
+    return {"text": f"the environment failed in a worker process.\n{traceback.format_exc().rstrip()}"}
+
+
+def _outlast_signals() -> None:
+    """Ignore the signals that a batch system sends to a whole job, so that the parent can still save."""
+    owner = os.getpid()
+
+    def go_on(number: int, frame: object) -> None:
+        if os.getpid() != owner:  # A simulator's forked process inherits this handler, and must still end.
+            os._exit(128 + number)
+
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), go_on)

@@ -1,0 +1,156 @@
+"""A run on a Gymnasium task."""
+
+import dataclasses
+import logging
+from collections.abc import Generator
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
+from threading import Event, current_thread, main_thread
+from typing import TYPE_CHECKING, cast
+
+import gymnasium as gym
+
+from ...core.config.fields import with_value
+from ...core.config.schema import Config
+from ...core.config.workers import MAX_WORKERS
+from ...core.errors import ConfigError
+from ...core.measures import describe_measures
+from ...core.protocols import Envs, Goals
+from ...core.spaces.interface import Interface
+from ...core.types import Metrics, Weights
+from ...core.usercode import global_random
+from ...core.usercode.code import UserCode
+from ...engine.control import ControlKind
+from ...engine.factory.cost import Footprint, copy_counts
+from ...engine.kind import Host, LoopParts, Plan, Planner
+from ...engine.shown import ShownEnvs
+from ...engine.survey import Survey
+from ...engine.workers.envs import WorkerEnvs
+from ...engine.workers.worker import call_where_task_runs
+from .demonstrations import check_reward_wrappers
+from .envs import GymEnvs, make_copies
+from .footprint import measure_task
+from .goals import GoalRules, check_goals
+from .habits import check_habits
+from .layers import is_known_to_repeat
+from .live import LiveTask
+from .masks import refuse_guessed_mask
+from .probe import probe
+from .rewards import without_normalizers
+from .section import GymEnv
+from .seeding import make_seeded
+from .survey import copies_share_state, survey_task
+
+if TYPE_CHECKING:
+    from ...engine.datasets.recorder import EpisodeWriter
+
+log = logging.getLogger(__name__)
+
+_SHARING = "Copies of the task in one process share state, which corrupts training and evaluation."
+
+
+class Gym(ControlKind):
+    compares_with_random_play = True
+
+    @classmethod
+    def probe(cls, env: GymEnv, code: UserCode) -> Interface:
+        return probe(env, code)
+
+    @property
+    def env(self) -> GymEnv:
+        assert isinstance(self.config.env, GymEnv)
+        return self.config.env
+
+    def make_envs(self, run: Path, count: int, training: bool, rendered: bool = False) -> Envs:
+        env, interface, seeds = self.env, self.spec.interface, self.constructor_seeds(count, training)
+        if not rendered:
+            self._check_workers()
+        if env.workers and not rendered:
+            return WorkerEnvs(make_copies, env, self.code, interface, seeds, training)
+        env = with_value(env, "kwargs", env.kwargs | {"render_mode": "rgb_array"}) if rendered else env
+        return make_copies(env, self.code, interface, seeds, training)
+
+    def shown_envs(self, run: Path) -> Envs:
+        task = LiveTask(self.env, lambda env: self._make_task(env, training=False))
+        return cast(Envs, ShownEnvs(GymEnvs([task], self.spec.interface, self.env.info), task.draw))
+
+    @contextmanager
+    def goals(self) -> Generator[Goals]:
+        with closing(self._make_task(self.env, training=True)) as task:
+            yield GoalRules(task, self.spec.interface)
+
+    def recording_envs(self, count: int, record: "EpisodeWriter") -> Envs:
+        copies = [
+            record(without_normalizers(self._make_task(self.env, training=False))) for _ in range(count)
+        ]
+        return GymEnvs(copies, self.spec.interface, self.env.info)
+
+    def _make_task(self, env: GymEnv, training: bool) -> gym.Env:
+        """Make a single copy, seeded as evaluation's first. `training` adds the train_only wrappers."""
+        (seed,) = self.constructor_seeds(1, training=False)
+        return make_seeded(env, self.code, training, seed, self.spec.interface.global_generators)
+
+    def describe(self, summary: Metrics) -> list[str]:
+        return describe_measures(summary)
+
+    def survey(self) -> Survey:
+        return Survey(**call_where_task_runs(survey_task, self.env, self.code, self.spec.interface))
+
+    def plan(self, given: Config, planner: Planner) -> Plan:
+        refuse_guessed_mask(self.env.masks, self.spec.interface)
+        kind, checks = self._with_workers(given), [check_habits]
+        if self.config.buffer.dataset and not self.config.train.offline:
+            checks.append(check_reward_wrappers)
+        if self.config.buffer.hindsight:
+            checks.append(check_goals)
+        for check in checks:
+            call_where_task_runs(check, kind.env, self.code, kind.spec.interface)
+        return ControlKind.plan(kind, given, planner)
+
+    def footprint(self, measured: bool) -> Footprint:
+        processes = WorkerEnvs.processes(self.env, *copy_counts(self.config))
+        if not measured:
+            return Footprint(processes=processes)
+        copy, process = call_where_task_runs(measure_task, self.env, self.code, self.spec.interface)
+        return Footprint(copy, processes, process)
+
+    def episodes_follow_seeds(self) -> bool:
+        return is_known_to_repeat(self.env)
+
+    def check_inputs(self) -> None:
+        super().check_inputs()
+        self._check_workers()
+
+    @contextmanager
+    def build(
+        self, run: Path, first_weights: Weights | None, stop: Event, host: Host
+    ) -> Generator[LoopParts]:
+        # A rare draw deep in a library may have gone unnoticed, and so not come from a copy's own generators.
+        # Threads share the generators, so a run beside the main one leaves them in place.
+        (seed,) = self.constructor_seeds(1, training=True)
+        may_draw = self.spec.interface.global_generators and current_thread() is main_thread()
+        with (
+            global_random.seeded(seed) if may_draw else nullcontext(),
+            super().build(run, first_weights, stop, host) as parts,
+        ):
+            yield parts
+
+    def _with_workers(self, given: Config) -> "Gym":
+        """Give each copy a process of its own, if copies in one process disturb each other."""
+        env, interface = self.env, self.spec.interface
+        if env.workers == env.count:
+            return self
+        if not call_where_task_runs(copies_share_state, env, self.code, interface):
+            return self
+        is_free = "workers" not in given.env.model_fields_set and env.count <= MAX_WORKERS
+        config = with_value(self.config, "env.workers", env.count) if is_free else self.config
+        interface = dataclasses.replace(interface, shares_state=True)
+        kind = Gym(dataclasses.replace(self.spec, config=config, interface=interface))
+        kind._check_workers()
+        log.warning("%s So each gets a process of its own, as with env.workers=%s.", _SHARING, env.count)
+        return kind
+
+    def _check_workers(self) -> None:
+        if self.spec.interface.shares_state and self.env.workers != self.env.count:
+            remedy = f"Give each its own process: make env.workers and env.count equal, up to {MAX_WORKERS}."
+            raise ConfigError("env.workers", f"{_SHARING} {remedy}")

@@ -1,0 +1,119 @@
+"""The `env` section of a Gymnasium task."""
+
+import math
+from collections.abc import Collection
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
+
+from ...core.config.agent import DqnSection
+from ...core.config.env import Sections
+from ...core.config.fields import Count, Flag, Kwargs, Mark, NullIsEmpty, Section, Tree, lower, shown
+from ...core.config.schedule import Schedule
+from ...core.config.workers import Timeout, WithWorkers, Workers
+
+OLD_GYM = (
+    "the task is written for OpenAI's gym, and rlrun needs its successor, Gymnasium. Write `import gymnasium "
+    "as gym`, have reset(seed=None, options=None) return (observation, info), and have step() return "
+    "(observation, reward, terminated, truncated, info). To leave the task as it is, install gym and Shimmy, "
+    "and name a function that returns shimmy.GymV21CompatibilityV0(env=task), or GymV26CompatibilityV0."
+)
+
+
+class Wrapper(Section):
+    name: Annotated[str, Mark.CODE]
+    """A class of `gymnasium.wrappers`, `module:Class`, or `file.py:Name`."""
+    kwargs: Kwargs = Field(default_factory=dict)
+    """Keyword arguments for the wrapper, which first takes the environment."""
+    train_only: Flag = False
+    """Leave the wrapper off in evaluation, as reward shaping should be."""
+
+    SHORT_FORMS: ClassVar[dict[str, Tree]] = {"": {"type": "string"}}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+
+def _listed(keys: Any) -> Any:
+    return [] if keys is None else [keys] if isinstance(keys, str) else keys
+
+
+def _masks(value: Any) -> bool | str:
+    try:
+        return "auto" if lower(value) == "auto" else _FLAG.validate_python(value)
+    except ValueError:
+        raise ValueError(f"must be auto, true or false, not {shown(value)}.") from None
+
+
+_FLAG = TypeAdapter(Flag)
+Masks = Annotated[bool | Literal["auto"], BeforeValidator(_masks)]
+
+
+class GymEnv(WithWorkers):
+    kind: Literal["gym"] = "gym"
+    """Any Gymnasium task with discrete actions."""
+    count: Annotated[Count, Field(le=4096)] = 1
+    """How many copies of the environment are stepped together. With `workers`, the default is one each."""
+    workers: Workers = 0
+    """How many processes the copies run in. With 0 they run in the one that trains."""
+    timeout: Timeout = 60.0
+    """The seconds after which a step or a reset in a worker counts as hung."""
+    id: Annotated[str, Mark.CODE]
+    """A registered id, `module:Id`, or a class or function as `module:Name` or `file.py:Name`."""
+    kwargs: Annotated[Kwargs, Mark.SCORING] = Field(default_factory=dict)
+    """Keyword arguments for the environment."""
+    wrappers: Annotated[list[Wrapper], NullIsEmpty, Mark.CODE, Mark.SCORING] = Field(default_factory=list)
+    """The wrappers, innermost first. Each is a name, or a mapping with the keys below."""
+    history: Annotated[Count, Field(le=1024)] = 1
+    """How many of the latest observations are stacked into one input."""
+    max_steps: Annotated[Count | None, Mark.SCORING] = None
+    """Truncate episodes at this length. `null` keeps the task's own limit."""
+    rescale: Flag = False
+    """Map the bounded values of a float Box to [-1, 1]."""
+    masks: Masks = "auto"
+    """Use the environment's legal-action masks, if it has them. Only `true` takes an entry `mask` for one."""
+    info: Annotated[list[str], Field(max_length=256), BeforeValidator(_listed), Mark.CHANGEABLE] = Field(
+        default_factory=list
+    )
+    """The keys of an episode's last `info` whose numbers are logged. `is_success` is read regardless."""
+
+    KIND: ClassVar[str] = "rlrun.envs.gym.kind:Gym"
+    SHORT_FORMS: ClassVar[dict[str, Tree]] = {
+        "wrappers": {"type": "null"},
+        "info": {"type": ["string", "null"]},
+    }
+    OFFERS: ClassVar[tuple[str, ...]] = ("agent.memory", "buffer.hindsight", "buffer.dataset")
+    DEFAULTS: ClassVar[Tree] = {
+        "agent": {
+            "network": {"layer_norm": True},
+            "head": {"loss": "squared"},
+            "normalize_observations": True,
+            "normalize_rewards": True,
+            "lr": {"start": 2e-3, "end": 1e-4},
+            "epsilon": {"start": 1.0, "end": 0.05},
+        },
+        "train": {"every": 2, "checkpoint_every": 25_000},
+    }
+    FIRST_DEFAULTS: ClassVar[Tree | None] = {}
+
+    @property
+    def time_limit(self) -> int | None:
+        return self.max_steps
+
+    def implied(self, config: Sections, given: Collection[str]) -> dict[str, Any]:
+        values, agent = super().implied(config, given), config.agent
+        steps, period = config.train.steps, config.train.checkpoint_every or math.inf
+        # A checkpoint holds the whole buffer, so a fixed period would make a short run's writes quadratic.
+        by_length = {"train.checkpoint_every": min(math.ceil(steps / 4), period)}
+        if isinstance(agent, DqnSection) and isinstance(agent.epsilon, Schedule):
+            by_length["agent.epsilon.steps"] = math.ceil(max(steps / 5, min(steps / 2, 10_000)))
+        if config.defaults > 1:
+            values |= {key: value for key, value in by_length.items() if key not in given}
+        return values
+
+    def advice_on_import(self, error: BaseException) -> str | None:
+        causes = (error, error.__cause__)  # `gymnasium.make` raises the error again, without its name.
+        is_old = any(isinstance(each, ModuleNotFoundError) and each.name == "gym" for each in causes)
+        return OLD_GYM if is_old else None

@@ -1,0 +1,1 @@
+"""What a search scores: a function, a command, a test function or an rlrun config."""

@@ -1,0 +1,1 @@
+"""A search's part of the config: its `env` and `agent` sections."""

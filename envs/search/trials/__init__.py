@@ -1,0 +1,1 @@
+"""Running, pruning, storing and reading a search's trials."""

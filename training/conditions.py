@@ -1,0 +1,50 @@
+"""Evaluating a stored policy under other `env` and `eval` keys, or with edited code."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.config.loader import COMMAND_LINE, Overrides, flatten, given_values
+from ..core.errors import ConfigError
+from ..engine.kind import kind_of
+from ..engine.storage.policy_file import StoredPolicy
+from ..engine.storage.spec import RunSpec, adopted, stored_config
+
+_FIXED_KEYS = ("env.kind", "env.history", "env.rescale", "env.space")
+"""The keys that decide what the network's inputs and outputs mean."""
+_UNUSED_KEYS = {
+    "env.count": "eval.count sets how many episodes are played side by side.",
+    "env.opponent": "env.eval_opponent sets the opponent.",
+    "eval.every": "It is for training.",
+}
+"""The keys that an evaluation does not read, each with a hint."""
+
+
+def under_conditions(stored: StoredPolicy, overrides: Overrides, use_edits: bool) -> StoredPolicy:
+    """Return the policy with the overrides and any edits applied. Its file is left as it is."""
+    spec = stored.spec
+    if use_edits:
+        spec = spec.with_edits()
+        if spec.code is not stored.spec.code:
+            kind_of(spec).check_weights(stored.weights)
+    spec.require_same_packages()
+    return stored._replace(spec=_overridden(spec, overrides) if overrides else spec)
+
+
+def _overridden(spec: RunSpec, overrides: Overrides) -> RunSpec:
+    given, old = given_values(overrides), flatten(spec.config.model_dump())
+    for key, value in given.items():
+        if key in old and old[key] == value:
+            continue
+        if key == "seed":
+            raise ConfigError(key, "is the seed of training. Choose the episodes with --seed.", COMMAND_LINE)
+        if key.partition(".")[0] not in ("env", "eval"):
+            problem = "cannot change in an evaluation. Only the keys of env and eval can."
+            raise ConfigError(key, problem, COMMAND_LINE)
+        if key in _UNUSED_KEYS:
+            raise ConfigError(key, f"does not change an evaluation. {_UNUSED_KEYS[key]}", COMMAND_LINE)
+        if ".".join(key.split(".")[:2]) in _FIXED_KEYS:
+            raise ConfigError(key, "cannot change, because the policy's inputs depend on it.", COMMAND_LINE)
+    config = stored_config(spec.describe(), COMMAND_LINE, overrides)
+    code = spec.code
+    code.limits = [Path.cwd()]
+    return replace(spec, config=adopted(config, code))

@@ -1,1 +1,0 @@
-"""What each kind of environment adds to a run."""

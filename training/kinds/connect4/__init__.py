@@ -1,1 +1,0 @@
-"""What Connect Four adds to a run: opponents, and a policy as a player."""

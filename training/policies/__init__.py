@@ -1,1 +1,0 @@
-"""Stored policies: loading them, acting with them and scoring them."""

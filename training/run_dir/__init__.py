@@ -1,1 +1,0 @@
-"""A run's folder and what is stored in it."""
