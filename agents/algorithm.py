@@ -4,9 +4,10 @@ from typing import Protocol
 
 import numpy as np
 
-from ..core.protocols import QFunction, Stateful
+from ..core.protocols import Stateful
 from ..core.types import Batch, Metrics
 from .actor import Actor
+from .learners.base import QFunction
 
 
 class Algorithm(Stateful, Protocol):

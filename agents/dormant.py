@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..core.protocols import QFunction
 from ..core.types import Metrics
+from .learners.base import QFunction
 from .parts import method_of
 
 OBSERVATIONS = 128

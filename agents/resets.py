@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from ..core.config.agent import Resets
-from ..core.protocols import Learner
 from ..core.types import State, Weights
+from .learners.base import Learner
 from .units.units import learned
 
 

@@ -19,10 +19,10 @@ from tianshou.utils.net.common import Net
 from tianshou.utils.net.discrete import NoisyLinear
 from tianshou.utils.torch_utils import policy_within_training_step
 
+from rlrun.agents.learners.base import Learner
 from rlrun.core.config.loader import load_config
 from rlrun.core.config.schedule import value_at
 from rlrun.core.config.schema import Config
-from rlrun.core.protocols import Learner
 from rlrun.core.types import Batch, Spaces, State, Weights
 from rlrun.core.usercode.code import UserCode
 from rlrun.engine.factory.agents import DqnFactory

@@ -6,7 +6,8 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from ..agents.actor import Values
-from ..core.protocols import QFunction, Stateful
+from ..agents.learners.base import QFunction
+from ..core.protocols import Stateful
 from ..core.types import Metrics, State, Step, Weights
 from .loop_state import LoopState
 from .stopwatch import Stopwatch

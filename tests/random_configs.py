@@ -51,7 +51,7 @@ TASKS["search"] = [
         "objective": {"command": ["echo", "{c}", "{m}", "n={n}"], "score": "n", "folder": str(TESTS)},
         "space": _SPACE,
     },
-    {"objective": {"python": f"{TESTS}/training/kinds/objectives.py:curve", "timeout": 600}, "space": _SPACE},
+    {"objective": {"python": f"{TESTS}/envs/search/objectives.py:curve", "timeout": 600}, "space": _SPACE},
     {
         "objective": {"config": SMALL | {"env": {"id": "CartPole-v1"}}, "seeds": 2},
         "space": {"agent.gamma": {"low": 0.5, "high": 1}},

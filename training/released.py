@@ -13,11 +13,12 @@ import numpy as np
 from ..agents.actor import Actor
 from ..agents.augmentation import Augmentation
 from ..agents.dqn import Dqn
+from ..agents.learners.base import Learner, QFunction
 from ..buffers import Replay, Sampler
 from ..core.config.agent import DqnSection, MinimaxSection
 from ..core.config.fields import with_value
 from ..core.config.schema import Config, EnvConfig
-from ..core.protocols import Envs, Learner, QFunction, Stateful
+from ..core.protocols import Envs, Stateful
 from ..core.spaces.interface import Interface
 from ..core.spaces.observations import ObservationCodec
 from ..core.types import Batch, Metrics, Spaces, Weights

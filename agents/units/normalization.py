@@ -6,8 +6,8 @@ from ...core.config.agent import DqnSection
 from ...core.config.parts import SupportHead
 from ...core.kernels.jit import lean_kernel
 from ...core.kernels.program import Call
-from ...core.protocols import Learner
 from ...core.types import Batch, Spaces, State
+from ..learners.base import Learner
 from ..networks.layout import with_scaled_outputs, with_stretched_support
 from ..parts import Parts
 from .normalizers import ObservationNormalizer, RewardNormalizer

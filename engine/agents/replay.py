@@ -4,11 +4,11 @@ import numpy as np
 
 from ...agents import dormant
 from ...agents.algorithm import Algorithm
+from ...agents.learners.base import QFunction
 from ...buffers import Replay
 from ...core.config.rules import horizon_at, is_annealed
 from ...core.config.schedule import periods_crossed
 from ...core.config.schema import Config
-from ...core.protocols import QFunction
 from ...core.types import Metrics, State, Step
 from ..stopwatch import SAMPLING, UPDATE, Stopwatch
 

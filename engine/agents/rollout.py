@@ -4,12 +4,12 @@ import numpy as np
 
 from ...agents import dormant
 from ...agents.dqn import Dqn
+from ...agents.learners.base import QFunction
 from ...buffers.rollout import Rollout, lambda_returns
 from ...core.config.buffer import RolloutBuffer
 from ...core.config.rules import horizon_at, is_annealed
 from ...core.config.schedule import periods_crossed
 from ...core.config.schema import Config
-from ...core.protocols import QFunction
 from ...core.seeds import generator
 from ...core.types import Batch, Metrics, Spaces, State, Step
 from ..stopwatch import SAMPLING, UPDATE, Stopwatch

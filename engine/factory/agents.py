@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ...agents.augmentation import Augmentation, RandomBrightness, RandomShift, chained
 from ...agents.dqn import Dqn
 from ...agents.exploration.base import Exploration
+from ...agents.learners.base import Learner, QFunction
 from ...agents.learners.compiled.learner import CompiledLearner
 from ...agents.learners.compiled.network import CompiledNetwork
 from ...agents.learners.compiled.support import why_not_compiled
@@ -16,7 +17,6 @@ from ...core.config.fields import with_value
 from ...core.config.parts import SupportHead
 from ...core.config.rules import with_support
 from ...core.config.schema import Config
-from ...core.protocols import Learner, QFunction
 from ...core.seeds import generator
 from ...core.types import Spaces, Weights
 from ...core.usercode.code import UserCode

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...agents.augmentation import mirror
+from ...agents.learners.base import QFunction
 from ...core.config.agent import MinimaxSection
-from ...core.protocols import QFunction
 from ...core.spaces.interface import Interface
 from ...core.usercode.code import UserCode
 from ...engine.factory.agents import DqnFactory

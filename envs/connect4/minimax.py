@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...core.protocols import UPDATE_STATISTICS, Learner, QFunction
+from ...agents.learners.base import Learner, QFunction
+from ...core.protocols import UPDATE_STATISTICS
 from ...core.types import Batch, State, Weights
 
 LegalPairs = Callable[[np.ndarray], np.ndarray]

@@ -9,11 +9,12 @@ from threading import Event
 from typing import cast
 
 from ...agents.exploration.base import greedy
+from ...agents.learners.base import QFunction
 from ...core.config.fields import is_user_code
 from ...core.config.schedule import final
 from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
-from ...core.protocols import Envs, QFunction
+from ...core.protocols import Envs
 from ...core.types import Weights
 from ...core.wording import did_you_mean
 from ...engine.control import ControlKind

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import ceil
 
 from ...agents.actor import Values
+from ...agents.learners.base import QFunction
 from ...core.config.schema import Config
-from ...core.protocols import QFunction
 from ...core.seeds import Purpose, episode_seed
 from ...core.types import State, Weights
 from ...engine.evaluation.episodes import Evaluation

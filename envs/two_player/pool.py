@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ...agents.learners.base import QFunction
 from ...core.config.schedule import periods_crossed
-from ...core.protocols import QFunction
 from ...core.seeds import Purpose
 from ...core.types import Episode, State, Step
 from .section import TwoPlayerEnv
