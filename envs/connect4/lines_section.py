@@ -1,0 +1,25 @@
+"""The `agent.network` section that Connect Four brings. The `agent` section imports it, so it stands apart."""
+
+import math
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from ...core.config.fields import Count
+from ...core.config.network import Widths, _Network
+
+
+class LinesNetwork(_Network):
+    kind: Literal["lines"] = "lines"
+    """For Connect Four, and its default: a table of the patterns in each line of four, then dense layers."""
+    features: Annotated[Count, Field(le=1024)] = 16
+    """The number of features that the table gives each cell of the board."""
+    hidden: Widths = Field(default_factory=lambda: [128, 64])
+    """The widths of the dense layers."""
+
+    ENCODER: ClassVar[str] = "rlrun.envs.connect4.ntuple:LinesEncoder"
+    RESTRICTION: ClassVar[str | None] = "lines reads a Connect Four board. Use mlp or conv."
+
+    def encoder_size(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        table_rows = 16 * 4**4  # Directions, places in a line, and its patterns.
+        return math.prod(shape[1:]) * self.features, table_rows * self.features
