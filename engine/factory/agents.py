@@ -11,7 +11,7 @@ from ...agents.learners.compiled.network import CompiledNetwork
 from ...agents.learners.compiled.support import why_not_compiled
 from ...agents.parts import Context, method_of, prepare
 from ...agents.resets import PeriodicResets
-from ...core.config.agent import DqnSection, MinimaxSection
+from ...core.config.agent import DqnSection
 from ...core.config.buffer import RolloutBuffer
 from ...core.config.fields import with_value
 from ...core.config.parts import SupportHead
@@ -21,6 +21,7 @@ from ...core.seeds import generator
 from ...core.types import Spaces, Weights
 from ...core.usercode.code import UserCode
 from ...envs.connect4.minimax import LegalPairs, MinimaxLearner, WorstReply
+from ...envs.connect4.section import MinimaxSection
 from .parts import EXPLORATION, build_part
 
 if TYPE_CHECKING:

@@ -10,13 +10,14 @@ from ...agents.networks.layout import action_outputs, dense_layout
 from ...buffers import Replay, Sampler, Uniform
 from ...buffers.rollout import Rollout
 from ...core.config.buffer import RolloutBuffer
-from ...core.config.network import ImageNetwork, LinesNetwork
+from ...core.config.network import ImageNetwork
 from ...core.config.schema import Config
 from ...core.config.workers import WithWorkers
 from ...core.errors import ConfigError
 from ...core.system import machine
 from ...core.types import Spaces
 from ...core.wording import size_text
+from ...envs.connect4.section import LinesNetwork
 
 BYTES_PER_PARAMETER = 5 * 4
 """Each parameter is held five times: in both networks, in the gradient, and in Adam's two moments."""

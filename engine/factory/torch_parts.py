@@ -20,10 +20,9 @@ from ...agents.networks.q_network import QNetwork
 from ...agents.networks.recurrent import RecurrentQNetwork
 from ...agents.parts import Context, prepare
 from ...agents.tensors import advising_on_memory, seeded_torch
-from ...core.config.agent import MinimaxSection
 from ...core.config.buffer import RolloutBuffer
 from ...core.config.fields import split_code
-from ...core.config.network import CustomNetwork, ImageNetwork, ImpalaNetwork, LinesNetwork, MlpNetwork
+from ...core.config.network import CustomNetwork, ImageNetwork, ImpalaNetwork, MlpNetwork
 from ...core.config.parts import AdamOptimizer, CustomOptimizer, RmsPropOptimizer
 from ...core.config.schedule import peak
 from ...core.config.schema import Config
@@ -32,6 +31,7 @@ from ...core.seeds import generator
 from ...core.types import Spaces
 from ...core.usercode.code import UserCode, call_with_kwargs
 from ...envs.connect4.ntuple import LinesEncoder
+from ...envs.connect4.section import LinesNetwork, MinimaxSection
 from .parts import BACKUP, HEAD, LOSS, OPTIMIZER, build_part, check_methods, find_class, keywords_of, refusal
 from .rehearsal import trying
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from ...agents.augmentation import mirror
 from ...agents.learners.base import QFunction
-from ...core.config.agent import MinimaxSection
 from ...core.spaces.interface import Interface
 from ...core.usercode.code import UserCode
 from ...engine.factory.agents import DqnFactory
@@ -18,7 +17,7 @@ from . import observations
 from .envs import Connect4Table, best_by, probe
 from .lookahead import look_ahead
 from .rules import alpha_beta, legal
-from .section import MAX_OPENING, Connect4Env
+from .section import MAX_OPENING, Connect4Env, MinimaxSection
 
 if TYPE_CHECKING:
     from torch import nn

@@ -1,4 +1,4 @@
-"""The `agent.network` section that Connect Four brings. The `agent` section imports it, so it stands apart."""
+"""The `agent.network` section of Connect Four. It stands apart, since the `agent` section imports it."""
 
 import math
 from typing import Annotated, ClassVar, Literal

@@ -14,9 +14,9 @@ from torch.nn import functional as F
 
 from ...agents.networks.encoders import Encoder
 from ...agents.networks.layout import fan_in_uniform
-from ...core.config.network import LinesNetwork
 from ...core.kernels.jit import kernel
 from ...core.types import Spaces
+from .lines_section import LinesNetwork
 
 LENGTH = 4
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))

@@ -5,10 +5,10 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from ...core.config.agent import DqnSection, MinimaxSection
+from ...core.config.agent import DqnSection
 from ...core.config.env import Sections
-from ...core.config.fields import AnyCase, Count, Flag, Mark, Section, Tree, Whole
-from ...core.config.network import CustomNetwork, LinesNetwork, MlpNetwork
+from ...core.config.fields import AnyCase, Count, Flag, Mark, Section, Tree, Whole, section_for, sections_in
+from ...core.config.network import CustomNetwork, MlpNetwork
 from ...core.config.parts import GreedyBackup
 from ...core.config.schedule import peak
 from ...core.errors import ConfigError
@@ -16,6 +16,17 @@ from ..two_player import opponents
 from ..two_player.section import EvalOpponent, TwoPlayerEnv
 
 MAX_OPENING = 36
+LinesNetwork: Any = section_for(sections_in(DqnSection.model_fields["network"].annotation), {"kind": "lines"})
+
+
+class MinimaxSection(DqnSection):
+    kind: Literal["minimax"] = "minimax"  # pyright: ignore[reportIncompatibleVariableOverride]
+    """For Connect Four: Q-learning over pairs of a move and its reply."""
+
+    PLIES: ClassVar[int] = 2
+    RESTRICTION: ClassVar[str | None] = (
+        "minimax needs two players and the rules of env.kind: connect4. Use dqn."
+    )
 
 
 class Connect4Env(TwoPlayerEnv):

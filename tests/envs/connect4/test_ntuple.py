@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from rlrun.core.config.network import LinesNetwork
 from rlrun.core.types import Spaces
 from rlrun.envs.connect4 import ntuple
+from rlrun.envs.connect4.lines_section import LinesNetwork
 
 SPACES = Spaces(shape=(3, 6, 7), dtype="uint8", actions=7)
 
