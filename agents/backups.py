@@ -91,10 +91,10 @@ class MaxMin:
 class Soft:
     """Vieillard et al. 2020, "Munchausen Reinforcement Learning", with pi = softmax(Q / temperature)."""
 
-    def __init__(self, config: SoftBackup | None = None, **keys: Any) -> None:
+    def __init__(self, **keys: Any) -> None:
         super().__init__()
-        self._config = config = config or SoftBackup(**keys)
-        self._temperature, self._alpha, self._clip = config.scaled(1.0)
+        self._config = SoftBackup(**keys)
+        self._temperature, self._alpha, self._clip = self._config.scaled(1.0)
 
     def set_reward_scale(self, scale: float) -> None:
         self._temperature, self._alpha, self._clip = self._config.scaled(scale)

@@ -56,19 +56,10 @@ class Dqn:
     def make_actor(self, envs: int) -> Actor:
         if type(self._explore) is EpsilonGreedy and isinstance(self.learner, CompiledLearner):
             return self.learner.make_actor(envs, self._explore, self._rng)
-        return self._plain_actor(envs)
-
-    def _plain_actor(self, envs: int) -> Actor:
         values, memory = self.learner.acting_values, self._config.memory_size
         return ExploringActor(
             self._spaces, envs, values, self._explore, self._rng, memory, self._parts.randomness
         )
-
-    def act(self, stacks: np.ndarray, masks: np.ndarray | None, step: int) -> np.ndarray:
-        """Choose actions for a caller that keeps the history of observations itself."""
-        actor = self._plain_actor(len(stacks))
-        actor.stacks[...] = np.reshape(stacks, actor.stacks.shape)
-        return actor.act(masks, step)
 
     def observe(self, stacks: np.ndarray, rewards: np.ndarray) -> None:
         self.normalization.observe(stacks, rewards)

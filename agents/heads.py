@@ -1,7 +1,7 @@
 """Value heads. A head turns a network's outputs into Q values, and defines the target, loss and priority.
 
 Outputs are [batch, actions, atoms]. A backup's `policy` is [batch, actions], and sums to 1 over actions.
-A built-in head takes its config section, or that section's keys as keyword arguments.
+A built-in head takes the keys of its config section as keyword arguments.
 """
 
 import math
@@ -18,8 +18,6 @@ from ..core.config.rules import with_support
 from .parts import Context
 from .tensors import tensor
 from .units.support import SUPPORT_STATISTICS
-
-Device = torch.device | str
 
 
 class Head(ABC):
@@ -60,12 +58,6 @@ class Head(ABC):
         `taken` is the outputs of the actions that were taken. It and `target` are [batch, atoms].
         """
 
-    def slopes(self, taken: Tensor, target: Tensor, fractions: Tensor | None) -> Tensor:
-        """Return the gradient of each transition's loss in `taken`."""
-        with torch.inference_mode(False), torch.enable_grad():
-            taken = taken.clone().requires_grad_()
-            return torch.autograd.grad(self.loss(taken, target.clone(), fractions)[0].sum(), taken)[0]
-
     def statistics(self, expected: Tensor) -> list[Tensor]:
         """Return the values of `statistic_names` for an update, given the targets' means [batch]."""
         return []
@@ -82,9 +74,9 @@ def with_defaults(head: Any) -> Head:
 class Scalar(Head):
     """DQN's head: one Q value for each action, trained with the Huber or the squared loss."""
 
-    def __init__(self, config: ScalarHead | None = None, **keys: Any) -> None:
+    def __init__(self, **keys: Any) -> None:
         super().__init__()
-        self._config = config or ScalarHead(**keys)
+        self._config = ScalarHead(**keys)
         self._huber = self._config.loss == "huber"
 
     def prepare(self, context: Context) -> None:
@@ -113,16 +105,16 @@ class C51(Head):
 
     statistic_names = SUPPORT_STATISTICS
 
-    def __init__(self, config: C51Head | None = None, device: Device = "cpu", **keys: Any) -> None:
+    def __init__(self, **keys: Any) -> None:
         super().__init__()
-        self._config = self.support_config = config or C51Head(**keys)
+        self._config = self.support_config = C51Head(**keys)
         self.atoms = self._config.atoms
-        self._place_support(self._config, device)
+        self._place_support(self._config, "cpu")
 
     def prepare(self, context: Context) -> None:
         self._place_support(with_support(self._config, context.config), context.device)
 
-    def _place_support(self, config: C51Head, device: Device) -> None:
+    def _place_support(self, config: C51Head, device: str) -> None:
         if config.v_min is not None and config.v_max is not None:
             self._low, self._high = config.v_min, config.v_max
             self._gap = (self._high - self._low) / (self.atoms - 1)
@@ -165,9 +157,9 @@ def support_statistics(values: Tensor, low: float, high: float, slack: float) ->
     return [outside, *((end - low) / (high - low) for end in values.aminmax())]
 
 
-def midpoints(count: int, device: Device) -> Tensor:
+def midpoints(count: int) -> Tensor:
     """Return the taus in the middle of `count` equal parts of [0, 1]."""
-    return (torch.arange(count, device=device) + 0.5) / count
+    return (torch.arange(count) + 0.5) / count
 
 
 def quantile_loss(taken: Tensor, target: Tensor, fractions: Tensor, kappa: float) -> tuple[Tensor, Tensor]:
@@ -182,11 +174,11 @@ def quantile_loss(taken: Tensor, target: Tensor, fractions: Tensor, kappa: float
 class Quantile(Head):
     """QR-DQN: Dabney et al. 2018, "Distributional Reinforcement Learning with Quantile Regression"."""
 
-    def __init__(self, config: QuantileHead | None = None, device: Device = "cpu", **keys: Any) -> None:
+    def __init__(self, **keys: Any) -> None:
         super().__init__()
-        config = config or QuantileHead(**keys)
+        config = QuantileHead(**keys)
         self.atoms, self._kappa = config.quantiles, config.kappa
-        self._midpoints = midpoints(self.atoms, device)
+        self._midpoints = midpoints(self.atoms)
 
     def prepare(self, context: Context) -> None:
         self._midpoints = self._midpoints.to(context.device)
@@ -198,11 +190,11 @@ class Quantile(Head):
 class Iqn(Head):
     """Dabney et al. 2018, "Implicit Quantile Networks for Distributional Reinforcement Learning"."""
 
-    def __init__(self, config: IqnHead | None = None, device: Device = "cpu", **keys: Any) -> None:
+    def __init__(self, **keys: Any) -> None:
         super().__init__()
-        config = config or IqnHead(**keys)
+        config = IqnHead(**keys)
         self.embedding, self._samples, self._kappa = config.embedding, config.samples, config.kappa
-        self._midpoints = midpoints(config.quantiles, device).unsqueeze(0)
+        self._midpoints = midpoints(config.quantiles).unsqueeze(0)
 
     def prepare(self, context: Context) -> None:
         self._midpoints = self._midpoints.to(context.device)

@@ -11,8 +11,8 @@ from rlrun.core.config.rules import complete
 from rlrun.core.config.schema import Config
 from rlrun.core.types import Batch, Spaces
 from rlrun.core.usercode.code import UserCode
+from rlrun.engine.factory.agents import DqnFactory
 from rlrun.training import train
-from rlrun.training.released import build_learner
 
 TASK = f"{Path(__file__).parent / 'agents' / 'tasks.py'}:Table"
 MODULES = Path(__file__).parent / "agents" / "modules.py"
@@ -40,7 +40,7 @@ def config_and_code(seed=0, **agent):
 
 
 def make_learner(spaces=SPACES, seed=0, **agent):
-    return build_learner(*config_and_code(seed, **agent), spaces)
+    return DqnFactory(*config_and_code(seed, **agent), spaces).learner()
 
 
 def random_batch(rng, spaces=SPACES, size=16):

@@ -101,8 +101,6 @@ class Adam:
         )
         return norm
 
-    step_flat = step  # A released name.
-
     def _moments(self) -> dict[str, dict[str, Tensor]]:
         return {"first": self.named(self._first), "second": self.named(self._second)}
 

@@ -9,7 +9,6 @@ from agent_kit import HEADS, assert_same, make_learner, random_batch, scramble, 
 from scipy.special import log_softmax, logsumexp
 
 from rlrun.agents.backups import Soft, Transitions
-from rlrun.core.config.parts import SoftBackup
 from rlrun.core.types import Batch, Spaces
 
 MASKED = Spaces((5,), "float32", 3, masked=True)
@@ -108,7 +107,7 @@ def test_munchausen_by_hand(alpha, clip, bonus):
     masks, next_masks = torch.tensor([[[True, True, False]], [[False, True, True]]])
     action, reward, discount = torch.tensor([0]), torch.tensor([1.0]), torch.tensor([0.5])
     batch = Transitions(now, action, reward, discount, following, torch.ones(1), masks, next_masks)
-    backup = Soft(SoftBackup(temperature=2, alpha=alpha, clip=clip))
+    backup = Soft(temperature=2, alpha=alpha, clip=clip)
     policy, rewards = backup(batch, following, lambda observations: observations)
     np.testing.assert_allclose(policy, [[0, 0.5, 0.5]], atol=1e-6)
     assert rewards.item() == pytest.approx(1 + bonus + 0.5 * 2 * math.log(2), abs=1e-6)

@@ -9,8 +9,8 @@ from run_kit import StopAfter, assert_same_run
 from rlrun.core.config.fields import with_value
 from rlrun.core.errors import Interrupted
 from rlrun.core.types import Spaces
+from rlrun.engine.factory.agents import DqnFactory
 from rlrun.training import evaluate, resume, train
-from rlrun.training.released import build_learner
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -36,7 +36,7 @@ def test_an_update_agrees_with_the_cpus(head, network, backup):
     )
     batch, found = random_batch(np.random.default_rng(0), spaces), []
     for device in ("cpu", "cuda"):
-        learner = build_learner(with_value(config, "train.device", device), code, spaces)
+        learner = DqnFactory(with_value(config, "train.device", device), code, spaces).learner()
         errors, _ = learner.update(batch, 1e-3)
         found.append((errors, np.concatenate([each.ravel() for each in learner.gradients().values()])))
     for on_cpu, on_gpu in zip(*found, strict=True):

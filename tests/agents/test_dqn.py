@@ -11,14 +11,21 @@ from rlrun.agents.exploration.base import greedy, random_action
 from rlrun.agents.learners.compiled.learner import CompiledLearner
 from rlrun.core.errors import RunError
 from rlrun.core.types import Spaces
-from rlrun.training.released import build_agent
+from rlrun.engine.factory.agents import DqnFactory
 
 FOUR = Spaces((5,), "float32", 4, masked=True)
 LEARNERS = {"compiled": {"backend": "compiled"}} | {name: {"head": head} for name, head in HEADS.items()}
 
 
 def make_agent(spaces=SPACES, seed=0, **agent):
-    return build_agent(*config_and_code(seed, **agent), spaces)
+    return DqnFactory(*config_and_code(seed, **agent), spaces).algorithm()
+
+
+def actor_at(agent, observations):
+    actor = agent.make_actor(len(observations))
+    for env, observation in enumerate(observations):
+        actor.start_episode(env, observation)
+    return actor
 
 
 def ranking_agent(**agent):
@@ -30,7 +37,7 @@ def ranking_agent(**agent):
     return agent
 
 
-@pytest.mark.parametrize("envs", [1, 50])
+@pytest.mark.parametrize(("backend", "envs"), [("compiled", 1), ("torch", 50)])
 @pytest.mark.parametrize(
     ("epsilon", "mask", "expected"),
     [
@@ -40,10 +47,13 @@ def ranking_agent(**agent):
         ({"start": 1.0, "end": 0.2, "steps": 200}, [1, 0, 1, 0], [0.3, 0, 0.7, 0]),
     ],
 )
-def test_epsilon_greedy_frequencies(envs, epsilon, mask, expected):
-    agent, expected = ranking_agent(backend="compiled", epsilon=epsilon), np.array(expected)
-    stacks, masks = np.zeros((envs, 5), "f"), mask and np.tile(np.array(mask, bool), (envs, 1))
-    actions = np.concatenate([agent.act(stacks, masks, 100) for _ in range(5000 // envs)])
+def test_epsilon_greedy_frequencies(backend, envs, epsilon, mask, expected):
+    agent, expected = ranking_agent(backend=backend, epsilon=epsilon), np.array(expected)
+    actor, masks = (
+        actor_at(agent, np.zeros((envs, 5), "f")),
+        mask and np.tile(np.array(mask, bool), (envs, 1)),
+    )
+    actions = np.concatenate([actor.act(masks, 100).copy() for _ in range(5000 // envs)])
     counts = np.bincount(actions, minlength=4)
     assert not counts[expected == 0].any()
     assert chisquare(counts[expected > 0], 5000 * expected[expected > 0]).pvalue > 1e-3
@@ -55,7 +65,7 @@ def test_an_illegal_action_with_the_highest_value_is_never_played(agent, epsilon
     agent, rng = ranking_agent(epsilon=epsilon, **agent), np.random.default_rng(0)
     batch = random_batch(rng, FOUR, 300)
     assert (agent.q_function.q_values(batch.observations).argmax(1) == 3).all()
-    actions = agent.act(batch.observations, batch.masks, 0)
+    actions = actor_at(agent, batch.observations).act(batch.masks, 0)
     assert not batch.masks[:, 3].all() and batch.masks[np.arange(300), actions].all()
 
 
@@ -68,10 +78,11 @@ def test_the_edges_of_choosing_an_action():
 def test_a_loaded_agent_explores_and_reports_as_the_saved_one_would():
     unbroken, restored = (make_agent(seed=seed, backend="compiled", epsilon=0.5) for seed in (0, 1))
     batch = random_batch(np.random.default_rng(0), size=64)
-    unbroken.act(batch.observations, None, 0)
+    actor_at(unbroken, batch.observations).act(None, 0)
     unbroken.learn(batch, 0)
     restored.load_state(copy.deepcopy(unbroken.state()))
-    np.testing.assert_array_equal(*(agent.act(batch.observations, None, 1) for agent in (unbroken, restored)))
+    actors = [actor_at(agent, batch.observations) for agent in (unbroken, restored)]
+    np.testing.assert_array_equal(*(actor.act(None, 1) for actor in actors))
     assert restored.metrics(1) == unbroken.metrics(1)
 
 

@@ -6,9 +6,9 @@ import torch
 from agent_kit import EXAMPLES, HEADS, MODULES, TASK, assert_same, differ, logged, run
 from scipy.special import logsumexp
 
+from rlrun.engine.factory.agents import DqnFactory
 from rlrun.engine.storage.policy_file import read_policy
 from rlrun.training import load_policy
-from rlrun.training.released import build_q_function
 
 GAMMA = 0.7
 REWARDS = [[0, 1], [-1, 0.5], [2, -0.5]]
@@ -139,7 +139,7 @@ def test_distributional_heads_learn_the_distribution(tmp_path, head):
     tree = config(task, 4000, batch_size=64, head=head, gamma=0.5, network={"hidden": [32, 32]})
     overrides = ["train.warmup=1500", "train.every=2", "agent.lr.start=0.01"]
     stored = read_policy(run(tmp_path, tree, overrides).run_dir, "last")
-    network = build_q_function(stored.spec.config.agent, stored.spec.code, stored.spec.interface.spaces)
+    network = DqnFactory(stored.spec.config, stored.spec.code, stored.spec.interface.spaces).torch_network()
     network.load_weights(stored.weights)
     fractions = torch.tensor([[0.05, 0.35, 0.56, 0.85]]) if head["kind"] == "iqn" else None
     outputs = network(torch.eye(2), fractions).detach()[:, 0]

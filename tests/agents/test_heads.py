@@ -9,9 +9,6 @@ from agent_kit import make_learner
 from scipy.stats import truncnorm
 
 from rlrun.agents import heads
-from rlrun.core.config import parts
-
-CPU = torch.device("cpu")
 
 
 def t(values):
@@ -19,12 +16,12 @@ def t(values):
 
 
 def c51(atoms=5, v_min=-2, v_max=2):
-    return heads.C51(parts.C51Head(atoms=atoms, v_min=v_min, v_max=v_max), CPU)
+    return heads.C51(atoms=atoms, v_min=v_min, v_max=v_max)
 
 
 @pytest.mark.parametrize(("loss", "expected"), [("huber", [0.125, 2.5]), ("squared", [0.125, 4.5])])
 def test_scalar_loss(loss, expected):
-    losses, errors = heads.Scalar(parts.ScalarHead(loss=loss)).loss(t([[1], [-1]]), t([[0.5], [2]]), None)
+    losses, errors = heads.Scalar(loss=loss).loss(t([[1], [-1]]), t([[0.5], [2]]), None)
     assert (losses.tolist(), errors.tolist()) == (expected, [0.5, 3])
 
 
@@ -88,7 +85,7 @@ def test_c51_passes_a_nan_on_to_the_loss():
     ],
 )
 def test_quantile_loss_by_hand(kappa, expected):
-    head = heads.Quantile(parts.QuantileHead(quantiles=2, kappa=kappa), CPU)
+    head = heads.Quantile(quantiles=2, kappa=kappa)
     loss, error = head.loss(t([[0, 1]]), t([[0.5, 3]]), None)
     assert [loss.item(), error.item()] == pytest.approx([expected, expected / 2])
 
@@ -104,19 +101,19 @@ def test_iqn_loss_and_gradient_match_a_loop(kappa):
         losses[row] += weight * (miss**2 / (2 * kappa) if near else abs(miss) - kappa / 2)
         slopes[row, i] -= weight * (miss / kappa if near else np.sign(miss))
     taken = t(estimates).requires_grad_()
-    loss, _ = heads.Iqn(parts.IqnHead(kappa=kappa), CPU).loss(taken, t(targets), t(fractions))
+    loss, _ = heads.Iqn(kappa=kappa).loss(taken, t(targets), t(fractions))
     np.testing.assert_allclose(loss.detach(), losses, atol=1e-5)
     np.testing.assert_allclose(torch.autograd.grad(loss.sum(), taken)[0], slopes, atol=1e-5)
 
 
 def test_quantile_target_averages_each_quantile_over_the_policy():
-    head = heads.Quantile(parts.QuantileHead(quantiles=2), CPU)
+    head = heads.Quantile(quantiles=2)
     target = head.target(t([[[0, 4], [4, 12]]] * 2), t([[0.75, 0.25], [0, 1]]), t([1, 2]), t([0.5, -1]))
     assert target.tolist() == [[1.5, 4], [-2, -10]]
 
 
 def test_iqn_trains_on_uniform_fractions_and_acts_on_midpoints():
-    head = heads.Iqn(parts.IqnHead(samples=3, quantiles=4), CPU)
+    head = heads.Iqn(samples=3, quantiles=4)
     assert head.fractions(7, None).tolist() == [[0.125, 0.375, 0.625, 0.875]]
     drawn, levels = head.fractions(4000, np.random.default_rng(0)), [0, 0.25, 0.5, 0.75, 1]
     np.testing.assert_allclose(np.quantile(drawn, levels, axis=0).T, [levels] * 3, atol=0.03)

@@ -7,7 +7,7 @@ from rlrun.agents.units.normalizers import REACH, ObservationNormalizer, RewardN
 from rlrun.agents.units.units import Units
 from rlrun.core.config.network import ConvNetwork, MlpNetwork
 from rlrun.core.types import Segment, Spaces
-from rlrun.training.released import build_agent, build_learner
+from rlrun.engine.factory.agents import DqnFactory
 
 
 def fitted(spaces, observations, network=None):
@@ -96,7 +96,7 @@ def test_rewards_are_scaled_only_if_their_size_is_not_ordinary(rewards, present,
 def test_scaling_the_outputs_scales_every_q_value(head, hidden):
     spaces = Spaces((5,), "float32", 3)
     keys = {"head": HEADS[head], "network": {"hidden": hidden}, "dueling": True, "noisy": True}
-    network = build_learner(*config_and_code(**keys), spaces).online
+    network = DqnFactory(*config_and_code(**keys), spaces).learner().online
     stacks = random_batch(np.random.default_rng(0)).observations
     before = network.q_values(stacks, np.random.default_rng(1))
     network.load_weights(with_scaled_outputs(network.weights(), 0.25))
@@ -106,7 +106,7 @@ def test_scaling_the_outputs_scales_every_q_value(head, hidden):
 @pytest.mark.parametrize("backend", ["compiled", "torch"])
 def test_q_keeps_its_values_when_larger_rewards_appear(backend):
     spaces, batch = Spaces((5,), "float32", 3), random_batch(np.random.default_rng(0))
-    dqn = build_agent(*config_and_code(backend=backend, normalize_rewards=True, lr=1e-12), spaces)
+    dqn = DqnFactory(*config_and_code(backend=backend, normalize_rewards=True, lr=1e-12), spaces).algorithm()
     dqn.observe(batch.observations, np.ones(1))
     dqn.learn(batch, 0)
     before = dqn.q_function.q_values(batch.observations)

@@ -46,14 +46,12 @@ class Update(NamedTuple):
 class CompiledLearner:
     """`_record_update` is the whole algorithm."""
 
-    network_type = CompiledNetwork
-
     def __init__(self, agent: DqnSection, spaces: Spaces, seed: int, bootstraps: bool = True) -> None:
         """With `bootstraps=False`, a batch's rewards already hold the full returns, as a rollout's do."""
         if obstacle := why_not_compiled(agent, spaces):
             raise ValueError(f"the compiled learner does not support {obstacle}.")
         self._agent, self._spaces, self._bootstraps = agent, spaces, bootstraps
-        self.online = self.network_type(agent, spaces, seed, vectors=5)
+        self.online = CompiledNetwork(agent, spaces, seed, vectors=5)
         self._backup = Soft(agent.backup) if isinstance(agent.backup, SoftBackup) else Greedy()
         self.parts = {"head": self.online.head, "backup": self._backup}
         self.statistic_names = (*UPDATE_STATISTICS[:4], *self.online.head.statistic_names)

@@ -22,8 +22,8 @@ from rlrun.agents.networks.layers import Dense
 from rlrun.core.config.fields import with_value
 from rlrun.core.errors import ConfigError
 from rlrun.core.types import Spaces
+from rlrun.engine.factory.agents import DqnFactory
 from rlrun.engine.factory.cost import network_cost
-from rlrun.training.released import build_agent, build_learner
 
 ATARI = Spaces((84, 84), "uint8", 6, history=4, scale=1 / 255)
 SMALL = Spaces((9, 8), "uint8", 3, history=2, scale=1 / 255)
@@ -131,7 +131,7 @@ def test_a_shift_moves_a_whole_stack_and_repeats_its_edge(shape, axes):
 def test_the_agent_learns_from_shifted_images():
     batch, weights = random_batch(np.random.default_rng(0), SMALL), []
     for shift in (0, 1):
-        agent = build_agent(*config_and_code(random_shift=shift), SMALL)
+        agent = DqnFactory(*config_and_code(random_shift=shift), SMALL).algorithm()
         agent.learn(batch, 0)
         weights.append(agent.q_function.weights())
     assert differ(*weights)
@@ -152,7 +152,7 @@ def test_bfloat16_gives_nearly_the_gradient_of_float32_and_the_same_policy(head,
     batch = random_batch(np.random.default_rng(0), SMALL, 64)
     values, gradients = [], []
     for precision in ("float32", "bfloat16"):
-        learner = build_learner(with_value(config, "train.precision", precision), code, SMALL)
+        learner = DqnFactory(with_value(config, "train.precision", precision), code, SMALL).learner()
         values.append(learner.online.q_values(batch.observations))
         learner.update(batch, 1e-3)
         gradients.append(np.concatenate([part.ravel() for part in learner.gradients().values()]))
@@ -172,7 +172,7 @@ def test_the_targets_rounded_weights_follow_every_change(monkeypatch):
     config, code = config_and_code(network={"kind": "conv", "hidden": [8, 8]})
 
     def weights():
-        learner = build_learner(with_value(config, "train.precision", "bfloat16"), code, SMALL)
+        learner = DqnFactory(with_value(config, "train.precision", "bfloat16"), code, SMALL).learner()
         batch, first = random_batch(np.random.default_rng(0), SMALL), learner.state()
         changes = [
             lambda: None,

@@ -10,9 +10,9 @@ from rlrun.agents.augmentation import mirror
 from rlrun.core.config.loader import stored_sources
 from rlrun.core.config.network import LinesNetwork
 from rlrun.core.types import Batch, Spaces
-from rlrun.core.usercode.code import UserCode
+from rlrun.engine.kind import kind_of
 from rlrun.envs.connect4.ntuple import LinesEncoder
-from rlrun.training.released import build_learner
+from rlrun.training.plan import make_plan
 
 FLAT, PLANES = Spaces((42,), "int8", 7, masked=True), Spaces((3, 6, 7), "uint8", 7, masked=True)
 
@@ -28,8 +28,8 @@ def table(default, **pairs):
 def learner_of(online, target, double=False):
     """A minimax learner whose networks give these tables whatever the board."""
     text = "{env: {kind: connect4}, agent: {kind: minimax, network: {kind: mlp, hidden: []}}}"
-    config = stored_sources(text, "test", [f"agent.double={double}", "train.device=cpu"]).validate()
-    learner, zeros = build_learner(config, UserCode(), FLAT), np.zeros((49, 42), np.float32)
+    spec = make_plan(stored_sources(text, "test", [f"agent.double={double}", "train.device=cpu"])).spec
+    learner, zeros = kind_of(spec).factory().learner(), np.zeros((49, 42), np.float32)
     set_weights(learner, *({"action.0.weight": zeros, "action.0.bias": q.ravel()} for q in (online, target)))
     return learner
 
