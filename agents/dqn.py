@@ -10,14 +10,13 @@ from ..core.config.schedule import periods_crossed, value_at
 from ..core.errors import RunError
 from ..core.kernels.jit import lean_kernel
 from ..core.kernels.program import Call
-from ..core.protocols import UPDATE_STATISTICS
 from ..core.seeds import generator
 from ..core.types import Batch, Metrics, Spaces, State
 from .actor import Actor, ExploringActor
 from .augmentation import Augmentation
 from .exploration.base import Exploration
 from .exploration.epsilon_greedy import EpsilonGreedy
-from .learners.base import Learner, QFunction
+from .learners.base import UPDATE_STATISTICS, Learner, QFunction
 from .learners.compiled.learner import CompiledLearner, Update
 from .own_state import AgentParts
 from .resets import PeriodicResets

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 from ...core.config.agent import DqnSection
-from ...core.protocols import UPDATE_STATISTICS
 from ...core.seeds import generator
 from ...core.types import Batch, State, Weights
 from ..backups import Backup, RecordedTransitions, Transitions, require_legal
@@ -21,6 +20,7 @@ from ..networks.layers import Dense, DrawnAhead
 from ..networks.q_network import QNetwork
 from ..parts import Context, is_user_defined, prepare
 from ..tensors import on_gpu, seeded_torch, tensors
+from .base import UPDATE_STATISTICS
 from .optimizers import Adam, Optimizer, Parameters
 
 

@@ -7,8 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...agents.learners.base import Learner, QFunction
-from ...core.protocols import UPDATE_STATISTICS
+from ...agents.learners.base import UPDATE_STATISTICS, Learner, QFunction
 from ...core.types import Batch, State, Weights
 
 LegalPairs = Callable[[np.ndarray], np.ndarray]

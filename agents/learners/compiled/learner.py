@@ -11,10 +11,10 @@ from ....core.config.parts import SoftBackup
 from ....core.kernels.jit import lean_kernel
 from ....core.kernels.program import Call, Program
 from ....core.kernels.simd import aligned
-from ....core.protocols import UPDATE_STATISTICS
 from ....core.seeds import generator
 from ....core.types import Batch, Spaces, State, Weights
 from ...exploration.epsilon_greedy import EpsilonGreedy
+from ..base import UPDATE_STATISTICS
 from .actor import CompiledActor
 from .adam import adam, blend
 from .backups import Greedy, Soft
