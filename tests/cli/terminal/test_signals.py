@@ -123,7 +123,7 @@ def test_a_step_that_hangs_ends_in_time_and_leaves_the_earlier_checkpoint(run, m
 WAITING = """
 import ctypes, signal, sys, time
 from rlrun.cli.terminal.signals import stop_on_signal
-from rlrun.core import stopping
+from rlrun.core.system import stopping
 
 stopping.STOP_SECONDS = stopping.LEAVE_SECONDS = 0.2
 if sys.argv[1] == "nohup":

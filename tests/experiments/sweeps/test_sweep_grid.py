@@ -98,7 +98,7 @@ def test_repeating_the_configs_kind_keeps_its_keys(tmp_path):
     ],
 )
 def test_threads_are_shared_out(tmp_path, monkeypatch, asked, jobs, threads, at_once):
-    for module in ("training.factory.hardware", "experiments.sweeps.plan"):
+    for module in ("engine.factory.hardware", "experiments.sweeps.plan"):
         monkeypatch.setattr(f"rlrun.{module}.cores", lambda: 4)
     large = ["agent.network.hidden=[512,512]", "train.batch_size=64", f"train.threads={asked}"]
     assert check(write_config(tmp_path), large).config["train"]["threads"] == (

@@ -12,13 +12,13 @@ from run_kit import write_config
 import rlrun
 from rlrun.core.config.loader import load_sources
 from rlrun.core.errors import InputError, RunError
+from rlrun.engine.kind import kind_of
 from rlrun.engine.storage.policy_file import write_policy
 from rlrun.envs.atari.game import AtariGame
 from rlrun.envs.gym.make import make_env
 from rlrun.training import load_policy
 from rlrun.training.export.api import export_policy
 from rlrun.training.plan import make_plan
-from rlrun.training.released import build_q_function
 
 FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format-1"
 OWN_CODE = """
@@ -94,7 +94,7 @@ def policy_file(tmp_path):
         given = [text.replace("own.py", str(tmp_path / "own.py")) for text in (*task, *overrides)]
         spec = make_plan(load_sources(preset or write_config(tmp_path), ["agent.backend=auto", *given])).spec
         rng = np.random.default_rng(0)
-        weights = build_q_function(spec.config.agent, spec.code, spec.interface.spaces).weights()
+        weights = kind_of(spec).factory().q_function().weights()
         for array in (array for array in weights.values() if array.ndim):
             array += rng.normal(0, array.std() or 0.2, array.shape)
         write_policy(tmp_path / "policy.safetensors", spec, weights, 7)
