@@ -1,22 +1,19 @@
 """Copies of a task that resume by replaying their episodes, in this process or in workers."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from array import array
-from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.types import Episode, EpisodeStart, Metrics, Spaces, State, Step
+from ..core.protocols import Envs
+from ..core.types import EpisodeStart, Spaces, State, Step
 
 
-class Copies(ABC):
-    """The part of the `Envs` protocol that does not depend on where the copies run."""
+class Copies(Envs):
+    """Copies that keep each running episode's seed and actions. A subclass decides where they run."""
 
     def __init__(self, spaces: Spaces, count: int) -> None:
-        self.spaces = spaces
-        self.observations = np.zeros((count, *spaces.shape), spaces.dtype)
-        self.masks = np.ones((count, spaces.actions), bool) if spaces.masked else None
-        self.scores = [0.0] * count
+        super().__init__(spaces, count)
         self.latest_step = Step(
             self.observations, self.masks, np.zeros(count), np.ones(count), np.zeros(count, bool)
         )
@@ -24,20 +21,6 @@ class Copies(ABC):
         self._seeds = [0] * count
         self._actions = [array("q") for _ in range(count)]
         """Each running episode's actions. With its seed, they bring the episode back."""
-
-    @abstractmethod
-    def reset(self, env: int, seed: int, number: int = 0) -> None: ...
-
-    @abstractmethod
-    def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]: ...
-
-    @abstractmethod
-    def measures(self, env: int) -> Metrics:
-        """Return what a copy's latest `info` says of its episode, such as its success."""
-
-    @abstractmethod
-    def fingerprints(self, env: int) -> dict[str, int]:
-        """Return a checksum of each attribute of a copy's custom classes."""
 
     @abstractmethod
     def task_states(self) -> list[State]:
@@ -49,16 +32,6 @@ class Copies(ABC):
     @abstractmethod
     def load_task_states(self, states: list[dict[str, str]]) -> None:
         """Give each copy the states of its layers."""
-
-    @abstractmethod
-    def close(self) -> None: ...
-
-    def reset_together(self, starts: Sequence[EpisodeStart]) -> None:
-        for start in starts:
-            self.reset(*start)
-
-    def summarize(self, scores: Sequence[float], lengths: Sequence[int]) -> Metrics:
-        return {}
 
     def _begin(self, env: int, seed: int) -> None:
         self._seeds[env], self.scores[env], self._actions[env] = seed, 0.0, array("q")
@@ -97,7 +70,6 @@ class Copies(ABC):
         return [env for env in range(len(episodes)) if env in failed or not self._stands_at(env, state)]
 
     def unrestored(self, state: State) -> list[str]:
-        """Name the tasks' attributes that are not as they were at `state`, which was just restored."""
         pairs = zip(state["tasks"], self.task_states(), strict=True) if "tasks" in state else ()
         return sorted(
             {

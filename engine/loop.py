@@ -7,7 +7,7 @@ from threading import Event
 
 from ..core.config.schema import Config
 from ..core.errors import CutOff, StopRequested
-from ..core.protocols import Envs, begin_step, reset_together, unrestored
+from ..core.protocols import Envs
 from ..core.seeds import Purpose, episode_seed
 from ..core.types import EpisodeStart, State
 from ..core.wording import clipped
@@ -70,7 +70,7 @@ class TrainingLoop:
         watch.lap(ACTING)
         counters.steps = before + len(actions)
         if self._overlap:
-            finish_step = begin_step(envs, actions)
+            finish_step = envs.begin_step(actions)
             watch.lap(ENVIRONMENT)
             counters.updates += agent.learn(before, counters.steps, watch)
             watch.lap(UPDATE)
@@ -92,7 +92,7 @@ class TrainingLoop:
     def _start_episodes(self, which: Sequence[int]) -> None:
         envs, numbers, seed = self._envs, self._episodes, self._config.seed
         seeds = {env: episode_seed(seed, Purpose.TRAIN, env, numbers[env]) for env in which}
-        reset_together(envs, [EpisodeStart(env, seeds[env], env + numbers[env]) for env in which])
+        envs.reset_together([EpisodeStart(env, seeds[env], env + numbers[env]) for env in which])
         for env in which:
             numbers[env] += 1
             mask = None if envs.masks is None else envs.masks[env]
@@ -116,7 +116,7 @@ class TrainingLoop:
         self._episodes = state["episodes"]
         if failed := self._envs.restore(state["envs"]):
             self._inexact = "the environment did not replay to where it stood, so a new episode starts there"
-        elif lost := unrestored(self._envs, state["envs"]):
+        elif lost := self._envs.unrestored(state["envs"]):
             self._inexact = f"the environment did not get back {clipped(', '.join(lost))}"
         self._start_episodes(failed)  # The buffer truncates an old episode at its last real observation.
 

@@ -4,14 +4,14 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import needs_extra
-from ..core.protocols import Envs
-from ..core.types import EpisodeStart
+from ..core.protocols import Envs, EnvsWrapper
+from ..core.types import Episode, Step
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ class Screen:
             self._pygame.display.quit()
 
 
-class ShownEnvs:
+class ShownEnvs(EnvsWrapper):
     """Wraps one environment, and shows a frame after each of its resets and steps.
 
     `draw` gives the frame and the frames per second. By default, the frame is the environment's picture.
@@ -74,24 +74,18 @@ class ShownEnvs:
     def __init__(
         self, envs: Envs, draw: Callable[[], tuple[np.ndarray | str | None, float]] | None = None
     ) -> None:
-        self._envs, self._draw, self._screen = envs, draw or (lambda: envs.render(0)), Screen()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._envs, name)
+        super().__init__(envs)
+        self._draw, self._screen = draw or (lambda: envs.render(0)), Screen()
 
     def reset(self, env: int, seed: int, number: int = 0) -> None:
-        self._envs.reset(env, seed, number)
+        self.inner.reset(env, seed, number)
         self._screen.show(*self._draw())
 
-    def reset_together(self, starts: Sequence[EpisodeStart]) -> None:
-        for start in starts:
-            self.reset(*start)
-
-    def step(self, actions: np.ndarray) -> Any:
-        result = self._envs.step(actions)
+    def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
+        result = self.inner.step(actions)
         self._screen.show(*self._draw())
         return result
 
     def close(self) -> None:
         self._screen.close()
-        self._envs.close()
+        self.inner.close()

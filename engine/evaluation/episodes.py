@@ -16,7 +16,7 @@ from ...core.config.schedule import final
 from ...core.config.schema import Config
 from ...core.errors import RunError
 from ...core.measures import SUCCESS, mean_measures
-from ...core.protocols import Envs, measures_of, reset_together
+from ...core.protocols import Envs
 from ...core.seeds import Purpose, episode_seed, generator
 from ...core.spaces.interface import Interface
 from ...core.types import EpisodeStart, Metrics
@@ -223,7 +223,7 @@ class Evaluator:
                 episode.steps.append((rewards[env], discounts[env]))
                 if ends[env] or len(episode.steps) >= self._max_steps:
                     final_value = _value(envs, actor, env) if discounts[env] else 0.0
-                    measures[episode.number] = measures_of(envs, env)
+                    measures[episode.number] = envs.measures(env)
                     played[episode.number] = running.pop(env).finish(
                         envs.scores[env], self._gamma, final_value, is_cut=not ends[env]
                     )
@@ -246,7 +246,7 @@ class Evaluator:
 
 
 def _start(envs: Envs, actor: Actor, starts: list[EpisodeStart]) -> dict[int, _Running]:
-    reset_together(envs, starts)
+    envs.reset_together(starts)
     for start in starts:
         actor.start_episode(start.env, envs.observations[start.env])
     return {env: _Running(number, generator(seed, "evaluation")) for env, seed, number in starts}

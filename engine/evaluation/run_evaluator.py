@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from ...agents.actor import Values
 from ...core.config.schema import Config
 from ...core.errors import StopRequested
-from ...core.protocols import Envs, reset_together
+from ...core.protocols import Envs
 from ...core.seeds import Purpose, episode_seed
 from ...core.spaces.interface import Interface
 from ...core.types import State, Weights
@@ -106,7 +106,7 @@ class RunEvaluator(Evaluator):
             for resets, each in [(0, trace), (self._episodes // 2, first), (self._episodes // 2, trace)]:
                 for number in range(resets):
                     on_step()
-                    reset_together(self._envs, [trace.start._replace(seed=self._seed_of(number))])
+                    self._envs.reset_together([trace.start._replace(seed=self._seed_of(number))])
                 if not each.repeats(on_step):
                     return False
             return not trace.leaves_a_mark(on_step)

@@ -5,7 +5,7 @@ from zlib import crc32
 
 import numpy as np
 
-from ...core.protocols import Envs, fingerprints_of, reset_together
+from ...core.protocols import Envs
 from ...core.types import EpisodeStart
 
 
@@ -23,7 +23,7 @@ class EpisodeTrace:
     def repeats(self, on_step: Callable[[], None]) -> bool:
         """Whether the same seed and actions give the same episode again, in the same copy."""
         envs, env = self._envs, self.start.env
-        reset_together(envs, [self.start])
+        envs.reset_together([self.start])
         if self._shown() != self._first:
             return False
         actions = np.full(len(envs.observations), -1)
@@ -38,9 +38,9 @@ class EpisodeTrace:
 
         A counter or a cursor shows here at once, while the episodes may differ only after thousands.
         """
-        if not (before := fingerprints_of(self._envs, self.start.env)):
+        if not (before := self._envs.fingerprints(self.start.env)):
             return False
-        return not self.repeats(on_step) or fingerprints_of(self._envs, self.start.env) != before
+        return not self.repeats(on_step) or self._envs.fingerprints(self.start.env) != before
 
     def _shown(self) -> tuple[int, float]:
         envs, env = self._envs, self.start.env

@@ -1,4 +1,4 @@
-"""Copies of a task that run in worker processes, behind the `Envs` protocol."""
+"""Copies of a task that run in worker processes."""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Many games of Connect Four, stepped together behind the `Table` protocol."""
+"""Many games of Connect Four, stepped together as a `Table`."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -30,20 +30,22 @@ def probe(config: Connect4Env) -> Interface:
     return Interface(Spaces(encoder.shape, encoder.dtype, COLUMNS, masked=True), encoder, 0)
 
 
-class Connect4Table:
+class Connect4Table(Table):
     """Games in which a step is one ply, a win pays 1, and the score is the first player's result.
 
     A game opens with random plies, whose number lies between the two values of `opening`.
     """
 
     def __init__(self, spaces: Spaces, count: int, opening: tuple[int, int]) -> None:
-        self.spaces, self._opening = spaces, opening
-        self._flat = len(spaces.shape) == 1
+        super().__init__(spaces, count)
+        self._opening, self._flat = opening, len(spaces.shape) == 1
         self.boards = np.zeros((count, 2), np.int64)
-        self.seeds, self._lengths = np.zeros(count, np.int64), np.zeros(count, np.int64)
-        self.scores = [0.0] * count
-        self.observations = observe(self.boards, self._flat)
-        self.masks: np.ndarray | None = rules.legal(self.boards)
+        self._seeds, self._lengths = np.zeros(count, np.int64), np.zeros(count, np.int64)
+        self.observations, self.masks = observe(self.boards, self._flat), rules.legal(self.boards)
+
+    @property
+    def seeds(self) -> np.ndarray:
+        return self._seeds
 
     @property
     def plies(self) -> np.ndarray:
@@ -56,10 +58,6 @@ class Connect4Table:
     @property
     def totals(self) -> np.ndarray:
         return np.outer(self.scores, [1, -1]) + 0.0  # The sum turns -0 into 0.
-
-    @property
-    def earned(self) -> np.ndarray:
-        return self.totals
 
     def reset(self, env: int, seed: int, number: int = 0) -> None:
         self.seeds[env], self._lengths[env], self.scores[env] = seed, 0, 0.0
@@ -79,12 +77,6 @@ class Connect4Table:
 
     def as_given(self, env: int) -> np.ndarray:
         return observe(self.boards[env : env + 1], flat=False)[0]
-
-    def can_go_on(self, env: int) -> bool:
-        return False
-
-    def is_cut(self, env: int) -> bool:
-        return False
 
     def _observe(self, games: slice) -> None:
         assert self.masks is not None
@@ -108,9 +100,6 @@ class Connect4Table:
         self.boards[:], self.seeds[:], self._lengths[:] = state["boards"], state["seeds"], state["lengths"]
         self._observe(slice(None))
         return []
-
-    def close(self) -> None:
-        pass
 
 
 def best_by(values: ValueFunction) -> Strategy:

@@ -1,4 +1,4 @@
-"""Gymnasium environments behind the `Envs` protocol.
+"""Gymnasium environments as `Envs`.
 
 The copies are a plain list. Gymnasium's vector environments would reset by themselves, which hides or reuses
 the final observation, and may be a different implementation of the task.

@@ -6,7 +6,7 @@ from collections.abc import Generator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from threading import Event, current_thread, main_thread
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import gymnasium as gym
 
@@ -72,7 +72,7 @@ class Gym(ControlKind):
 
     def shown_envs(self, run: Path) -> Envs:
         task = LiveTask(self.env, lambda env: self._make_task(env, training=False))
-        return cast(Envs, ShownEnvs(GymEnvs([task], self.spec.interface, self.env.info), task.draw))
+        return ShownEnvs(GymEnvs([task], self.spec.interface, self.env.info), task.draw)
 
     @contextmanager
     def goals(self) -> Generator[Goals]:

@@ -3,7 +3,7 @@
 import logging
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from ...core.config.fields import split_code
 from ...core.config.schema import Config
@@ -90,11 +90,12 @@ class PettingZoo(TwoPlayerKind):
             check_copies(table)
             check_text(table, self.spec.interface)
             table.call_referee(is_self_play, self.env.masks is not False)
-            envs = table if is_self_play else cast(Envs, Versus(table, play_randomly, training=True))
+            envs = table if is_self_play else Versus(table, play_randomly, training=True)
             rehearse(envs, table, min(self.config.train.steps, _REHEARSED_PLIES))
         return super().plan(given, planner)
 
     def shown_envs(self, run: Path) -> Envs:
+        from .table import GameTable
         from .text import rendered_text
 
         with closing(self.table(1, (0, 0), training=False)) as table:
@@ -102,8 +103,9 @@ class PettingZoo(TwoPlayerKind):
             if rendered_text(table.games[0]) is None:
                 return super().shown_envs(run)
         envs = self.make_envs(run, 1, training=False)
-        turns = cast("GameTable", envs).games[0]
-        return cast(Envs, ShownEnvs(envs, lambda: (f"{rendered_text(turns)}\n", 2.0)))
+        assert isinstance(envs, Versus) and isinstance(envs.table, GameTable)
+        turns = envs.table.games[0]
+        return ShownEnvs(envs, lambda: (f"{rendered_text(turns)}\n", 2.0))
 
     def built_in(self, key: str, name: str) -> Strategy:
         if name != opponents.RANDOM:

@@ -1,4 +1,4 @@
-"""Copies of a PettingZoo game behind the `Table` protocol."""
+"""Copies of a PettingZoo game as a `Table`."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -15,7 +15,7 @@ from ...core.usercode.code import UserCode
 from ...core.wording import clipped
 from ..gym.envs import GymEnvs
 from ..gym.seeding import with_seeds
-from ..two_player.table import game_measures, random_legal
+from ..two_player.table import Table, game_measures, random_legal
 from .faults import GameFault
 from .make import make_game
 from .referee import Ply, Referee
@@ -28,7 +28,7 @@ _TIME_LIMITS = (
 )
 
 
-class GameTable(GymEnvs):
+class GameTable(GymEnvs, Table):
     """PettingZoo games, each of which opens with between `opening[0]` and `opening[1]` random plies."""
 
     def __init__(self, envs: list[gym.Env], interface: Interface, opening: tuple[int, int]) -> None:

@@ -11,9 +11,10 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from ...core.errors import InputError
+from ...core.protocols import Envs
 from ...core.spaces.interface import Interface
 from ...core.spaces.observations import ObservationCodec
-from ...core.types import Episode, Metrics, Spaces, State, Step
+from ...core.types import Episode, Spaces, State, Step
 from .section.env import SearchEnv
 from .space import Space
 from .trials.trial import Trial
@@ -53,16 +54,15 @@ class TrialSource(Protocol):
         ...
 
 
-class SearchEnvs:
+class SearchEnvs(Envs):
     """The one environment of a search. It also serves as the agent's `SearchView`."""
 
     def __init__(self, config: SearchEnv, burned_in: list[Trial], runner: TrialSource) -> None:
+        super().__init__(probe(config).spaces, 1)
         self._config, self._runner, self._space = config, runner, Space(config.space)
-        self.spaces, self._size = probe(config).spaces, len(self._space)
-        self.categories = self._space.categories
+        self._size, self.categories = len(self._space), self._space.categories
         self.trials, self._burned_in = list(burned_in), len(burned_in)
-        self.observations, self.scores = np.zeros((1, self._size + 1)), [math.nan]
-        self.masks: np.ndarray | None = None
+        self.scores[0] = math.nan
         self._values: list[float] = []
         self._plan: list[float] = []
         self._tried = np.empty((0, self._size)), np.empty(0)
@@ -111,9 +111,6 @@ class SearchEnvs:
         self.observations[:] = step.observations
         return step, episodes
 
-    def summarize(self, scores: Sequence[float], lengths: Sequence[int]) -> Metrics:
-        return {}
-
     def render(self, env: int) -> tuple[np.ndarray, float]:
         raise InputError("a search draws no pictures.")
 
@@ -126,6 +123,3 @@ class SearchEnvs:
         self._burned_in, self._values, self._plan = state["burned_in"], state["values"], state["plan"]
         self.observations[0] = state_after(self._values, self._size)
         return []
-
-    def close(self) -> None:
-        pass

@@ -6,7 +6,6 @@ from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import cast
 
 from ...agents.exploration.base import greedy
 from ...agents.learners.base import QFunction
@@ -107,14 +106,14 @@ class TwoPlayerKind(ControlKind):
             opponent = self.strategy("env.eval_opponent", env.eval_opponent, run)
             plies = self.eval_opening()
             table = self.table(count, (plies, plies), training, rendered)
-            return cast(Envs, Versus(table, opponent, final(self.config.dqn.gamma) if in_plies else 1.0))
+            return Versus(table, opponent, final(self.config.dqn.gamma) if in_plies else 1.0)
         table = self.table(count, (0, env.opening), training)
         seated = Sparring if in_plies else partial(Versus, training=True)
         if env.opponent == opponents.SELF:
             return table
         if env.opponent == opponents.POOL:
-            return cast(Envs, Pool(lambda opponent: seated(table, opponent), env, self.make_snapshot))
-        return cast(Envs, seated(table, self.strategy("env.opponent", env.opponent, run)))
+            return Pool(lambda opponent: seated(table, opponent), env, self.make_snapshot)
+        return seated(table, self.strategy("env.opponent", env.opponent, run))
 
     def opponent_files(self) -> dict[str, Path]:
         paths = self.env.opponent_paths()

@@ -1,8 +1,9 @@
 """The seam between a two-player game and all that plays it: self-play, opponents and matches."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from random import Random
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ...core.protocols import Envs
 from ...core.types import Metrics
 
 
-class Table(Envs, Protocol):
+class Table(Envs):
     """Games in which a step is one ply, by whichever player is to move. That is self-play's environment.
 
     An observation is the mover's, a reward is that of the player who moved, and the discount is -1 if the
@@ -19,41 +20,41 @@ class Table(Envs, Protocol):
     """
 
     @property
+    @abstractmethod
     def seeds(self) -> np.ndarray:
         """Each game's seed, [games]."""
-        ...
 
     @property
+    @abstractmethod
     def plies(self) -> np.ndarray:
         """The plies that each game has had, its opening included, [games]."""
-        ...
 
     @property
+    @abstractmethod
     def movers(self) -> np.ndarray:
         """The seat that is to move, 0 or 1, [games]."""
-        ...
 
     @property
+    @abstractmethod
     def totals(self) -> np.ndarray:
         """Each seat's rewards so far, [games, 2]."""
-        ...
 
     @property
     def earned(self) -> np.ndarray:
         """The `totals`, with the rewards of any overtime, [games, 2]."""
-        ...
+        return self.totals
 
+    @abstractmethod
     def as_given(self, env: int) -> Any:
         """Return the mover's observation as the game gives it, before it is encoded."""
-        ...
 
     def can_go_on(self, env: int) -> bool:
         """Whether both players of a truncated game can play on. Past its own limit, that is overtime."""
-        ...
+        return False
 
     def is_cut(self, env: int) -> bool:
         """Whether `env.max_steps` ended a game that would have gone on."""
-        ...
+        return False
 
 
 Strategy = Callable[[Table, np.ndarray], np.ndarray]

@@ -1,27 +1,25 @@
 """Games against an opponent: the agent has the first seat in even-numbered games, and the second in odd."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from ...core.protocols import EnvsWrapper
 from ...core.types import Episode, EpisodeStart, Metrics, State, Step
 from .table import Strategy, Table, game_measures
 
 
-class Seated:
+class Seated(EnvsWrapper):
     """A table at which the agent has one seat of each game. A game's score is that seat's."""
 
     def __init__(self, table: Table, opponent: Strategy) -> None:
-        self._table, self._opponent = table, opponent
+        super().__init__(table)
+        self.table, self._opponent = table, opponent
         self._seats = np.zeros(len(table.observations), np.int64)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._table, name)
-
     @property
-    def scores(self) -> list[float]:
-        return self._own(self._table.totals).tolist()
+    def scores(self) -> list[float]:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self._own(self.table.totals).tolist()
 
     def _own(self, rewards: np.ndarray) -> np.ndarray:
         return rewards[np.arange(len(self._seats)), self._seats]
@@ -31,25 +29,25 @@ class Seated:
 
     def reset_together(self, starts: Sequence[EpisodeStart]) -> None:
         for env, seed, number in starts:
-            self._table.reset(env, seed)
+            self.table.reset(env, seed)
             self._seats[env] = number % 2
 
     def measures(self, env: int) -> Metrics:
-        return game_measures(self._table, self._seats, env)
+        return game_measures(self.table, self._seats, env)
 
     def _replies(self, games: np.ndarray) -> np.ndarray:
         """Return the opponent's action where it is to move in one of the flagged `games`, and else -1."""
         actions = np.full(len(games), -1)
-        if len(turns := np.flatnonzero(games & (self._table.movers != self._seats))):
-            actions[turns] = self._opponent(self._table, turns)
+        if len(turns := np.flatnonzero(games & (self.table.movers != self._seats))):
+            actions[turns] = self._opponent(self.table, turns)
         return actions
 
     def state(self) -> State:
-        return self._table.state() | {"seats": self._seats}
+        return self.table.state() | {"seats": self._seats}
 
     def restore(self, state: State) -> list[int]:
-        failed = self._table.restore(state)
-        self._seats[:] = state.get("seats", self._table.movers)  # Format 1 has none.
+        failed = self.table.restore(state)
+        self._seats[:] = state.get("seats", self.table.movers)  # Format 1 has none.
         return failed
 
 
@@ -60,7 +58,7 @@ class Sparring(Seated):
         """Take a ply in each game. Where the opponent moves, its action replaces the one in `actions`."""
         replies = self._replies(actions >= 0)
         np.copyto(actions, replies, where=replies >= 0)
-        step, episodes = self._table.step(actions)
+        step, episodes = self.table.step(actions)
         scores = self.scores
         return step, [episode._replace(score=scores[episode.env]) for episode in episodes]
 
@@ -88,14 +86,14 @@ class Versus(Seated):
         self._moves[started], self._is_over[started] = 0, self._play(self._replies(started)).ends[started]
         for env, seed, _ in starts if self._training else ():
             if self._is_over[env]:
-                self._table.reset(env, seed)
-                self._seats[env], self._is_over[env] = self._table.movers[env], False
-        if self._table.masks is not None:
-            self._table.masks[started & self._is_over] = True
+                self.table.reset(env, seed)
+                self._seats[env], self._is_over[env] = self.table.movers[env], False
+        if self.table.masks is not None:
+            self.table.masks[started & self._is_over] = True
 
     def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
         unplayed = self._is_over & (actions >= 0)
-        step, totals = self._play(np.where(unplayed, -1, actions)), self._own(self._table.totals)
+        step, totals = self._play(np.where(unplayed, -1, actions)), self._own(self.table.totals)
         step.rewards[unplayed], step.discounts[unplayed], step.ends[unplayed] = totals[unplayed], 0.0, True
         self._moves += actions >= 0
         ended = np.flatnonzero(step.ends).tolist()
@@ -103,7 +101,7 @@ class Versus(Seated):
 
     def _play(self, actions: np.ndarray) -> Step:
         """Take these actions, and then the opponent's until the agent is to move or the game is over."""
-        table, count = self._table, len(actions)
+        table, count = self.table, len(actions)
         rewards, discounts, ends = np.zeros(count), np.ones(count), np.zeros(count, bool)
         while (moved := actions >= 0).any():
             before = self._own(table.earned)
@@ -126,6 +124,6 @@ class Versus(Seated):
     def restore(self, state: State) -> list[int]:
         self._moves[:], self._is_over[:] = state.get("moves", state["lengths"]), state.get("is_over", False)
         failed = super().restore(state)
-        if self._table.masks is not None:
-            self._table.masks[self._is_over] = True
+        if self.table.masks is not None:
+            self.table.masks[self._is_over] = True
         return [env for env in failed if not self._is_over[env]]

@@ -19,7 +19,6 @@ from search_kit import search
 
 from rlrun.core.config.loader import load_sources
 from rlrun.core.errors import ConfigError, Interrupted
-from rlrun.core.protocols import begin_step
 from rlrun.engine.agents.replay import ReplayAgent
 from rlrun.engine.workers.envs import WorkerEnvs
 from rlrun.envs.gym.envs import make_copies
@@ -88,7 +87,7 @@ def stepping(tmp_path):
     config = spec.config.env.model_copy(update={"workers": 1, "timeout": 0.3})
     with closing(WorkerEnvs(make_copies, config, spec.code, spec.interface, [0], training=True)) as envs:
         envs.reset(0, 0)
-        finish_step = begin_step(envs, np.zeros(1, int))
+        finish_step = envs.begin_step(np.zeros(1, int))
         deadline = time.monotonic() + 60
         while not (tmp_path / "stepped").exists():
             assert time.monotonic() < deadline
