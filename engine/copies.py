@@ -45,7 +45,7 @@ class Copies(Envs):
             "actions": np.concatenate([np.array(actions, np.int64) for actions in self._actions]),
             "observations": self.observations.copy(),
             "masks": None if self.masks is None else self.masks.copy(),
-            **({"tasks": tasks} if any(any(task.values()) for task in tasks) else {}),
+            "tasks": tasks if any(any(task.values()) for task in tasks) else None,
         }
 
     def restore(self, state: State) -> list[int]:
@@ -70,7 +70,7 @@ class Copies(Envs):
         return [env for env in range(len(episodes)) if env in failed or not self._stands_at(env, state)]
 
     def unrestored(self, state: State) -> list[str]:
-        pairs = zip(state["tasks"], self.task_states(), strict=True) if "tasks" in state else ()
+        pairs = zip(state["tasks"], self.task_states(), strict=True) if state.get("tasks") else ()
         return sorted(
             {
                 name
@@ -81,7 +81,7 @@ class Copies(Envs):
         )
 
     def _load_tasks(self, state: State, moment: str) -> None:
-        if "tasks" in state:
+        if state.get("tasks"):
             self.load_task_states([task[moment] for task in state["tasks"]])
 
     def _stands_at(self, env: int, state: State) -> bool:
