@@ -1,6 +1,5 @@
 """Reads test positions, which come with a perfect solver's score for each move."""
 
-import csv
 import logging
 import re
 from collections import defaultdict
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.errors import InputError
+from ...core.tables import HEADER_WITHIN, read_text, split_rows
 from ...core.wording import clipped, size_text
 from .game import Game
 from .rules import COLUMNS
@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 
 MAX_BYTES = 5_000_000
 MAX_LINE = 100_000
-_MOST_TITLES = 50
 _NUMBER = re.compile(r"[-+]?[0-9]{1,50}(\.[0-9]{0,50})?([eE][-+]?[0-9]{1,2})?")
 _COLUMN_LABELS = ("1234567", "0123456", "abcdefg")
 _MOVES_TITLES = ("moves", "sequence", "position", "history", "move", "pos", "game")
@@ -47,7 +46,7 @@ def read_positions(path: Path) -> Positions:
     A full column's score is `-`. A header may put these fields in another order, and among others.
     """
     boards, scores, header, titles = [], [], None, []
-    for number, text in enumerate(_text(path).split("\n"), 1):
+    for number, text in enumerate(_lines(path), 1):
         if len(text) > MAX_LINE:
             raise InputError(
                 f"{path}, line {number}: it has more than {MAX_LINE:,} characters. Give each position a line."
@@ -56,7 +55,7 @@ def read_positions(path: Path) -> Positions:
         if not (fields := _fields(line)) or (header and line == header.line):
             continue
         try:
-            if not boards and not header and len(titles) < _MOST_TITLES:
+            if not boards and not header and len(titles) < HEADER_WITHIN:
                 if header := _header(line):
                     continue
                 if _is_title(fields):
@@ -65,7 +64,7 @@ def read_positions(path: Path) -> Positions:
             moves, *cells = header.pick(line) if header else _without_remark(fields)
             game = _game(moves)
             scores.append(_scores(cells, game))
-        except (ValueError, csv.Error) as error:
+        except ValueError as error:
             raise InputError(f"{path}, line {number}: {error}.") from error
         boards.append(game.boards[0])
     if not boards:
@@ -75,23 +74,18 @@ def read_positions(path: Path) -> Positions:
     return Positions(np.array(boards), np.array(scores))
 
 
-def _text(path: Path) -> str:
+def _lines(path: Path) -> list[str]:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    if len(text) > MAX_BYTES:
-        raise InputError(f"{path} is larger than {size_text(MAX_BYTES)}. Split it.")
-    return text
+        text = read_text(path, MAX_BYTES, f"is larger than {size_text(MAX_BYTES)}. Split it")
+    except ValueError as error:
+        raise InputError(f"{path} {error}.") from error
+    return re.split(r"\r\n?|\n", text)
 
 
 def _fields(line: str, separator: str | None = None) -> list[str]:
     """Split a line as CSV. Where it lacks the separator, split it at any, and drop the empty fields."""
     if separator and separator in line:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+        return [cell.strip() for cell in next(split_rows([line], separator))]
     return re.findall(r'[^\s,;"]+', line)
 
 
@@ -178,10 +172,9 @@ def _game(field: str) -> Game:
 
 def _scores(fields: list[str], game: Game) -> list[float]:
     if len(fields) != COLUMNS:
-        advice = ". With further columns, add a header, as in id,moves,c1,c2,c3,c4,c5,c6,c7"
-        raise ValueError(
-            f"{COLUMNS} scores must follow the moves, not {len(fields)}{advice * (len(fields) > COLUMNS)}"
-        )
+        problem = f"{COLUMNS} scores must follow the moves, not {len(fields)}"
+        advice = "With further columns, add a header, as in id,moves,c1,c2,c3,c4,c5,c6,c7"
+        raise ValueError(f"{problem}. {advice}" if len(fields) > COLUMNS else problem)
     scores = []
     for column, (field, is_legal) in enumerate(zip(fields, game.legal, strict=True), 1):
         score = _whole_number(field) if is_legal else -np.inf if field in ("-", "") else None
