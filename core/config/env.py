@@ -3,11 +3,18 @@
 import math
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol
+
+from pydantic import Field
 
 from .buffer import BufferConfig
-from .fields import Section, Tree
+from .fields import Count, Section, TrainingOnly, Tree
 from .train import Eval, Train
+
+Copies = Annotated[
+    Count, Field(le=4096), TrainingOnly("eval.count sets how many episodes are played side by side.")
+]
+"""The type of `env.count`."""
 
 
 class Sections(Protocol):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Annotated, Any, ClassVar, TypeVar, get_args
 
@@ -16,7 +17,20 @@ Tree = dict[Any, Any]
 
 
 class Mark(Enum):
-    """What other code must know of a key. A field carries its marks in `Annotated`."""
+    """What other code must know of a key. A field carries its marks in `Annotated`.
+
+    Each key has one of the first four, which are `EFFECTS`. A `kind`, or a key that only holds others, needs
+    none.
+    """
+
+    SETTING = auto()
+    """Runs that differ in the value form different groups, whose scores can be compared."""
+    SCORING = auto()
+    """The value also changes what a score means, so runs that differ in it cannot be compared."""
+    INCIDENTAL = auto()
+    """The value never splits a group. But for the seed, it changes a result by rounding at most."""
+    TASK = auto()
+    """The value names the task, and a group may span several."""
 
     CODE = auto()
     """The value may be a `file.py:Name`."""
@@ -29,8 +43,63 @@ class Mark(Enum):
     RETUNABLE = auto()
     """A resumed run may change the value, or the keys of the section. That changes what it learns, and so
     the run records it."""
-    SCORING = auto()
-    """The value changes what a score means, so runs that differ in it cannot be compared."""
+    MONITORING = auto()
+    """The value has no say in what a run has learned, so a sweep's finished run takes a new one as it is."""
+    INPUTS = auto()
+    """The value decides what the network's inputs and outputs mean, so an evaluation cannot change it."""
+    RESOLVED = auto()
+    """The value `auto` is settled as a run starts, and almost any other change can move the outcome."""
+    COPIED = auto()
+    """The run copies the trials that the value names, and their content decides its group."""
+    VERBATIM = auto()
+    """The items of the list are text as it was typed: 3.10 must not become 3.1."""
+
+    COMPILED = auto()
+    """The compiled learner implements this `kind`, or every value of this key."""
+    ANY_LEARNER = auto()
+    """Code outside the learners reads the key, in the same way for both."""
+    TORCH = auto()
+    """Any value but the default needs the torch learner."""
+
+
+EFFECTS = (Mark.SETTING, Mark.SCORING, Mark.INCIDENTAL, Mark.TASK)
+"""The marks that say how a key affects groups and scores."""
+
+
+@dataclass(frozen=True)
+class OnlyWith:
+    """Marks a key that splits a group only while another `key` is set, or has this `value`."""
+
+    key: str
+    value: str | None = None
+
+    def holds(self, values: dict[str, Any]) -> bool:
+        other = values.get(self.key)
+        return other == self.value if self.value else other is not None and other is not False
+
+
+@dataclass(frozen=True)
+class Follows:
+    """Marks a key whose default follows from another `key`. A group's name then shows only that one."""
+
+    key: str
+    part: str = ""
+    """The key within the marked one that follows, if not all of it does."""
+
+
+@dataclass(frozen=True)
+class CountsAs:
+    """Marks a key whose `value` puts a run in one group with those that have `other`."""
+
+    value: Any
+    other: Any
+
+
+@dataclass(frozen=True)
+class TrainingOnly:
+    """Marks a key of `env` or `eval` that an evaluation does not read. `hint` is for a user who gives it."""
+
+    hint: str
 
 
 USER_CODE = "file.py:Name"

@@ -89,6 +89,8 @@ class IqnHead(Section):
 class CustomHead(UserPart):
     kind: str = USER_CODE
     """Your own head: see [your own variant](variants.md#a-head)."""
+    loss: Annotated[Literal["huber", "squared"], AnyCase] = "huber"
+    """The loss of a subclass of `Scalar`, unless `kwargs` name another. Other heads do not read it."""
 
 
 HeadConfig = ScalarHead | C51Head | QuantileHead | IqnHead | HlGaussHead | CustomHead
