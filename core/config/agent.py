@@ -1,6 +1,9 @@
 """The `agent` section of a DQN variant."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from functools import reduce
+from operator import or_
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, SerializerFunctionWrapHandler, field_serializer, field_validator, model_validator
 
@@ -18,7 +21,8 @@ from .fields import (
     by_kind,
     lower,
 )
-from .network import MlpNetwork, NetworkConfig
+from .kinds import NETWORKS
+from .network import CustomNetwork, GeneralNetwork, MlpNetwork, NetworkConfig
 from .parts import (
     AdamOptimizer,
     BackupConfig,
@@ -31,6 +35,9 @@ from .parts import (
     ScalarHead,
 )
 from .schedule import Schedule, Scheduled, or_schedule
+
+if not TYPE_CHECKING:  # The networks that the kinds bring take the place of their base.
+    NetworkConfig = reduce(or_, map(resolve_name, NETWORKS), GeneralNetwork) | CustomNetwork
 
 
 class TargetSync(Section):
@@ -157,13 +164,3 @@ class DqnSection(Section):
     @classmethod
     def _complete_epsilon(cls, value: Any) -> Any:
         return DEFAULT_EPSILON.model_dump() | value if isinstance(value, dict) else value
-
-
-class MinimaxSection(DqnSection):
-    kind: Literal["minimax"] = "minimax"  # pyright: ignore[reportIncompatibleVariableOverride]
-    """For Connect Four: Q-learning over pairs of a move and its reply."""
-
-    PLIES: ClassVar[int] = 2
-    RESTRICTION: ClassVar[str | None] = (
-        "minimax needs two players and the rules of env.kind: connect4. Use dqn."
-    )

@@ -8,3 +8,6 @@ KINDS = {
     "search": "rlrun.envs.search.section.env:SearchEnv",
 }
 """Each `env.kind` with its section of the config, which names its `Kind`. The first is the default."""
+
+NETWORKS = ["rlrun.envs.connect4.lines_section:LinesNetwork"]
+"""The `agent.network` sections that the kinds bring. Each is a `KindNetwork`."""

@@ -1,5 +1,6 @@
 """The `agent.network` section: the layers between an observation and the head."""
 
+from abc import abstractmethod
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
@@ -70,15 +71,19 @@ class ImpalaNetwork(ImageNetwork):
     """The channels of each stage. A stage halves the image's sides."""
 
 
-class LinesNetwork(_Network):
-    kind: Literal["lines"] = "lines"
-    """For Connect Four, and its default: a table of the patterns in each line of four, then dense layers."""
-    features: Annotated[Count, Field(le=1024)] = 16
-    """The number of features that the table gives each cell of the board."""
-    hidden: Widths = Field(default_factory=lambda: [128, 64])
-    """The widths of the dense layers."""
+class KindNetwork(_Network):
+    """The base of a network that a kind of environment brings. `kinds.py` lists them."""
 
-    RESTRICTION: ClassVar[str | None] = "lines reads a Connect Four board. Use mlp or conv."
+    ENCODER: ClassVar[str]
+    """Its torch encoder, as `module:Class`, which is built as `Class(section, spaces, rng)`."""
+
+    if TYPE_CHECKING:
+        kind: Any
+        hidden: list[int] = Field(default_factory=list)
+
+    @abstractmethod
+    def encoder_size(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        """Return the encoder's outputs and its parameters, for observations of this shape."""
 
 
 class CustomNetwork(_Network):
@@ -90,12 +95,5 @@ class CustomNetwork(_Network):
     """The widths of the dense layers that follow it."""
 
 
-NetworkConfig = (
-    MlpNetwork
-    | ConvNetwork
-    | NatureNetwork
-    | DataEfficientNetwork
-    | ImpalaNetwork
-    | LinesNetwork
-    | CustomNetwork
-)
+GeneralNetwork = MlpNetwork | ConvNetwork | NatureNetwork | DataEfficientNetwork | ImpalaNetwork
+NetworkConfig = GeneralNetwork | KindNetwork | CustomNetwork
