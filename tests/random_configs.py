@@ -9,7 +9,7 @@ from rlrun.core.config.merge import merge
 from rlrun.core.config.schema import ENV_SECTIONS, Config
 
 TESTS = Path(__file__).parent
-EXAMPLES, GAMES = TESTS.parent / "examples", TESTS / "training" / "kinds" / "games.py"
+EXAMPLES, GAMES = TESTS.parent / "examples", TESTS / "envs" / "pettingzoo" / "games.py"
 OWN_PARTS = {
     "buffer": "own_sampler/recent.py:Recent",
     "agent.network": "own_network/network.py:Residual",

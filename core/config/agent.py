@@ -138,6 +138,8 @@ class DqnSection(Section):
 
     PLIES: ClassVar[int] = 1
     """The environment steps that make one step of this agent."""
+    OWN_BACKUP: ClassVar[str | None] = None
+    """For an agent that takes no `backup`: its own, as `module:Class`, which is built as `Class(actions)`."""
     SHORT_FORMS: ClassVar[dict[str, Tree]] = {"losses": {"type": ["string", "null"]}}
 
     @property

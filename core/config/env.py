@@ -11,6 +11,9 @@ from .buffer import BufferConfig
 from .fields import Count, Section, TrainingOnly, Tree
 from .train import Eval, Train
 
+if TYPE_CHECKING:
+    from ..protocols import Envs
+
 Copies = Annotated[
     Count, Field(le=4096), TrainingOnly("eval.count sets how many episodes are played side by side.")
 ]
@@ -57,7 +60,7 @@ class Anchor(Protocol):
 class EnvSection(Section):
     """The base of the `env` sections. Each kind also has an `id`, a `count` and a `history`."""
 
-    KIND: ClassVar[str]
+    KIND: ClassVar[str] = "rlrun.engine.control:ControlKind"
     """The `Kind` that runs it, as `module:Class`. A config is read without importing that module."""
     AGENTS: ClassVar[tuple[type[Section], ...]] = ()
     """The `agent` sections that this kind brings."""
@@ -97,6 +100,10 @@ class EnvSection(Section):
     @classmethod
     def anchor_paths(cls, env: Tree, anchor: Anchor) -> None:
         """Make this kind's paths absolute in the `env` of one layer, which may be of any kind."""
+
+    def make_envs(self, count: int) -> "Envs":
+        """Make the environments of a kind that keeps the default `KIND`. It needs nothing else."""
+        raise NotImplementedError(f"{type(self).__name__} needs make_envs(count), or a KIND of its own.")
 
     def implied(self, config: Sections, given: Collection[str]) -> dict[str, Any]:
         """Return the values that follow from other keys, by dotted key. `given` are the user's keys."""
