@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,17 +17,15 @@ from ..agents.learners.compiled.heads import atoms_of
 from ..agents.learners.compiled.support import SUPPORTED
 from ..agents.networks.images import looks_like_image
 from ..agents.units.units import learned
-from ..core.config import fields
-from ..core.config.fields import UserPart
+from ..core.config.fields import UserPart, with_value
 from ..core.config.network import ConvNetwork
 from ..core.config.schema import Config
 from ..core.errors import ConfigError, InputError
-from ..core.protocols import Envs, Goals, wait_until_ready
+from ..core.protocols import Envs, Goals
 from ..core.seeds import Purpose, episode_seed
 from ..core.types import Metrics, Weights
 from ..core.usercode import global_random
 from .evaluation.run_evaluator import RunEvaluator, Scored
-from .factory import hardware
 from .factory.agents import DqnFactory
 from .factory.cost import BYTES_PER_PARAMETER, Cost, dataset_memory, network_cost
 from .factory.experience import agent_for, check_dataset
@@ -36,6 +34,7 @@ from .factory.threads import limit_threads
 from .kind import Host, Kind, LoopParts, Plan, Planner
 from .shown import ShownEnvs
 from .storage.init_from import first_weights
+from .storage.spec import RunSpec
 
 if TYPE_CHECKING:
     from torch import nn
@@ -55,7 +54,7 @@ class ControlKind(Kind):
 
     def shown_envs(self, run: Path) -> Envs:
         """Make one environment of evaluation, which shows each of its steps."""
-        return cast(Envs, ShownEnvs(self.make_envs(run, 1, training=False, rendered=True)))
+        return ShownEnvs(self.make_envs(run, 1, training=False, rendered=True))
 
     def episodes_follow_seeds(self) -> bool:
         """Whether an episode is known to depend on its seed and its actions alone. If not, that is tested."""
@@ -106,10 +105,6 @@ class ControlKind(Kind):
         key = self.spec.interface.mask_key
         return observation[key] if key and self.spaces.masked else None
 
-    def opponent_files(self) -> dict[str, Path]:
-        """Return the policy file of each stored opponent, and refuse one that cannot play here."""
-        return {}
-
     def may_run_torch(self) -> bool:
         return self.config.agent.backend == "torch"
 
@@ -131,42 +126,34 @@ class ControlKind(Kind):
         """Return observations to check an export on, or None if any numbers will do."""
         return None
 
-    def plan(self, given: Config, planner: Planner) -> Plan:
-        kind = self._with_default_network(given)
-        kind._mention_text_entries()
-        kind.factory().augmentation()  # Building it refuses one that does not fit the observations.
-        opponent_files, memory = kind.opponent_files(), kind.memory_needed()
-        config, reason = kind.resolve()
-        kind = kind._with(config)
-        kind._rehearse()
-        spec = kind.spec
-        if config.buffer.dataset:
-            data = kind.dataset()
-            memory["dataset"] = dataset_memory(kind.spaces, data.rows, sum(memory.values()))
-            check_dataset(config, data, lambda: kind.make_envs(Path(), 1, training=False))
-            spec = replace(spec, dataset=data.checksum(), checked_dataset=data)
-        parameters = sum(array.size for array in kind.factory().q_function().weights().values())
-        # The estimate cannot see inside a user's module, so the built network may turn out larger.
-        memory["network"] = max(memory["network"], BYTES_PER_PARAMETER * parameters)
-        return Plan(spec, reason, memory, parameters, kind.first_weights(), opponent_files)
-
-    def _with_default_network(self, given: Config) -> "ControlKind":
+    def fit_to_task(self, given: Config, planner: Planner) -> RunSpec:
         """Choose the convolutional network for pictures, unless the config names a kind of network."""
-        network = given.dqn.network
-        if "kind" in network.model_fields_set or not looks_like_image(self.spaces):
-            return self
-        convolutional = ConvNetwork(**network.model_dump(exclude_unset=True))
-        return self._with(fields.with_value(self.config, "agent.network", convolutional))
-
-    def _mention_text_entries(self) -> None:
+        config, network = self.config, given.dqn.network
+        if "kind" not in network.model_fields_set and looks_like_image(self.spaces):
+            config = with_value(
+                config, "agent.network", ConvNetwork(**network.model_dump(exclude_unset=True))
+            )
         for path in self.spec.interface.encoder.left_out:
             name = ".".join(map(str, path))
             log.info("The observation's entry %s is text, so the network does not see it.", name)
+        spec = replace(self.spec, config=config)
+        type(self)(spec).factory().augmentation()  # Building it refuses one that does not fit the task.
+        return spec
 
-    def _with(self, config: Config) -> "ControlKind":
-        return type(self)(replace(self.spec, config=config))
+    def rehearse(self, plan: Plan) -> Plan:
+        self._rehearse_parts()
+        spec, memory = plan.spec, dict(plan.memory)
+        if self.config.buffer.dataset:
+            data = self.dataset()
+            memory["dataset"] = dataset_memory(self.spaces, data.rows, sum(memory.values()))
+            check_dataset(self.config, data, lambda: self.make_envs(Path(), 1, training=False))
+            spec = replace(spec, dataset=data.checksum(), checked_dataset=data)
+        parameters = sum(array.size for array in self.factory().q_function().weights().values())
+        # The estimate cannot see inside a user's module, so the built network may turn out larger.
+        memory["network"] = max(memory["network"], BYTES_PER_PARAMETER * parameters)
+        return Plan(spec, memory, parameters, self.first_weights(), plan.opponent_files)
 
-    def _rehearse(self) -> None:
+    def _rehearse_parts(self) -> None:
         """Try the user's own parts on made-up data, and refuse one that does not fit."""
         agent = self.config.dqn
         rehearse_exploration(self.config, self.spaces, self.factory().exploration())
@@ -183,9 +170,6 @@ class ControlKind(Kind):
         from .factory.torch_parts import head_size
 
         return network_cost(self.config, self.spaces, *head_size(self.config, self.code, self.spaces))
-
-    def resolve(self) -> tuple[Config, str]:
-        return hardware.resolve(self.config, self.spaces, self.network_cost(), self.code)
 
     def first_weights(self) -> Weights | None:
         if self.config.dqn.init_from is None:
@@ -232,7 +216,7 @@ class ControlKind(Kind):
             agent = agent_for(config, self.code, self.spaces, dqn, envs, goals, data)
             evaluator = self.evaluator(run, eval_envs, config.eval.episodes, config.seed, Purpose.SELECT)
             for each in (envs, eval_envs):  # Their workers have been starting while the agent was built.
-                wait_until_ready(each)
+                each.wait_until_ready()
             yield LoopParts(
                 envs, agent, evaluator, getattr(dqn.learner.online, "network", dqn.learner.online)
             )

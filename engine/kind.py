@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from threading import Event
@@ -17,6 +18,7 @@ from ..core.types import State, Weights
 from ..core.usercode.code import UserCode
 from .factory.buffers import build_sampler
 from .factory.cost import FEW_COPIES, Cost, Footprint, copy_counts, memory_needed
+from .factory.hardware import ResolvedSpec, resolve
 from .loop_state import Progress
 from .protocols import Agent, Evaluate
 from .results import TrainResult
@@ -28,8 +30,7 @@ from .survey import Survey
 class Plan:
     """A run that is known to work, before anything is written."""
 
-    spec: RunSpec
-    backend_reason: str
+    spec: ResolvedSpec
     memory: dict[str, int]
     parameters: int
     first_weights: Weights | None
@@ -97,6 +98,10 @@ class Kind(ABC):
         self.spec, self.config, self.code = spec, spec.config, spec.code
         self.spaces = spec.interface.spaces
 
+    @cached_property
+    def env(self) -> Any:
+        return self.config.env
+
     @classmethod
     @abstractmethod
     def probe(cls, env: Any, code: UserCode) -> Interface:
@@ -116,16 +121,24 @@ class Kind(ABC):
         """Name what the config runs besides its own `file.py:Name` code, for a user to see beforehand."""
         return []
 
-    @abstractmethod
+    def fit_to_task(self, given: Config, planner: Planner) -> RunSpec:
+        """Refuse a task that a new run cannot learn, and return the run with the defaults that it implies.
+
+        `given` is the config as it was loaded, which knows the keys that the user wrote.
+        """
+        return self.spec
+
     def plan(self, given: Config, planner: Planner) -> Plan:
-        """Settle what depends on the environment and the machine. `given` is the config as it was loaded."""
+        kind = kind_of(self.fit_to_task(given, planner))
+        opponent_files, memory, cost = kind.opponent_files(), kind.memory_needed(), kind.network_cost()
+        kind = kind_of(resolved := resolve(kind.spec, cost))
+        return kind.rehearse(Plan(resolved, memory, cost.parameters, None, opponent_files))
 
     @abstractmethod
     def network_cost(self) -> Cost: ...
 
-    @abstractmethod
     def resolve(self) -> tuple[Config, str]:
-        """Replace each `auto`, and refuse what this machine cannot run. Also say why that learner is used."""
+        return resolve(self.spec, self.network_cost()).config, ""
 
     def footprint(self, measured: bool) -> Footprint:
         """Return the memory of the environments' copies and processes. `measured` allows making a copy."""
@@ -135,6 +148,14 @@ class Kind(ABC):
         sampler = build_sampler(self.config.buffer, self.code)
         footprint = self.footprint(measured or sum(copy_counts(self.config)) > FEW_COPIES)
         return memory_needed(self.config, self.spaces, sampler, self.network_cost(), footprint)
+
+    def opponent_files(self) -> dict[str, Path]:
+        """Return the policy file of each stored opponent, and refuse one that cannot play here."""
+        return {}
+
+    def rehearse(self, plan: Plan) -> Plan:
+        """Try the parts of the resolved run, and return its plan with what that has shown."""
+        return plan
 
     def first_weights(self) -> Weights | None:
         """Return the weights that `agent.init_from` names."""

@@ -46,7 +46,7 @@ def check(config: GivenConfig, overrides: Overrides = (), *, trust: bool = False
         config=resolved.model_dump(),
         yaml=config_text(resolved),
         backend=resolved.agent.backend,
-        backend_reason=plan.backend_reason,
+        backend_reason=spec.backend_reason,
         observation=f"{spaces.dtype}{list(spaces.stack)}",
         actions=spaces.actions,
         masked=spaces.masked,

@@ -18,6 +18,7 @@ from ..engine.callbacks import Callbacks
 from ..engine.evaluation.diagnosis import Diagnosis, diagnose
 from ..engine.evaluation.episodes import Evaluator
 from ..engine.factory.callbacks import build_callbacks
+from ..engine.factory.hardware import ResolvedSpec
 from ..engine.kind import Host, Kind, LoopParts, kind_class, kind_of
 from ..engine.loop import OfflineLoop, TrainingLoop
 from ..engine.loop_state import LoopState, Progress
@@ -84,7 +85,7 @@ HOST = Host(
 
 def run_session(
     folder: RunFolder,
-    spec: RunSpec,
+    spec: ResolvedSpec,
     state: State | None,
     first_weights: Weights | None,
     on_progress: OnProgress | None,

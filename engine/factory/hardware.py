@@ -1,10 +1,13 @@
-"""Which learner, device, threads and precision a config gets on this machine."""
+"""The one place where `auto` is settled: the learner, device, threads and precision on this machine."""
 
 import logging
+from dataclasses import dataclass, field, fields
 from functools import partial
+from typing import NewType
 
 from ...agents.learners.compiled.support import why_not_compiled
 from ...agents.networks.images import looks_like_image
+from ...core.config.agent import DqnSection
 from ...core.config.fields import with_value
 from ...core.config.network import CustomNetwork, ImageNetwork
 from ...core.config.schema import Config
@@ -12,6 +15,7 @@ from ...core.errors import ConfigError
 from ...core.system.machine import cores
 from ...core.types import Spaces
 from ...core.usercode.code import UserCode
+from ..storage.spec import RunSpec
 from . import devices
 from .cost import Cost
 
@@ -23,9 +27,37 @@ SMALL_CONVOLUTIONS = 50_000_000
 """Up to this many, the compiled learner's one thread takes an image network faster than torch's two."""
 _MOST_THREADS = 8
 
+ResolvedConfig = NewType("ResolvedConfig", Config)
+"""A config with no `auto` left for the learner, the device, the threads or the precision."""
 
-def resolve(config: Config, spaces: Spaces, cost: Cost, code: UserCode) -> tuple[Config, str]:
-    """Replace each `auto`, and refuse what this machine cannot run. Also return why it has that learner."""
+
+@dataclass(frozen=True)
+class ResolvedSpec(RunSpec):
+    """A run that is fitted to this machine, and so can be built. Only `resolve` makes one."""
+
+    config: ResolvedConfig
+    backend_reason: str = field(kw_only=True)
+    """Why the run has its learner."""
+
+    @property
+    def threads(self) -> int:
+        return int(self.config.train.threads)
+
+
+def resolve(spec: RunSpec, cost: Cost) -> ResolvedSpec:
+    """Settle each `auto` for a network of that `cost`, and refuse what this machine cannot run."""
+    config = spec.config
+    if isinstance(config.agent, DqnSection):
+        config, reason = _resolved_dqn(config, spec.interface.spaces, cost, spec.code)
+    else:  # Its agent runs on NumPy, and the threads are for the work of its environment.
+        threads = cores() if config.train.threads == "auto" else config.train.threads
+        config = with_value(_on_the_cpu(config), "train.threads", threads)
+        reason = f"a {config.env.kind} has no other"
+    same = {each.name: getattr(spec, each.name) for each in fields(RunSpec) if each.name != "config"}
+    return ResolvedSpec(ResolvedConfig(config), **same, backend_reason=reason)
+
+
+def _resolved_dqn(config: Config, spaces: Spaces, cost: Cost, code: UserCode) -> tuple[Config, str]:
     work = cost.multiply_adds * config.train.batch_size
     if isinstance(config.dqn.network, ImageNetwork) and config.dqn.memory:
         work *= config.dqn.memory.length  # A dense network's time goes on the steps, one by one.

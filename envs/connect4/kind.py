@@ -24,17 +24,14 @@ if TYPE_CHECKING:
 
 
 class Connect4(TwoPlayerKind):
+    env: Connect4Env
+
     POLICY = "rlrun.envs.connect4.player:Player"
     max_opening = MAX_OPENING
 
     @classmethod
     def probe(cls, env: Connect4Env, code: UserCode) -> Interface:
         return probe(env)
-
-    @property
-    def env(self) -> Connect4Env:
-        assert isinstance(self.config.env, Connect4Env)
-        return self.config.env
 
     def table(self, count: int, opening: tuple[int, int], training: bool, rendered: bool = False) -> Table:
         return Connect4Table(self.spaces, count, opening)

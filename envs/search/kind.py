@@ -12,7 +12,6 @@ from ...buffers import Replay
 from ...core.config import fields
 from ...core.config.schema import Config
 from ...core.spaces.interface import Interface
-from ...core.system.machine import cores
 from ...core.types import State, Weights
 from ...core.usercode.code import UserCode
 from ...core.wording import counted
@@ -20,8 +19,9 @@ from ...engine.agents.replay import ReplayAgent
 from ...engine.factory.buffers import build_replay
 from ...engine.factory.cost import OWN_PROCESS_BYTES, Cost, Footprint
 from ...engine.factory.threads import limit_threads
-from ...engine.kind import Host, Kind, LoopParts, Plan, Planner, Task
+from ...engine.kind import Host, Kind, LoopParts, Planner, Task
 from ...engine.loop_state import Progress
+from ...engine.storage.spec import RunSpec
 from .envs import SearchEnvs, episode_of, probe, state_after
 from .models.bayesian import BayesianOptimization
 from .models.ensemble_ucb import EnsembleUcb, input_count
@@ -45,6 +45,8 @@ BURN_IN = "burn_in.csv"
 
 
 class Search(Kind):
+    env: SearchEnv
+
     POLICY = "rlrun.envs.search.policy:SearchPolicy"
     result_type = SearchResult
     start_again = "To keep the trials alone, start a new search with env.burn_in=RUN."
@@ -73,9 +75,9 @@ class Search(Kind):
         assert isinstance(self.config.agent, ContinuousSection)
         return self.config.agent
 
-    def plan(self, given: Config, planner: Planner) -> Plan:
-        """Plan the search. Its burn-in is copied into the run, since the user's files may change."""
-        memory, (config, reason), files = self.memory_needed(), self.resolve(), {}
+    def fit_to_task(self, given: Config, planner: Planner) -> RunSpec:
+        """Try the objective, and copy the burn-in into the run, since the user's files may change."""
+        config, files = self.config, {}
         if search_of(config).objective.config is None:
             build_objective(search_of(config), self.code, Event())  # It is built only so that it can refuse.
         else:
@@ -86,40 +88,32 @@ class Search(Kind):
             log.info("Burn-in: %s.", counted(len(trials), "trial"))
             config = fields.with_value(config, "env.burn_in", [BurnIn(file=BURN_IN)])
             files = {BURN_IN: table_of(trials, {}, list(env.space)).decode()}
-        spec = replace(self.spec, config=config, files=files)
-        return Plan(spec, reason, memory, self.network_cost().parameters, None, {})
+        return replace(self.spec, config=config, files=files)
 
     def network_cost(self) -> Cost:
         if self.agent.model == "gp":  # Its parameters are those of its kernel, its noise and its warp.
-            return Cost(3 * len(search_of(self.config).space) + 3, 0, 0)
-        widths = [input_count(Space(search_of(self.config).space).categories), *self.agent.hidden, 1]
+            return Cost(3 * len(self.env.space) + 3, 0, 0)
+        widths = [input_count(Space(self.env.space).categories), *self.agent.hidden, 1]
         size = self.agent.ensemble * sum((inputs + 1) * outputs for inputs, outputs in pairwise(widths))
         return Cost(size, size, self.agent.ensemble * sum(widths))
 
     def footprint(self, measured: bool) -> Footprint:
-        env = search_of(self.config)
+        env = self.env
         each = Footprint() if env.objective.config is None else Footprint(process_bytes=OWN_PROCESS_BYTES)
         is_apart = env.count > 1 or needs_process(job_of(env, self.code, 1))
         return each._replace(processes=env.count if is_apart and not env.cluster else 0)
-
-    def resolve(self) -> tuple[Config, str]:
-        """Replace each `auto`. `train.threads` bounds the configs that the search trains, not its agent."""
-        train = self.config.train
-        threads = cores() if train.threads == "auto" else train.threads
-        train = train.model_copy(update={"device": "cpu", "precision": "float32", "threads": threads})
-        return fields.with_value(self.config, "train", train), "a search has no other"
 
     def shown_config(self, given: Config) -> Config:
         return fields.with_value(self.config, "env.burn_in", search_of(given).burn_in)
 
     def open(self, run: Path, state: State | None) -> None:
-        self._store = TrialStore(run, search_of(self.config), state and state["envs"], self.code)
+        self._store = TrialStore(run, self.env, state and state["envs"], self.code)
 
     @contextmanager
     def build(
         self, run: Path, first_weights: Weights | None, stop: Event, host: Host
     ) -> Generator[LoopParts]:
-        config, env = self.config, search_of(self.config)
+        config, env = self.config, self.env
         with ExitStack() as limit, self._executor(stop, host, limit) as executor:
             limit.enter_context(limit_threads(1, with_torch=False))  # That is fastest for the agent.
             envs = SearchEnvs(
@@ -129,7 +123,8 @@ class Search(Kind):
 
     @contextmanager
     def _executor(self, stop: Event, host: Host, limit: ExitStack) -> Generator[Executor]:
-        env, threads = search_of(self.config), int(self.config.train.threads)
+        # `train.threads` bounds the configs that the search trains, not its agent.
+        env, threads = self.env, int(self.config.train.threads)
         import_code(env, self.code)
         job = job_of(env, self.code, 1 if env.cluster else max(threads // env.count, 1))
         if env.cluster:
@@ -146,15 +141,13 @@ class Search(Kind):
 
     def conclusions(self) -> State:
         with limit_threads(1, with_torch=False):
-            return conclusions_of(
-                [*self._store.burned_in, *self._store.trials.values()], search_of(self.config)
-            )
+            return conclusions_of([*self._store.burned_in, *self._store.trials.values()], self.env)
 
     def findings(self) -> State:
         return self._store.findings()
 
     def progress(self, progress: Progress) -> Progress:
-        progress, env = SearchProgress(*progress), search_of(self.config)
+        progress, env = SearchProgress(*progress), self.env
         progress.trials, progress.total_trials = progress.steps // len(env.space), env.trials
         return progress
 

@@ -106,8 +106,8 @@ def _jobs_that_fit(threads: Sequence[int | str], memory_bytes: int) -> int:
 
 def _point(name: str, values: Values, given: Config, plan: Plan, share: int, files: dict[Path, str]) -> Point:
     """Store one config, with its threads settled so that no result depends on how the sweep resumes."""
-    config = plan.spec.config
-    threads = min(int(config.train.threads), share) if given.train.threads == "auto" else given.train.threads
+    config: Config = plan.spec.config
+    threads = min(plan.spec.threads, share) if given.train.threads == "auto" else given.train.threads
     for key, value in {
         "train.threads": threads,
         # An `auto` among these is for the machine that trains, which may have a GPU that this one lacks.
@@ -117,9 +117,8 @@ def _point(name: str, values: Values, given: Config, plan: Plan, share: int, fil
     }.items():
         config = fields.with_value(config, key, value)
     opponents = {key: files[file] for key, file in plan.opponent_files.items()}
-    return Point(
-        name, values, replace(plan.spec, config=config).describe(), opponents, sum(plan.memory.values())
-    )
+    unresolved = plan.spec.describe() | {"config": config_text(config)}
+    return Point(name, values, unresolved, opponents, sum(plan.memory.values()))
 
 
 def _overridden(sources: Sources, values: Values) -> Sources:
