@@ -17,16 +17,14 @@ from ...core.spaces.observations import MASK_KEY
 from ...core.types import Episode, Metrics, State, Step
 from ...core.usercode.code import UserCode
 from ...engine.copies import Copies
-from .fingerprints import fingerprints
-from .info import InfoReader
 from .layers import adapting_normalizer
 from .masks import PLURAL_KEY, legal_actions, mask_finder
-from .pictures import as_rgb
-from .results import FLOAT32_MAX, finite_check, finite_reward, misfit, reset_result, step_result
+from .rendering import as_rgb
+from .results import FLOAT32_MAX, InfoReader, finite_check, finite_reward, misfit, reset_result, step_result
 from .rewards import RawRewards, freeze_normalizers
 from .section import GymEnv
 from .seeding import make_seeded
-from .task_state import TaskState
+from .task_state import TaskState, fingerprints
 
 _FLAGS = (bool, np.bool_)
 

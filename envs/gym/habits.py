@@ -3,6 +3,7 @@
 Only a new run is examined, so that none of this keeps a stored policy from being scored.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 from copy import deepcopy
@@ -13,12 +14,14 @@ from time import monotonic
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from ...core.errors import ConfigError, RunError
 from ...core.spaces.interface import Interface
 from ...core.usercode.code import UserCode
 from ...core.wording import clipped
-from .layers import adapting_normalizer, custom_classes, layers_of, package_of
+from .layers import adapting_normalizer, custom_classes, layers_of, package_of, wrappers_of
+from .make import make_base, with_wrappers
 from .rewards import without_normalizers
 from .section import GymEnv
 from .seeding import make_seeded
@@ -176,3 +179,43 @@ def _second_play(
         (type(wrapper).__name__, [results[place] for results in own[start:-1] if len(results) > place])
         for wrapper, own in zip(wrappers, seen, strict=True)
     ]
+
+
+def check_reward_wrappers(config: GymEnv, code: UserCode, interface: Interface) -> None:
+    """Refuse a wrapper that would put live steps in other units than the recorded steps of a data set."""
+    base = make_base(config, code)  # Some simulators start only once in a process.
+    evaluated = Counter(map(type, wrappers_of(with_wrappers(base, config, code, training=False))))
+    with closing(task := with_wrappers(base, config, code, training=True)):
+        wrappers = list(wrappers_of(task))
+        added = Counter(map(type, wrappers)) - evaluated
+        changer = _reward_changer(task, [each for each in wrappers if type(each) in added], interface)
+    if any(isinstance(each, gym.wrappers.NormalizeReward) for each in wrappers):
+        name, remedy = "NormalizeReward", "Remove it: agent.normalize_rewards scales both alike."
+    elif changer is not None:
+        name, remedy = type(changer).__name__, "Remove it, or leave out its train_only and record again."
+    else:
+        return
+    raise ConfigError(
+        "env.wrappers",
+        f"{name} changes the rewards of live play and not those of buffer.dataset, so the two would teach "
+        f"different values. {remedy}",
+    )
+
+
+def _reward_changer(task: gym.Env, suspects: list[gym.Wrapper], interface: Interface) -> gym.Wrapper | None:
+    """Return the first of a task's `suspects` that is meant to change rewards, or does so in random play."""
+    for wrapper in suspects:
+        if isinstance(wrapper, gym.RewardWrapper):
+            return wrapper
+    if not suspects:
+        return None
+    with ExitStack() as taps:
+        seen = {layer: taps.enter_context(recorded(layer)) for layer in layers_of(task)}
+        random_play(task, interface)
+    return next((each for each in suspects if _paid(seen[each]) != _paid(seen[each.env])), None)
+
+
+def _paid(seen: list[Results]) -> list[float]:
+    """Return the rewards other than 0, rounded so that a change of their type does not count."""
+    rewards = (np.float32(results[REWARD]).item() for results in seen if len(results) > REWARD)
+    return [reward for reward in rewards if reward]

@@ -27,15 +27,14 @@ from ...engine.shown import ShownEnvs
 from ...engine.survey import Survey
 from ...engine.workers.envs import WorkerEnvs
 from ...engine.workers.worker import call_where_task_runs
-from .demonstrations import check_reward_wrappers
 from .envs import GymEnvs, make_copies
 from .footprint import measure_task
 from .goals import GoalRules, check_goals
-from .habits import check_habits
+from .habits import check_habits, check_reward_wrappers
 from .layers import is_known_to_repeat
-from .live import LiveTask
 from .masks import refuse_guessed_mask
 from .probe import probe
+from .rendering import LiveTask
 from .rewards import without_normalizers
 from .section import GymEnv
 from .seeding import make_seeded

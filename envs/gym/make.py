@@ -183,7 +183,8 @@ def _make_registered(task: str | EnvSpec, config: GymEnv) -> gym.Env:
                 "For an Atari game set env.kind: atari. "
                 "For a task from a package write module:Id or module:Class, and for your own file.py:Name."
             )
-            remedy += " A worker does not know an id that your script registers." * bool(config.workers)
+            if config.workers:
+                remedy += " A worker does not know an id that your script registers."
             raise ConfigError("env.id", f"unknown environment {name}.{hint} {remedy}") from error
 
 

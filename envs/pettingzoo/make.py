@@ -10,7 +10,7 @@ from ...core.config.fields import is_user_code
 from ...core.errors import ConfigError, needs_extra
 from ...core.spaces.actions import is_countable
 from ...core.usercode.code import UserCode, call_with_kwargs
-from ...core.wording import clipped
+from ...core.wording import clipped, counted
 from ..gym.make import blaming, takes_keyword
 from .section import GameEnv
 
@@ -73,7 +73,7 @@ def _check(game: Any, name: str) -> None:
     if not hasattr(game, "possible_agents"):
         raise refusal("has no possible_agents. In __init__, set it to the two players' names.")
     if (players := len(game.possible_agents)) != 2:
-        raise refusal(f"is for {players} player{'s' * (players != 1)}, and env.kind: game needs exactly two.")
+        raise refusal(f"is for {counted(players, 'player')}, and env.kind: game needs exactly two.")
     if getattr(game, "metadata", {}).get("is_parallelizable"):
         hint = "If they do, remove is_parallelizable from its metadata."
         raise refusal(f"has simultaneous moves, {_IN_TURN} {hint}")

@@ -1,14 +1,13 @@
 """Checks, as training games are played, what learning with one network for both seats takes for granted."""
 
 from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from operator import ne
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .dependence import Dependence
 from .faults import GameFault
-from .payoffs import Payoffs
 from .turns import Turns
 
 _SITUATIONS = 20_000
@@ -18,6 +17,17 @@ _LONG_GAME = 1_000
 """The plies after which a game's rewards so far are compared, since it may outlast the run."""
 _TRUNCATIONS, _PASSED_TURNS = 5, 20
 """How many of each show that a game, whose turns otherwise alternate, keeps the turn when it truncates."""
+
+_THRESHOLD = 35
+"""Without any dependence, a run of evidence reaches this with a probability of about 2 ** -35."""
+_PENALTY = 8
+"""What a triple against counts, so that only a dependence which holds about nine times in ten adds up."""
+_MOST_CAUSES = 4
+
+_MOST_PAYOFFS = 32
+_TOLERANCE = 1e-5
+_UNDECIDED = {(0, 0), (-1, 0), (0, -1)}
+"""A draw that pays nothing, and PettingZoo's forfeit. They fit a contest whatever a result pays."""
 
 _OTHER_OPPONENT = "Add env.opponent=pool, or a fixed opponent such as env.opponent=random."
 _HIDDEN_TURN = (
@@ -117,3 +127,74 @@ def _rounded(values: np.ndarray) -> np.ndarray:
     """Keep whole numbers, and round the others to two binary digits."""
     fractions, exponents = np.frexp(values)
     return np.where(values == np.rint(values), values, np.ldexp(np.trunc(4 * fractions) / 4, exponents))
+
+
+class Dependence:
+    """A sequential sign test of whether an action's effect depends on something that the observation omits.
+
+    It compares triples of plies that share a situation: two with the same hidden cause, and one with another.
+    If the cause does not matter, the three effects are exchangeable, so the latest is as likely to match
+    the odd one alone as its like alone. The difference goes into Page's CUSUM. Each ply is used once.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self._waiting: dict[int, dict[Hashable, Any]] = {}
+        self._capacity, self._evidence = capacity, 0
+
+    def add(self, situation: int, cause: Hashable, effect: Any, differ: Callable[[Any, Any], bool]) -> bool:
+        """Take in one ply, and return whether the dependence is now beyond doubt."""
+        if (effects := self._waiting.get(situation)) is None:
+            if len(self._waiting) >= self._capacity:
+                self._waiting.clear()
+            effects = self._waiting[situation] = {}
+        if cause not in effects or len(effects) == 1:
+            if len(effects) < _MOST_CAUSES:
+                effects[cause] = effect
+            return False
+        del self._waiting[situation]
+        like = effects.pop(cause)
+        vote = differ(effect, effects.popitem()[1]) - differ(effect, like)
+        self._evidence = max(0, self._evidence + (vote if vote >= 0 else -_PENALTY))
+        return self._evidence >= _THRESHOLD
+
+
+class Payoff(NamedTuple):
+    """Both players' total rewards in one game."""
+
+    first: float
+    second: float
+    is_truncated: bool
+
+    def __str__(self) -> str:
+        return f"{self.first:g} and {self.second:g}"
+
+
+class Payoffs:
+    """Finds whether a game is a contest, in which one player's gain is the other's loss.
+
+    Where the payoffs always have the same sum, the best play for a lead over the other player is also the
+    best play for one's own rewards. That is what lets one value serve both players.
+    """
+
+    def __init__(self) -> None:
+        self._seen: list[Payoff] = []
+        self.conflict: tuple[Payoff, Payoff] | None = None
+        """Two payoffs that no contest has."""
+
+    def add(self, totals: Sequence[float], is_truncated: bool) -> None:
+        if self.conflict or (new := Payoff(totals[0], totals[1], is_truncated)) in self._seen:
+            return
+        self.conflict = next(((old, new) for old in self._seen if _conflict(old, new)), None)
+        if len(self._seen) < _MOST_PAYOFFS:
+            self._seen.append(new)
+
+
+def _conflict(one: Payoff, other: Payoff) -> bool:
+    tolerance = _TOLERANCE * max(map(abs, (*one[:2], *other[:2]))) + 1e-9
+    gains = one.first - other.first, one.second - other.second
+    both_gain, both_lose = min(gains) > tolerance, max(gains) < -tolerance
+    if one.is_truncated != other.is_truncated:  # A truncated game may not have paid out its whole sum yet.
+        return both_gain if one.is_truncated else both_lose
+    if one[:2] in _UNDECIDED or other[:2] in _UNDECIDED:
+        return both_gain or both_lose
+    return abs(sum(gains)) > tolerance

@@ -23,9 +23,8 @@ from ...engine.storage.policy_file import StoredPolicy, read_policy
 from . import opponents
 from .functions import FunctionStrategy
 from .ladder import Ladder
-from .pool import Pool
+from .pool import Pool, Snapshot
 from .section import TwoPlayerEnv
-from .snapshots import Snapshot
 from .table import Strategy, Table
 from .versus import Sparring, Versus
 

@@ -12,8 +12,8 @@ from ...core.types import State, Weights
 from ...engine.evaluation.episodes import Evaluation
 from ...engine.evaluation.run_evaluator import RunEvaluator
 from .matches import play_match, points_of
+from .pool import MakeSnapshot, Snapshot
 from .ratings import performance
-from .snapshots import MakeSnapshot, Snapshot
 from .table import Strategy, Table
 
 _RECENT = 3

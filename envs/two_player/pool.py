@@ -1,7 +1,8 @@
-"""Training against a pool of snapshots of the agent."""
+"""Snapshots of the agent, and training against a pool of them."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +10,26 @@ from ...agents.learners.base import QFunction
 from ...core.config.schedule import periods_crossed
 from ...core.protocols import EnvsWrapper
 from ...core.seeds import Purpose
-from ...core.types import Episode, EpisodeStart, State, Step
+from ...core.types import Episode, EpisodeStart, State, Step, Weights
 from .section import TwoPlayerEnv
-from .snapshots import MakeSnapshot, Snapshot
 from .table import Strategy, Table
 from .versus import Seated
+
+
+class Snapshot(NamedTuple):
+    """A frozen copy of the agent at an earlier step, to play against."""
+
+    weights: Weights
+    step: int
+    strategy: Strategy
+
+    def state(self) -> State:
+        """Return the arguments from which a `MakeSnapshot` builds it again."""
+        return {"weights": self.weights, "step": self.step}
+
+
+MakeSnapshot = Callable[..., Snapshot]
+"""Builds a snapshot from its `weights` and its `step`."""
 
 
 class Pool(EnvsWrapper):

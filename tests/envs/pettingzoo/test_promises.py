@@ -11,8 +11,7 @@ from rlrun.core.config.loader import load_sources
 from rlrun.core.errors import ConfigError, RunError
 from rlrun.engine.kind import kind_of
 from rlrun.engine.storage.folder import RunFolder
-from rlrun.envs.pettingzoo.dependence import Dependence
-from rlrun.envs.pettingzoo.payoffs import Payoffs
+from rlrun.envs.pettingzoo.referee import Dependence, Payoffs
 from rlrun.training import arena, check, load_player, resume, train
 from rlrun.training.plan import make_plan
 

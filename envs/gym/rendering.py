@@ -1,4 +1,4 @@
-"""Makes a Gymnasium task in the render mode that suits watching, and draws its frames."""
+"""Turns what a task renders into frames, and makes a task in the render mode that suits watching."""
 
 import sys
 from collections.abc import Callable
@@ -11,8 +11,8 @@ import numpy as np
 
 from ...core.config.fields import with_value
 from ...core.errors import ConfigError, InputError
+from ...core.wording import clipped
 from ...engine.shown import has_display, warn_without_display
-from .pictures import as_rgb
 from .section import GymEnv
 
 _TEXT_RATE, _PICTURE_RATE = 4, 30
@@ -69,3 +69,19 @@ def _with_mode(config: GymEnv, make: Callable[[GymEnv], gym.Env]) -> gym.Env:
         if "render_mode" not in error.problem:
             raise
         return make(config)  # Its constructor takes no mode, and its `render` may work without.
+
+
+def as_rgb(rendered: Any) -> np.ndarray:
+    """Return a grey, RGB or RGBA picture as bytes [height, width, 3]. Floats up to 1 are shares of 255."""
+    if rendered is None:
+        raise InputError("the environment draws no pictures: its render() must return an RGB array.")
+    picture = np.asarray(rendered)
+    picture = picture[..., None] if picture.ndim == 2 else picture
+    if picture.shape[2:] not in ((1,), (3,), (4,)) or picture.dtype.kind not in "biuf" or not picture.size:
+        found = f"{picture.dtype}{list(picture.shape)}" if picture.ndim else clipped(repr(rendered), 40)
+        raise InputError(f"the environment's render() must return a picture [height, width, 3], not {found}.")
+    if picture.dtype != np.uint8:
+        picture = np.nan_to_num(picture)
+        is_share = picture.dtype.kind in "bf" and picture.max() < 2  # Blending may overshoot 1 a little.
+        picture = np.clip(np.rint(picture * (255.0 if is_share else 1.0)), 0, 255).astype(np.uint8)
+    return picture.repeat(3, axis=2) if picture.shape[2] == 1 else picture[..., :3]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rlrun.core.errors import InputError
-from rlrun.envs.gym.pictures import as_rgb
+from rlrun.envs.gym.rendering import as_rgb
 
 
 @pytest.mark.parametrize(
