@@ -18,7 +18,6 @@ from gymnasium import spaces
 from ...core.errors import InputError, needs_extra
 from ...core.spaces.interface import Interface
 from ...core.spaces.observations import MASK_KEY, is_text
-from ...envs.gym.masks import mask_finder
 
 with needs_extra("minari", "collect", "recording episodes"):
     import h5py  # noqa: F401 (Minari imports these two only once it opens a file)
@@ -32,6 +31,8 @@ _SPARE_BYTES = 2**18
 
 Writing = Callable[[], AbstractContextManager[None]]
 """Opens a context that reports a failure to write."""
+FindMask = Callable[[Any, dict[str, Any]], Any]
+"""Gives a task's mask of legal actions, or None, from an observation and its `info`."""
 
 
 class EpisodeWriter:
@@ -50,7 +51,7 @@ class EpisodeWriter:
         self._storage: MinariStorage | None = None
         self._copies: list[_Recorded] = []
 
-    def __call__(self, task: gym.Env) -> gym.Env:
+    def __call__(self, task: gym.Env, find_mask: FindMask = lambda observation, info: None) -> gym.Env:
         if self._storage is None:
             observations, actions = _storable(task.observation_space), _storable(task.action_space)
             with self._writing_files():
@@ -58,7 +59,7 @@ class EpisodeWriter:
                     self._folder / "data", observations, actions, jpeg_encoding=False
                 )
                 self._storage.update_metadata(self._metadata)
-        self._copies.append(_Recorded(task, self._storage, self._interface, self._writing_files))
+        self._copies.append(_Recorded(task, self._storage, self._interface, find_mask, self._writing_files))
         return self._copies[-1]
 
     def finish(self) -> None:
@@ -82,9 +83,16 @@ class EpisodeWriter:
 class _Recorded(gym.Wrapper):
     """Writes each episode once the next begins. One that was cut off counts as truncated."""
 
-    def __init__(self, env: gym.Env, storage: MinariStorage, interface: Interface, writing: Writing) -> None:
+    def __init__(
+        self,
+        env: gym.Env,
+        storage: MinariStorage,
+        interface: Interface,
+        find_mask: FindMask,
+        writing: Writing,
+    ) -> None:
         super().__init__(env)
-        self._storage, self._interface, self._find_mask = storage, interface, mask_finder(env, interface)
+        self._storage, self._interface, self._find_mask = storage, interface, find_mask
         self._writing = writing
         self._seed: int | None = None
         self._observations: list[Any] = []

@@ -32,7 +32,7 @@ from .footprint import measure_task
 from .goals import GoalRules, check_goals
 from .habits import check_habits, check_reward_wrappers
 from .layers import is_known_to_repeat
-from .masks import refuse_guessed_mask
+from .masks import mask_finder, refuse_guessed_mask
 from .probe import probe
 from .rendering import LiveTask
 from .rewards import without_normalizers
@@ -79,10 +79,10 @@ class Gym(ControlKind):
             yield GoalRules(task, self.spec.interface)
 
     def recording_envs(self, count: int, record: "EpisodeWriter") -> Envs:
-        copies = [
-            record(without_normalizers(self._make_task(self.env, training=False))) for _ in range(count)
-        ]
-        return GymEnvs(copies, self.spec.interface, self.env.info)
+        interface = self.spec.interface
+        tasks = (without_normalizers(self._make_task(self.env, training=False)) for _ in range(count))
+        copies = [record(task, mask_finder(task, interface)) for task in tasks]
+        return GymEnvs(copies, interface, self.env.info)
 
     def _make_task(self, env: GymEnv, training: bool) -> gym.Env:
         """Make a single copy, seeded as evaluation's first. `training` adds the train_only wrappers."""
