@@ -1,13 +1,13 @@
 import json
 
 import av
+import numpy as np
 import pytest
 from connect4_kit import game, small_run, write_config
 from run_kit import assert_same_run, kill_after_checkpoint
 from typer.testing import CliRunner
 
 from rlrun.cli.main import app
-from rlrun.envs.connect4.game import Game
 from rlrun.training import resume
 
 
@@ -70,18 +70,23 @@ def test_typos_undo_and_leaving(run):
     assert json.loads(invoke("play", run, "--first", "human", "--json").stdout)["moves"] == ""
 
 
-def test_the_losing_move_can_be_taken_back(run, monkeypatch):
+@pytest.fixture
+def leftmost(monkeypatch):
+    """Make the agent play the leftmost column that has room."""
     monkeypatch.setattr(
-        "rlrun.cli.play.connect4.Game", lambda moves=None: Game(moves) if moves else game("717161")
+        "rlrun.envs.connect4.player.Player.column_values",
+        lambda self, game: np.where(game.legal, -np.arange(7) / 7, -np.inf),
     )
-    result = invoke("play", run, "--first", "human", "--depth", 1, "--json", typed="3\nu\n")
+
+
+def test_the_losing_move_can_be_taken_back(run, leftmost):
+    result = invoke("play", run, "--first", "human", "--json", typed="7\n7\n6\n3\nu\n")
     assert "The game is over" in result.stderr
     assert json.loads(result.stdout) == {"result": "unfinished", "moves": "717161"}
 
 
-def test_a_full_column_is_answered_politely(run, monkeypatch):
-    monkeypatch.setattr("rlrun.cli.play.connect4.Game", lambda: game("111111"))
-    result = invoke("play", run, "--first", "human", typed="1\n")
+def test_a_full_column_is_answered_politely(run, leftmost):
+    result = invoke("play", run, "--first", "human", typed="1\n" * 4)
     assert "Column 1 is full. Please choose another." in result.stdout and " full " in result.stdout
 
 
