@@ -144,10 +144,6 @@ class EnvsWrapper(Envs):
         self.inner.close()
 
 
-def wait_until_ready(envs: Envs) -> None:
-    envs.wait_until_ready()
-
-
 def measures_of(envs: Envs, env: int) -> Metrics:
     return envs.measures(env)
 

@@ -25,6 +25,7 @@ _ROMS = {rom.replace("_", ""): rom for rom in RANDOM_AND_HUMAN}
 
 
 class Atari(ControlKind):
+    env: AtariEnv
     compares_with_random_play = True
 
     @classmethod
@@ -32,11 +33,6 @@ class Atari(ControlKind):
         from .game import probe  # It needs an extra.
 
         return probe(env)
-
-    @property
-    def env(self) -> AtariEnv:
-        assert isinstance(self.config.env, AtariEnv)
-        return self.config.env
 
     @classmethod
     def task(cls, config: Config) -> Task:

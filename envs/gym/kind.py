@@ -22,8 +22,9 @@ from ...core.usercode import global_random
 from ...core.usercode.code import UserCode
 from ...engine.control import ControlKind
 from ...engine.factory.cost import Footprint, copy_counts
-from ...engine.kind import Host, LoopParts, Plan, Planner
+from ...engine.kind import Host, LoopParts, Planner
 from ...engine.shown import ShownEnvs
+from ...engine.storage.spec import RunSpec
 from ...engine.survey import Survey
 from ...engine.workers.envs import WorkerEnvs
 from ...engine.workers.worker import call_where_task_runs
@@ -49,16 +50,12 @@ _SHARING = "Copies of the task in one process share state, which corrupts traini
 
 
 class Gym(ControlKind):
+    env: GymEnv
     compares_with_random_play = True
 
     @classmethod
     def probe(cls, env: GymEnv, code: UserCode) -> Interface:
         return probe(env, code)
-
-    @property
-    def env(self) -> GymEnv:
-        assert isinstance(self.config.env, GymEnv)
-        return self.config.env
 
     def make_envs(self, run: Path, count: int, training: bool, rendered: bool = False) -> Envs:
         env, interface, seeds = self.env, self.spec.interface, self.constructor_seeds(count, training)
@@ -95,7 +92,7 @@ class Gym(ControlKind):
     def survey(self) -> Survey:
         return Survey(**call_where_task_runs(survey_task, self.env, self.code, self.spec.interface))
 
-    def plan(self, given: Config, planner: Planner) -> Plan:
+    def fit_to_task(self, given: Config, planner: Planner) -> RunSpec:
         refuse_guessed_mask(self.env.masks, self.spec.interface)
         kind, checks = self._with_workers(given), [check_habits]
         if self.config.buffer.dataset and not self.config.train.offline:
@@ -104,7 +101,7 @@ class Gym(ControlKind):
             checks.append(check_goals)
         for check in checks:
             call_where_task_runs(check, kind.env, self.code, kind.spec.interface)
-        return ControlKind.plan(kind, given, planner)
+        return ControlKind.fit_to_task(kind, given, planner)
 
     def footprint(self, measured: bool) -> Footprint:
         processes = WorkerEnvs.processes(self.env, *copy_counts(self.config))

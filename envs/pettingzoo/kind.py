@@ -12,9 +12,10 @@ from ...core.protocols import Envs
 from ...core.spaces.interface import Interface
 from ...core.usercode.code import UserCode
 from ...engine.factory.cost import Footprint
-from ...engine.kind import Plan, Planner
+from ...engine.kind import Planner
 from ...engine.shown import ShownEnvs
 from ...engine.storage.policy_file import StoredPolicy
+from ...engine.storage.spec import RunSpec
 from ..gym.footprint import bytes_of_a_copy
 from ..gym.masks import refuse_guessed_mask
 from ..two_player import opponents
@@ -35,6 +36,7 @@ _COMPARED_GAMES = 100
 
 
 class PettingZoo(TwoPlayerKind):
+    env: GameEnv
     max_opening = MAX_OPENING
 
     @classmethod
@@ -42,11 +44,6 @@ class PettingZoo(TwoPlayerKind):
         from .probe import probe  # It needs an extra.
 
         return probe(env, code)
-
-    @property
-    def env(self) -> GameEnv:
-        assert isinstance(self.config.env, GameEnv)
-        return self.config.env
 
     def table(
         self, count: int, opening: tuple[int, int], training: bool, rendered: bool = False
@@ -79,7 +76,7 @@ class PettingZoo(TwoPlayerKind):
                     "the game draws no pictures: its render_modes lack rgb_array. --render shows text."
                 )
 
-    def plan(self, given: Config, planner: Planner) -> Plan:
+    def fit_to_task(self, given: Config, planner: Planner) -> RunSpec:
         from .probe import check_copies, check_open_hands, check_text, rehearse
 
         refuse_guessed_mask(self.env.masks, self.spec.interface)
@@ -92,7 +89,7 @@ class PettingZoo(TwoPlayerKind):
             table.call_referee(is_self_play, self.env.masks is not False)
             envs = table if is_self_play else Versus(table, play_randomly, training=True)
             rehearse(envs, table, min(self.config.train.steps, _REHEARSED_PLIES))
-        return super().plan(given, planner)
+        return super().fit_to_task(given, planner)
 
     def shown_envs(self, run: Path) -> Envs:
         from .table import GameTable

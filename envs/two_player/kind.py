@@ -18,8 +18,9 @@ from ...core.types import Weights
 from ...core.wording import did_you_mean
 from ...engine.control import ControlKind
 from ...engine.evaluation.run_evaluator import RunEvaluator
-from ...engine.kind import Host, LoopParts, Plan, Planner
+from ...engine.kind import Host, LoopParts, Planner
 from ...engine.storage.policy_file import StoredPolicy, read_policy
+from ...engine.storage.spec import RunSpec
 from . import opponents
 from .functions import FunctionStrategy
 from .ladder import Ladder
@@ -33,13 +34,9 @@ MATCH_OPENING = 2
 
 
 class TwoPlayerKind(ControlKind):
+    env: TwoPlayerEnv
     POLICY = "rlrun.envs.two_player.player:GamePlayer"
     max_opening: int
-
-    @property
-    def env(self) -> TwoPlayerEnv:
-        assert isinstance(self.config.env, TwoPlayerEnv)
-        return self.config.env
 
     @abstractmethod
     def table(self, count: int, opening: tuple[int, int], training: bool, rendered: bool = False) -> Table:
@@ -121,11 +118,11 @@ class TwoPlayerKind(ControlKind):
     def may_run_torch(self) -> bool:
         return super().may_run_torch() or bool(self.env.opponent_paths())
 
-    def plan(self, given: Config, planner: Planner) -> Plan:
+    def fit_to_task(self, given: Config, planner: Planner) -> RunSpec:
         for key in opponents.KEYS:
             if is_user_code(name := getattr(self.env, key)):
                 self.strategy(f"env.{key}", name)  # Building it refuses a function that does not fit.
-        return super().plan(given, planner)
+        return super().fit_to_task(given, planner)
 
     @contextmanager
     def build(
