@@ -1,13 +1,12 @@
-"""The base of the kinds in which a DQN variant chooses among discrete actions."""
+"""The default kind, and the base of all in which a DQN variant chooses among discrete actions."""
 
 import logging
-from abc import abstractmethod
 from collections.abc import Generator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -23,8 +22,11 @@ from ..core.config.schema import Config
 from ..core.errors import ConfigError, InputError
 from ..core.protocols import Envs, Goals
 from ..core.seeds import Purpose, episode_seed
+from ..core.spaces.interface import Interface
+from ..core.spaces.observations import Leaf, ObservationCodec
 from ..core.types import Metrics, Weights
 from ..core.usercode import global_random
+from ..core.usercode.code import UserCode
 from .evaluation.run_evaluator import RunEvaluator, Scored
 from .factory.agents import DqnFactory
 from .factory.cost import BYTES_PER_PARAMETER, Cost, dataset_memory, network_cost
@@ -48,9 +50,20 @@ _BEFORE_ANY_EPISODE = -1
 
 
 class ControlKind(Kind):
-    @abstractmethod
+    """Runs the environments that its section makes. A subclass overrides what its own environments need."""
+
+    FACTORY: ClassVar[type[DqnFactory]] = DqnFactory
+
+    @classmethod
+    def probe(cls, env: Any, code: UserCode) -> Interface:
+        with closing(env.make_envs(1)) as envs:
+            spaces = envs.spaces
+        part = Leaf([], list(spaces.shape), spaces.dtype, spaces.scale)
+        return Interface(spaces, ObservationCodec([part], holds_mask=False), first_action=0)
+
     def make_envs(self, run: Path, count: int, training: bool, rendered: bool = False) -> Envs:
         """Make the environments of training or of evaluation. The config's stored paths are within `run`."""
+        return self.config.env.make_envs(count)
 
     def shown_envs(self, run: Path) -> Envs:
         """Make one environment of evaluation, which shows each of its steps."""
@@ -79,7 +92,7 @@ class ControlKind(Kind):
         return [episode_seed(self.config.seed, purpose, env, _BEFORE_ANY_EPISODE) for env in range(count)]
 
     def factory(self) -> DqnFactory:
-        return DqnFactory(self.config, self.code, self.spaces)
+        return self.FACTORY(self.config, self.code, self.spaces)
 
     def goals(self) -> AbstractContextManager[Goals]:
         """Open the task's rules for goals, in a kind that offers `buffer.hindsight`."""

@@ -20,8 +20,6 @@ from ...core.config.schema import Config
 from ...core.seeds import generator
 from ...core.types import Spaces, Weights
 from ...core.usercode.code import UserCode
-from ...envs.connect4.minimax import LegalPairs, MinimaxLearner, WorstReply
-from ...envs.connect4.section import MinimaxSection
 from .parts import EXPLORATION, build_part
 
 if TYPE_CHECKING:
@@ -41,29 +39,17 @@ def _with_settled_head(config: Config) -> DqnSection:
 
 
 class DqnFactory:
-    """Builds the network, the learner and the other parts of a DQN variant.
+    """Builds the network, the learner and the other parts of a DQN variant. A kind may subclass it."""
 
-    A kind of environment may supply an augmentation, and the legal pairs of moves for minimax.
-    """
-
-    def __init__(
-        self,
-        config: Config,
-        code: UserCode,
-        spaces: Spaces,
-        augment: Augmentation | None = None,
-        legal_pairs: LegalPairs | None = None,
-    ) -> None:
-        self._config, self._code, self._spaces, self._augment = config, code, spaces, augment
+    def __init__(self, config: Config, code: UserCode, spaces: Spaces) -> None:
+        self._config, self._code, self._spaces = config, code, spaces
         self._bootstraps = not isinstance(config.buffer, RolloutBuffer)
-        self._legal_pairs = legal_pairs if isinstance(config.agent, MinimaxSection) else None
 
     def q_function(self, step: int = 0) -> QFunction:
         """Build a network on the CPU, to load a policy of that step into."""
         if not acts_with_torch(self._config, self._spaces):
             return CompiledNetwork(_with_settled_head(self._config), self._spaces, self._config.seed)
-        network = self.torch_network(step)
-        return WorstReply(network, self._legal_pairs) if self._legal_pairs else network
+        return self.torch_network(step)
 
     def torch_network(self, step: int = 0) -> "QNetwork":
         from .torch_parts import build_network
@@ -80,8 +66,7 @@ class DqnFactory:
             )
         from .torch_parts import build_torch_learner
 
-        learner = build_torch_learner(self._config, self._code, self._spaces)
-        return MinimaxLearner(learner, self._legal_pairs) if self._legal_pairs else learner
+        return build_torch_learner(self._config, self._code, self._spaces)
 
     def exploration(self) -> Exploration:
         explore = build_part(EXPLORATION, "agent.exploration", self._config.dqn.exploration, self._code)
@@ -92,7 +77,7 @@ class DqnFactory:
         agent = self._config.dqn
         wanted = {RandomShift: agent.random_shift, RandomBrightness: agent.random_brightness}
         augmentations = [make(agent, self._spaces) for make, size in wanted.items() if size]
-        return chained(augmentations) if augmentations else self._augment
+        return chained(augmentations) if augmentations else None
 
     def resets(self) -> PeriodicResets | None:
         config = self._config

@@ -10,14 +10,13 @@ from ...agents.networks.layout import action_outputs, dense_layout
 from ...buffers import Replay, Sampler, Uniform
 from ...buffers.rollout import Rollout
 from ...core.config.buffer import RolloutBuffer
-from ...core.config.network import ImageNetwork
+from ...core.config.network import ImageNetwork, KindNetwork
 from ...core.config.schema import Config
 from ...core.config.workers import WithWorkers
 from ...core.errors import ConfigError
 from ...core.system import machine
 from ...core.types import Spaces
 from ...core.wording import size_text
-from ...envs.connect4.section import LinesNetwork
 
 BYTES_PER_PARAMETER = 5 * 4
 """Each parameter is held five times: in both networks, in the gradient, and in Adam's two moments."""
@@ -61,9 +60,9 @@ def network_cost(config: Config, spaces: Spaces, atoms: int = 1, taus: int = 1) 
             for layer in layers:
                 parameters, activations = parameters + layer.weights, activations + layer.output.size
                 multiply_adds += layer.weights * layer.output.height * layer.output.width
-    if isinstance(agent.network, LinesNetwork):
-        features = activations = math.prod(spaces.shape[1:]) * agent.network.features
-        parameters = 16 * 4**4 * agent.network.features  # Directions, places in a line, and its patterns.
+    if isinstance(agent.network, KindNetwork):
+        features, parameters = agent.network.encoder_size(spaces.shape)
+        activations = features
     layout = dense_layout(agent, features, action_outputs(agent, spaces), atoms)
     if memory := agent.memory_size:  # Three gates read the trunk, the last action and the units themselves.
         gates = 3 * memory * (layout.action[0].inputs + spaces.actions)

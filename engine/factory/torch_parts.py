@@ -4,11 +4,11 @@ import inspect
 import math
 from collections.abc import Callable
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
 
-from ...agents.backups import MaxMin
 from ...agents.heads import Head, with_defaults
 from ...agents.learners.optimizers import Optimizer, Parameters, TorchOptimizer
 from ...agents.learners.recurrent import RecurrentLearner
@@ -22,7 +22,7 @@ from ...agents.parts import Context, prepare
 from ...agents.tensors import advising_on_memory, seeded_torch
 from ...core.config.buffer import RolloutBuffer
 from ...core.config.fields import split_code
-from ...core.config.network import CustomNetwork, ImageNetwork, ImpalaNetwork, MlpNetwork
+from ...core.config.network import CustomNetwork, ImageNetwork, ImpalaNetwork, KindNetwork, MlpNetwork
 from ...core.config.parts import AdamOptimizer, CustomOptimizer, RmsPropOptimizer
 from ...core.config.schedule import peak
 from ...core.config.schema import Config
@@ -30,8 +30,6 @@ from ...core.errors import ConfigError
 from ...core.seeds import generator
 from ...core.types import Spaces
 from ...core.usercode.code import UserCode, call_with_kwargs
-from ...envs.connect4.ntuple import LinesEncoder
-from ...envs.connect4.section import LinesNetwork, MinimaxSection
 from .parts import BACKUP, HEAD, LOSS, OPTIMIZER, build_part, check_methods, find_class, keywords_of, refusal
 from .rehearsal import trying
 
@@ -54,8 +52,8 @@ def _build_encoder(config: Config, code: UserCode, spaces: Spaces) -> Encoder:
                 ImpalaEncoder if isinstance(network, ImpalaNetwork) else ConvEncoder, network, rng=rng
             )
             return MixedEncoder(spaces, convolve) if spaces.segments else convolve(spaces)
-        case LinesNetwork():
-            return LinesEncoder(network, spaces, rng)
+        case KindNetwork():
+            return resolve_name(network.ENCODER)(network, spaces, rng)
         case CustomNetwork():
             module = code.load("agent.network.kind", network.kind)
             return CustomEncoder(
@@ -88,10 +86,10 @@ def head_size(config: Config, code: UserCode, spaces: Spaces) -> tuple[int, int]
 def build_torch_learner(config: Config, code: UserCode, spaces: Spaces) -> TorchLearner:
     agent, device = config.dqn, config.train.device
     with seeded_torch(generator(config.seed, "construction"), torch.device(device)):
-        is_minimax = isinstance(agent, MinimaxSection)
-        backup = (
-            MaxMin(spaces.actions) if is_minimax else build_part(BACKUP, "agent.backup", agent.backup, code)
-        )
+        if agent.OWN_BACKUP:
+            backup = resolve_name(agent.OWN_BACKUP)(spaces.actions)
+        else:
+            backup = build_part(BACKUP, "agent.backup", agent.backup, code)
         losses = _build_losses(config, code)
     make_network = partial(build_network, config, code, spaces, device, config.train.precision == "bfloat16")
     context = Context(config, spaces.unpacked, device)

@@ -13,7 +13,7 @@ _CELLS = ROWS * COLUMNS
 
 
 class WorstReplyModule(nn.Module):
-    """`agents.learners.minimax.WorstReply` and the rules that it needs, in torch operators that export.
+    """`minimax.WorstReply` and the rules that it needs, in torch operators that export.
 
     `pair_values` maps observations to [batch, move * reply]. This module maps them to [batch, move], where
     a move is worth what it gets against the best legal reply, and a full column is worth -1.

@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...agents.augmentation import mirror
 from ...agents.learners.base import QFunction
 from ...core.spaces.interface import Interface
 from ...core.usercode.code import UserCode
-from ...engine.factory.agents import DqnFactory
 from ..two_player import opponents
 from ..two_player.kind import TwoPlayerKind
 from ..two_player.table import Strategy, Table
 from . import observations
 from .envs import Connect4Table, best_by, probe
+from .factory import Connect4Factory
 from .lookahead import look_ahead
 from .rules import alpha_beta, legal
 from .section import MAX_OPENING, Connect4Env, MinimaxSection
@@ -27,6 +26,7 @@ class Connect4(TwoPlayerKind):
     env: Connect4Env
 
     POLICY = "rlrun.envs.connect4.player:Player"
+    FACTORY = Connect4Factory
     max_opening = MAX_OPENING
 
     @classmethod
@@ -48,10 +48,6 @@ class Connect4(TwoPlayerKind):
         return best_by(
             partial(look_ahead, lambda boards: network.q_values(observations.observe(boards, flat)), depth=0)
         )
-
-    def factory(self) -> DqnFactory:
-        augment = mirror if self.env.mirror else None
-        return DqnFactory(self.config, self.code, self.spaces, augment, observations.legal_pairs)
 
     def mask_of(self, observation: Any) -> Any:
         return legal(observations.boards_of(self.spec.interface.encoder.encode(observation)[None]))[0]

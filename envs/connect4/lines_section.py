@@ -5,16 +5,18 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from ...core.config.fields import Count
-from ...core.config.network import Widths, _Network
+from ...core.config.fields import Count, Follows, Mark
+from ...core.config.network import KindNetwork, Widths
 
 
-class LinesNetwork(_Network):
+class LinesNetwork(KindNetwork):
     kind: Literal["lines"] = "lines"
     """For Connect Four, and its default: a table of the patterns in each line of four, then dense layers."""
-    features: Annotated[Count, Field(le=1024)] = 16
+    features: Annotated[Count, Field(le=1024), Mark.SETTING] = 16
     """The number of features that the table gives each cell of the board."""
-    hidden: Widths = Field(default_factory=lambda: [128, 64])
+    hidden: Annotated[Widths, Mark.SETTING, Follows("agent.network.kind")] = Field(
+        default_factory=lambda: [128, 64]
+    )
     """The widths of the dense layers."""
 
     ENCODER: ClassVar[str] = "rlrun.envs.connect4.ntuple:LinesEncoder"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...core.types import Batch
 from . import rules
 
 ValueFunction = Callable[[np.ndarray], np.ndarray]
@@ -28,6 +29,31 @@ def boards_of(observations: np.ndarray) -> np.ndarray:
 
 def legal_pairs(observations: np.ndarray) -> np.ndarray:
     return rules.legal_pairs(boards_of(observations))
+
+
+def mirror(batch: Batch, rng: np.random.Generator) -> Batch:
+    """Reflect half of the transitions from left to right."""
+    assert batch.masks is not None and batch.next_masks is not None
+    size, columns = batch.masks.shape
+    flipped = rng.random(size) < 0.5
+    rows = np.flatnonzero(flipped)
+
+    def reflect(array: np.ndarray) -> np.ndarray:
+        grid = array.reshape(size, -1, columns).copy()
+        grid[rows] = grid[rows, :, ::-1]
+        return grid.reshape(array.shape)
+
+    def opposite(actions: np.ndarray) -> np.ndarray:
+        return np.where(flipped & (actions >= 0), columns - 1 - actions, actions)
+
+    return batch._replace(
+        observations=reflect(batch.observations),
+        next_observations=reflect(batch.next_observations),
+        masks=reflect(batch.masks),
+        next_masks=reflect(batch.next_masks),
+        actions=opposite(batch.actions),
+        replies=None if batch.replies is None else opposite(batch.replies),
+    )
 
 
 def players_by_cell(board: np.ndarray) -> np.ndarray:

@@ -6,17 +6,25 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from ...core.config.agent import DqnSection
-from ...core.config.env import Sections
-from ...core.config.fields import AnyCase, Count, Flag, Mark, Section, Tree, Whole, section_for, sections_in
+from ...core.config.env import Copies, Sections
+from ...core.config.fields import (
+    AnyCase,
+    Flag,
+    Follows,
+    Mark,
+    Section,
+    Tree,
+    Whole,
+)
 from ...core.config.network import CustomNetwork, MlpNetwork
 from ...core.config.parts import GreedyBackup
 from ...core.config.schedule import peak
 from ...core.errors import ConfigError
 from ..two_player import opponents
 from ..two_player.section import EvalOpponent, TwoPlayerEnv
+from .lines_section import LinesNetwork
 
 MAX_OPENING = 36
-LinesNetwork: Any = section_for(sections_in(DqnSection.model_fields["network"].annotation), {"kind": "lines"})
 
 
 class MinimaxSection(DqnSection):
@@ -24,6 +32,7 @@ class MinimaxSection(DqnSection):
     """For Connect Four: Q-learning over pairs of a move and its reply."""
 
     PLIES: ClassVar[int] = 2
+    OWN_BACKUP: ClassVar[str | None] = "rlrun.envs.connect4.backup:MaxMin"
     RESTRICTION: ClassVar[str | None] = (
         "minimax needs two players and the rules of env.kind: connect4. Use dqn."
     )
@@ -32,13 +41,15 @@ class MinimaxSection(DqnSection):
 class Connect4Env(TwoPlayerEnv):
     kind: Literal["connect4"] = "connect4"
     """Connect Four, on 6 rows and 7 columns."""
-    count: Annotated[Count, Field(le=4096)] = 256
+    count: Annotated[Copies, Mark.SETTING] = 256
     """How many games are played at once."""
-    observation: Annotated[Literal["auto", "planes", "flat"], AnyCase] = "auto"
+    observation: Annotated[
+        Literal["auto", "planes", "flat"], AnyCase, Mark.SETTING, Follows("agent.network.kind")
+    ] = "auto"
     """How the network sees a board: as three 6x7 planes, or as 42 values. `auto` is `flat` for an MLP."""
-    mirror: Flag = True
+    mirror: Annotated[Flag, Mark.SETTING] = True
     """Augment the data by reflecting half of each batch from left to right."""
-    opening: Annotated[Whole, Field(le=MAX_OPENING)] = 30
+    opening: Annotated[Whole, Field(le=MAX_OPENING), Mark.SETTING] = 30
     """A training game starts with up to this many random plies, which are not stored."""
     eval_opponent: Annotated[EvalOpponent, Mark.SCORING] = "alphabeta:4"
     """The [opponent](games.md#opponents) in evaluation."""
