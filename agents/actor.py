@@ -74,7 +74,8 @@ class Actor:
 
     def load_state(self, state: State) -> None:
         self.stacks[...] = state["history"]
-        self.states[...] = state.get("memory", 0)
+        if self._memory:
+            self.states[...] = state["memory"]
 
 
 class ExploringActor(Actor):

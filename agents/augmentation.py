@@ -47,9 +47,11 @@ def chained(augmentations: Sequence[Augmentation]) -> Augmentation:
 def _changed(
     batch: Batch, change: Callable[[np.ndarray, np.random.Generator], np.ndarray], rng: np.random.Generator
 ) -> Batch:
-    """Change each stack of a batch by itself. `Sequences` hold all of theirs in `observations`."""
-    names = [name for name in ("observations", "next_observations") if name in batch._fields]
-    return batch._replace(**{name: change(getattr(batch, name), rng) for name in names})
+    """Change each stack of a batch by itself."""
+    batch = batch._replace(observations=change(batch.observations, rng))
+    if batch.sequences:  # Their next observations are among those rows.
+        return batch
+    return batch._replace(next_observations=change(batch.next_observations, rng))
 
 
 class RandomBrightness:

@@ -24,15 +24,10 @@ class Transitions(NamedTuple):
     weights: Tensor
     masks: Tensor | None
     next_masks: Tensor | None
-
-    recorded = None  # It is not a field, so that users' code can still unpack a batch into eight values.
-
-
-class RecordedTransitions(Transitions):
-    """A batch in which some transitions come from `buffer.dataset`."""
-
-    recorded: Any
-    """[batch]: true where a transition comes from the data set."""
+    recorded: Tensor | None = None
+    """[batch]: true where a transition comes from `buffer.dataset`. It is None if none does."""
+    shares: Tensor | None = None
+    """[batch]: each transition's weight in a mean in which all sequences count the same, if there are any."""
 
 
 class Backup(Protocol):

@@ -4,7 +4,6 @@ import numpy as np
 
 from ..core.types import Metrics
 from .learners.base import QFunction
-from .parts import method_of
 
 OBSERVATIONS = 128
 """The share of dormant units is measured on at most this many observations."""
@@ -22,6 +21,5 @@ def dormant_share(layers: list[np.ndarray]) -> float:
 
 def dormant_metrics(q_function: QFunction, stacks: np.ndarray) -> Metrics:
     """Return `train/dormant` for a network's hidden dense layers, if it has any and `stacks` has rows."""
-    activations = method_of(getattr(q_function, "network", q_function), "hidden_activations")
-    layers = activations(stacks) if activations and len(stacks) else []
+    layers = q_function.hidden_activations(stacks) if len(stacks) else []
     return {"train/dormant": dormant_share(layers)} if layers else {}

@@ -1,7 +1,6 @@
 """DQN (Mnih et al. 2015) around a learner: exploration, schedules and target updates."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from .actor import Actor, ExploringActor
 from .augmentation import Augmentation
 from .exploration.base import Exploration
 from .exploration.epsilon_greedy import EpsilonGreedy
-from .learners.base import UPDATE_STATISTICS, Learner, QFunction
+from .learners.base import LOSS, Q_MEAN, TD_ERROR, Learner, QFunction
 from .learners.compiled.learner import CompiledLearner, Update
 from .own_state import AgentParts
 from .resets import PeriodicResets
@@ -40,12 +39,10 @@ class Dqn:
         self._config, self._spaces, self.learner, self._augment = config, spaces, learner, augment
         self._rng = generator(seed, "exploration")
         self._explore = EpsilonGreedy(config.epsilon, spaces.actions) if explore is None else explore
-        parts: dict[str, Any] = getattr(learner, "parts", {})
-        self._parts = AgentParts(parts | {"exploration": self._explore, "resets": resets}, seed)
+        self._parts = AgentParts(learner.parts | {"exploration": self._explore, "resets": resets}, seed)
         self._resets, self._device = resets, device
         self.normalization = Normalization(config, spaces, learner, self._parts, bootstraps)
-        self._statistics: tuple[str, ...] = getattr(learner, "statistic_names", UPDATE_STATISTICS)
-        self._sums = np.zeros(len(self._statistics) + 1)
+        self._sums = np.zeros(len(learner.statistic_names) + 1)
         """The statistics' sums since `metrics` was last called, and then the number of those updates."""
 
     @property
@@ -123,8 +120,8 @@ class Dqn:
             metrics["train/reward_scale"] = scale
         *sums, updates = self._sums.tolist()
         if updates:
-            means = [total / updates for total in sums]
-            metrics |= {f"train/{name}": mean for name, mean in zip(self._statistics, means, strict=False)}
+            named = zip(self.learner.statistic_names, sums, strict=True)
+            metrics |= {f"train/{name}": total / updates for name, total in named}
         self._sums[:] = 0
         return self._parts.metrics() | metrics
 
@@ -143,7 +140,7 @@ class Dqn:
         self._parts.load_state(state["parts"], self._device)
         self.normalization.load_state(state["normalization"])
         self._rng.bit_generator.state = state["rng"]
-        sums = state["sums"][: len(self._statistics)]  # Format 1 has C51's place whatever the head.
+        sums = state["sums"][: len(self._sums) - 1]  # An edited head may have other statistics than it had.
         self._sums[: len(sums)], self._sums[-1] = sums, state["updates"]
 
 
@@ -158,14 +155,15 @@ def _tally(statistics: np.ndarray, scale: float, sums: np.ndarray) -> bool:
     """Add an update's statistics to their sums, and return whether any is non-finite."""
     total = 0.0
     for i in range(min(len(statistics), len(sums) - 1)):
-        sums[i] += statistics[i] * (scale if 1 <= i <= 2 else 1.0)  # Q and its error are in the task's units.
+        # Q and its error are logged in the task's units.
+        sums[i] += statistics[i] * (scale if i in (Q_MEAN, TD_ERROR) else 1.0)
         total += statistics[i]
     sums[-1] += 1
     return not math.isfinite(total)
 
 
 def diverged(statistics: np.ndarray) -> RunError:
-    culprit = "loss" if not math.isfinite(statistics[0]) else "gradient"
+    culprit = "loss" if not math.isfinite(statistics[LOSS]) else "gradient"
     return RunError(
         f"the {culprit} is non-finite (NaN or infinity), so training has diverged. "
         "Lower agent.lr, or scale the observations and rewards down."

@@ -269,7 +269,7 @@ class Replay:
 
     def load_state(self, state: State) -> None:
         for name, value in self._layout.items():
-            if (saved := state["layout"].get(name)) != value:
+            if (saved := state["layout"][name]) != value:
                 raise ValueError(f"the state is of a buffer with {name} {saved}, but this one has {value}.")
         if state["size"] != self._log.size:
             self._log.resize(state["size"])

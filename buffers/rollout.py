@@ -53,11 +53,13 @@ class Rollout:
         """End an environment's episode at its latest step, if that has not ended it."""
         self.ends[(self.written - 1) % self.length, env] = True
 
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
     def state(self) -> State:
-        return {name: value for name, value in vars(self).items() if name != "length"}
+        return self._arrays() | {"written": self.written}
 
     def load_state(self, state: State) -> None:
-        for name, value in state.items():
-            if name != "written":
-                getattr(self, name)[...] = value
+        for name, array in self._arrays().items():
+            array[...] = state[name]
         self.written = state["written"]

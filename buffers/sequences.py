@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.config.agent import GruMemory
-from ..core.types import Sequences, State, Step
+from ..core.types import Batch, Sequences, State, Step
 from .arrays import FLOAT32, resized
 from .replay import Replay
 from .rows import NONE
@@ -53,7 +53,7 @@ class SequenceReplay(Replay):
             if time and (time + self._burn_in) % self._length == 0:
                 self._stored_states[row % log.size] = self.states[env].copy()
 
-    def sample(self, batch_size: int) -> Sequences:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def sample(self, batch_size: int) -> Batch:
         """Draw this many sequences. One whose first state is not known starts from zeros."""
         log, (drawn, weights) = self._log, self._draw(batch_size)
         reach = log.horizon[0] if log.horizon else self._layout["n_step"]
@@ -73,14 +73,15 @@ class SequenceReplay(Replay):
         (ids, actions, rewards, discounts, masks, next_masks), age, weight = log.read(slots, weights)
         self._count(len(slots), age, weight)
         unknown = np.zeros(self.states.shape[1], FLOAT32)
-        return Sequences(
-            *(ids, actions, rewards, discounts, weights, masks, next_masks),
-            spans=self._times[log.next_slots] - self._times[slots],
-            observations=log.stacks(rows),
-            taken=log.field("action", rows),
+        sequences = Sequences(
             lengths=np.array(lengths),
             states=np.stack([self._stored_states.get(int(each[0]), unknown) for each in stretches]),
+            taken=log.field("action", rows),
+            spans=self._times[log.next_slots] - self._times[slots],
         )
+        stacks = log.stacks(rows)
+        batch = Batch(ids, stacks, actions, rewards, discounts, stacks[:0], weights, masks, next_masks)
+        return batch._replace(sequences=sequences)
 
     def update(self, ids: ArrayLike, errors: ArrayLike) -> None:
         """Report the latest batch's errors. All steps of a sequence get that sequence's error."""

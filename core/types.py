@@ -109,11 +109,27 @@ class Step(NamedTuple):
     """[envs], true where the episode ended, for whatever reason."""
 
 
+class Sequences(NamedTuple):
+    """How a batch's transitions lie in sequences, whose rows are end to end, with no padding.
+
+    Each sequence has its burn-in rows, then its transitions' rows, then further rows to bootstrap from.
+    """
+
+    lengths: np.ndarray
+    """[sequences, 3]: each sequence's numbers of burn-in rows, of transitions and of further rows."""
+    states: np.ndarray
+    """[sequences, state]: the actor's state at each sequence's first row."""
+    taken: np.ndarray
+    """[rows]: the action that was taken from each row. It is undefined in a sequence's last row."""
+    spans: np.ndarray
+    """[batch]: how many rows after its own each transition bootstraps from."""
+
+
 class Batch(NamedTuple):
     """Transitions. The target of each is `reward + discount * value(next_observation)`."""
 
     ids: np.ndarray
-    """[batch]. An id is never reused. Those of a data set's transitions are negative."""
+    """[batch]. A buffer never reuses an id."""
     observations: np.ndarray
     """[batch, *stack]"""
     actions: np.ndarray
@@ -132,32 +148,10 @@ class Batch(NamedTuple):
     """[batch, actions]"""
     replies: np.ndarray | None = None
     """[batch]: the action that followed, which in a game is the opponent's. -1 if the episode had ended."""
-
-
-class Sequences(NamedTuple):
-    """A batch of sequences for a recurrent network. Their rows lie end to end, with no padding.
-
-    Each sequence has its burn-in rows, then its transitions' rows, then further rows to bootstrap from.
-    """
-
-    ids: np.ndarray
-    """[transitions], as are the next six fields."""
-    actions: np.ndarray
-    rewards: np.ndarray
-    discounts: np.ndarray
-    weights: np.ndarray
-    masks: np.ndarray | None
-    next_masks: np.ndarray | None
-    spans: np.ndarray
-    """[transitions]: how many rows after its own each transition bootstraps from."""
-    observations: np.ndarray
-    """[rows, *stack]"""
-    taken: np.ndarray
-    """[rows]: the action that was taken from each row. It is undefined in a sequence's last row."""
-    lengths: np.ndarray
-    """[sequences, 3]: each sequence's numbers of burn-in rows, of transitions and of further rows."""
-    states: np.ndarray
-    """[sequences, state]: the actor's state at each sequence's first row."""
+    recorded: np.ndarray | None = None
+    """[batch]: true where a transition comes from a data set. It is None if none does."""
+    sequences: Sequences | None = None
+    """For a recurrent network. `observations` then holds all the rows, and `next_observations` is empty."""
 
 
 def smallest_capacity(envs: int, n_step: int, history: int) -> int:

@@ -15,6 +15,9 @@ Parameters = dict[str, Tensor]
 
 
 class Optimizer(Stateful, Protocol):
+    inner: Any = None
+    """The `torch.optim.Optimizer` that this one wraps, if any. It may have a part's optional methods."""
+
     def step(self, gradients: Sequence[Tensor], lr: float) -> Tensor:
         """Take a step, and return the gradient's norm before clipping. Call it under `no_grad`."""
         ...
@@ -29,7 +32,7 @@ def clip_by_norm(gradients: Sequence[Tensor], clip: float | None) -> tuple[list[
     return list(torch._foreach_mul(list(gradients), (clip / (norm + 1e-6)).clamp(max=1.0))), norm  # pyright: ignore[reportPrivateImportUsage]
 
 
-class TorchOptimizer:
+class TorchOptimizer(Optimizer):
     """Any `torch.optim.Optimizer`, which `make` builds from a list of parameters."""
 
     def __init__(
@@ -54,7 +57,7 @@ class TorchOptimizer:
         self.inner.load_state_dict(unpack(state["optimizer"]))
 
 
-class Adam:
+class Adam(Optimizer):
     """The default optimizer: Adam with its usual betas and no weight decay, on torch's fused kernel.
 
     `torch.optim.Adam` runs the same kernel, but its first use imports the compiler stack, which takes longer

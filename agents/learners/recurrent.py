@@ -1,14 +1,11 @@
 """Learning from sequences: Kapturowski et al. 2019, "Recurrent Experience Replay" (R2D2)."""
 
-from typing import Any
-
 import numpy as np
 import torch
-from torch import Tensor
 
-from ...core.types import Sequences
-from ..networks.recurrent import RecurrentQNetwork
-from ..tensors import tensor
+from ...core.types import Batch, Sequences
+from ..backups import Transitions
+from ..networks.recurrent import RecurrentQNetwork, UnrolledInputs
 from .torch_learner import TorchLearner
 
 
@@ -24,42 +21,35 @@ class RecurrentLearner(TorchLearner):
         with self._own_randomness(), self._kernels():
             return self._networks[0].q_values(stacks, self._rng, states)
 
-    def update(self, batch: Any, lr: float) -> tuple[np.ndarray, np.ndarray]:
-        """Take a step on `Sequences`. Every loss is a mean over sequences, of the mean over their steps."""
-        counts = batch.lengths[:, 1]
-        self._shares = np.repeat(counts.mean() / counts, counts).astype(np.float32)
-        try:
-            return super().update(batch._replace(weights=batch.weights * self._shares), lr)
-        finally:
-            for network in self._networks:
-                network.set_features()
-
-    def _mean(self, losses: Tensor) -> Tensor:
-        return (losses * tensor(self._shares, losses.device)).mean()
-
-    def _input_arrays(self, batch: Any) -> list[np.ndarray]:
-        online = self._networks[0]
-        is_trained = np.repeat(np.tile([False, True, False], len(batch.lengths)), batch.lengths.ravel())
-        rows = np.flatnonzero(is_trained)
-        units, last_actions = batch.states[:, : online.memory_size], _last_actions(batch, online.actions)
-        return [online.to_send(batch.observations), units, last_actions, rows, rows + batch.spans]
-
-    def _received(self, batch: Any, sent: list[Tensor]) -> tuple[Tensor, Tensor]:
-        online, (stacks, units, last_actions, rows, next_rows) = self._networks[0], sent
-        burn_in, trained, later = batch.lengths.T
-        lengths = np.stack([burn_in, trained + later], 1)
+    def prepare_batch(self, batch: Batch) -> Transitions:
+        """Unroll the sequences. Every loss is then a mean over sequences, of the mean over their steps."""
+        online, sequences = self._networks[0], batch.sequences
+        assert sequences is not None
+        burn_in, trained, later = sequences.lengths.T
+        shares = np.repeat(trained.mean() / trained, trained).astype(np.float32)
+        is_trained = np.repeat(np.tile([False, True, False], len(trained)), sequences.lengths.ravel())
+        places = np.flatnonzero(is_trained)
+        fields, (stacks, units, last_actions, rows, next_rows, sent_shares) = self._send(
+            batch._replace(weights=batch.weights * shares),
+            online.to_send(batch.observations),
+            sequences.states[:, : online.memory_size],
+            _last_actions(sequences, online.actions),
+            places,
+            places + sequences.spans,
+            shares,
+        )
         x, units = online.received(stacks), units.clone()  # The CPU's BLAS may round by alignment.
-        observations, next_observations = x[rows], x[next_rows]
+        now, following = UnrolledInputs.of(x[rows]), UnrolledInputs.of(x[next_rows])
         for network in self._networks:
             with torch.set_grad_enabled(network is online):
-                features = network.unroll(x, last_actions, units, lengths)
-                network.set_features((observations, features[rows]), (next_observations, features[next_rows]))
-        return observations, next_observations
+                features = network.unroll(x, last_actions, units, np.stack([burn_in, trained + later], 1))
+                now.features[network], following.features[network] = features[rows], features[next_rows]
+        return Transitions(now, next_observations=following, shares=sent_shares, **fields)
 
 
-def _last_actions(batch: Sequences, actions: int) -> np.ndarray:
+def _last_actions(sequences: Sequences, actions: int) -> np.ndarray:
     """Return the action before each row, one-hot. A sequence's first row takes it from its stored state."""
-    one_hot = (np.roll(batch.taken, 1)[:, None] == np.arange(actions)).astype(np.float32)
-    sizes = batch.lengths.sum(1)
-    one_hot[np.cumsum(sizes) - sizes] = batch.states[:, -actions:]
+    one_hot = (np.roll(sequences.taken, 1)[:, None] == np.arange(actions)).astype(np.float32)
+    sizes = sequences.lengths.sum(1)
+    one_hot[np.cumsum(sizes) - sizes] = sequences.states[:, -actions:]
     return one_hot

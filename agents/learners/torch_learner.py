@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from ...core.config.agent import DqnSection
 from ...core.seeds import generator
 from ...core.types import Batch, State, Weights
-from ..backups import Backup, RecordedTransitions, Transitions, require_legal
+from ..backups import Backup, Transitions, require_legal
 from ..losses.base import WeightedLoss
 from ..networks import onednn
 from ..networks.encoders import CustomEncoder
@@ -20,11 +20,26 @@ from ..networks.layers import Dense, DrawnAhead
 from ..networks.q_network import QNetwork
 from ..parts import Context, is_user_defined, prepare
 from ..tensors import on_gpu, seeded_torch, tensors
-from .base import UPDATE_STATISTICS
+from .base import Q_MEAN, TD_ERROR, UPDATE_STATISTICS, Learner
 from .optimizers import Adam, Optimizer, Parameters
 
 
-class TorchLearner:
+class Fit(NamedTuple):
+    """How well the online network fits a batch."""
+
+    loss: Tensor
+    """The scalar to descend."""
+    errors: Tensor
+    """[batch]: the errors for priorities."""
+    taken: Tensor
+    """[batch, atoms]: the outputs of the actions that were taken."""
+    expected: Tensor
+    """[batch]: the Q values that the targets stand for."""
+    further: list[Tensor]
+    """The mean of each further loss, before its weight."""
+
+
+class TorchLearner(Learner):
     """Trains an online network against a target network. `update` is the whole algorithm.
 
     `context` is passed to the `prepare` methods of the backup and the losses. With `bootstraps=False`, a
@@ -43,10 +58,10 @@ class TorchLearner:
         bootstraps: bool = True,
     ) -> None:
         self._bootstraps = bootstraps
-        self.online, self.target = make_network(), make_network().requires_grad_(False)
-        self.target.units = self.online.units
+        self._online, self.target = make_network(), make_network().requires_grad_(False)
+        self.units = self.target.units = self.online.units
         self._backup, self.losses, self._double = backup, dict(losses or {}), agent.double
-        self._rng = self._noise = generator(seed, "learner")
+        self._rng = generator(seed, "learner")
         self._noise_size = sum(each.noise_size for each in self.online.modules() if isinstance(each, Dense))
         self._own_parts: dict[str, Any] = {"backup": backup}
         self._own_parts |= {name: each.loss for name, each in self.losses.items()}
@@ -55,38 +70,49 @@ class TorchLearner:
         self.parameters = self._trained_parameters()
         self.optimizer = self._make_optimizer(self.parameters)
         self._gradients: list[Tensor] = []
-        self.statistic_names = (*UPDATE_STATISTICS[:4], *self.online.head.statistic_names, *self.losses)
+        self.statistic_names = (*UPDATE_STATISTICS, *self.online.head.statistic_names, *self.losses)
         is_custom = isinstance(self.online.encoder, CustomEncoder)
         self._runs_user_code = is_custom or any(map(is_user_defined, self.parts.values()))
         self.sync_target(1.0)
         _keep_freed_memory()
 
-    def update(self, batch: Batch, lr: float) -> tuple[np.ndarray, np.ndarray]:
-        head, size = self.online.head, len(batch.actions)
-        with self._own_randomness(), self._kernels(), torch.enable_grad():
-            transitions, self._noise = self.on_device(batch), self._noise_of_an_update()
-            target, expected = self.targets(transitions)
-            taus = head.fractions(size, self._rng)
-            outputs = self.online(transitions.observations, taus, self._noise)
-            index = transitions.actions.view(size, 1, 1).expand(size, 1, outputs.shape[2])
-            taken = outputs.gather(1, index).squeeze(1)
-            losses, errors = head.loss(taken, target, taus)
-            loss, auxiliary = losses.dot(transitions.weights / size), []
-            for weight, auxiliary_loss in self.losses.values():
-                auxiliary.append(self._mean(auxiliary_loss(transitions, head.mean(outputs), self.online)))
-                loss = loss + weight * auxiliary[-1]
-            norm = self._descend(loss, lr)
-            with torch.no_grad():
-                q = head.mean(taken)
-                scalars = [loss, q.sum(), q.dist(expected, 1), norm, *head.statistics(expected), *auxiliary]
-                report = torch.cat([errors, torch.stack(scalars)]).cpu().numpy()  # One wait for a GPU.
-        statistics = report[size:].astype(np.float64)
-        statistics[1:3] /= size
-        return report[:size], statistics
+    @property
+    def online(self) -> QNetwork:
+        return self._online
 
-    def targets(self, batch: Transitions) -> tuple[Tensor, Tensor]:
+    def update(self, batch: Batch, lr: float) -> tuple[np.ndarray, np.ndarray]:
+        with self._own_randomness(), self._kernels(), torch.enable_grad():
+            transitions = self.prepare_batch(batch)
+            fit = self.loss(transitions, self._noise_of_an_update())
+            norm = self.descend(fit.loss, lr)
+            return self._report(fit, norm)
+
+    def prepare_batch(self, batch: Batch) -> Transitions:
+        """Return a batch as the networks and the parts take it."""
+        network = self.online
+        stacks = network.to_send(batch.observations), network.to_send(batch.next_observations)
+        fields, (now, later) = self._send(batch, *stacks)
+        return Transitions(network.received(now), next_observations=network.received(later), **fields)
+
+    def loss(self, batch: Transitions, rng: np.random.Generator) -> Fit:
+        """Compute the loss, and change nothing of the learner. All noise and taus are drawn from `rng`."""
+        head, size = self.online.head, len(batch.actions)
+        target, expected = self.targets(batch, rng)
+        taus = head.fractions(size, rng)
+        outputs = self.online(batch.observations, taus, rng)
+        index = batch.actions.view(size, 1, 1).expand(size, 1, outputs.shape[2])
+        taken = outputs.gather(1, index).squeeze(1)
+        losses, errors = head.loss(taken, target, taus)
+        loss, further = losses.dot(batch.weights / size), []
+        for weight, further_loss in self.losses.values():
+            losses = further_loss(batch, head.mean(outputs), self.online)
+            further.append((losses if batch.shares is None else losses * batch.shares).mean())
+            loss = loss + weight * further[-1]
+        return Fit(loss, errors, taken, expected, further)
+
+    def targets(self, batch: Transitions, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Return the head's target [batch, atoms], and the Q value [batch] that it stands for."""
-        head, rng = self.target.head, self._noise
+        head = self.target.head
         if not self._bootstraps:
             shape = len(batch.rewards), self.target.actions, head.atoms
             outputs, policy = batch.rewards.new_zeros(shape), batch.rewards.new_full(shape[:2], 1 / shape[1])
@@ -101,28 +127,13 @@ class TorchLearner:
                 next_values = self.target.values(batch.next_observations, rng)
         # The gradient reaches a backup's own parameters through the target, and nothing else does.
         with torch.set_grad_enabled(isinstance(self._backup, nn.Module)):
-            policy, rewards = self._backup(batch, next_values, self._target_values)
+            policy, rewards = self._backup(batch, next_values, partial(self._target_values, rng))
             if is_user_defined(self._backup):
                 require_legal(self._backup, policy, batch.next_masks)
             expected = torch.addcmul(rewards, batch.discounts, (policy * values).sum(1))
             return head.target_with_mean(expected, outputs, policy, rewards, batch.discounts), expected
 
-    def _noise_of_an_update(self) -> np.random.Generator:
-        """Return the generator for an update's noisy layers, which a GPU gets in as few copies as it can."""
-        if not self._noise_size or self.online.device.type == "cpu":
-            return self._rng
-        draws_taus = self.online.head.embedding > 0  # They come between the passes' noise.
-        passes = 1 + self._bootstraps * (1 + self._double)
-        return DrawnAhead(self._rng, self._noise_size, 1 if draws_taus else passes)
-
-    def _mean(self, losses: Tensor) -> Tensor:
-        return losses.mean()
-
-    def _target_values(self, observations: Tensor) -> Tensor:
-        with torch.no_grad():
-            return self.target.values(observations, self._noise)
-
-    def _descend(self, loss: Tensor, lr: float) -> Tensor:
+    def descend(self, loss: Tensor, lr: float) -> Tensor:
         """Take the optimizer's step, and return the gradient's norm."""
         self._gradients = []  # Free the old gradients first, so that the new ones reuse their memory.
         for parameter in self.parameters.values():
@@ -136,6 +147,31 @@ class TorchLearner:
         ]
         with torch.no_grad():
             return self.optimizer.step(self._gradients, lr)
+
+    def _report(self, fit: Fit, norm: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """Return the errors and the statistics, which come from a GPU in one wait."""
+        head, size = self.online.head, len(fit.errors)
+        with torch.no_grad():
+            q = head.mean(fit.taken)
+            scalars = [fit.loss, q.sum(), q.dist(fit.expected, 1), norm]
+            scalars += [*head.statistics(fit.expected), *fit.further]
+            report = torch.cat([fit.errors, torch.stack(scalars)]).cpu().numpy()
+        statistics = report[size:].astype(np.float64)
+        statistics[Q_MEAN] /= size
+        statistics[TD_ERROR] /= size
+        return report[:size], statistics
+
+    def _noise_of_an_update(self) -> np.random.Generator:
+        """Return the generator for an update's noisy layers, which a GPU gets in as few copies as it can."""
+        if not self._noise_size or self.online.device.type == "cpu":
+            return self._rng
+        draws_taus = self.online.head.embedding > 0  # They come between the passes' noise.
+        passes = 1 + self._bootstraps * (1 + self._double)
+        return DrawnAhead(self._rng, self._noise_size, 1 if draws_taus else passes)
+
+    def _target_values(self, rng: np.random.Generator, observations: Tensor) -> Tensor:
+        with torch.no_grad():
+            return self.target.values(observations, rng)
 
     def acting_values(self, stacks: np.ndarray) -> np.ndarray:
         with self._own_randomness(), self._kernels():
@@ -154,11 +190,10 @@ class TorchLearner:
 
     @property
     def parts(self) -> dict[str, Any]:
-        """The exchangeable parts by name, for their optional methods to be called."""
         heads = {"head": self.online.head}
         if self.target.head is not self.online.head:
             heads["target_head"] = self.target.head
-        inner = getattr(self.optimizer, "inner", None)  # The default Adam has none of those methods.
+        inner = self.optimizer.inner
         return heads | self._own_parts | ({} if inner is None else {"optimizer": inner})
 
     def gradients(self) -> Weights:
@@ -193,33 +228,24 @@ class TorchLearner:
             state, self.optimizer = self.optimizer.state(), self._make_optimizer(self.parameters)
             self.optimizer.load_state(state)
 
-    def _input_arrays(self, batch: Batch) -> list[np.ndarray]:
-        """Return what `_received` needs on the device."""
-        return [self.online.to_send(batch.observations), self.online.to_send(batch.next_observations)]
-
-    def _received(self, batch: Batch, sent: list[Tensor]) -> tuple[Tensor, Tensor]:
-        return self.online.received(sent[0]), self.online.received(sent[1])
-
-    def on_device(self, batch: Batch) -> Transitions:
-        """Send a whole batch to the device in one copy."""
+    def _send(self, batch: Batch, *others: np.ndarray) -> tuple[dict[str, Any], list[Tensor]]:
+        """Send to the device, in one copy, a batch's fields but for its observations, and other arrays."""
         discounts, next_masks = batch.discounts, batch.next_masks
         if next_masks is not None:  # A state with no legal action has nothing to bootstrap from.
             stuck = ~next_masks.any(1, keepdims=True)
             discounts, next_masks = discounts * ~np.ravel(stuck), next_masks | stuck
-        recorded = batch.ids < 0 if batch.ids[-1] < 0 else None  # A data set's transitions come last.
-        fields = [batch.actions, batch.rewards, discounts, batch.weights, batch.masks, next_masks, recorded]
-        arrays = [array for array in fields if array is not None] + self._input_arrays(batch)
-        sent = iter(tensors(arrays, self.online.device))
-        moved: list[Any] = [None if array is None else next(sent) for array in fields]
-        actions, rewards, discounts, weights, masks, next_masks, recorded = moved
-        observations, next_observations = self._received(batch, list(sent))
-        transitions = Transitions(
-            observations, actions, rewards, discounts, next_observations, weights, masks, next_masks
-        )
-        if recorded is not None:
-            transitions = RecordedTransitions(*transitions)
-            transitions.recorded = recorded
-        return transitions
+        fields = {
+            "actions": batch.actions,
+            "rewards": batch.rewards,
+            "discounts": discounts,
+            "weights": batch.weights,
+            "masks": batch.masks,
+            "next_masks": next_masks,
+            "recorded": batch.recorded,
+        }
+        arrays = [array for array in fields.values() if array is not None]
+        sent = iter(tensors([*arrays, *others], self.online.device))
+        return {name: None if array is None else next(sent) for name, array in fields.items()}, list(sent)
 
     def _own_randomness(self) -> AbstractContextManager[None]:
         """Seed torch's global generators from the run, for a user's dropout or `torch.rand`."""

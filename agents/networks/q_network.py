@@ -11,6 +11,7 @@ from ...core.config.agent import DqnSection
 from ...core.seeds import generator
 from ...core.types import Spaces, Weights
 from ..heads import Head
+from ..learners.base import QFunction
 from ..parts import method_of
 from ..tensors import tensors
 from ..units.units import Units, learned
@@ -19,7 +20,7 @@ from .layers import Dense
 from .layout import Layer, action_outputs, dense_layout, initial_weights
 
 
-class QNetwork(nn.Module):
+class QNetwork(nn.Module, QFunction):
     """Maps observations to a head's outputs, through an encoder, a trunk, and one or two (dueling) streams.
 
     Its layers are ordinary torch modules, so hooks fire on them and their parameters can be replaced.
@@ -107,7 +108,6 @@ class QNetwork(nn.Module):
             return self.units.q_values(self.values(self.inputs(stacks), noise).cpu().numpy())
 
     def hidden_activations(self, stacks: np.ndarray) -> list[np.ndarray]:
-        """Return the output [..., units] of each hidden dense layer, without noise."""
         found: list[Tensor] = []
         with ExitStack() as hooks:
             for layer in (*self.trunk, *self.action[:-1], *self.value[:-1]):

@@ -1,6 +1,7 @@
 """A Q network with memory: Hausknecht and Stone 2015, "Deep Recurrent Q-Learning", with R2D2's inputs."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,6 +20,26 @@ _LONGEST_FIRST_MEMORY = 200
 """The units start with time scales of up to this many steps (Tallec and Ollivier 2018)."""
 
 
+class UnrolledInputs(Tensor):
+    """Inputs that carry each network's features for them, which depend on the steps before.
+
+    They are a tensor so that a user's part can treat them as any observations. What is computed from them is
+    a plain tensor, since the features would not be its own.
+    """
+
+    __torch_function__: Any = torch._C._disabled_torch_function_impl  # pyright: ignore[reportPrivateUsage]
+    features: dict[QNetwork, Tensor]
+
+    @classmethod
+    def of(cls, x: Tensor) -> "UnrolledInputs":
+        inputs = x.as_subclass(cls)
+        inputs.features = {}
+        return inputs
+
+    def __deepcopy__(self, memo: Any) -> Tensor:
+        return self.clone()
+
+
 class RecurrentQNetwork(QNetwork):
     """A GRU reads the trunk's output and the last action. The streams read that output and the GRU's units.
 
@@ -32,7 +53,6 @@ class RecurrentQNetwork(QNetwork):
             self.memory = nn.GRU(self.feature_size - size + self.actions, size)
             update_gates = self.memory.get_parameter("bias_hh_l0")[size : 2 * size]
             update_gates.uniform_(-1, math.log(_LONGEST_FIRST_MEMORY))
-        self._known_features: list[tuple[Tensor, Tensor]] = []
 
     def step(
         self, x: Tensor, states: Tensor, noise: np.random.Generator | None = None
@@ -88,14 +108,9 @@ class RecurrentQNetwork(QNetwork):
     def _index(self, places: np.ndarray) -> Tensor:
         return tensor(places, self.device)
 
-    def set_features(self, *pairs: tuple[Tensor, Tensor]) -> None:
-        """Set the pairs (inputs, their features from `unroll`) that `features` looks up, or clear them."""
-        self._known_features = list(pairs)
-
     def features(self, x: Tensor) -> Tensor:
-        for inputs, features in self._known_features:
-            if x is inputs:
-                return features
+        if isinstance(x, UnrolledInputs) and self in x.features:
+            return x.features[self]
         raise RunError(
             "with agent.memory, a value depends on the steps before. So the network takes batch.observations "
             "and batch.next_observations themselves, and no other tensor."

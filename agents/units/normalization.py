@@ -11,8 +11,7 @@ from ..learners.base import Learner
 from ..networks.layout import with_scaled_outputs, with_stretched_support
 from ..parts import Parts
 from .normalizers import ObservationNormalizer, RewardNormalizer
-from .support import guard_of
-from .units import Units
+from .support import SupportGuard
 
 
 class Normalization:
@@ -25,7 +24,7 @@ class Normalization:
         self, config: DqnSection, spaces: Spaces, learner: Learner, parts: Parts, bootstraps: bool
     ) -> None:
         self._learner, self._parts = learner, parts
-        self.units: Units = getattr(learner.online, "units", None) or Units(spaces)
+        self.units = learner.units
         self._observations, self._rewards = None, None
         if config.normalize_observations and any(part.dtype != "bool" for part in spaces.parts):
             self._observations = ObservationNormalizer(spaces, config.network, self.units)
@@ -38,7 +37,10 @@ class Normalization:
         if config.normalize_rewards and not (support and support.is_given):  # That is in the task's units.
             self._rewards = RewardNormalizer()
         self._has_learned = config.init_from is not None
-        self.guard = guard_of(head, support, self.units, bootstraps) if support else None
+        self.guard = None
+        if support and not support.clip_returns and "support_low" in head.statistic_names:
+            place = learner.statistic_names.index("support_low")
+            self.guard = SupportGuard(head.value_range, self.units, place, not support.is_given, bootstraps)
         self._trained_scale = np.ones(())
         """The scale of the latest update. Another one in the units has come with loaded weights."""
         self._least_scale = np.zeros(())

@@ -1,11 +1,9 @@
 """Keeps the returns within the support of C51 or HL-Gauss: a default one widens, and a given one stops."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ...core.config.parts import SupportHead
 from ...core.errors import RunError
 from ...core.kernels.jit import lean_kernel
 from ...core.kernels.program import Call
@@ -27,9 +25,6 @@ _NOISE = 1.05
 _SMALLEST_WIDENING = 1.1
 _AT_END = 0.05
 """A target this near an end of the support, as a share of its width, has run into that end."""
-
-_OF_HEAD = 4
-"""The place in a learner's statistics of the first that is the head's own."""
 
 _BOUND, _LOW_RETURN, _HIGH_RETURN, _LOW_PLACE, _HIGH_PLACE = range(5)
 """What has been seen: the size that no return can exceed, the lowest and the highest return that are certain
@@ -130,11 +125,3 @@ class SupportGuard:
 
     def load_state(self, state: State) -> None:
         self._seen[:] = state["seen"]
-
-
-def guard_of(head: Any, support: SupportHead, units: Units, bootstraps: bool) -> SupportGuard | None:
-    """Return the guard of a head that has a support, unless it is meant to cut returns off."""
-    if support.clip_returns or "support_low" not in head.statistic_names:
-        return None
-    place = _OF_HEAD + head.statistic_names.index("support_low")
-    return SupportGuard(head.value_range, units, place, not support.is_given, bootstraps)

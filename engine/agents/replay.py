@@ -6,6 +6,7 @@ from ...agents import dormant
 from ...agents.algorithm import Algorithm
 from ...agents.learners.base import QFunction
 from ...buffers import Replay
+from ...buffers.recorded import WithRecorded
 from ...core.config.rules import horizon_at, is_annealed
 from ...core.config.schedule import periods_crossed
 from ...core.config.schema import Config
@@ -16,7 +17,7 @@ _MOST_FIRST_ROUNDS = 10
 
 
 class ReplayAgent:
-    def __init__(self, config: Config, algorithm: Algorithm, replay: Replay) -> None:
+    def __init__(self, config: Config, algorithm: Algorithm, replay: Replay | WithRecorded) -> None:
         self.algorithm, self._replay, self._train = algorithm, replay, config.train
         self._config, self._is_annealed = config, is_annealed(config)
         self._actor = algorithm.make_actor(config.env.copies)

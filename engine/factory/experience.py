@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def agent_for(
     )
     if data:
         recorded = _dataset_buffer(config, code, spaces, make, data, dqn)
-        replay = cast(Replay, WithRecorded(live, recorded, buffer.dataset_share, config.train.warmup))
+        replay = WithRecorded(live, recorded, buffer.dataset_share, config.train.warmup)
     agent = ReplayAgent(config, dqn, replay)
     if isinstance(live, SequenceReplay):
         live.states = agent.states

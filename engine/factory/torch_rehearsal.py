@@ -32,7 +32,7 @@ def rehearse_learner(config: Config, code: UserCode, spaces: Spaces) -> None:
     Parts(parts).set_reward_scale(1.0)  # This also tells them the step, as a run does before it calls them.
     batch = made_up_batch(config, spaces, network, rng)
     with seeded_torch(rng, network.device):
-        transitions = learner.on_device(batch)
+        transitions = learner.prepare_batch(batch)
         trials = [
             (HEAD, "agent.head", network.head, partial(_try_head, learner, transitions)),
             (BACKUP, "agent.backup", parts["backup"], partial(_try_backup, learner, transitions)),
@@ -62,7 +62,7 @@ def rehearse_learner(config: Config, code: UserCode, spaces: Spaces) -> None:
         learner.load_state(learner.state())
 
 
-def made_up_batch(config: Config, spaces: Spaces, network: QNetwork, rng: np.random.Generator) -> Any:
+def made_up_batch(config: Config, spaces: Spaces, network: QNetwork, rng: np.random.Generator) -> Batch:
     """Return a small batch of the kind that the run's learner gets."""
     # A batch as long as another axis would hide a transposed result.
     size = next(size for size in (5, 6, 7) if size not in (network.actions, network.head.atoms))
@@ -70,31 +70,23 @@ def made_up_batch(config: Config, spaces: Spaces, network: QNetwork, rng: np.ran
     rewards, ones = rng.random(size, np.float32), np.ones(size, np.float32)
     stacks, next_stacks = made_up_stacks(spaces, size, rng), made_up_stacks(spaces, size, rng)
     actions = rng.integers(network.actions, size=size)
-    ids = np.arange(size) - size * bool(config.buffer.dataset)
-    batch: Any = Batch(ids, stacks, actions, rewards, 0.9 * ones, next_stacks, ones, masks, masks)
+    batch = Batch(np.arange(size), stacks, actions, rewards, 0.9 * ones, next_stacks, ones, masks, masks)
+    if config.buffer.dataset:
+        batch = batch._replace(recorded=np.ones(size, bool))
     if memory := config.dqn.memory_size:
         batch = _as_one_sequence(batch, memory + network.actions)
     return batch
 
 
-def _as_one_sequence(batch: Batch, state_size: int) -> Sequences:
-    size = len(batch.ids)
-    return Sequences(
-        *(
-            batch.ids,
-            batch.actions,
-            batch.rewards,
-            batch.discounts,
-            batch.weights,
-            batch.masks,
-            batch.next_masks,
-        ),
-        spans=np.ones(size, np.int64),
-        observations=np.concatenate([batch.observations, batch.next_observations[:1]]),
-        taken=np.append(batch.actions, 0),
+def _as_one_sequence(batch: Batch, state_size: int) -> Batch:
+    size, rows = len(batch.ids), np.concatenate([batch.observations, batch.next_observations[:1]])
+    sequences = Sequences(
         lengths=np.array([[0, size, 1]]),
         states=np.zeros((1, state_size), np.float32),
+        taken=np.append(batch.actions, 0),
+        spans=np.ones(size, np.int64),
     )
+    return batch._replace(observations=rows, next_observations=rows[:0], sequences=sequences)
 
 
 def _try_head(learner: TorchLearner, batch: Transitions) -> None:

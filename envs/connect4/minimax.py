@@ -4,10 +4,11 @@ The network's output `moves * a + b` is the value of that pair. These classes re
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from ...agents.learners.base import UPDATE_STATISTICS, Learner, QFunction
+from ...agents.learners.base import Learner, QFunction
 from ...core.types import Batch, State, Weights
 
 LegalPairs = Callable[[np.ndarray], np.ndarray]
@@ -17,12 +18,15 @@ _ILLEGAL = -1.0
 """The value of a move that has no legal pair. No output was trained for it."""
 
 
-class WorstReply:
+class WorstReply(QFunction):
     """A Q function in which a move is worth what it gets against the best legal reply."""
 
     def __init__(self, network: QFunction, legal_pairs: LegalPairs) -> None:
-        self.network, self._legal_pairs = network, legal_pairs
-        self.units = getattr(network, "units", None)
+        self._network, self._legal_pairs = network, legal_pairs
+
+    @property
+    def network(self) -> QFunction:
+        return self._network
 
     def reduce(self, pair_values: np.ndarray, stacks: np.ndarray) -> np.ndarray:
         legal = self._legal_pairs(stacks)
@@ -38,15 +42,25 @@ class WorstReply:
     def load_weights(self, weights: Weights) -> None:
         self.network.load_weights(weights)
 
+    def hidden_activations(self, stacks: np.ndarray) -> list[np.ndarray]:
+        return self.network.hidden_activations(stacks)
 
-class MinimaxLearner:
+
+class MinimaxLearner(Learner):
     """Wraps a learner over pairs that has the `MaxMin` backup. Batches must span an even number of plies."""
 
     def __init__(self, learner: Learner, legal_pairs: LegalPairs) -> None:
         self._learner, self._legal_pairs = learner, legal_pairs
-        self.online = WorstReply(learner.online, legal_pairs)
-        self.parts = getattr(learner, "parts", {})
-        self.statistic_names = getattr(learner, "statistic_names", UPDATE_STATISTICS)
+        self._online = WorstReply(learner.online, legal_pairs)
+        self.units, self.statistic_names = learner.units, learner.statistic_names
+
+    @property
+    def online(self) -> WorstReply:
+        return self._online
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        return self._learner.parts
 
     def acting_values(self, stacks: np.ndarray) -> np.ndarray:
         return self.online.reduce(self._learner.acting_values(stacks), stacks)

@@ -127,7 +127,7 @@ def test_a_munchausen_update_matches_numpy(temperature, double, backend):
         return (weights["action.0.weight"].astype(float) @ x + weights["action.0.bias"])[mask]
 
     expected = []
-    for _, x, action, reward, discount, next_x, _, mask, next_mask in zip(*batch[:-1], strict=True):
+    for _, x, action, reward, discount, next_x, _, mask, next_mask in zip(*batch[:9], strict=True):
         taken = np.count_nonzero(mask[:action])
         bonus = 0.9 * max(temperature * log_softmax(q(target, x, mask) / temperature)[taken], -0.7)
         value = temperature * logsumexp(q(target, next_x, next_mask) / temperature)

@@ -12,7 +12,7 @@ from run_kit import assert_same_run, kill_after_checkpoint, small_run, write_con
 from rlrun.agents.actor import Actor
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError
-from rlrun.core.types import Sequences, Spaces
+from rlrun.core.types import Batch, Sequences, Spaces
 from rlrun.engine.factory.agents import DqnFactory
 from rlrun.engine.storage.folder import RunFolder
 from rlrun.experiments import compare
@@ -28,8 +28,8 @@ def random_sequences(rng, lengths):
     spans = np.concatenate([np.full(trained, later) for _, trained, later in lengths])
     ones, states = np.ones(count, np.float32), rng.normal(size=(len(lengths), 7)).astype(np.float32)
     observations, taken = rng.normal(size=(rows, 5)).astype(np.float32), rng.integers(3, size=rows)
-    fields = np.arange(count), rng.integers(3, size=count), ones, 0.9 * ones, ones, None, None
-    return Sequences(*fields, spans, observations, taken, lengths, states)
+    fields = np.arange(count), observations, rng.integers(3, size=count), ones, 0.9 * ones, observations[:0]
+    return Batch(*fields, ones, sequences=Sequences(lengths, states, taken, spans))
 
 
 def test_training_sees_the_values_that_an_actor_would():
@@ -37,10 +37,10 @@ def test_training_sees_the_values_that_an_actor_would():
     learner.update(
         batch := random_sequences(np.random.default_rng(0), [(0, 4, 1), (3, 1, 2), (1, 6, 3)]), 0.1
     )
-    transitions = learner.on_device(batch)
+    transitions, (lengths, states, taken, _) = learner.prepare_batch(batch), batch.sequences
     for network in (learner.online, learner.target):
         acted, now, later, row = [], [], [], 0
-        for (refreshing, trained, ahead), state in zip(batch.lengths, batch.states, strict=True):
+        for (refreshing, trained, ahead), state in zip(lengths, states, strict=True):
             actor = Actor(SPACES, 1, network.q_values, 4)
             actor.load_state({"history": batch.observations[row], "memory": state})
             now += range(row + refreshing, row + refreshing + trained)
@@ -48,7 +48,7 @@ def test_training_sees_the_values_that_an_actor_would():
             for _ in range(refreshing + trained + ahead):
                 acted.append(actor.q_values()[0])
                 row += 1
-                actor.observe(batch.observations[row % len(batch.taken)][None], batch.taken[row - 1 : row])
+                actor.observe(batch.observations[row % len(taken)][None], taken[row - 1 : row])
         for inputs, rows in ((transitions.observations, now), (transitions.next_observations, later)):
             np.testing.assert_allclose(network.values(inputs).detach(), np.array(acted)[rows], atol=1e-5)
 
@@ -60,10 +60,11 @@ def test_each_sequence_counts_the_same_in_every_loss():
     def gradient(rows, transitions, sequences):
         own = {
             name: getattr(both, name)[transitions]
-            for name in ("ids", "actions", "rewards", "discounts", "weights", "spans")
+            for name in ("ids", "actions", "rewards", "discounts", "weights")
         }
-        own |= {name: getattr(both, name)[rows] for name in ("observations", "taken")}
-        own |= {name: getattr(both, name)[sequences] for name in ("lengths", "states")}
+        lengths, states, taken, spans = both.sequences
+        own["sequences"] = Sequences(lengths[sequences], states[sequences], taken[rows], spans[transitions])
+        own["observations"] = both.observations[rows]
         learner = DqnFactory(*config_and_code(memory={"size": 4}, losses=["cql"]), SPACES).learner()
         learner.update(both._replace(**own), 0.1)
         deepcopy(learner.online)  # As a callback may. torch refuses a network that holds a batch's features.

@@ -53,7 +53,8 @@ def test_a_subclass_with_ten_times_the_loss_has_ten_times_the_gradient():
 
 def test_an_overridden_target_is_used():
     plain, raised = make_learner(), make_learner(head={"kind": f"{OWN}:PlusOne"})
-    targets = [learner.targets(learner.on_device(batch()))[0] for learner in (plain, raised)]
+    rng = np.random.default_rng(0)
+    targets = [learner.targets(learner.prepare_batch(batch()), rng)[0] for learner in (plain, raised)]
     torch.testing.assert_close(targets[1], targets[0] + 1)
 
 

@@ -14,13 +14,14 @@ def test_the_data_set_fills_the_batch_in_the_warm_up_and_then_keeps_its_share(sh
     assert (mixed.sample(20).rewards == 7).all()
     batch = play(live, [1] * 50) and mixed.sample(20)
     assert batch.rewards.tolist() == [1] * (20 - count) + [7] * count
-    assert (batch.ids < 0).tolist() == (batch.rewards == 7).tolist()
+    assert np.array_equal(batch.recorded, batch.rewards == 7) if count else batch.recorded is None
 
 
 def test_each_buffer_gets_the_errors_of_its_own_rows():
     mixed = WithRecorded(*(holding(3, Prioritized(eps=0)) for _ in range(2)), 0.5, warmup=0)
-    mixed.update(np.array([0, 1, 2, -1, -2, -3]), np.array([0, 1, 0, 0, 0, 1.0]))
-    assert set(mixed.sample(40).ids) == {1, -3}
+    batch = mixed.sample(40)
+    mixed.update(batch.ids, batch.ids == np.where(batch.recorded, 2, 1))
+    assert mixed.sample(40).ids.tolist() == [1] * 20 + [2] * 20
 
 
 @pytest.mark.parametrize(("unit", "done"), [("steps", 6), ("episodes", 2)])

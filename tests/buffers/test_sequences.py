@@ -17,8 +17,9 @@ def sequence_replay(length, refresh=0):
 
 def sequences_of(batch):
     """Each sequence's slices of the rows and of the transitions."""
-    rows, transitions = (np.cumsum([0, *counts]) for counts in (batch.lengths.sum(1), batch.lengths[:, 1]))
-    return [(slice(*rows[i : i + 2]), slice(*transitions[i : i + 2])) for i in range(len(batch.lengths))]
+    lengths = batch.sequences.lengths
+    rows, transitions = (np.cumsum([0, *counts]) for counts in (lengths.sum(1), lengths[:, 1]))
+    return [(slice(*rows[i : i + 2]), slice(*transitions[i : i + 2])) for i in range(len(lengths))]
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -39,9 +40,9 @@ def test_sequences_agree_with_the_twin(seed, monkeypatch):
         if turn % 6 or not (held := twin.held()):
             continue
         batch = twin.replay.sample(5)
-        assert len(batch.lengths) == 5
+        assert len(batch.sequences.lengths) == 5
         for (rows, own), (refreshing, *_), state in zip(
-            sequences_of(batch), batch.lengths, batch.states, strict=True
+            sequences_of(batch), batch.sequences.lengths, batch.sequences.states, strict=True
         ):
             episode, first = held[batch.ids[own][0]]
             start, ids = first - first % length, episode.ids
@@ -53,10 +54,10 @@ def test_sequences_agree_with_the_twin(seed, monkeypatch):
             observations = batch.observations[rows]
             np.testing.assert_array_equal(observations, episode.stacks[begin : begin + len(observations)])
             actions = [action for action, *_ in episode.steps[begin : begin + len(observations) - 1]]
-            assert batch.taken[rows][:-1].tolist() == actions
+            assert batch.sequences.taken[rows][:-1].tolist() == actions
             for place, t in enumerate(times):
                 expected = twin.transition(episode, t)
-                later = observations[refreshing + place + batch.spans[own][place]]
+                later = observations[refreshing + place + batch.sequences.spans[own][place]]
                 np.testing.assert_array_equal(later, expected.pop("next_observations"))
                 for name in expected.keys() - {"observations"}:
                     np.testing.assert_allclose(getattr(batch, name)[own][place], expected[name], atol=1e-5)
@@ -66,7 +67,7 @@ def test_a_sequence_is_drawn_in_proportion_to_its_length():
     replay = play(
         play(sequence_replay(4)((1,), seed=0), [0] * 6), [0]
     )  # The sequences have 4, 2 and 1 steps.
-    shares = np.bincount(replay.sample(4000).lengths[:, 1]) / 4000
+    shares = np.bincount(replay.sample(4000).sequences.lengths[:, 1]) / 4000
     np.testing.assert_allclose(shares, np.array([0, 1, 2, 0, 4]) / 7, atol=0.025)
 
 
@@ -83,6 +84,6 @@ def test_an_annealed_horizon_reaches_beyond_the_sequence():
     replay.set_horizon(3, 0.5)
     batch = replay.sample(20)
     for rows, own in sequences_of(batch):
-        ids, later = batch.ids[own], np.arange(own.stop - own.start) + batch.spans[own]
+        ids, later = batch.ids[own], np.arange(own.stop - own.start) + batch.sequences.spans[own]
         assert batch.observations[rows][later, 0].tolist() == np.minimum(ids + 3, 5).tolist()
         assert batch.rewards[own].tolist() == np.array([3, 6, 12, 16, 16])[ids].tolist()

@@ -20,7 +20,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 from typer.testing import CliRunner
 
-from rlrun.agents.backups import RecordedTransitions
+from rlrun.agents.backups import Transitions
 from rlrun.agents.losses.cql import Cql
 from rlrun.agents.losses.margin import Margin
 from rlrun.cli.main import app
@@ -64,8 +64,8 @@ def test_the_losses_by_hand():
         torch.tensor([[1.0, 2, 9], [3, 2.5, 0], [0, 5, 0]]),
         torch.tensor([[1, 1, 0], [1, 1, 1], [1, 1, 1]]) > 0,
     )
-    batch = RecordedTransitions(None, torch.tensor([0, 0, 2]), None, None, None, None, masks, None)
-    batch.recorded, exp = torch.tensor([True, True, False]), np.exp
+    recorded, exp = torch.tensor([True, True, False]), np.exp
+    batch = Transitions(None, torch.tensor([0, 0, 2]), None, None, None, None, masks, None, recorded)
     expected = np.log([1 + exp(1), 1 + exp(-0.5) + exp(-3), 2 + exp(5)])
     np.testing.assert_allclose(Cql()(batch, q, None), expected, rtol=1e-6)
     np.testing.assert_allclose(Margin()(batch, q, None), [1.8, 0.3, 0], atol=1e-6)

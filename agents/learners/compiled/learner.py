@@ -2,7 +2,8 @@
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ....core.kernels.simd import aligned
 from ....core.seeds import generator
 from ....core.types import Batch, Spaces, State, Weights
 from ...exploration.epsilon_greedy import EpsilonGreedy
-from ..base import UPDATE_STATISTICS
+from ..base import GRAD_NORM, LOSS, Q_MEAN, TD_ERROR, UPDATE_STATISTICS, Learner
 from .actor import CompiledActor
 from .adam import adam, blend
 from .backups import Greedy, Soft
@@ -26,8 +27,10 @@ from .tape import Tape, Tensor
 
 _ONLINE, _TARGET, _GRADS, _FIRST, _SECOND = range(5)
 _SAVED = {"online": _ONLINE, "target": _TARGET, "first": _FIRST, "second": _SECOND}
-_GRAD_NORM, _OF_HEAD = 3, 4
-"""The places in the statistics of the gradient's norm, and of the first that is the head's own."""
+_INPUTS = attrgetter(
+    "observations", "actions", "rewards", "discounts", "next_observations", "weights", "masks", "next_masks"
+)
+"""Returns the arrays of a batch that an update reads."""
 
 
 class Update(NamedTuple):
@@ -43,7 +46,7 @@ class Update(NamedTuple):
     statistics: np.ndarray
 
 
-class CompiledLearner:
+class CompiledLearner(Learner):
     """`_record_update` is the whole algorithm."""
 
     def __init__(self, agent: DqnSection, spaces: Spaces, seed: int, bootstraps: bool = True) -> None:
@@ -51,15 +54,23 @@ class CompiledLearner:
         if obstacle := why_not_compiled(agent, spaces):
             raise ValueError(f"the compiled learner does not support {obstacle}.")
         self._agent, self._spaces, self._bootstraps = agent, spaces, bootstraps
-        self.online = CompiledNetwork(agent, spaces, seed, vectors=5)
+        self._online = CompiledNetwork(agent, spaces, seed, vectors=5)
+        self.units = self._online.units
         self._backup = Soft(agent.backup) if isinstance(agent.backup, SoftBackup) else Greedy()
-        self.parts = {"head": self.online.head, "backup": self._backup}
-        self.statistic_names = (*UPDATE_STATISTICS[:4], *self.online.head.statistic_names)
+        self.statistic_names = (*UPDATE_STATISTICS, *self.online.head.statistic_names)
         self._rng = generator(seed, "learner")
         self._updates = np.zeros(1, np.int64)
         self.update_of = lru_cache(2)(self._record_update)
         """Returns the update for a batch size."""
         self.sync_target(1.0)
+
+    @property
+    def online(self) -> CompiledNetwork:
+        return self._online
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        return {"head": self.online.head, "backup": self._backup}
 
     def _record_update(self, size: int) -> Update:
         network, head, vectors = self.online, self.online.head, self.online.vectors
@@ -94,19 +105,19 @@ class CompiledLearner:
         outputs, backward = forward(_ONLINE, x)
         calls.append(Call(_take, outputs.values, batch.actions, taken := aligned((size, head.atoms))))
         loss = Loss(np.zeros(size), np.zeros(size), aligned(taken.shape))
-        head.loss(calls, taken, target, loss, statistics[_OF_HEAD:])
+        head.loss(calls, taken, target, loss, statistics[len(UPDATE_STATISTICS) :])
         q = head.mean(calls, taken)
         calls.append(Call(_summarize, loss.losses, batch.weights, q, target.expected, statistics))
         calls += [Call(_take_backward, loss.slopes, batch.weights, batch.actions, outputs.grad), *backward]
         settings = lr, self._agent.adam_eps, self._agent.grad_clip or math.inf
         state = *(vectors[index] for index in (_ONLINE, _GRADS, _FIRST, _SECOND)), self._updates
-        calls.append(Call(adam, *state, *settings, into=statistics[_GRAD_NORM, ...]))
+        calls.append(Call(adam, *state, *settings, into=statistics[GRAD_NORM, ...]))
         return Update(Program(calls), lr, batch, loss.errors, statistics)
 
     def update(self, batch: Batch, lr: float) -> tuple[np.ndarray, np.ndarray]:
         update = self.update_of(len(batch.actions))
-        for array, given in zip(update.batch[1:-1], batch[1:-1], strict=True):
-            array[...] = True if given is None else given  # pyright: ignore[reportOptionalSubscript]
+        for array, given in zip(_INPUTS(update.batch), _INPUTS(batch), strict=True):
+            array[...] = True if given is None else given
         update.lr[()] = lr
         update.run()
         return update.errors.copy(), update.statistics
@@ -139,7 +150,7 @@ class CompiledLearner:
         for part, index in _SAVED.items():
             for name, view in self.online.named(self.online.vectors[index]).items():
                 view[...] = state[part][name]
-        self.online.units.load_weights(state["online"])
+        self.units.load_weights(state["online"])
         self._updates[0] = state["updates"]
         self._rng.bit_generator.state = state.get("rng", self._rng.bit_generator.state)
 
@@ -199,4 +210,4 @@ def _summarize(
     loss = q_sum = error = 0.0
     for b in range(len(q)):
         loss, q_sum, error = loss + weights[b] * losses[b], q_sum + q[b], error + abs(q[b] - expected[b])
-    out[0], out[1], out[2] = loss / len(q), q_sum / len(q), error / len(q)
+    out[LOSS], out[Q_MEAN], out[TD_ERROR] = loss / len(q), q_sum / len(q), error / len(q)

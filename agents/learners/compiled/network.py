@@ -16,6 +16,7 @@ from ....core.types import Spaces, Weights
 from ...networks.images import convolutions, input_image
 from ...networks.layout import Layer, convolution_weights, dense_layout, initial_weights, noise_weights
 from ...units.units import Units
+from ..base import QFunction
 from . import layers
 from .convolutions import Windows, patch_places
 from .heads import build_head
@@ -34,7 +35,7 @@ class _Evaluation(NamedTuple):
     scratch: dict[str, Tensor]
 
 
-class CompiledNetwork:
+class CompiledNetwork(QFunction):
     """A network whose parameters are the flat vector `vectors[0]`. The others are room for a learner."""
 
     def __init__(self, agent: DqnSection, spaces: Spaces, seed: int, vectors: int = 1) -> None:
@@ -47,7 +48,7 @@ class CompiledNetwork:
             self._convolutions[-1].output.size if self._convolutions else math.prod(spaces.unpacked.stack)
         )
         self.layout = dense_layout(agent, features, spaces.actions, self.head.atoms)
-        self._conv_norm: bool = getattr(agent.network, "conv_norm", False)
+        self._conv_norm = isinstance(agent.network, ImageNetwork) and agent.network.conv_norm
         self._noise_scale = agent.noise_scale if agent.noisy else 0.0
         weights = initial_weights(self.layout.layers, generator(seed, "dense"))
         weights |= noise_weights(self.layout.action + self.layout.value, self._noise_scale)

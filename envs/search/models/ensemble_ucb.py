@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ....agents.learners.base import QFunction
 from ....core.errors import RunError
 from ....core.seeds import generator
 from ....core.types import Batch, Metrics, State, Weights
@@ -23,7 +24,7 @@ def input_count(categories: list[int]) -> int:
     return sum(count or 1 + len(_RBF_CENTRES) for count in categories)
 
 
-class TrialValues:
+class TrialValues(QFunction):
     """Predicts the percentile rank of a trial among the known ones, so the scores' units do not matter."""
 
     def __init__(self, config: ContinuousSection, categories: list[int], seed: int) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....agents.learners.base import QFunction
 from ....core.types import Weights
 
 _ROOT_5 = math.sqrt(5)
@@ -82,7 +83,7 @@ def _matern(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return slope + s * s * decay / 3, slope * (5 / 3)
 
 
-class GaussianProcess:
+class GaussianProcess(QFunction):
     """A point is [parameters], each in [0, 1]. Any two of a parameter's choices are 1 apart."""
 
     def __init__(self, categories: list[int]) -> None:
