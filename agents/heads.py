@@ -13,7 +13,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..core.config.parts import C51Head, HlGaussHead, IqnHead, QuantileHead, ScalarHead, SupportHead
+from ..core.config.parts import (
+    C51Head,
+    CustomHead,
+    HlGaussHead,
+    IqnHead,
+    QuantileHead,
+    ScalarHead,
+    SupportHead,
+)
 from ..core.config.rules import with_support
 from .parts import Context
 from .tensors import tensor
@@ -80,9 +88,10 @@ class Scalar(Head):
         self._huber = self._config.loss == "huber"
 
     def prepare(self, context: Context) -> None:
-        """Use the environment's default loss, unless a subclass's kwargs name another."""
-        defaults = context.config.env.defaults(context.config.defaults).get("agent", {}).get("head", {})
-        self._huber = ScalarHead(**defaults | self._config.model_dump(exclude_unset=True)).loss == "huber"
+        """Use the loss that the config's head has, unless a subclass's kwargs name another."""
+        section = context.config.dqn.head
+        if "loss" not in self._config.model_fields_set and isinstance(section, ScalarHead | CustomHead):
+            self._huber = section.loss == "huber"
 
     def mean(self, outputs: Tensor) -> Tensor:
         return outputs.squeeze(-1)
