@@ -15,31 +15,6 @@ from ..core.types import Batch, Spaces
 Augmentation = Callable[[Batch, np.random.Generator], Batch]
 
 
-def mirror(batch: Batch, rng: np.random.Generator) -> Batch:
-    """Reflect half of the transitions of a board game that has one action for each column."""
-    assert batch.masks is not None and batch.next_masks is not None
-    size, columns = batch.masks.shape
-    flipped = rng.random(size) < 0.5
-    rows = np.flatnonzero(flipped)
-
-    def reflect(array: np.ndarray) -> np.ndarray:
-        grid = array.reshape(size, -1, columns).copy()
-        grid[rows] = grid[rows, :, ::-1]
-        return grid.reshape(array.shape)
-
-    def opposite(actions: np.ndarray) -> np.ndarray:
-        return np.where(flipped & (actions >= 0), columns - 1 - actions, actions)
-
-    return batch._replace(
-        observations=reflect(batch.observations),
-        next_observations=reflect(batch.next_observations),
-        masks=reflect(batch.masks),
-        next_masks=reflect(batch.next_masks),
-        actions=opposite(batch.actions),
-        replies=None if batch.replies is None else opposite(batch.replies),
-    )
-
-
 def chained(augmentations: Sequence[Augmentation]) -> Augmentation:
     return lambda batch, rng: reduce(lambda result, augment: augment(result, rng), augmentations, batch)
 

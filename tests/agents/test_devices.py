@@ -12,11 +12,11 @@ from stand_in_device import stand_in_device
 
 from rlrun.agents.tensors import on_gpu, seeded_torch
 from rlrun.core.config.fields import with_value
-from rlrun.core.config.network import LinesNetwork
 from rlrun.core.errors import RunError
 from rlrun.core.types import Spaces
 from rlrun.core.usercode.plain_state import pack, unpack
 from rlrun.engine.factory.torch_parts import build_head, build_torch_learner
+from rlrun.envs.connect4.lines_section import LinesNetwork
 from rlrun.training import evaluate, resume
 
 PARTS = Path(__file__).parent / "device_parts.py"

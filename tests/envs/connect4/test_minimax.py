@@ -6,12 +6,12 @@ import torch
 from agent_kit import set_weights
 from connect4_kit import DRAW, LINES, game, random_games
 
-from rlrun.agents.augmentation import mirror
 from rlrun.core.config.loader import stored_sources
-from rlrun.core.config.network import LinesNetwork
 from rlrun.core.types import Batch, Spaces
 from rlrun.engine.kind import kind_of
+from rlrun.envs.connect4.lines_section import LinesNetwork
 from rlrun.envs.connect4.ntuple import LinesEncoder
+from rlrun.envs.connect4.observations import mirror
 from rlrun.training.plan import make_plan
 
 FLAT, PLANES = Spaces((42,), "int8", 7, masked=True), Spaces((3, 6, 7), "uint8", 7, masked=True)
