@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..core.types import Metrics
+from ..core.types import Metrics, State
 
 
 class Progress(NamedTuple):
@@ -52,6 +52,21 @@ class LoopState:
     def train_seconds(self) -> float:
         return self.seconds - self.eval_seconds
 
+    def recorded(self) -> State:
+        """Return the part that a run's record shows."""
+        retests = self.retests if self.retested_at == self.steps else {}
+        return {
+            "steps": self.steps,
+            "updates": self.updates,
+            "train_seconds": self.train_seconds,
+            "eval_return": self.eval_return,
+            "best_return": self.best_return,
+            "best_step": self.best_step,
+            "cut_episodes": self.cut_episodes,
+            "final_return": retests.get("last", {}).get("eval/return"),
+            "retests": retests,
+        }
+
     def is_at_end(self, total_steps: int) -> bool:
         return self.steps >= total_steps or self.reached_goal
 
@@ -59,3 +74,8 @@ class LoopState:
         """Whether the run is at its end, with no evaluation, log or retest still owed."""
         done_at = {self.evaluated_at, self.logged_at, self.retested_at}
         return self.is_at_end(total_steps) and done_at == {self.steps}
+
+
+def counters_of(state: State | None) -> LoopState:
+    """Return the counters in a run's stored state, or without one, those of a run that has not begun."""
+    return LoopState(**state["loop"]["tally"]) if state else LoopState()

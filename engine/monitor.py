@@ -15,7 +15,7 @@ from ..core.config.schedule import periods_crossed
 from ..core.config.schema import Config
 from ..core.errors import StopRequested
 from ..core.measures import SUCCESS, mean_measures
-from ..core.protocols import Envs, measures_of
+from ..core.protocols import Envs
 from ..core.types import Episode, Metrics, State
 from .callbacks import Callbacks
 from .evaluation.episodes import CUT_EPISODES
@@ -70,7 +70,7 @@ class Monitor:
     def log_episode(self, episode: Episode, before: int) -> None:
         if not math.isnan(episode.score):
             self._unlogged.append((episode.score, episode.length))
-            self._measures.append(measures := measures_of(self._envs, episode.env))
+            self._measures.append(measures := self._envs.measures(episode.env))
             self._reports_success |= SUCCESS in measures
             self._recent.append(episode.score)
         if self._config.train.log_episodes and len(self._unlogged) > self._written:

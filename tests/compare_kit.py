@@ -5,7 +5,10 @@ from itertools import count
 from pathlib import Path
 
 from rlrun.core.config.loader import config_text, load_config
+from rlrun.core.usercode.stored import new_folder
+from rlrun.engine.loop_state import LoopState
 from rlrun.engine.storage import files as storage
+from rlrun.engine.storage.folder import platform_record
 
 _numbers = count()
 
@@ -29,15 +32,19 @@ def fake_run(
     returns = returns if isinstance(returns, list) else [returns]
     config, path = load_config(preset, [*overrides, f"seed={seed}"]), root / f"run-{next(_numbers):05d}"
     pick = min if getattr(config.env, "direction", None) == "minimize" else max
-    folders = {label: {"origin": "/project"} | folder for label, folder in (code or {}).items()}
+    folders = {label: new_folder("/project") | folder for label, folder in (code or {}).items()}
     known = [value for value in returns if value is not None]
+    described = {"format": storage.FORMAT, "files": {}, "changes": [], "packages": {}, "dataset": None}
+    described |= {"config": config_text(config).replace(f"{Path.cwd()}/code/", "code/"), "code": folders}
     record = {
+        **LoopState().recorded(),
+        **platform_record(),
+        "inexact_resumes": [],
         "status": status,
         "steps": every * len(returns),
         "eval_return": returns[-1] if returns else None,
         "best_return": pick(known, default=None) if status == "finished" else None,
-        "setup": {"config": config_text(config).replace(f"{Path.cwd()}/code/", "code/"), "code": folders}
-        | (spec or {}),
+        "setup": described | {"time_limit": None} | (spec or {}),
     } | fields
     path.mkdir(parents=True)
     (path / "run.json").write_text(

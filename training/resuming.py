@@ -74,7 +74,7 @@ def resume(
         config, kind, is_edited = spec.config, kind_of(spec), False
         check_learning(config)
         if state:
-            if is_edited := edits_in(spec.changes) != edits_in(state["setup"].get("changes", [])):
+            if is_edited := edits_in(spec.changes) != edits_in(state["setup"]["changes"]):
                 kind.check_weights(state["last"])
             _note_new_conditions(state, saved, config, counters.steps)
             saved_at = -1 if edits or is_edited else counters.saved_at
@@ -193,7 +193,7 @@ def _note_new_conditions(state: State, saved: Config, config: Config, step: int)
     def conditions(platform: State, config: Config) -> State:
         is_compiled = config.agent.backend == "compiled"
         return flatten(platform) | {
-            "kernels": platform.get("kernels", 1) if is_compiled else "torch's",
+            "kernels": platform["kernels"] if is_compiled else "torch's",
             "train.device": config.train.device,
             "train.threads": config.train.threads,
             "train.precision": config.train.precision,

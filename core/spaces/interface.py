@@ -60,19 +60,16 @@ class Interface:
 
     def describe(self) -> dict[str, Any]:
         """Return the JSON values that a stored run or a worker process rebuilds the interface from."""
-        optional = {
-            "joint_actions": self.joint and self.joint.layout,
+        return {
+            "spaces": asdict(self.spaces),
+            "encoder": self.encoder.describe(),
+            "first_action": self.first_action,
+            "joint_actions": self.joint.layout if self.joint else None,
             "mask_entry": self.mask_entry,
             "global_generators": list(self.global_generators),
             "time_limit": self.time_limit,
             "learns_other_rewards": self.learns_other_rewards,
             "shares_state": self.shares_state,
-        }
-        return {
-            "spaces": asdict(self.spaces),
-            "encoder": self.encoder.describe(),
-            "first_action": self.first_action,
-            **{name: value for name, value in optional.items() if value},
         }
 
     @classmethod
@@ -81,10 +78,10 @@ class Interface:
             Spaces.from_dict(stored["spaces"]),
             ObservationCodec.from_description(stored["encoder"]),
             stored["first_action"],
-            JointActions(stored["joint_actions"]) if "joint_actions" in stored else None,
-            stored.get("mask_entry"),
-            tuple(stored.get("global_generators", ())),
-            stored.get("time_limit"),
-            stored.get("learns_other_rewards", False),
-            stored.get("shares_state", False),
+            JointActions(stored["joint_actions"]) if stored["joint_actions"] else None,
+            stored["mask_entry"],
+            tuple(stored["global_generators"]),
+            stored["time_limit"],
+            stored["learns_other_rewards"],
+            stored["shares_state"],
         )

@@ -167,15 +167,18 @@ class ObservationCodec:
     @classmethod
     def from_description(cls, description: dict[str, Any]) -> "ObservationCodec":
         parts = [Leaf(**part) for part in description["parts"]]
-        encoder = cls(parts, description["holds_mask"], description.get("keep_types", False))
-        encoder.left_out = description.get("left_out", [])
+        encoder = cls(parts, description["holds_mask"], description["keep_types"])
+        encoder.left_out = description["left_out"]
         return encoder
 
     def describe(self) -> dict[str, Any]:
         """Return the JSON values from which a policy encodes observations without the environment."""
-        parts = [asdict(part) for part in self._parts]
-        description = {"parts": parts, "holds_mask": self.holds_mask, "keep_types": self._keep_types}
-        return description | ({"left_out": self.left_out} if self.left_out else {})
+        return {
+            "parts": [asdict(part) for part in self._parts],
+            "holds_mask": self.holds_mask,
+            "keep_types": self._keep_types,
+            "left_out": self.left_out,
+        }
 
     def entry(self, key: str) -> tuple[Leaf, slice] | None:
         """Return an array of a Dict observation, and its place in the encoded vector."""

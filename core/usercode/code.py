@@ -23,10 +23,10 @@ from .stored import (
     FolderKey,
     StoredFolder,
     checksum,
+    copy_of_folder,
     differing,
     hidden_name,
     is_private,
-    migrated,
     name_in,
     new_folder,
     relocate,
@@ -65,8 +65,8 @@ class UserCode:
 
     @classmethod
     def from_description(cls, stored: Mapping[str, Any]) -> "UserCode":
-        """Read the `code` of a stored file of any format. Call `admit` before running it."""
-        return cls({label: migrated(folder) for label, folder in stored.items()})
+        """Read the `code` of a stored file. Call `admit` before running it."""
+        return cls({label: copy_of_folder(folder) for label, folder in stored.items()})
 
     def describe(self) -> dict[str, Any]:
         for snapshot in self._snapshots.values():

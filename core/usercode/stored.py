@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from os.path import isdir, isfile, normpath, relpath
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
+from typing import Literal, NotRequired, TypedDict, cast, get_args
 
 from ..errors import InputError
 
@@ -51,17 +51,9 @@ def new_folder(origin: str) -> StoredFolder:
     return cast(StoredFolder, {"origin": origin} | {table: {} for table in TABLES})
 
 
-def migrated(stored: dict[str, Any]) -> StoredFolder:
-    """Read a folder of any format. Formats 1 to 3 had no `modes`, and kept listings among the `checksums`."""
-    folder = new_folder(stored["origin"])
-    for table in TABLES:
-        folder[table].update(stored.get(table, {}))
-    if "modes" not in stored:
-        kept = [*folder["checksums"], *(Path(folder["origin"], name) for name in folder["data"])]
-        parents = {str(Path(path).parent) for path in kept}
-        for path in [path for path in folder["checksums"] if path in parents or isdir(path)]:
-            folder["listings"][str(Path(path, "*"))] = folder["checksums"].pop(path)
-    return folder
+def copy_of_folder(stored: StoredFolder) -> StoredFolder:
+    """Return a folder with tables of its own. It is never foreign, whatever a stored file says."""
+    return cast(StoredFolder, {"origin": stored["origin"]} | {table: dict(stored[table]) for table in TABLES})
 
 
 def name_in(stored: StoredFolder, path: Path) -> str | None:
@@ -90,12 +82,11 @@ def copies_in(stored: StoredFolder) -> dict[str, bytes]:
     return {name: copy_of(stored, name) or b"" for name in stored["files"] | stored["data"]}
 
 
-def fingerprints(stored: dict[str, Any]) -> dict[str, str]:
-    """Return the checksum of each file and listing that a folder of any format knows.
+def fingerprints(folder: StoredFolder) -> dict[str, str]:
+    """Return the checksum of each file and listing that a folder knows.
 
     The keys are names, and for what lies outside the folder the ends of paths, so they hold on any machine.
     """
-    folder = migrated(stored)
     paths = {Path(path): value for table in _BY_PATH for path, value in folder[table].items()}
     found = {name_in(folder, path) or "/".join(path.parts[-2:]): value for path, value in paths.items()}
     return found | {name: digest(content) for name, content in copies_in(folder).items()}

@@ -1,4 +1,7 @@
-"""Reads and writes stored files. Each is replaced atomically, and has a format version and a checksum."""
+"""Reads and writes stored files. Each is replaced atomically, and has a format version and a checksum.
+
+What is read comes out in the present format, whichever release wrote it.
+"""
 
 import errno
 import json
@@ -20,6 +23,7 @@ from safetensors.numpy import save_file
 from ...core.errors import DamagedFileError, InputError, RunError, WriteError
 from ...core.types import State
 from ...core.wording import size_text
+from .migrations import migrated
 
 log = logging.getLogger(__name__)
 
@@ -123,7 +127,7 @@ def read_json(path: Path, kind: str) -> State:
             raise DamagedFileError(
                 f"{path} is damaged: it is larger than the limit of {size_text(MAX_JSON_BYTES)}."
             )
-        return _verified(path, kind, json.loads(path.read_bytes()), {})
+        return migrated(_verified(path, kind, json.loads(path.read_bytes()), {}))
 
 
 def write_tensors(path: Path, kind: str, content: State, is_private: bool = False) -> None:
@@ -160,7 +164,7 @@ def read_tensors(path: Path, kind: str, mapped: tuple[str, ...] = ()) -> State:
             arrays |= {name: file.get_tensor(name) for name in names if name not in arrays}
         if _JSON in arrays:
             stored = json.loads(arrays.pop(_JSON).tobytes())
-        return _with_arrays(_verified(path, kind, stored, arrays), arrays)
+        return migrated(_with_arrays(_verified(path, kind, stored, arrays), arrays))
 
 
 def _views(path: Path, names: list[str]) -> dict[str, np.ndarray]:

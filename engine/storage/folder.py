@@ -18,9 +18,9 @@ from ...core.types import State
 from ...core.usercode.code import UserCode
 from ...core.usercode.stored import copies_in
 from ...core.usercode.trust import listed
+from ..loop_state import LoopState
 from . import files as storage
 from .lock import try_lock
-from .migrations.state import migrated
 from .spec import RunSpec
 
 log = logging.getLogger(__name__)
@@ -132,6 +132,8 @@ class RunFolder:
             yield
 
     def write_record(self, spec: RunSpec, status: str, progress: State) -> None:
+        """Write `run.json`. What `progress` leaves out is as in a run that has not begun."""
+        progress = LoopState().recorded() | {"inexact_resumes": []} | progress
         record = {"status": status, **progress, **platform_record(), "setup": spec.describe()}
         storage.write_json(self.path / RECORD, "run", record, spec.code.holds_private_files)
         if self._named:  # The code may have come to use further files.
@@ -195,7 +197,7 @@ class RunFolder:
         """Return the newest state that is not damaged, or None if there is none."""
         for path in self._states():
             try:
-                return migrated(storage.read_tensors(path, "state", mapped=(_REPLAY_LOG,)))
+                return storage.read_tensors(path, "state", mapped=(_REPLAY_LOG,))
             except DamagedFileError as error:
                 log.warning("%s It is skipped.", error)
         return None

@@ -37,18 +37,18 @@ class MetricsLog:
 
     A state holds only the most recent lines, so that its size does not grow with the log. The earlier ones
     are appended to a backup, whose length and checksum the state holds. A damaged log is written again from
-    the backup, and a damaged backup from `metrics.jsonl`. A state of format 1 holds all of its lines.
+    the backup, and a damaged backup from `metrics.jsonl`.
     """
 
     def __init__(self, folder: Path, config: Config, state: State | None) -> None:
-        state = state or {"started": time.time(), "lines": b""}
+        state = state or {"started": time.time(), "lines": b"", "backed_up": Span(), "events": None}
         self._started, self._recent = state["started"], bytearray(state["lines"])
         self._lines_path, self._backup_path = folder / METRICS_FILE, folder / BACKUP
         with storage.writing(folder):
-            self._backed_up = self._restore_backup(Span(*state.get("backed_up", ())))
+            self._backed_up = self._restore_backup(Span(*state["backed_up"]))
             self._restore_lines()
             header = tensorboard.header(config, self._started)
-            stored = Span(*state["events"]) if "events" in state else None
+            stored = Span(*state["events"]) if state["events"] else None
             events_path, self._events = self._restore_events(folder, header, stored)
             self._files = [path.open("ab", buffering=0) for path in (self._lines_path, events_path)]
 

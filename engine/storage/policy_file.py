@@ -15,6 +15,8 @@ from .folder import RECORD, RunFolder
 from .spec import RunSpec
 
 CHECKPOINTS = ("best", "last")
+_PORTABLE_SINCE = 4
+"""The format since which a policy leaves paths and data to its run's record."""
 
 
 class StoredPolicy(NamedTuple):
@@ -33,14 +35,13 @@ def policy_path(run: Path, checkpoint: str) -> Path:
 def write_policy(
     path: Path, spec: RunSpec, weights: Weights, step: int, findings: State | None = None
 ) -> None:
-    content = {"setup": _portable(spec), "step": step, "weights": weights}
-    content |= {"findings": findings} if findings else {}
+    content = {"setup": _portable(spec), "step": step, "weights": weights, "findings": findings or None}
     storage.write_tensors(path, "policy", content, is_private=spec.code.holds_private_files)
 
 
 def _portable(spec: RunSpec) -> State:
     """Describe a run for a file that people share: with no path of this machine, and no data but `files`."""
-    stored = {key: value for key, value in spec.describe().items() if key not in ("files", "changes")}
+    stored = spec.describe() | {"files": {}, "changes": []}
     tree = yaml_text.parse(spec.config_text, "the config")
     local = _without_places(tree)
     config = spec.config_text if local == tree else tree_text(local)
@@ -76,13 +77,17 @@ def _with_places(shared: Any, own: Any, key: str = "") -> Any:
 
 def _with_record(stored: State, run: Path) -> State:
     """Add to a policy's spec what only its run's record holds, if the policy lies in its run's folder."""
-    record = RunFolder(run).read_record() if isfile(run / RECORD) else None  # noqa: PTH113
-    own: State = record["setup"] if record else {"code": {}}
+    if stored["format"] < _PORTABLE_SINCE or not isfile(run / RECORD):  # noqa: PTH113
+        return stored
+    record = RunFolder(run).read_record()
+    if not record or record["format"] < _PORTABLE_SINCE:
+        return stored
+    own: State = record["setup"]
     is_its_code = own["code"].keys() == stored["code"].keys() and all(
         folder["files"].items() <= own["code"][label]["files"].items()
         for label, folder in stored["code"].items()
     )
-    if not record or not is_its_code or record["format"] < 4:
+    if not is_its_code:
         return stored
     shared, local = (yaml_text.parse(each["config"], str(run)) for each in (stored, own))
     return stored | {"config": tree_text(_with_places(shared, local)), "code": own["code"]}
@@ -121,12 +126,8 @@ def read_weights(source: str | Path, checkpoint: str) -> StoredPolicy:
         raise DamagedFileError(
             f"{error}{hint} Use the {other} checkpoint, or let `rl resume` write it."
         ) from error
-    is_portable = stored["format"] >= 4
-    described = (
-        _with_record(stored["setup"], path.absolute().parent.parent) if is_portable else stored["setup"]
-    )
-    spec = RunSpec.from_description(described, str(path))
-    return StoredPolicy(spec, stored["weights"], stored["step"], path, stored.get("findings"))
+    spec = RunSpec.from_description(_with_record(stored["setup"], path.absolute().parent.parent), str(path))
+    return StoredPolicy(spec, stored["weights"], stored["step"], path, stored["findings"])
 
 
 def check_checkpoint(checkpoint: str) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.errors import RunError
 from ...core.types import State, Weights
-from ..loop_state import LoopState
+from ..loop_state import counters_of
 from ..protocols import Checkpointed
 from .files import writing
 from .folder import RunFolder, platform_record
@@ -30,7 +30,7 @@ class FolderRecorder:
         self.log = self._metrics.write
         self._best: State | None = None
         self._inexact: list[State] = state["inexact_resumes"] if state else []
-        self.saved = _progress(LoopState(**state["loop"]["tally"]) if state else LoopState())
+        self.saved = counters_of(state).recorded()
         """Where the run stood at its newest checkpoint."""
         self.has_checkpoint = state is not None
         self.diagnosis: State | None = None
@@ -67,7 +67,7 @@ class FolderRecorder:
             "inexact_resumes": self._inexact,
         }
         self._folder.write_state(step, state, self._spec.config.train.keep_checkpoints)
-        self.saved, self.has_checkpoint = _progress(loop.counters), True
+        self.saved, self.has_checkpoint = loop.counters.recorded(), True
         self._save_policy("last", weights, step)
         self.set_status("running")
 
@@ -87,10 +87,3 @@ class FolderRecorder:
 
     def close(self) -> None:
         self._metrics.close()
-
-
-def _progress(counters: LoopState) -> State:
-    names = ("steps", "updates", "train_seconds", "eval_return", "best_return", "best_step", "cut_episodes")
-    retests = counters.retests if counters.retested_at == counters.steps else {}
-    final = {"final_return": retests.get("last", {}).get("eval/return"), "retests": retests}
-    return {name: getattr(counters, name) for name in names} | final

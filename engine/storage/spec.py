@@ -18,6 +18,7 @@ from ...core.usercode.code import PATH_RULE, UserCode
 from ...core.usercode.packages import package_checksums
 from ...core.usercode.stored import checksum
 from .claims import installed_references, program_claims
+from .files import FORMAT
 
 if TYPE_CHECKING:
     from ..datasets.dataset import Dataset
@@ -88,25 +89,27 @@ class RunSpec:
 
     def describe(self) -> State:
         return {
+            "format": FORMAT,
             "config": self.config_text,
             "code": self.code.describe(),
             **self.interface.describe(),
-            **({"files": self.files} if self.files else {}),
-            **({"changes": self.changes} if self.changes else {}),
-            **({"packages": self.packages} if self.packages else {}),
-            **({"dataset": self.dataset} if self.dataset else {}),
+            "files": self.files,
+            "changes": self.changes,
+            "packages": self.packages,
+            "dataset": self.dataset,
         }
 
     @classmethod
     def from_description(cls, stored: State, source: str, overrides: Overrides = ()) -> "RunSpec":
-        interface = Interface.from_description(stored)
-        config = stored_config(stored, source, overrides)
-        optional = {
-            name: stored[name] for name in ("files", "changes", "packages", "dataset") if name in stored
-        }
-        is_older = "\nformat:" not in f"\n{stored['config']}"
         return cls(
-            config, UserCode.from_description(stored["code"]), interface, is_older=is_older, **optional
+            stored_config(stored, source, overrides),
+            UserCode.from_description(stored["code"]),
+            Interface.from_description(stored),
+            stored["files"],
+            stored["changes"],
+            stored["packages"],
+            stored["dataset"],
+            is_older=stored["format"] < 4,
         )
 
     def require_trust(self, source: Path, programs: Iterable[str] = ()) -> None:

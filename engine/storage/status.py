@@ -28,7 +28,7 @@ def read_record(run: Path) -> State:
     record = storage.read_json(run / RECORD, "run")
     if record["status"] != "running" or may_be_locked(run / LOCK):
         return record
-    is_elsewhere = record.get("machine", {}).get("host", platform.node()) != platform.node()
+    is_elsewhere = record["machine"]["host"] != platform.node()
     if is_elsewhere and time.time() - last_written(run) < _QUIET_SECONDS:
         return record
     record = storage.read_json(run / RECORD, "run")  # The run may have ended well since the first reading.
@@ -37,8 +37,7 @@ def read_record(run: Path) -> State:
 
 def score_of(record: State) -> float | None:
     """Return a run's latest score: that of new episodes, if its last evaluation is what stopped it."""
-    final = record.get("final_return")
-    return record.get("eval_return") if final is None else final
+    return record["eval_return"] if record["final_return"] is None else record["final_return"]
 
 
 def config_and_seed(spec: State) -> tuple[Config, int]:

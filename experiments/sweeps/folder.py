@@ -112,7 +112,7 @@ class SweepFolder:
             remedy = "Restore it from a copy. Each run that has started can still be resumed alone."
             raise DamagedFileError(f"{error} {remedy}") from error
         points = [
-            Point(**point | {"stages": [Stage(**stage) for stage in point.get("stages", [])]})
+            Point(**point | {"stages": [Stage(**stage) for stage in point["stages"]]})
             for point in stored["points"]
         ]
         if any(Path(point.name).name != point.name or point.name == ".." for point in points):

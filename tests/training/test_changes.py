@@ -24,7 +24,7 @@ CHANGE = ["agent.lr=3e-3", "agent.epsilon.end=0.5", "train.batch_size=5", "agent
 
 
 def changes(run):
-    return record(run)["setup"].get("changes")
+    return record(run)["setup"]["changes"]
 
 
 def copy_of(run, name):
@@ -80,7 +80,7 @@ def test_each_change_takes_effect_and_is_recorded(stopped):
     elsewhere = {"agent.backup", "agent.exploration", "agent.head.clip_returns", "buffer.dataset_share"}
     assert set(RETUNABLE) - RETUNINGS.keys() == elsewhere | {"env.rewards"}
     resume(unchanged := copy_of(stopped, "unchanged"), ["train.log_every=9"])
-    assert changes(unchanged) is None
+    assert changes(unchanged) == []
     for key, override in RETUNINGS.items():
         resume(run := copy_of(stopped, key), [override])
         assert weights(run) != weights(unchanged), key
@@ -179,7 +179,7 @@ def test_a_bug_stays_until_the_fix_is_asked_for(tmp_path, task, caplog, step):
     assert (run / "code/tasks/rules.py").read_text() == "fails = lambda n: False"
     [old] = run.glob("code.until-*/tasks/rules.py")
     assert old.read_text().endswith(str(step)) and not list(run.rglob("*.changed*"))
-    recorded = [(change["step"], *change["values"]) for change in changes(run) or ()]
+    recorded = [(change["step"], *change["values"]) for change in changes(run)]
     assert recorded == ([] if step == 50 else [(200, "code/tasks/rules.py")])
 
 
@@ -209,7 +209,7 @@ def test_an_edit_keeps_the_units_that_the_run_has_fitted(tmp_path):
 def test_asking_for_edits_where_there_are_none_changes_nothing(tmp_path, task):
     stopped_run(run := tmp_path / "run", 50, f"env.id={task}/a.py:Task")
     resume(run, use_edits=True)
-    assert changes(run) is None and not list(run.glob("code.*"))
+    assert changes(run) == [] and not list(run.glob("code.*"))
 
 
 @pytest.mark.parametrize(

@@ -86,14 +86,11 @@ class TrialStore:
     def cause_of(self, number: int) -> str | None:
         """Return a failed trial's traceback, or else its error."""
         with suppress(DamagedFileError):
-            return (
-                storage.read_json(self.path_of(number), "trial").get("traceback") or self.trials[number].error
-            )
+            return storage.read_json(self.path_of(number), "trial")["traceback"] or self.trials[number].error
         return self.trials[number].error
 
     def add(self, number: int, trial: Trial, details: str | None) -> None:
-        content = {"trial": trial._asdict()} | ({"traceback": details} if details else {})
-        storage.write_json(self.path_of(number), "trial", content)
+        storage.write_json(self.path_of(number), "trial", {"trial": trial._asdict(), "traceback": details})
         is_last = number > max(self.trials, default=0)
         self.trials[number] = trial
         if not (is_last and self._append_to_table(line_of(number, trial, list(self._config.space)))):

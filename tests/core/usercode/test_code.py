@@ -14,7 +14,7 @@ import rlrun
 from rlrun.core.errors import ConfigError, InputError
 from rlrun.core.usercode import project as snapshot
 from rlrun.core.usercode.code import UserCode, call_with_kwargs, ran_user_code
-from rlrun.core.usercode.stored import fingerprints
+from rlrun.core.usercode.stored import fingerprints, new_folder
 
 MAIN = "import helper\ndef f():\n    return helper.VALUE\n"
 ALIVE = []
@@ -120,7 +120,7 @@ def test_copies_are_written_byte_for_byte(tmp_path):
 
 def test_a_stored_path_may_not_leave_the_run_folder(tmp_path):
     with pytest.raises(InputError, match="leaves the run folder"):
-        UserCode.from_description({"code": {"origin": "", "files": {"../../x.py": ""}}}).write(
+        UserCode.from_description({"code": new_folder("") | {"files": {"../../x.py": ""}}}).write(
             tmp_path / "run"
         )
     assert not list(tmp_path.iterdir())

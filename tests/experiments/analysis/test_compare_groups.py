@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from compare_kit import fake_run, search_config
 
+from rlrun.core.usercode.stored import new_folder
 from rlrun.engine.storage import files as storage
 from rlrun.experiments.analysis.api import compare
 
@@ -230,7 +231,7 @@ def with_code(run, reference, in_place_of="Own", **folders):
     record = storage.read_json(run / "run.json", "run")
     record["setup"]["config"] = record["setup"]["config"].replace(in_place_of, reference)
     record["setup"]["code"] = {
-        label: {"origin": "/project", "files": files} for label, files in folders.items()
+        label: new_folder("/project") | {"files": files} for label, files in folders.items()
     }
     storage.write_json(run / "run.json", "run", record)
 
