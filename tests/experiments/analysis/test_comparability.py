@@ -90,7 +90,7 @@ def test_other_code_or_data_is_another_group_and_only_the_tasks_changes_the_scor
 
 
 @pytest.mark.parametrize(
-    "setup",
+    "spec",
     [
         {"packages": {"tasks": "b" * 64}},
         {"dataset": "b" * 64},
