@@ -16,6 +16,7 @@ from ..core.errors import ConfigError, DamagedFileError, InputError
 from ..core.system.processes import ending_with_this_process
 from ..core.types import State
 from ..core.usercode.trust import trusting
+from ..engine.factory.hardware import ResolvedSpec, resolve
 from ..engine.idle import check_learning
 from ..engine.kind import kind_class, kind_of
 from ..engine.loop_state import LoopState
@@ -166,7 +167,7 @@ def _apply_changes(counters: LoopState, before: Config, after: Config) -> None:
         counters.saved_at = -1  # Save at once, so that the change does not rest on the record alone.
 
 
-def _fit_to_machine(spec: RunSpec) -> RunSpec:
+def _fit_to_machine(spec: RunSpec) -> ResolvedSpec:
     kind_of(spec).check_environment()
     config = spec.config
     needs_torch = config.train.device not in ("cpu", "auto") or config.train.precision == "bfloat16"
@@ -175,7 +176,7 @@ def _fit_to_machine(spec: RunSpec) -> RunSpec:
     kind = kind_of(spec)
     kind.check_inputs()
     kind.memory_needed()
-    return replace(spec, config=kind.resolve()[0])
+    return resolve(spec, kind.network_cost())
 
 
 def _set_code_aside(folder: RunFolder, spec: RunSpec, step: int) -> None:

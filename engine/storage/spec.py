@@ -67,7 +67,6 @@ def with_originals(config: Config, code: UserCode) -> Config:
 @dataclass(frozen=True)
 class RunSpec:
     config: Config
-    """The resolved config: no `auto` is left for the backend, the device, the threads or the precision."""
     code: UserCode
     interface: Interface
     files: dict[str, str] = field(default_factory=dict)
@@ -96,7 +95,7 @@ class RunSpec:
             "files": self.files,
             "changes": self.changes,
             "packages": self.packages,
-            "dataset": self.dataset,
+            **({"dataset": self.dataset} if self.dataset else {}),
         }
 
     @classmethod
@@ -108,7 +107,7 @@ class RunSpec:
             stored["files"],
             stored["changes"],
             stored["packages"],
-            stored["dataset"],
+            stored.get("dataset"),
             is_older=stored["format"] < 4,
         )
 

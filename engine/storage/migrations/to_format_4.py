@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ....core.seeds import generator
 from ....core.types import State
 
 
 def _spec(spec: State) -> State:
-    empty = {"files": {}, "changes": [], "packages": {}, "dataset": None}
+    empty = {"files": {}, "changes": [], "packages": {}}
     empty |= {"joint_actions": None, "mask_entry": None, "global_generators": [], "time_limit": None}
     empty |= {"learns_other_rewards": False, "shares_state": False}
     code = {label: _code_folder(folder) for label, folder in spec["code"].items()}
@@ -63,7 +64,7 @@ def _state(state: State) -> State:
     monitor = {"written": 0, "measures": None, "reports_success": False, "callbacks": {}, "evaluator": None}
     loop = monitor | state["loop"]
     loop["tally"] = _counters(loop["tally"], state["setup"])
-    loop["agent"] = _agent(loop["agent"])
+    loop["agent"] = _agent(loop["agent"], state["setup"])
     if "envs" in loop:
         loop["envs"] = _envs(loop["envs"])
     return state | {"loop": loop, "platform": {"kernels": 1} | state["platform"], "inexact_resumes": []}
@@ -75,13 +76,17 @@ def _counters(old: State, spec: State) -> State:
     return done | old | {"best_return": _best_return(old, spec)}
 
 
-def _agent(agent: State) -> State:
+def _agent(agent: State, spec: State) -> State:
     """Add what a DQN's state has gained since its first format."""
     if "learner" not in agent or "sums" not in agent:
         return agent
     scale = float(agent["learner"]["online"].get("units.value_scale", [1.0])[0])
     normalization = {"has_learned": True, "scales": [scale, 0.0]} | agent.get("normalization", {})
-    return {"parts": {}} | agent | {"normalization": normalization}
+    learner = agent["learner"]
+    if "rng" not in learner:  # It drew no random numbers, so it gets the generator that it would start with.
+        (seed,) = re.findall(r"^seed: (\d+)$", spec["config"], re.MULTILINE)
+        learner = learner | {"rng": generator(int(seed), "learner").bit_generator.state}
+    return {"parts": {}} | agent | {"learner": learner, "normalization": normalization}
 
 
 def _envs(old: State) -> State:
