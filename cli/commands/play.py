@@ -28,10 +28,11 @@ def play(
     """Play a two-player game against a policy."""
     with command(json, debug, trust) as output:
         from ...training import Player, load_player
-        from ..play.connect4 import TerminalGame
-        from ..play.pettingzoo import TextGame
+        from ..play.connect4 import Connect4Board
+        from ..play.dialogue import Dialogue
+        from ..play.pettingzoo import PettingZooBoard
 
-        player, stream = load_player(run, checkpoint.value, depth), output.for_people
-        terminal = TerminalGame(player, stream) if isinstance(player, Player) else TextGame(player, stream)
-        game = terminal.play(None if first is None else first == Side.human)
+        player = load_player(run, checkpoint.value, depth)
+        board = Connect4Board(player) if isinstance(player, Player) else PettingZooBoard(player)
+        game = Dialogue(board, output.for_people).play(None if first is None else first == Side.human)
         output.result(game, f"Result: {game['result']}. Moves: {game['moves'] or 'none'}.")
