@@ -55,7 +55,7 @@ def compare(
     """Compare groups of runs over their seeds, with confidence intervals."""
     with command(json, debug) as output, interrupt_on_signal():
         from ...experiments.analysis import api as comparison
-        from ...experiments.analysis import table, tasks
+        from ...experiments.analysis import scoring, table
 
         found = comparison.compare(
             folders,
@@ -65,7 +65,7 @@ def compare(
             auc=auc,
             target=target,
             baseline=baseline,
-            references=tasks.parse_references(reference or []),
+            references=scoring.parse_references(reference or []),
             csv=csv,
             plot=plot,
             force=force,

@@ -16,16 +16,15 @@ from ...engine.storage.policy_file import check_checkpoint
 from .caveats import caveats, out_of_reach
 from .comparability import NOT_COMPARABLE, why_not_comparable
 from .find_runs import Warn
-from .gather import gather_runs
 from .groups import Group, group_runs, listed
+from .load_runs import gather_runs
 from .names import BASE, without_code_folder
 from .run import ScoredRun
-from .scoring import AREA, Scoring
+from .scoring import AREA, References, Scoring, check_references
 from .significance import pairs_to_test, verdicts
 from .statistics import estimate_improvement, estimate_iqm
 from .summary import Comparison, GroupSummary, Improvement, OnEnvironment, ToTarget
 from .table import as_csv
-from .tasks import References, check_references
 
 log = logging.getLogger(__name__)
 

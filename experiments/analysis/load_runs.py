@@ -1,6 +1,6 @@
-"""Reading what a comparison needs from the folders of rlrun's own runs and sweeps."""
+"""Reads the runs that take part in a comparison, from the folders that a user names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +8,66 @@ import numpy as np
 from ...core.config.schema import Config
 from ...core.errors import DamagedFileError, InputError
 from ...core.types import State
+from ...core.wording import counted
 from ...engine.kind import kind_class
 from ...engine.storage.metrics import METRICS_FILE
 from ...engine.storage.status import FAILURES, config_and_seed, read_record
 from ..sweeps.folder import Manifest
 from ..sweeps.job import is_done, jobs_of
 from .comparability import scoring_settings
-from .find_runs import Warn
-from .metrics import EPISODE, RETURN, Metric, binned, last_logged_step, read_curve
+from .find_runs import Warn, find_runs
+from .groups import listed
+from .metrics import EPISODE, RETURN, Metric, binned, last_logged_step, logged_tags, read_curve, resolve_tag
+from .other_tools import outside_runs, outside_tags, read_outside_groups
 from .run import ScoredRun
 from .settings import settings_of
+
+
+def gather_runs(
+    folders: Sequence[Path], metric_name: str | None, lower_is_better: bool, warn: Warn
+) -> tuple[list[ScoredRun], Metric]:
+    """Return the runs that have a score or have failed, and the metric that `metric_name` stands for."""
+    found = find_runs(folders, warn)
+    if found.empty:
+        raise InputError(
+            f"{found.empty[0]} holds no runs. Give folders that `rl train` or `rl sweep` made, "
+            "or TensorBoard folders of Stable-Baselines3 or CleanRL."
+        )
+    for sweep, manifest in found.sweeps.items():
+        warn_if_incomplete(sweep, manifest, warn)
+    outside = read_outside_groups(found.event_folders, warn)
+    if metric_name is None:
+        metric = Metric(RETURN, lower_is_better)
+    else:
+        tag = resolve_tag(metric_name, logged_tags(found.runs) | outside_tags(outside))
+        metric = Metric(tag, lower_is_better)
+    runs = read_runs(found.runs, metric, warn)
+    runs += outside_runs(outside, metric, {run.task for run in runs}, warn)
+    return _with_scores(runs, metric, warn), metric
+
+
+def _with_scores(runs: Sequence[ScoredRun], metric: Metric, warn: Warn) -> list[ScoredRun]:
+    """Keep the runs with a score, and the failed runs of each method that logs the metric at all."""
+
+    def method(run: ScoredRun) -> object:
+        return run.task, run.outside_group, frozenset(run.settings.items())
+
+    silent = {method(run) for run in runs if run.status == "finished" and not run.has_curve}
+    silent -= {method(run) for run in runs if run.has_curve} if silent else set()
+    kept = [run for run in runs if run.has_curve or (run.has_failed and method(run) not in silent)]
+    if left_out := [run for run in runs if run not in kept]:
+        what = "an evaluation" if metric.tag == RETURN else metric.tag
+        warn(f"Left out for want of {what}: {listed([f'{run.path} ({run.status})' for run in left_out])}.")
+        if any(run.outside_group for run in left_out):
+            warn(
+                "Other tools do not log failures. If those runs crashed, their absence flatters their group."
+            )
+    if not any(run.has_curve for run in kept):
+        failed = f" {counted(len(kept), 'run')} failed without one, and `rl runs` says why." if kept else ""
+        raise InputError(
+            f"there is no run with a score to compare.{failed} `rl resume` continues or repairs a run."
+        )
+    return kept
 
 
 def read_runs(paths: Iterable[Path], metric: Metric, warn: Warn) -> list[ScoredRun]:

@@ -114,7 +114,7 @@ def _blocks(run: Path) -> Iterator[bytes]:
     if len(block.rpartition(b"\n")[2]) >= MAX_LINE:
         raise DamagedFileError(f"{path} is damaged: it has a line of over {size_text(MAX_LINE)}.")
     # An editor may have changed the line breaks, or dropped the last one.
-    yield block.replace(b"\r", b"\n") + b"\n" * block.endswith(b"}")
+    yield block.replace(b"\r", b"\n") + (b"\n" if block.endswith(b"}") else b"")
 
 
 def _lines_with(data: bytes, word: bytes) -> Iterator[bytes]:

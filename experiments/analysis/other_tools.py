@@ -11,10 +11,9 @@ from gymnasium import registry
 from ...core.errors import InputError
 from ...engine.kind import Task
 from .comparability import EPISODES
-from .event_logs import EventLog, read_event_logs
+from .event_logs import EventLog, joined, read_event_logs
 from .find_runs import Warn
 from .groups import listed
-from .log_parts import joined
 from .metrics import EPISODE, Metric, binned
 from .names import differences
 from .run import ScoredRun

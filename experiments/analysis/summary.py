@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .metrics import RETURN
+from .scoring import Scale
 from .settings import Settings
-from .tasks import Scale
 
 
 @dataclass(frozen=True)

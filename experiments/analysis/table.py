@@ -42,7 +42,7 @@ def _cells(comparison: Comparison, group: GroupSummary, environments: Sequence[s
 def as_lines(comparison: Comparison) -> list[str]:
     score = "Normalised score" if comparison.normalization else "Score"
     where = ", ".join(comparison.environments) or "each group's environments"
-    lower = " Lower is better." * comparison.lower_is_better
+    lower = " Lower is better." if comparison.lower_is_better else ""
     lines = [f"{score} of {_scored_by(comparison)}, on {where}.{lower}"]
     lines += [
         f"  {name}: from step {start:,.0f} to {end:,.0f}."
@@ -92,7 +92,10 @@ def _row(comparison: Comparison, group: GroupSummary) -> dict[str, str]:
         row |= _estimate("P(beats baseline)", found.probability, found.ci_low, found.ci_high, ".2f")
         row["Verdict"] = found.verdict
     elif len(comparison.groups) > 1:
-        row |= {"P(beats baseline) [95%]": "-", "Verdict": "baseline" * (group.name == comparison.baseline)}
+        row |= {
+            "P(beats baseline) [95%]": "-",
+            "Verdict": "baseline" if group.name == comparison.baseline else "",
+        }
     if group.to_target:
         row |= _times(f"Reach {comparison.target:g}", group.to_target, group.runs)
     return row

@@ -6,8 +6,8 @@ from compare_kit import fake_group, fake_run, search_config
 
 from rlrun.core.errors import InputError
 from rlrun.experiments.analysis.api import compare
-from rlrun.experiments.analysis.gather import gather_runs
 from rlrun.experiments.analysis.groups import group_runs
+from rlrun.experiments.analysis.load_runs import gather_runs
 from rlrun.experiments.analysis.plot import MOST_GROUPS, curves_figure
 from rlrun.experiments.analysis.scoring import Scoring
 
