@@ -33,6 +33,31 @@ def _own_record_of_trust(tmp_path_factory):
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_waiting_for_the_disk():
+    """A small run flushes dozens of times, which only a power cut could tell. Child processes still do."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", os.fstat)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_diagnosis():
+    """Comparing a small run with random play takes a fifth of its time, and changes nothing in it."""
+    from rlrun.engine.evaluation import diagnosis
+
+    compare = diagnosis._scores_if_alike
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(diagnosis, "_scores_if_alike", lambda *_: None)
+        yield compare
+
+
+@pytest.fixture
+def diagnosed(_no_diagnosis, monkeypatch):
+    """The test's runs are compared with random play, as a user's are."""
+    monkeypatch.setattr("rlrun.engine.evaluation.diagnosis._scores_if_alike", _no_diagnosis)
+
+
 @pytest.fixture
 def stranger(tmp_path_factory, monkeypatch):
     """A function that makes the test a user who has trained and trusted nothing."""

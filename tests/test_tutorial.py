@@ -18,7 +18,7 @@ SHORTER |= {
 }
 
 
-def test_the_tutorial_runs_from_top_to_bottom(tmp_path, monkeypatch):
+def test_the_tutorial_runs_from_top_to_bottom(tmp_path, monkeypatch, diagnosed):
     monkeypatch.chdir(tmp_path)
     page = re.sub("|".join(SHORTER), lambda found: SHORTER[found[0]], PAGE)
     for name, text in re.findall(r"```(?:python|yaml)\n# (\S+)\n(.*?)```", page, re.DOTALL):

@@ -15,6 +15,8 @@ from rlrun.training import check
 
 TASKS = Path(__file__).parents[1] / "envs" / "gym" / "own_tasks.py"
 
+pytestmark = pytest.mark.usefixtures("diagnosed")
+
 
 def surveyed(tmp_path, name, *overrides):
     return check(write_config(tmp_path), [f"env.id={TASKS}:{name}", *overrides]).survey

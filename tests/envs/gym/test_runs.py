@@ -25,7 +25,7 @@ def logged(run, tag):
     return [value for name, _, value in logged_points(run) if name == tag]
 
 
-def test_joint_actions_are_learned_within_their_mask_and_given_as_the_task_takes_them(tmp_path):
+def test_joint_actions_are_learned_within_their_mask_and_given_as_the_task_takes_them(tmp_path, diagnosed):
     result = small_run(tmp_path / "run", task("Levers"), "agent.gamma=0", "buffer.n_step=1", "train.every=1")
     assert result.eval_return == 5 and result.diagnosis is None
     policy = load_policy(result.run_dir)
