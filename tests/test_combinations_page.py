@@ -1,10 +1,14 @@
-"""The table of docs/combinations.md says what planning really accepts."""
+"""The table of docs/combinations.md says what really works."""
 
 from pathlib import Path
 
+import pytest
+from run_kit import StopAfter, assert_same_run
+
 from rlrun.core.config.loader import load_sources
-from rlrun.core.errors import InputError
-from rlrun.training import collect, train
+from rlrun.core.errors import InputError, Interrupted
+from rlrun.training import collect, resume, train
+from rlrun.training.export.api import export_policy
 from rlrun.training.plan import make_plan
 
 ROOT = Path(__file__).parents[1]
@@ -17,9 +21,26 @@ TASKS = {
     "Minimax": {"kind": "connect4"},
 }
 SMALL = ["train.threads=1", "train.steps=5000", "agent.network.kind=mlp", "agent.network.hidden=[4]"]
+SHAPE_THE_POLICY = ("agent.memory.", "agent.head.", "agent.kind=")
+"""An export takes seconds, and sees no other row's key."""
+
+HEADER, _, *ROWS = (
+    [cell.strip(" `*") for cell in line.split("|")[1:-1]]
+    for line in (ROOT / "docs" / "combinations.md").read_text("utf-8").splitlines()
+    if line.startswith("|")
+)
+KEYS = {part: keys for part, keys, *_ in ROWS}
+CELLS = {
+    (part, column): cell
+    for part, _, *cells in ROWS
+    for column, cell in zip(HEADER[2:], cells, strict=True)
+    if cell
+}
 
 
-def record_data(folder):
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
     for name, env in (("Atari", ATARI), ("other", GOALS)):
         run = train(
             {"env": env}, [*SMALL, "train.steps=1", "eval.episodes=1"], folder / f"{name}-run"
@@ -28,47 +49,55 @@ def record_data(folder):
     return folder
 
 
-def works(keys, column, keys_by_part, data):
+def combination(keys, column, data):
     """A column that is no kind of environment is tried on a Gymnasium task, or where minimax works."""
     env = TASKS.get(column, TASKS["Minimax"] if "minimax" in keys and column != "Gymnasium" else GOALS)
-    further = "agent.backend=compiled" if column == "Compiled" else keys_by_part.get(column, "")
+    further = "agent.backend=compiled" if column == "Compiled" else KEYS.get(column, "")
     given = f"{keys} {further}".replace("DATA", str(data / ("Atari" if env is ATARI else "other"))).split()
-    kinds = {each for each in given if each.startswith("buffer.kind=")}
+    return {"env": env}, [*SMALL, *given]
+
+
+def is_accepted(keys, column, data):
+    task, given = combination(keys, column, data)
     try:
-        config = load_sources({"env": env}, [*SMALL, *given])
+        config = load_sources(task, given)
         # Only the learner and a task's goals need the environment to be made.
         make_plan(config) if column == "Compiled" or "buffer.hindsight=0.8" in given else config.validate()
     except InputError:
         return False
-    return len(kinds) < 2
+    return len({each for each in given if each.startswith("buffer.kind=")}) < 2
 
 
-def test_each_cell_is_true(tmp_path):
-    lines = (ROOT / "docs" / "combinations.md").read_text("utf-8").splitlines()
-    header, _, *rows = (
-        [cell.strip(" `*") for cell in line.split("|")[1:-1]] for line in lines if line[:1] == "|"
-    )
-    keys_by_part, data = {part: keys for part, keys, *_ in rows}, record_data(tmp_path)
+def test_each_yes_is_accepted_and_each_no_refused(data):
     wrong = [
         (part, column)
-        for part, keys, *cells in rows
-        for column, cell in zip(header[2:], cells, strict=True)
-        if cell and works(keys, column, keys_by_part, data) != (cell == "yes")
+        for (part, column), cell in CELLS.items()
+        if is_accepted(KEYS[part], column, data) != (cell == "yes")
     ]
-    assert len(rows) > 10 and wrong == []
+    assert len(KEYS) > 10 and wrong == []
 
 
-def test_the_parts_without_a_row_work_in_every_column(tmp_path):
-    columns = {
-        "Memory": "agent.memory.kind=gru",
-        "Hindsight": "buffer.hindsight=0.8",
-        "Minimax": "agent.kind=minimax",
-    }
-    columns |= {"Offline": "buffer.dataset=DATA train.offline=true", "Rollouts": "buffer.kind=rollout"}
+@pytest.mark.sampled(3)
+@pytest.mark.parametrize(("part", "column"), [place for place, cell in CELLS.items() if cell == "yes"])
+def test_each_yes_trains_resumes_exactly_and_is_exported(tmp_path, data, part, column):
+    task, given = combination(KEYS[part], column, data)
+    given += ["train.steps=48", "train.checkpoint_every=16", "train.batch_size=4", "eval.episodes=1"]
+    if "buffer.kind=rollout" in given:
+        given += ["buffer.length=8"]
+    elif "train.offline=true" not in given:
+        given += ["train.warmup=20", "train.every=4"]
+    assert train(task, given, tmp_path / "whole").updates > 0
+    with pytest.raises(Interrupted):
+        train(task, given, tmp_path / "cut", stop=StopAfter(30))
+    resume(tmp_path / "cut")
+    assert_same_run(tmp_path / "cut", tmp_path / "whole")
+    if KEYS[part].startswith(SHAPE_THE_POLICY):
+        export_policy(tmp_path / "cut", tmp_path / "policy.onnx")  # It checks the file against the policy.
+
+
+def test_the_parts_without_a_row_are_accepted_in_every_column(data):
     parts = "agent.dueling=true agent.noisy=true agent.head.kind=hl_gauss agent.resets.every=100"
-    for column in {*TASKS, *columns, "Gymnasium", "Compiled"}:
+    for column in HEADER[2:]:
         replay = "" if column == "Rollouts" else "buffer.kind=prioritized buffer.n_step=4"
         for exploration in ("ez_greedy", "boltzmann"):
-            assert works(
-                f"{parts} {replay} agent.exploration.kind={exploration}", column, columns, tmp_path
-            ), column
+            assert is_accepted(f"{parts} {replay} agent.exploration.kind={exploration}", column, data), column

@@ -13,8 +13,13 @@ from run_kit import CrashAfter, assert_same_run, small_run
 
 from rlrun.core.config.fields import sections_in
 from rlrun.core.config.keys import all_keys
+from rlrun.core.config.loader import load_config
 from rlrun.core.errors import InputError
 from rlrun.training import collect, evaluate, resume, train
+
+CONFIGS = os.environ.get("RLRUN_RANDOM_CONFIGS")
+DRAWS = 8
+"""Of so many configs, one must train. Otherwise a fault that refused them all would pass."""
 
 
 @pytest.fixture(scope="module")
@@ -32,15 +37,33 @@ def test_every_key_has_values_to_draw():
     assert [key.dotted for key in drawn if not values_of(key.dotted, key.field)] == []
 
 
-@pytest.mark.sampled(2)
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RLRUN_RANDOM_CONFIGS", 8))))
-def test_a_random_config_works_or_is_refused(tmp_path, dataset, seed):
-    print(config := random_config(seed, dataset))
-    try:
-        train(config, out=(whole := tmp_path / "whole"))
-    except InputError as error:
-        assert not whole.exists()
-        pytest.skip(f"refused: {error}")
+def train_first_accepted(seed, dataset, out):
+    """Train the first of a seed's configs that is not refused, and return it."""
+    for draw in range(DRAWS):
+        print(config := random_config(seed * DRAWS + draw, dataset))
+        try:
+            train(config, out=out)
+        except InputError as error:
+            print("refused:", error)
+            assert not out.exists()
+        else:
+            return config
+    pytest.fail(f"{DRAWS} configs in a row were refused")
+
+
+def test_most_random_configs_are_valid(dataset):
+    valid = 0
+    for seed in range(100):
+        with suppress(InputError):
+            load_config(random_config(seed, dataset))
+            valid += 1
+    assert valid >= 50
+
+
+@pytest.mark.sampled(int(CONFIGS or 3))
+@pytest.mark.parametrize("seed", range(int(CONFIGS or 12)))
+def test_a_random_config_works(tmp_path, dataset, diagnosed, seed):
+    config = train_first_accepted(seed, dataset, whole := tmp_path / "whole")
     with suppress(KeyboardInterrupt):
         train(config, out=tmp_path / "cut", stop=CrashAfter(Random(seed).randrange(5, 45)))
     result = resume(tmp_path / "cut")
