@@ -3,20 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ..core.config.fields import Mark, TrainingOnly
+from ..core.config.keys import all_keys, marked_keys
 from ..core.config.loader import COMMAND_LINE, Overrides, flatten, given_values
 from ..core.errors import ConfigError
 from ..engine.kind import kind_of
 from ..engine.storage.policy_file import StoredPolicy
 from ..engine.storage.spec import RunSpec, adopted, stored_config
-
-_FIXED_KEYS = ("env.kind", "env.history", "env.rescale", "env.space")
-"""The keys that decide what the network's inputs and outputs mean."""
-_UNUSED_KEYS = {
-    "env.count": "eval.count sets how many episodes are played side by side.",
-    "env.opponent": "env.eval_opponent sets the opponent.",
-    "eval.every": "It is for training.",
-}
-"""The keys that an evaluation does not read, each with a hint."""
 
 
 def under_conditions(stored: StoredPolicy, overrides: Overrides, use_edits: bool) -> StoredPolicy:
@@ -32,6 +25,7 @@ def under_conditions(stored: StoredPolicy, overrides: Overrides, use_edits: bool
 
 def _overridden(spec: RunSpec, overrides: Overrides) -> RunSpec:
     given, old = given_values(overrides), flatten(spec.config.model_dump())
+    hints = {key.dotted: mark.hint for key in all_keys() for mark in key.marks(TrainingOnly)}
     for key, value in given.items():
         if key in old and old[key] == value:
             continue
@@ -40,9 +34,9 @@ def _overridden(spec: RunSpec, overrides: Overrides) -> RunSpec:
         if key.partition(".")[0] not in ("env", "eval"):
             problem = "cannot change in an evaluation. Only the keys of env and eval can."
             raise ConfigError(key, problem, COMMAND_LINE)
-        if key in _UNUSED_KEYS:
-            raise ConfigError(key, f"does not change an evaluation. {_UNUSED_KEYS[key]}", COMMAND_LINE)
-        if ".".join(key.split(".")[:2]) in _FIXED_KEYS:
+        if key in hints:
+            raise ConfigError(key, f"does not change an evaluation. {hints[key]}", COMMAND_LINE)
+        if ".".join(key.split(".")[:2]) in ("env.kind", *marked_keys(Mark.INPUTS)):
             raise ConfigError(key, "cannot change, because the policy's inputs depend on it.", COMMAND_LINE)
     config = stored_config(spec.describe(), COMMAND_LINE, overrides)
     code = spec.code

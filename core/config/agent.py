@@ -11,8 +11,10 @@ from .fields import (
     AnyCase,
     Count,
     Flag,
+    Follows,
     Fraction,
     Mark,
+    OnlyWith,
     PartList,
     Positive,
     Section,
@@ -41,9 +43,9 @@ if not TYPE_CHECKING:  # The networks that the kinds bring take the place of the
 
 
 class TargetSync(Section):
-    every: Count | None = None
+    every: Annotated[Count | None, Mark.SETTING, Follows("agent.target.tau")] = None
     """The steps between two copies of the online network into the target network. The default is 200."""
-    tau: Annotated[Positive, Field(le=1)] | None = None
+    tau: Annotated[Annotated[Positive, Field(le=1)] | None, Mark.SETTING] = None
     """In place of copies, move the target this fraction of the way to the online network at each update."""
 
     @model_validator(mode="before")
@@ -64,76 +66,99 @@ class TargetSync(Section):
 
 
 class Resets(Section):
-    every: Count
+    every: Annotated[Count, Mark.SETTING]
     """The steps between two resets. A reset is skipped if fewer steps than this would remain."""
-    keep: Fraction = 0.5
+    keep: Annotated[Fraction, Mark.SETTING] = 0.5
     """The share of its weights that the encoder keeps. The dense layers start anew."""
 
 
 class GruMemory(Section):
     kind: Literal["gru"] = "gru"
     """A gated recurrent unit, which carries what the agent has seen and done through an episode."""
-    size: Annotated[Count, Field(le=2**14)] = 64
+    size: Annotated[Count, Field(le=2**14), Mark.SETTING] = 64
     """The number of recurrent units."""
-    length: Annotated[Count, Field(le=2**16)] = 512
+    length: Annotated[Count, Field(le=2**16), Mark.SETTING] = 512
     """The most steps in a trained sequence. A longer episode is cut into several. Atari's default is 80."""
-    refresh: Annotated[Whole, Field(le=2**16)] = 40
+    refresh: Annotated[Whole, Field(le=2**16), Mark.SETTING] = 40
     """The burn-in of R2D2: the steps replayed without loss before a sequence that starts mid-episode."""
 
 
 DEFAULT_EPSILON = Schedule(start=1.0, end=0.05, steps=10_000)
+_OVER_THE_RUN = Follows("train.steps", part="steps")
 
 
 class DqnSection(Section):
-    kind: Literal["dqn"] = "dqn"
+    kind: Annotated[Literal["dqn"], Mark.COMPILED] = "dqn"
     """Q-learning over discrete actions."""
-    network: Annotated[NetworkConfig, by_kind(NetworkConfig)] = Field(default_factory=MlpNetwork)
-    head: Annotated[HeadConfig, by_kind(HeadConfig)] = Field(default_factory=ScalarHead)
-    backup: Annotated[BackupConfig, by_kind(BackupConfig), Mark.RETUNABLE] = Field(
+    network: Annotated[NetworkConfig, by_kind(NetworkConfig), Mark.COMPILED] = Field(
+        default_factory=MlpNetwork
+    )
+    head: Annotated[HeadConfig, by_kind(HeadConfig), Mark.COMPILED] = Field(default_factory=ScalarHead)
+    backup: Annotated[BackupConfig, by_kind(BackupConfig), Mark.RETUNABLE, Mark.COMPILED] = Field(
         default_factory=GreedyBackup
     )
-    memory: Annotated[GruMemory, by_kind(GruMemory)] | None = None
+    memory: Annotated[Annotated[GruMemory, by_kind(GruMemory)] | None, Mark.SETTING, Mark.TORCH] = None
     """A [recurrent network](memory.md) that is trained on sequences, with the keys below."""
     losses: Annotated[
-        list[Annotated[LossConfig, by_kind(LossConfig)]], Field(max_length=64), PartList, Mark.CODE
+        list[Annotated[LossConfig, by_kind(LossConfig)]],
+        Field(max_length=64),
+        PartList,
+        Mark.SETTING,
+        Mark.CODE,
+        Mark.TORCH,
     ] = Field(default_factory=list)
     """Further losses, each a name or a mapping. Left out or `auto`, a data set brings `margin` or `cql`."""
-    exploration: Annotated[ExplorationConfig, by_kind(ExplorationConfig), Mark.RETUNABLE] = Field(
-        default_factory=EpsilonExploration
+    exploration: Annotated[
+        ExplorationConfig, by_kind(ExplorationConfig), Mark.RETUNABLE, Mark.ANY_LEARNER
+    ] = Field(default_factory=EpsilonExploration)
+    optimizer: Annotated[OptimizerConfig, by_kind(OptimizerConfig), Mark.COMPILED] = Field(
+        default_factory=AdamOptimizer
     )
-    optimizer: Annotated[OptimizerConfig, by_kind(OptimizerConfig)] = Field(default_factory=AdamOptimizer)
-    double: Annotated[Flag, Mark.RETUNABLE] = True
+    double: Annotated[Flag, Mark.SETTING, Mark.RETUNABLE, Mark.COMPILED] = True
     """Choose the next action with the online network, and value it with the target network."""
-    dueling: Flag = False
+    dueling: Annotated[Flag, Mark.SETTING, Mark.COMPILED] = False
     """Separate streams for the state's value and the actions' advantages."""
-    noisy: Flag = False
+    noisy: Annotated[Flag, Mark.SETTING, Mark.COMPILED] = False
     """Explore through learned noise on the weights. The default of `epsilon` is then 0."""
-    noise_scale: Positive = 0.5
+    noise_scale: Annotated[Positive, Mark.SETTING, Mark.COMPILED, OnlyWith("agent.noisy")] = 0.5
     """The initial size of the noise of `noisy` (sigma zero in the paper)."""
-    random_shift: Annotated[Whole, Field(le=1024)] = 0
+    random_shift: Annotated[Whole, Field(le=1024), Mark.SETTING, Mark.ANY_LEARNER] = 0
     """Shift each sampled image by up to this many pixels each way, repeating its edge. DrQ uses 4."""
-    random_brightness: Annotated[Fraction, Field(le=0.5)] = 0.0
+    random_brightness: Annotated[Fraction, Field(le=0.5), Mark.SETTING, Mark.ANY_LEARNER] = 0.0
     """Scale each sampled image's brightness by a normal factor with this deviation. DrQ uses 0.05."""
-    resets: Resets | None = None
+    resets: Annotated[Resets | None, Mark.SETTING, Mark.ANY_LEARNER] = None
     """[Reset the network](agents.md#resets-and-annealed-horizons) now and then, with the keys below."""
-    normalize_observations: Flag = False
+    normalize_observations: Annotated[Flag, Mark.SETTING, Mark.ANY_LEARNER, Follows("agent.network.kind")] = (
+        False
+    )
     """[Centre and scale](defaults.md#units) each observed value. Off by default for your own network."""
-    normalize_rewards: Flag = False
+    normalize_rewards: Annotated[
+        Flag,
+        Mark.SETTING,
+        Mark.ANY_LEARNER,
+        Follows("agent.head.kind", "agent.head.v_min", "agent.head.v_max"),
+    ] = False
     """[Scale the rewards](defaults.md#units) in training, unless their size is about 0.1 to 10."""
-    gamma: Annotated[Fraction | Schedule, or_schedule(Fraction)] = 0.99
+    gamma: Annotated[Fraction | Schedule, or_schedule(Fraction), Mark.SETTING, Mark.ANY_LEARNER] = 0.99
     """The discount factor: a number or [a schedule](agents.md#resets-and-annealed-horizons)."""
-    lr: Annotated[Scheduled, Mark.RETUNABLE] = 1e-3
+    lr: Annotated[Scheduled, Mark.SETTING, Mark.RETUNABLE, Mark.ANY_LEARNER, _OVER_THE_RUN] = 1e-3
     """The learning rate: a number or a schedule."""
-    adam_eps: Annotated[Positive, Field(ge=1e-30, le=1)] = 1e-8
+    adam_eps: Annotated[Positive, Field(ge=1e-30, le=1), Mark.SETTING, Mark.COMPILED] = 1e-8
     """The term that the optimizers `adam`, `adamw` and `radam` add to their denominator."""
-    grad_clip: Annotated[Positive | None, Mark.RETUNABLE] = 10.0
+    grad_clip: Annotated[Positive | None, Mark.SETTING, Mark.RETUNABLE, Mark.COMPILED] = 10.0
     """The largest norm of the gradient. `null` does not clip."""
-    epsilon: Annotated[Scheduled, Mark.RETUNABLE] = DEFAULT_EPSILON
+    epsilon: Annotated[
+        Scheduled, Mark.SETTING, Mark.RETUNABLE, Mark.ANY_LEARNER, Follows("agent.noisy"), _OVER_THE_RUN
+    ] = DEFAULT_EPSILON
     """The share of random actions: a number or a schedule. Its default length follows the run's."""
-    target: Annotated[TargetSync, Mark.RETUNABLE] = Field(default_factory=lambda: TargetSync(every=200))
-    backend: Annotated[Literal["auto", "torch", "compiled"], AnyCase] = "auto"
+    target: Annotated[TargetSync, Mark.RETUNABLE, Mark.ANY_LEARNER] = Field(
+        default_factory=lambda: TargetSync(every=200)
+    )
+    backend: Annotated[
+        Literal["auto", "torch", "compiled"], AnyCase, Mark.SETTING, Mark.ANY_LEARNER, Mark.RESOLVED
+    ] = "auto"
     """The learner. `auto` takes the faster one that supports the config."""
-    init_from: Annotated[str | None, Mark.PATH] = None
+    init_from: Annotated[str | None, Mark.SETTING, Mark.PATH, Mark.ANY_LEARNER] = None
     """Start from the weights of this policy file, or of this run folder's best policy."""
 
     PLIES: ClassVar[int] = 1

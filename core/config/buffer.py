@@ -13,6 +13,7 @@ from .fields import (
     Kwargs,
     Mark,
     NonNegative,
+    OnlyWith,
     Positive,
     Section,
     lower,
@@ -23,19 +24,19 @@ _Steps = Annotated[Count, Field(le=1024)]
 
 
 class _Buffer(Section):
-    capacity: Count | None = 100_000
+    capacity: Annotated[Count | None, Mark.SETTING] = 100_000
     """How many observations the buffer keeps. `null` is unbounded."""
-    n_step: Annotated[_Steps | Schedule, or_schedule(_Steps)] = 3
+    n_step: Annotated[_Steps | Schedule, or_schedule(_Steps), Mark.SETTING] = 3
     """The n of n-step returns: a number or a schedule. With `hindsight`, the default is 1."""
-    replacement: Flag = True
+    replacement: Annotated[Flag, Mark.SETTING] = True
     """With `false`, no row appears twice in a batch."""
-    hindsight: Fraction = 0.0
+    hindsight: Annotated[Fraction, Mark.SETTING] = 0.0
     """The share of each batch whose goal is [relabelled](goals.md) as one that its episode reached later."""
-    dataset: Annotated[str | None, Mark.PATH, Mark.CHANGEABLE] = None
+    dataset: Annotated[str | None, Mark.SETTING, Mark.PATH, Mark.CHANGEABLE] = None
     """The folder of a Minari data set. Its [recorded episodes](recorded-data.md) are never overwritten."""
-    dataset_share: Annotated[Fraction, Mark.RETUNABLE] = 0.25
+    dataset_share: Annotated[Fraction, Mark.SETTING, Mark.RETUNABLE, OnlyWith("buffer.dataset")] = 0.25
     """The share of each batch that comes from the data set, beside live play and after the warm-up."""
-    accept_jpeg: Flag = False
+    accept_jpeg: Annotated[Flag, Mark.INCIDENTAL] = False
     """Learn from a data set whose pictures are JPEG, though they differ from the task's own."""
 
 
@@ -52,21 +53,23 @@ def _or_none(value: Any) -> Any:
 class PrioritizedBuffer(_Buffer):
     kind: Literal["prioritized"] = "prioritized"
     """Transitions with a large error are drawn more often."""
-    alpha: Annotated[NonNegative, Field(le=4)] = 0.6
+    alpha: Annotated[NonNegative, Field(le=4), Mark.SETTING] = 0.6
     """The exponent of the priority. 0 is uniform."""
-    eps: Annotated[NonNegative, Field(le=1e30)] = 0.01
+    eps: Annotated[NonNegative, Field(le=1e30), Mark.SETTING] = 0.01
     """A number added to each error, so that a transition with no error can still be drawn."""
-    error_min: Annotated[NonNegative, Field(le=1e30)] | None = 0.0
+    error_min: Annotated[Annotated[NonNegative, Field(le=1e30)] | None, Mark.SETTING] = 0.0
     """Smaller errors are raised to this. `null` removes the bound."""
-    error_max: Positive | None = 1.0
+    error_max: Annotated[Positive | None, Mark.SETTING] = 1.0
     """Larger errors are cut to this. `null` removes the bound."""
-    beta: Fraction = 0.4
+    beta: Annotated[Fraction, Mark.SETTING] = 0.4
     """The exponent of the importance weights at the start of the run."""
-    beta_steps: Count | None = 200_000
+    beta_steps: Annotated[Count | None, Mark.SETTING] = 200_000
     """Beta rises linearly to 1 over this many units. `null` holds it."""
-    beta_unit: Annotated[Literal["updates", "steps", "episodes"], AnyCase] = "updates"
+    beta_unit: Annotated[Literal["updates", "steps", "episodes"], AnyCase, Mark.SETTING] = "updates"
     """What `beta_steps` counts."""
-    normalize: Annotated[Literal["batch", "memory", "none"], BeforeValidator(_or_none)] = "batch"
+    normalize: Annotated[Literal["batch", "memory", "none"], BeforeValidator(_or_none), Mark.SETTING] = (
+        "batch"
+    )
     """Divide the weights by the largest in the batch, by the largest in memory, or by nothing."""
 
     @model_validator(mode="after")
@@ -79,21 +82,21 @@ class PrioritizedBuffer(_Buffer):
 class EliteBuffer(_Buffer):
     kind: Literal["elite"] = "elite"
     """Part of each batch is the transitions of the best episodes."""
-    elite_fraction: Fraction = 0.5
+    elite_fraction: Annotated[Fraction, Mark.SETTING] = 0.5
     """The share of each batch that comes from the best episodes, rounded down."""
 
 
 class CustomBuffer(_Buffer):
     kind: str = USER_CODE
     """Your own subclass of `rlrun.buffers.Sampler`."""
-    kwargs: Kwargs = Field(default_factory=dict)
+    kwargs: Annotated[Kwargs, Mark.SETTING] = Field(default_factory=dict)
     """Keyword arguments for the sampler's constructor."""
 
 
 class _Rollout(Section):
-    length: Annotated[Count, Field(le=2**20)] = 32
+    length: Annotated[Count, Field(le=2**20), Mark.SETTING] = 32
     """The steps of each environment in a rollout."""
-    epochs: Annotated[Count, Field(le=1024)] = 2
+    epochs: Annotated[Count, Field(le=1024), Mark.SETTING] = 2
     """How many times a rollout is gone through, in shuffled batches."""
 
     capacity: ClassVar[None] = None
@@ -122,7 +125,7 @@ else:  # A class body cannot have a field named `lambda`.
         __base__=_Rollout,
         __module__=__name__,
         kind=(Literal["rollout"], Field("rollout", description=_KIND)),
-        **{"lambda": (Fraction, Field(0.65, description=_TRACE))},
+        **{"lambda": (Annotated[Fraction, Mark.SETTING], Field(0.65, description=_TRACE))},
     )
 
 

@@ -44,7 +44,7 @@ class Mark(Enum):
     """A resumed run may change the value, or the keys of the section. That changes what it learns, and so
     the run records it."""
     MONITORING = auto()
-    """The value has no say in what a run has learned, so a sweep's finished run takes a new one as it is."""
+    """As `CHANGEABLE`, and with no say in what a run has learned, so a sweep's finished runs take it too."""
     INPUTS = auto()
     """The value decides what the network's inputs and outputs mean, so an evaluation cannot change it."""
     RESOLVED = auto()
@@ -78,13 +78,14 @@ class OnlyWith:
         return other == self.value if self.value else other is not None and other is not False
 
 
-@dataclass(frozen=True)
 class Follows:
-    """Marks a key whose default follows from another `key`. A group's name then shows only that one."""
+    """Marks a key whose default follows from other `keys`. A group's name then shows only those.
 
-    key: str
-    part: str = ""
-    """The key within the marked one that follows, if not all of it does."""
+    `part` is the key within the marked one that follows, if not all of it does.
+    """
+
+    def __init__(self, *keys: str, part: str = "") -> None:
+        self.keys, self.part = keys, part
 
 
 @dataclass(frozen=True)
@@ -234,11 +235,18 @@ class Section(BaseModel):
         return values
 
 
-class UserPart(Section):
+class PartSection(Section):
+    """The section of an exchangeable part, such as a head. Its keys are the keyword arguments of `CLASS`."""
+
+    CLASS: ClassVar[str]
+    """A built-in's class, as `module:Class`. A config is read without importing that module."""
+
+
+class UserPart(PartSection):
     """A section whose `kind` is the user's own class, which is built as `Name(**kwargs)`."""
 
     kind: str = USER_CODE
-    kwargs: Kwargs = Field(default_factory=dict)
+    kwargs: Annotated[Kwargs, Mark.SETTING] = Field(default_factory=dict)
     """Keyword arguments for the class's constructor."""
 
     TAKES_INSTALLED: ClassVar[bool] = False
@@ -306,9 +314,8 @@ def by_kind(union: Any) -> BeforeValidator:
             raise UnknownKind(f"is missing. Name your class, as in {{kind: {USER_CODE}}}.")
         if section is None:
             hint = did_you_mean(str(value["kind"]), kinds)
-            raise UnknownKind(
-                f"must be {'one of ' * (len(kinds) > 1)}{', '.join(kinds)}, not {shown(value['kind'])}.{hint}"
-            )
+            choices = f"one of {', '.join(kinds)}" if len(kinds) > 1 else kinds[0]
+            raise UnknownKind(f"must be {choices}, not {shown(value['kind'])}.{hint}")
         return section.model_validate({**value, "kind": lower(value["kind"])} if "kind" in value else value)
 
     return BeforeValidator(choose)

@@ -120,8 +120,13 @@ def load_config(config: GivenConfig, overrides: Overrides = ()) -> Config:
 
 def stored_sources(text: str, source: str, overrides: Overrides = ()) -> Sources:
     """Read a config that `config_text` wrote into a stored file."""
-    tree = migrated(_as_tree(yaml_text.parse(text, source), source))
+    tree = migrated(_as_tree(parse_config(text, source), source))
     return Sources(source, [ConfigLayer(source, tree), *override_layers(overrides)])
+
+
+def parse_config(text: str, source: str, key: str = "") -> Any:
+    """Read the text of a config, or of the value of one dotted key."""
+    return yaml_text.parse(text, source, key, marked_keys(Mark.VERBATIM))
 
 
 def config_text(config: Config) -> str:
@@ -236,7 +241,7 @@ def _file_layers(path: Path, chain: list[Path]) -> list[ConfigLayer]:
         raise ConfigError("extends", f"the files form a cycle: {cycle}. Remove one link.", str(chain[-1]))
     if len(chain) > MAX_EXTENDS:
         raise ConfigError("extends", f"more than {MAX_EXTENDS} files deep. Merge some.", str(chain[0]))
-    tree = _as_tree(yaml_text.read(path), str(path))
+    tree = _as_tree(yaml_text.read(path, marked_keys(Mark.VERBATIM)), str(path))
     is_in_run = path.name.endswith("config.yaml") and path.with_name("run.json").is_file()
     if is_in_run or was_stored(tree):  # A run wrote it, though it may have been copied since.
         tree = migrated(tree)
@@ -337,7 +342,7 @@ def _override(override: str) -> tuple[list[str], Any]:
         raise ConfigError("", problem, COMMAND_LINE)
     if text.strip()[:1] in ("", "#"):  # Often an unset shell variable, which must not pass for null.
         raise ConfigError(clipped(key), "has no value. Give one, or null, or text in quotes.", COMMAND_LINE)
-    return parts, yaml_text.parse(text, COMMAND_LINE, key)
+    return parts, parse_config(text, COMMAND_LINE, key)
 
 
 def _python_override(key: Any, value: Any) -> tuple[list[str], Any]:
@@ -358,6 +363,6 @@ def _from_python(value: Any, source: str, key: str = "") -> Any:
         raise ConfigError(key, f"{shown(item)} cannot be stored with a run. {remedy}", source)
 
     try:
-        return yaml_text.parse(yaml_text.dump(json.loads(json.dumps(value, default=plain))), source, key)
+        return parse_config(yaml_text.dump(json.loads(json.dumps(value, default=plain))), source, key)
     except (TypeError, ValueError, RecursionError) as error:
         raise ConfigError(key, f"cannot be stored with a run: {error}.", source) from error

@@ -11,17 +11,7 @@ from .agent import DqnSection
 from .buffer import RolloutBuffer
 from .fields import Section, kind_name, with_value
 from .network import CustomNetwork, MlpNetwork
-from .parts import (
-    BoltzmannExploration,
-    C51Head,
-    CqlLoss,
-    GreedyBackup,
-    IqnHead,
-    MarginLoss,
-    QuantileHead,
-    ScalarHead,
-    SupportHead,
-)
+from .parts import BoltzmannExploration, CqlLoss, GreedyBackup, IqnHead, MarginLoss, ScalarHead, SupportHead
 from .schedule import Schedule, peak, value_at
 from .schema import ENV_SECTIONS, OFFLINE_KEYS, REPLAY_KEYS, Config
 
@@ -116,7 +106,7 @@ def _complete_rollouts(config: Config, given: Collection[str]) -> Config:
     agent = config.agent
     if type(agent) is not DqnSection:
         raise ConfigError("buffer.kind", f"rollouts need agent.kind: dqn, and {agent.kind} needs replay.")
-    if isinstance(agent.head, C51Head | QuantileHead | IqnHead):
+    if agent.head.DISTRIBUTIONAL:
         problem = f"a Q(lambda) return is one number, but {agent.head.kind} learns a distribution."
         raise ConfigError("agent.head.kind", f"{problem} With rollouts, use scalar or hl_gauss.")
     if not isinstance(agent.backup, GreedyBackup):

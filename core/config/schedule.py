@@ -4,17 +4,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, TypeAdapter, model_validator
 
-from .fields import AnyCase, Count, NonNegative, Section
+from .fields import AnyCase, Count, Mark, NonNegative, Section
 
 
 class Schedule(Section):
-    start: NonNegative
+    start: Annotated[NonNegative, Mark.SETTING]
     """The value at step 0."""
-    end: NonNegative
+    end: Annotated[NonNegative, Mark.SETTING]
     """The value from `steps` on."""
-    steps: Count | None = None
+    steps: Annotated[Count | None, Mark.SETTING] = None
     """The length of the change. `null` is `train.steps`, or `agent.resets.every` for `gamma` and `n_step`."""
-    shape: Annotated[Literal["linear", "exponential"], AnyCase] = "linear"
+    shape: Annotated[Literal["linear", "exponential"], AnyCase, Mark.SETTING] = "linear"
     """The path between the two values."""
 
     @model_validator(mode="after")

@@ -43,18 +43,20 @@ OFFLINE_KEYS = {
 
 
 class Config(Section):
-    seed: Whole = 0
+    seed: Annotated[Whole, Mark.INCIDENTAL] = 0
     """Every random number of the run derives from it."""
-    format: Literal[4] = 4
+    format: Annotated[Literal[4], Mark.INCIDENTAL] = 4
     """The [format](resuming.md#format-versions) in which a run stored this config. Leave it out of yours."""
-    defaults: Literal[1, 2] = 1
+    defaults: Annotated[Literal[1, 2], Mark.INCIDENTAL] = 1
     """The [edition of the defaults](defaults.md#editions). A stored run keeps its own."""
     env: Annotated[EnvConfig, by_kind(EnvConfig)]
     buffer: Annotated[BufferConfig, by_kind(BufferConfig)] = Field(default_factory=UniformBuffer)
     agent: Annotated[AgentConfig, by_kind(AgentConfig)] = Field(default_factory=DqnSection)
     train: Train = Field(default_factory=Train)
     eval: Eval = Field(default_factory=Eval)
-    files: Annotated[list[str], NullIsEmpty, Field(max_length=1000), Mark.PATH] = Field(default_factory=list)
+    files: Annotated[list[str], NullIsEmpty, Field(max_length=1000), Mark.INCIDENTAL, Mark.PATH] = Field(
+        default_factory=list
+    )
     """Data files and folders that [travel inside the policy files](own-code.md#sharing-a-policy)."""
 
     @classmethod

@@ -12,9 +12,11 @@ from .fields import (
     Flag,
     Fraction,
     Mark,
+    OnlyWith,
     PartList,
     Real,
     Section,
+    TrainingOnly,
     Tree,
     UserPart,
     Whole,
@@ -49,38 +51,46 @@ class CustomCallback(UserPart):
 
 
 class Train(Section):
-    steps: Annotated[Count, Mark.CHANGEABLE] = 100_000
+    steps: Annotated[Count, Mark.SETTING, Mark.CHANGEABLE] = 100_000
     """The length of the run. It and every period count environment steps, summed over environments."""
-    warmup: Annotated[Whole, Mark.RETUNABLE] = 1_000
+    warmup: Annotated[Whole, Mark.SETTING, Mark.RETUNABLE] = 1_000
     """The steps that are taken before the first update."""
-    batch_size: Annotated[Count, Mark.RETUNABLE] = 64
+    batch_size: Annotated[Count, Mark.SETTING, Mark.RETUNABLE] = 64
     """The transitions in an update. With `agent.memory`, it counts sequences, and the default is 8."""
-    every: Annotated[Count, Mark.RETUNABLE] = 1
+    every: Annotated[Count, Mark.SETTING, Mark.RETUNABLE] = 1
     """The steps between two rounds of updates. With `agent.memory`, the default is 32."""
-    updates: Annotated[Count, Mark.RETUNABLE] = 1
+    updates: Annotated[Count, Mark.SETTING, Mark.RETUNABLE] = 1
     """The number of updates in each round."""
-    offline: Flag = False
+    offline: Annotated[Flag, Mark.SETTING] = False
     """Learn from `buffer.dataset` alone. A step is then an update, and the environment only evaluates."""
-    overlap: Annotated[Flag, Mark.RETUNABLE] = False
+    overlap: Annotated[Flag, Mark.SETTING, Mark.RETUNABLE] = False
     """Take the updates [while the environments step](workers.md#learning-while-the-copies-step)."""
-    log_every: Annotated[Count, Mark.CHANGEABLE] = 1_000
+    log_every: Annotated[Count, Mark.INCIDENTAL, Mark.MONITORING] = 1_000
     """The steps between two points of the training metrics, which are averages over those steps."""
-    log_episodes: Annotated[Flag, Mark.CHANGEABLE] = True
+    log_episodes: Annotated[Flag, Mark.INCIDENTAL, Mark.MONITORING] = True
     """Log each training episode. With `false`, only their means are logged, each `log_every`."""
-    checkpoint_every: Annotated[Count | None, Mark.CHANGEABLE] = 10_000
+    checkpoint_every: Annotated[Count | None, Mark.INCIDENTAL, Mark.MONITORING] = 10_000
     """The steps between checkpoints, by default at most a quarter of the run. `null`: first and last only."""
-    keep_checkpoints: Annotated[Count, Mark.CHANGEABLE] = 2
+    keep_checkpoints: Annotated[Count, Mark.INCIDENTAL, Mark.MONITORING] = 2
     """How many states for resuming are kept."""
-    stop_at: Annotated[Real | None, Mark.CHANGEABLE] = None
+    stop_at: Annotated[Real | None, Mark.SETTING, Mark.MONITORING] = None
     """Stop once an evaluation reaches this mean return."""
-    device: Annotated[str, BeforeValidator(_device), Mark.CHANGEABLE] = "auto"
+    device: Annotated[str, BeforeValidator(_device), Mark.INCIDENTAL, Mark.CHANGEABLE] = "auto"
     """`cpu`, `cuda`, `cuda:N` or `mps`. `auto` takes a GPU, if there is one, for a large network."""
-    threads: Annotated[int | Literal["auto"], BeforeValidator(_threads), Mark.CHANGEABLE] = "auto"
+    threads: Annotated[int | Literal["auto"], BeforeValidator(_threads), Mark.INCIDENTAL, Mark.CHANGEABLE] = (
+        "auto"
+    )
     """The number of CPU threads for the network. `auto` takes one for a small network."""
-    precision: Annotated[Literal["float32", "bfloat16", "auto"], AnyCase, Mark.CHANGEABLE] = "float32"
+    precision: Annotated[
+        Literal["float32", "bfloat16", "auto"], AnyCase, Mark.SETTING, Mark.CHANGEABLE, Mark.RESOLVED
+    ] = "float32"
     """The number type of an update's hidden layers. `auto` takes `bfloat16` where that is faster."""
     callbacks: Annotated[
-        list[Annotated[CustomCallback, by_kind(CustomCallback)]], Field(max_length=64), PartList, Mark.CODE
+        list[Annotated[CustomCallback, by_kind(CustomCallback)]],
+        Field(max_length=64),
+        PartList,
+        Mark.SETTING,
+        Mark.CODE,
     ] = Field(default_factory=list)
     """Your own code to call as the run goes. Each is a `file.py:Name`, or a mapping with the keys below."""
 
@@ -88,13 +98,19 @@ class Train(Section):
 
 
 class Eval(Section):
-    every: Annotated[Count | None, Mark.CHANGEABLE] = 5_000
+    every: Annotated[
+        Count | None,
+        Mark.SETTING,
+        Mark.MONITORING,
+        OnlyWith("train.stop_at"),
+        TrainingOnly("It is for training."),
+    ] = 5_000
     """The steps between two evaluations. `null` evaluates at the end only."""
-    episodes: Annotated[Count, Field(le=MAX_EPISODES)] = 10
+    episodes: Annotated[Count, Field(le=MAX_EPISODES), Mark.SETTING] = 10
     """The number of episodes in each evaluation."""
     epsilon: Annotated[Fraction, Mark.SCORING] = 0.0
     """The share of random actions in evaluation."""
     max_steps: Annotated[Count | None, Mark.SCORING] = None
     """Episodes are cut off at this length. `null` takes [the task's limit](evaluation.md#long-episodes)."""
-    count: Annotated[Count, Field(le=4096), Mark.CHANGEABLE] = 10
+    count: Annotated[Count, Field(le=4096), Mark.INCIDENTAL, Mark.MONITORING] = 10
     """How many episodes are played side by side, each in its own copy of the environment."""

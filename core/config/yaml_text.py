@@ -4,6 +4,7 @@ PyYAML parses; the scalars are typed here, because its YAML 1.1 rules read `1e-4
 """
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,6 @@ _HEX = re.compile(r"0x[0-9a-fA-F]{1,80}")
 _FLOAT = re.compile(r"[-+]?(\d(_?\d)*(\.(\d(_?\d)*)?)?|\.\d+)([eE][-+]?\d+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|nan)", re.IGNORECASE)
 _FLOAT_TAG, _INT_TAG = "tag:yaml.org,2002:float", "tag:yaml.org,2002:int"
-_AS_TYPED = "env.objective.command"
-"""A program's arguments are text: 3.10 must not become 3.1."""
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, or an alias contains itself. Flatten it."
 _TOO_MANY = f"holds more than {MAX_VALUES:,} values once its aliases are expanded. Make it smaller."
 _TOO_LONG = f"larger than the limit of {size_text(MAX_BYTES)} once its aliases are expanded. Make it smaller."
@@ -61,26 +60,29 @@ def scalar(text: str) -> Any:
     return text
 
 
-def read(path: Path) -> Any:
+def read(path: Path, verbatim: Collection[str] = ()) -> Any:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from error
-    return parse(data, str(path))
+    return parse(data, str(path), "", verbatim)
 
 
-def parse(data: bytes | str, source: str, key: str = "") -> Any:
+def parse(data: bytes | str, source: str, key: str = "", verbatim: Collection[str] = ()) -> Any:
     """Read YAML as dicts, lists and scalars that share nothing, even where the text used aliases.
 
-    `key` is the dotted key that the text is the value of, if it is not a whole config.
+    `key` is the dotted key that the text is the value of, if it is not a whole config. The items of a list
+    under one of the `verbatim` keys stay text.
     """
     if len(data) > MAX_BYTES:
         raise ConfigError(key, f"larger than the limit of {size_text(MAX_BYTES)}. Is it a config?", source)
     try:
         _scan(data, source, key)
         root = yaml.compose(data, yaml.CBaseLoader)
-        return None if root is None else _Builder(source).value(root, key, key.count(".") + bool(key))
+        return (
+            None if root is None else _Builder(source, verbatim).value(root, key, key.count(".") + bool(key))
+        )
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may reach its own limit first.
             raise ConfigError(key, _TOO_DEEP, source) from error
@@ -115,8 +117,8 @@ def _scan(data: bytes | str, source: str, key: str) -> None:
 class _Builder:
     """Turns YAML nodes into values. It expands aliases, and stops as soon as they pass a limit."""
 
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, source: str, verbatim: Collection[str]) -> None:
+        self._source, self._verbatim = source, verbatim
         self._values = self._characters = 0
 
     def value(self, node: yaml.Node, key: str, depth: int) -> Any:
@@ -130,7 +132,8 @@ class _Builder:
         if isinstance(node, yaml.SequenceNode):
             items = [(item, self.value(item, key, depth + 1)) for item in node.value]
             return [
-                item.value if key == _AS_TYPED and item.id == "scalar" else value for item, value in items
+                item.value if key in self._verbatim and item.id == "scalar" else value
+                for item, value in items
             ]
         return self._mapping(node, key, depth)
 

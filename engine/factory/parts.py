@@ -9,7 +9,9 @@ from pydantic import ValidationError
 
 from ...agents.parts import method_of
 from ...core.config.explain import explain
-from ...core.config.fields import Section, UserPart, is_user_code
+from ...core.config.fields import PartSection, Section, UserPart, is_user_code, kind_name, sections_in
+from ...core.config.parts import BackupConfig, ExplorationConfig, HeadConfig, LossConfig, OptimizerConfig
+from ...core.config.train import CustomCallback
 from ...core.errors import ConfigError
 from ...core.usercode.code import UserCode, call_with_kwargs
 from ...core.wording import clipped, did_you_mean
@@ -18,8 +20,8 @@ from ...core.wording import clipped, did_you_mean
 class Role(NamedTuple):
     """What is asked of one sort of part, such as a head or a backup, and which built-ins it has."""
 
-    builtins: dict[str, str]
-    """The class of each built-in kind, as `module:Class`. Its section's keys are its keyword arguments."""
+    sections: Any
+    """The union of its sections. That of a built-in names its class."""
     protocol: str
     """What a user's class is expected to do, for error messages."""
     methods: dict[str, tuple[str, ...]]
@@ -28,13 +30,7 @@ class Role(NamedTuple):
 
 
 HEAD = Role(
-    {
-        "scalar": "...agents.heads:Scalar",
-        "c51": "...agents.heads:C51",
-        "quantile": "...agents.heads:Quantile",
-        "iqn": "...agents.heads:Iqn",
-        "hl_gauss": "...agents.heads:HlGauss",
-    },
+    HeadConfig,
     "A head has loss(taken, target, fractions), which gives the losses [batch] and the errors [batch] of two "
     "tensors [batch, atoms]. It may have atoms, mean(outputs) from [..., atoms] to [...], and "
     "target(next_outputs, policy, rewards, discounts), which gives [batch, atoms]",
@@ -47,40 +43,31 @@ HEAD = Role(
     required="loss",
 )
 BACKUP = Role(
-    {"greedy": "...agents.backups:Greedy", "soft": "...agents.backups:Soft"},
+    BackupConfig,
     "A backup is called as backup(batch, next_values, target_values), and gives two tensors: the weights "
     "over next actions [batch, actions], and the rewards [batch]",
     {"__call__": ("batch", "next_values", "target_values")},
 )
 LOSS = Role(
-    {"cql": "...agents.losses.cql:Cql", "margin": "...agents.losses.margin:Margin"},
+    LossConfig,
     "A loss is called as loss(batch, q_values, network), and gives a tensor [batch] that has gradients",
     {"__call__": ("batch", "q_values", "network")},
 )
 EXPLORATION = Role(
-    {
-        "epsilon": "...agents.exploration.epsilon_greedy:EpsilonGreedy",
-        "ez_greedy": "...agents.exploration.ez_greedy:EzGreedy",
-        "boltzmann": "...agents.exploration.boltzmann:Boltzmann",
-    },
+    ExplorationConfig,
     "An exploration is called as explore(q_values, masks, step, rng), and gives a NumPy array with one legal "
     "action for each environment",
     {"__call__": ("q_values", "masks", "step", "rng"), "start_episode": ("env",)},
 )
 OPTIMIZER = Role(
-    {
-        "adam": "torch.optim:Adam",
-        "adamw": "torch.optim:AdamW",
-        "radam": "torch.optim:RAdam",
-        "rmsprop": "torch.optim:RMSprop",
-    },
+    OptimizerConfig,
     "An optimizer is a subclass of torch.optim.Optimizer, which is built as Name(parameters, lr=..., "
     "**kwargs), and whose step() needs no closure",
     {"step": ()},
     required="step",
 )
 CALLBACK = Role(
-    {},
+    CustomCallback,
     "A callback has at least one of on_log(run, metrics), on_metrics(run, metrics), "
     "on_evaluation(run, metrics), on_checkpoint(run) and on_end(run)",
     {
@@ -107,9 +94,11 @@ def find_class(role: Role, key: str, kind: str, code: UserCode) -> Callable[...,
     """Return the class that the `kind` of the section under `key` names."""
     if is_user_code(kind):
         return code.load(f"{key}.kind", kind)
-    module_name, _, name = role.builtins.get(kind, kind).partition(":")
+    sections = [each for each in sections_in(role.sections) if issubclass(each, PartSection)]
+    reference = next((each.CLASS for each in sections if kind_name(each) == kind), kind)
+    module_name, _, name = reference.partition(":")
     try:
-        module = import_module(module_name, __package__ if kind in role.builtins else None)
+        module = import_module(module_name)
     except (ImportError, ValueError, TypeError) as error:
         problem = f"{clipped(module_name)} cannot be imported: {error}."
         raise ConfigError(f"{key}.kind", f"{problem} Install its package, or write file.py:Name.") from error

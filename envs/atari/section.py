@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from ...core.config.env import Sections
+from ...core.config.env import Copies, Sections
 from ...core.config.fields import Count, Flag, Fraction, Mark, Tree, Whole
 from ...core.config.workers import Timeout, WithWorkers, Workers
 
@@ -14,37 +14,39 @@ from ...core.config.workers import Timeout, WithWorkers, Workers
 class AtariEnv(WithWorkers):
     kind: Literal["atari"] = "atari"
     """An Atari 2600 game. It needs the `atari` extra."""
-    count: Annotated[Count, Field(le=4096)] = 1
+    count: Annotated[Copies, Mark.SETTING] = 1
     """How many copies of the environment are stepped together. With `workers`, the default is one each."""
-    workers: Workers = 0
+    workers: Annotated[Workers, Mark.INCIDENTAL] = 0
     """How many processes the copies run in. With 0 they run in the one that trains."""
-    timeout: Timeout = 60.0
+    timeout: Annotated[Timeout, Mark.INCIDENTAL] = 60.0
     """The seconds after which a step or a reset in a worker counts as hung."""
-    id: str
+    id: Annotated[str, Mark.TASK]
     """The game, as `Pong`, `ALE/Pong-v5` or `PongNoFrameskip-v4`. Only `frame_skip` skips frames."""
-    history: Annotated[Count, Field(le=1024)] = 4
+    history: Annotated[Count, Field(le=1024), Mark.SETTING, Mark.INPUTS] = 4
     """How many of the latest frames are stacked into one input."""
-    frame_skip: Annotated[Count, Field(le=1024)] = 4
+    frame_skip: Annotated[Count, Field(le=1024), Mark.SETTING] = 4
     """The number of emulator frames for which an action is held."""
-    max_pool: Flag = True
+    max_pool: Annotated[Flag, Mark.SETTING] = True
     """Observe the brighter of the last two emulator frames, pixel by pixel."""
-    grayscale: Flag = True
+    grayscale: Annotated[Flag, Mark.SETTING] = True
     """With `false`, frames keep their three colours."""
-    crop: Annotated[list[Whole], Field(min_length=4, max_length=4)] = Field(default_factory=lambda: [0] * 4)
+    crop: Annotated[list[Whole], Field(min_length=4, max_length=4), Mark.SETTING] = Field(
+        default_factory=lambda: [0] * 4
+    )
     """Pixels cut from the top, bottom, left and right of the screen."""
-    size: Annotated[Count, Field(ge=5, le=1024)] = 84
+    size: Annotated[Count, Field(ge=5, le=1024), Mark.SETTING] = 84
     """The side of the square that the screen is then resized to."""
     sticky_actions: Annotated[Fraction | None, Mark.SCORING] = None
     """The chance that a frame repeats the action before. `null` is 0 for a `-v4` id, and otherwise 0.25."""
     noop_max: Annotated[Whole, Field(le=10_000), Mark.SCORING] = 30
     """A game starts with 1 to this many idle frames. 0 turns them off."""
-    terminal_on_life_loss: Flag = True
+    terminal_on_life_loss: Annotated[Flag, Mark.SETTING] = True
     """Learn from a lost life as from the game's end. Play and scores are of whole games regardless."""
-    clip_rewards: Flag = True
+    clip_rewards: Annotated[Flag, Mark.SETTING] = True
     """Learn from rewards clipped to [-1, 1]. Scores are raw regardless."""
     max_frames: Annotated[Count, Field(lt=2**31), Mark.SCORING] = 108_000
     """Truncate a game after this many emulator frames."""
-    full_action_space: Flag = False
+    full_action_space: Annotated[Flag, Mark.SETTING] = False
     """Offer all 18 actions, and not only those that the game uses."""
     mode: Annotated[Whole | None, Mark.SCORING] = None
     """The game's variation, by the emulator's number for it. `null` is the game's default."""

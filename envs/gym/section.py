@@ -7,8 +7,19 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from ...core.config.agent import DqnSection
-from ...core.config.env import Sections
-from ...core.config.fields import Count, Flag, Kwargs, Mark, NullIsEmpty, Section, Tree, lower, shown
+from ...core.config.env import Copies, Sections
+from ...core.config.fields import (
+    Count,
+    CountsAs,
+    Flag,
+    Kwargs,
+    Mark,
+    NullIsEmpty,
+    Section,
+    Tree,
+    lower,
+    shown,
+)
 from ...core.config.schedule import Schedule
 from ...core.config.workers import Timeout, WithWorkers, Workers
 
@@ -21,11 +32,11 @@ OLD_GYM = (
 
 
 class Wrapper(Section):
-    name: Annotated[str, Mark.CODE]
+    name: Annotated[str, Mark.SCORING, Mark.CODE]
     """A class of `gymnasium.wrappers`, `module:Class`, or `file.py:Name`."""
-    kwargs: Kwargs = Field(default_factory=dict)
+    kwargs: Annotated[Kwargs, Mark.SCORING] = Field(default_factory=dict)
     """Keyword arguments for the wrapper, which first takes the environment."""
-    train_only: Flag = False
+    train_only: Annotated[Flag, Mark.SCORING] = False
     """Leave the wrapper off in evaluation, as reward shaping should be."""
 
     SHORT_FORMS: ClassVar[dict[str, Tree]] = {"": {"type": "string"}}
@@ -48,35 +59,36 @@ def _masks(value: Any) -> bool | str:
 
 
 _FLAG = TypeAdapter(Flag)
-Masks = Annotated[bool | Literal["auto"], BeforeValidator(_masks)]
+Masks = Annotated[bool | Literal["auto"], BeforeValidator(_masks), CountsAs("auto", True)]
+"""Older runs spell `auto` as true."""
 
 
 class GymEnv(WithWorkers):
     kind: Literal["gym"] = "gym"
     """Any Gymnasium task with discrete actions."""
-    count: Annotated[Count, Field(le=4096)] = 1
+    count: Annotated[Copies, Mark.SETTING] = 1
     """How many copies of the environment are stepped together. With `workers`, the default is one each."""
-    workers: Workers = 0
+    workers: Annotated[Workers, Mark.INCIDENTAL] = 0
     """How many processes the copies run in. With 0 they run in the one that trains."""
-    timeout: Timeout = 60.0
+    timeout: Annotated[Timeout, Mark.INCIDENTAL] = 60.0
     """The seconds after which a step or a reset in a worker counts as hung."""
-    id: Annotated[str, Mark.CODE]
+    id: Annotated[str, Mark.TASK, Mark.CODE]
     """A registered id, `module:Id`, or a class or function as `module:Name` or `file.py:Name`."""
     kwargs: Annotated[Kwargs, Mark.SCORING] = Field(default_factory=dict)
     """Keyword arguments for the environment."""
-    wrappers: Annotated[list[Wrapper], NullIsEmpty, Mark.CODE, Mark.SCORING] = Field(default_factory=list)
+    wrappers: Annotated[list[Wrapper], NullIsEmpty, Mark.SCORING, Mark.CODE] = Field(default_factory=list)
     """The wrappers, innermost first. Each is a name, or a mapping with the keys below."""
-    history: Annotated[Count, Field(le=1024)] = 1
+    history: Annotated[Count, Field(le=1024), Mark.SETTING, Mark.INPUTS] = 1
     """How many of the latest observations are stacked into one input."""
     max_steps: Annotated[Count | None, Mark.SCORING] = None
     """Truncate episodes at this length. `null` keeps the task's own limit."""
-    rescale: Flag = False
+    rescale: Annotated[Flag, Mark.SETTING, Mark.INPUTS] = False
     """Map the bounded values of a float Box to [-1, 1]."""
-    masks: Masks = "auto"
+    masks: Annotated[Masks, Mark.SETTING] = "auto"
     """Use the environment's legal-action masks, if it has them. Only `true` takes an entry `mask` for one."""
-    info: Annotated[list[str], Field(max_length=256), BeforeValidator(_listed), Mark.CHANGEABLE] = Field(
-        default_factory=list
-    )
+    info: Annotated[
+        list[str], Field(max_length=256), BeforeValidator(_listed), Mark.INCIDENTAL, Mark.CHANGEABLE
+    ] = Field(default_factory=list)
     """The keys of an episode's last `info` whose numbers are logged. `is_success` is read regardless."""
 
     KIND: ClassVar[str] = "rlrun.envs.gym.kind:Gym"

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from ...core.config.env import Sections
+from ...core.config.env import Copies, Sections
 from ...core.config.fields import AnyCase, Count, Kwargs, Mark, Tree, Whole
 from ...core.errors import ConfigError
 from ..gym.section import Masks
@@ -20,19 +20,19 @@ NO_ALPHA_BETA = "alpha-beta knows only the rules of env.kind: connect4. Write yo
 class GameEnv(TwoPlayerEnv):
     kind: Literal["game"] = "game"
     """Any [two-player, turn-based game](games.md) with PettingZoo's interface."""
-    id: Annotated[str, Mark.CODE]
+    id: Annotated[str, Mark.TASK, Mark.CODE]
     """An id of PettingZoo's registry such as `classic/tictactoe-v3`, a module, or `file.py:Name`."""
     kwargs: Annotated[Kwargs, Mark.SCORING] = Field(default_factory=dict)
     """Keyword arguments for the game."""
-    count: Annotated[Count, Field(le=4096)] = 16
+    count: Annotated[Copies, Mark.SETTING] = 16
     """How many games are played at once."""
     max_steps: Annotated[Count, Mark.SCORING] = 1_000
     """Truncate a game after this many plies."""
-    masks: Masks = "auto"
+    masks: Annotated[Masks, Mark.SETTING] = "auto"
     """Use the game's masks of legal actions, if it has them. Only `true` takes an entry `mask` for one."""
     rewards: Annotated[Literal["auto", "rewards", "last"], AnyCase, Mark.SCORING, Mark.RETUNABLE] = "auto"
     """Whether the game pays through its `rewards` or its `last()`. `auto` refuses one where they disagree."""
-    opening: Annotated[Whole, Field(le=MAX_OPENING)] = 6
+    opening: Annotated[Whole, Field(le=MAX_OPENING), Mark.SETTING] = 6
     """A training game starts with up to this many random plies, which are not stored."""
     eval_opponent: Annotated[EvalOpponent, Mark.SCORING] = opponents.RANDOM
     """The [opponent](games.md#opponents) in evaluation."""

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from ...core.config.buffer import EliteBuffer
 from ...core.config.env import Anchor, EnvSection, Sections
-from ...core.config.fields import Count, Mark, Tree
+from ...core.config.fields import Count, Mark, OnlyWith, TrainingOnly, Tree
 from ...core.errors import ConfigError
 from . import opponents
 
@@ -17,14 +17,17 @@ EvalOpponent = Annotated[str, AfterValidator(opponents.checked_for_evaluation), 
 
 _POOL_ADDITIONS = 40
 """How many times in a run the agent joins the pool, by default."""
+_WITH_POOL = OnlyWith("env.opponent", opponents.POOL)
 
 
 class TwoPlayerEnv(EnvSection):
-    opponent: Opponent = opponents.SELF
+    opponent: Annotated[Opponent, Mark.SETTING, TrainingOnly("env.eval_opponent sets the opponent.")] = (
+        opponents.SELF
+    )
     """The [opponent](games.md#opponents) in training, such as `self`, `pool`, `random` or a run's folder."""
-    pool_size: Annotated[Count, Field(le=256)] = 10
+    pool_size: Annotated[Count, Field(le=256), Mark.SETTING, _WITH_POOL] = 10
     """How many past versions of the agent the opponent `pool` holds. The oldest leaves first."""
-    pool_every: Count | None = None
+    pool_every: Annotated[Count | None, Mark.SETTING, _WITH_POOL] = None
     """The steps between two additions of the agent to the pool. The default is a 40th of the run."""
 
     history: ClassVar[int] = 1

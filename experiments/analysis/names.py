@@ -3,8 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from functools import cache
 from os.path import commonprefix
 
+from ...core.config.fields import Follows
+from ...core.config.keys import all_keys
+from ...core.config.schema import ENV_SECTIONS
 from .settings import CHANGES, NO_CHANGES, RESOLVED, Settings
 
 BASE = "base"
@@ -12,24 +16,6 @@ ONLY = "all runs"
 OURS = "rlrun"
 """The name of rlrun's one group, where other tools have groups too."""
 
-_CAUSES = {
-    "agent.epsilon": ("agent.noisy",),
-    "agent.epsilon.steps": ("train.steps",),
-    "agent.lr.steps": ("train.steps",),
-    "agent.head.v_": ("agent.gamma",),
-    "agent.target.every": ("agent.target.tau",),
-    "agent.network.hidden": ("agent.network.kind",),
-    "agent.normalize_rewards": ("agent.head.kind", "agent.head.v_min", "agent.head.v_max"),
-    "agent.normalize_observations": ("agent.network.kind",),
-    "agent.losses.": ("agent.losses",),
-    "train.callbacks.": ("train.callbacks",),
-    "agent.network.layers.": ("agent.network.layers",),
-    "env.wrappers.": ("env.wrappers",),
-    "env.observation": ("agent.network.kind",),
-    "agent.gamma": ("env.reward",),
-    "train.steps": ("env.trials",),
-}
-"""The keys from which a default follows, by the start of the key that has the default."""
 _MOST_KEYS = 3
 _LARGEST_ABLATION = 100
 _LONGEST_VALUE = 48
@@ -83,7 +69,7 @@ def _shortened(values: Collection[str]) -> dict[str, str]:
         pieces, end = [], 0
         for place in sorted(places):
             start = place - _CONTEXT if place - _CONTEXT > end + 3 else end
-            pieces.append("..." * (start > end) + text[start : place + _CONTEXT])
+            pieces.append(("..." if start > end else "") + text[start : place + _CONTEXT])
             end = place + _CONTEXT
         return "".join(pieces)
 
@@ -123,11 +109,22 @@ def _changes(base: Settings, group: Settings) -> list[str]:
 
 def follows(key: str, changed: Collection[str]) -> bool:
     """Whether `key` may have changed only because another did."""
-    causes = (cause for start, causes in _CAUSES.items() if key.startswith(start) for cause in causes)
+    causes = (cause for start, cause in _causes() if f"{key}.".startswith(f"{start}.") and cause != key)
     section, is_keyword, _ = key.partition(".kwargs.")
     if is_keyword and section != "env" and f"{section}.kind" in changed:
         return True
     return key in RESOLVED or any(cause in changed for cause in causes)
+
+
+@cache
+def _causes() -> set[tuple[str, str]]:
+    """Return each key that may follow from another, with that one. The keys within it follow too."""
+    causes = {("train.steps", section.LENGTH_KEY) for section in ENV_SECTIONS}
+    for key in all_keys():
+        causes |= {(key.dotted, key.dotted)} if key.lists_sections else set()  # For the keys of its items.
+        for mark in key.marks(Follows):
+            causes |= {(f"{key.dotted}.{mark.part}".rstrip("."), cause) for cause in mark.keys}
+    return causes
 
 
 def _grid_names(groups: Sequence[Settings]) -> list[str]:
@@ -143,11 +140,11 @@ def _grid_names(groups: Sequence[Settings]) -> list[str]:
     for key in ranked:
         if told_apart([*needed, key]) > told_apart(needed):
             needed.append(key)
-    needed += [CHANGES] * (CHANGES in keys and CHANGES not in needed)
+    needed += [CHANGES] if CHANGES in keys and CHANGES not in needed else []
     others = [key for key in chosen if key not in needed]
     room = max(0, _MOST_KEYS - len(needed))
     shown, rest = [key for key in ranked if key in needed + others[:room]], len(others[room:])
-    return [(_spelled(group, shown) or BASE) + f" (+{rest} more)" * (rest > 0) for group in groups]
+    return [(_spelled(group, shown) or BASE) + (f" (+{rest} more)" if rest else "") for group in groups]
 
 
 def _spelled(group: Settings, keys: Sequence[str]) -> str:

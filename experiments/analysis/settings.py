@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ...core.config.buffer import RolloutBuffer
-from ...core.config.fields import Mark
-from ...core.config.keys import marked_keys
+from ...core.config.fields import CountsAs, Mark, OnlyWith
+from ...core.config.keys import Key, keys_in, marked_keys
 from ...core.config.loader import flatten, map_code
+from ...core.config.schedule import Schedule
 from ...core.config.schema import REPLAY_KEYS, Config
 from ...core.config.yaml_text import scalar
 from ...core.types import State
@@ -23,67 +24,64 @@ Settings = dict[str, str]
 
 SCHEDULE = "schedule"
 """The value of a key such as `agent.lr` where it is no constant. It acts as a section's `kind` does."""
-_SCHEDULED = ("agent.lr", "agent.epsilon", "agent.gamma", "agent.exploration.temperature", "buffer.n_step")
 CHANGES = "changed"
 """The setting that holds what was changed on resuming, and at which step."""
 NO_CHANGES = "nothing"
-RESOLVED = ("agent.backend", "train.precision")
+RESOLVED = marked_keys(Mark.RESOLVED)
 """The settings whose `auto` is resolved as a run starts. Almost any other change can move them."""
 CODE, DATA = "code/", "data:"
 """The starts of the keys of a run's files. A run knows only those that it happened to import or read."""
 
-_INCIDENTAL = {
-    "seed",
-    "defaults",
-    "format",
-    "env.workers",
-    "env.give_up_after",
-    "env.cluster",
-    "train.log_every",
-    "train.log_episodes",
-    "train.checkpoint_every",
-    "train.keep_checkpoints",
-    "train.device",
-    "train.threads",
-    "eval.count",
-    "env.timeout",
-    "env.info",
-    "files",
-    "buffer.accept_jpeg",
-}
-"""The keys that never split a group. But for the seed, they change a result by rounding at most."""
-
 
 def settings_of(config: Config, spec: State, run: Path) -> Settings:
     """Return a run's settings. Code, burn-in and copied policies count by their content, not their path."""
+    keys = list(keys_in(config))
     tree = map_code(config.model_dump(), unlabelled) if spec["code"] else config.model_dump()
-    values = _with_items(flatten(tree))
-    unused = {key for key, value in values.items() if key.endswith(".kwargs") and value == {}}
-    unused |= {"env.id"}  # It is the task's, and a game has several spellings.
-    unused |= set() if values.get("agent.noisy") else {"agent.noise_scale"}
-    unused |= {"eval.every"} if config.train.stop_at is None else set()
-    values |= {key: SCHEDULE for key in _SCHEDULED if f"{key}.start" in values}
-    values |= {"env.masks": True} if values.get("env.masks") == "auto" else {}  # As older runs spell it.
-    values |= {"agent.resets": "periodic"} if "agent.resets.every" in values else {}
-    values |= {"agent.memory": values.pop("agent.memory.kind")} if "agent.memory.kind" in values else {}
-    unused |= set() if values.get("env.opponent") == "pool" else {"env.pool_size", "env.pool_every"}
-    unused |= set() if config.buffer.dataset else {"buffer.dataset_share"}
-    if isinstance(config.buffer, RolloutBuffer):
-        unused |= {key for key in values if key.startswith(tuple(REPLAY_KEYS))}
-    for key, name in config.env.opponent_paths().items():
-        values[f"env.{key}"] = (
-            f"policy:{_digest((run / name).read_bytes())}" if (run / name).is_file() else name
-        )
-    if files := spec.get("files"):
-        values["env.burn_in"] = f"trials:{_digest(json.dumps(files).encode())}"
-    paths = [key for key in marked_keys(Mark.PATH) if isinstance(values.get(key), str)]
-    values |= {key: content_name(values[key]) for key in paths}
+    values = _with_forms(_with_items(flatten(tree), keys), keys)
+    unused = _unused(config, keys, values)
+    for key in keys:
+        for mark in key.marks(CountsAs):
+            values |= {key.dotted: mark.other} if values.get(key.dotted) == mark.value else {}
+    values |= _contents(config, spec, run, keys, values)
     values |= {} if _may_cut_otherwise(config, spec) else {"eval.max_steps": None}
-    values |= {"buffer.dataset": f"episodes:{spec['dataset'][:8]}"} if "dataset" in spec else {}
     values[CHANGES] = _changes_text(spec.get("changes", []))
-    settings = {key: _text(value) for key, value in values.items() if key not in _INCIDENTAL | unused}
+    settings = {key: _text(value) for key, value in values.items() if key not in unused}
     settings |= {f"{DATA}{name}": checksum[:8] for name, checksum in spec.get("packages", {}).items()}
     return settings | _file_settings(spec)
+
+
+def _unused(config: Config, keys: Sequence[Key], values: dict[str, Any]) -> set[str]:
+    """Return the keys of `values` that do not split a group."""
+    idle = [
+        key.dotted
+        for key in keys
+        if key.has(Mark.INCIDENTAL)
+        or key.has(Mark.TASK)
+        or not all(mark.holds(values) for mark in key.marks(OnlyWith))
+    ]
+    idle += REPLAY_KEYS if isinstance(config.buffer, RolloutBuffer) else ()
+    starts = tuple(f"{key}." for key in idle)
+    return {
+        key
+        for key, value in values.items()
+        if f"{key}.".startswith(starts) or (key.endswith(".kwargs") and value == {})
+    }
+
+
+def _contents(
+    config: Config, spec: State, run: Path, keys: Sequence[Key], values: dict[str, Any]
+) -> Settings:
+    """Return a name for the content behind each key that refers to files."""
+    found = {
+        f"env.{key}": f"policy:{_digest((run / name).read_bytes())}" if (run / name).is_file() else name
+        for key, name in config.env.opponent_paths().items()
+    }
+    for key in keys:
+        if key.has(Mark.COPIED) and (files := spec.get("files")):
+            found[key.dotted] = f"trials:{_digest(json.dumps(files).encode())}"
+        if key.has(Mark.PATH) and isinstance(path := values.get(key.dotted), str):
+            found[key.dotted] = content_name(path)
+    return found | ({"buffer.dataset": f"episodes:{spec['dataset'][:8]}"} if "dataset" in spec else {})
 
 
 def _may_cut_otherwise(config: Config, spec: State) -> bool:
@@ -121,9 +119,21 @@ def unlabelled(key: str, reference: str) -> str:
     return re.sub(r"^code\d+/", "code/", reference)
 
 
-def _with_items(values: dict[str, Any]) -> dict[str, Any]:
+def _with_forms(values: dict[str, Any], keys: Sequence[Key]) -> dict[str, Any]:
+    """Give a value to each key that holds a section in some runs, and a number or null in others."""
+    scheduled = {key.dotted.rpartition(".")[0] for key in keys if key.section is Schedule}
+    # A name lists the agent's schedules first, and among those the ones that a resume may change.
+    order = [key for key in keys if key.dotted in scheduled]
+    order.sort(key=lambda key: (key.dotted.split(".")[0], key.dotted.count("."), not key.has(Mark.RETUNABLE)))
+    values |= {key.dotted: SCHEDULE for key in order}
+    values |= {"agent.resets": "periodic"} if "agent.resets.every" in values else {}
+    values |= {"agent.memory": values.pop("agent.memory.kind")} if "agent.memory.kind" in values else {}
+    return values
+
+
+def _with_items(values: dict[str, Any], keys: Sequence[Key]) -> dict[str, Any]:
     """Give the keys of each section in a list by themselves, so that a name can show which one differs."""
-    for key in ("env.wrappers", "agent.network.layers", "agent.losses", "train.callbacks"):
+    for key in (key.dotted for key in keys if key.lists_sections and not key.has(Mark.COPIED)):
         if items := values.get(key):
             label = next((label for label in ("name", "kind") if label in items[0]), None)
             values[key] = [item.pop(label) for item in items] if label else len(items)

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ...core.config import yaml_text
+from ...core.config.fields import Mark
+from ...core.config.keys import marked_keys
 from ...core.config.loader import COMMAND_LINE, Overrides, given_values
 from ...core.errors import ConfigError, InputError
 from ...engine.idle import refuse_frozen_rate
@@ -15,17 +17,6 @@ from ...engine.storage.changes import RETUNABLE, can_change, changeable_keys, re
 from .folder import Manifest, Point, Stage
 from .grid import Values, as_overrides, check_seed_count, check_size
 from .job import Job, jobs_of, override_stored_config
-
-_FOR_FINISHED_RUNS = (
-    "train.stop_at",
-    "train.log_every",
-    "train.log_episodes",
-    "train.checkpoint_every",
-    "train.keep_checkpoints",
-    "eval.every",
-    "eval.count",
-)
-"""The keys that a finished run takes without training, since they have no say in what it has learned."""
 
 
 def with_seeds(manifest: Manifest, seeds: int | None) -> Manifest:
@@ -76,7 +67,9 @@ def override_finished_run(manifest: Manifest, job: Job) -> None:
 
     Otherwise `train.stop_at=null` would part the seeds that had passed from those that never did.
     """
-    if values := {key: value for key, value in manifest.changes.items() if key in _FOR_FINISHED_RUNS}:
+    if values := {
+        key: value for key, value in manifest.changes.items() if key in marked_keys(Mark.MONITORING)
+    }:
         override_stored_config(job, as_overrides(values))
 
 

@@ -11,7 +11,7 @@ from operator import getitem
 from typing import Any
 
 from ...core.config import yaml_text
-from ...core.config.loader import COMMAND_LINE, Overrides, override_layers
+from ...core.config.loader import COMMAND_LINE, Overrides, override_layers, parse_config
 from ...core.errors import ConfigError, InputError
 from ...core.wording import clipped
 
@@ -92,7 +92,7 @@ def _values_by_key(arguments: Overrides) -> dict[str, list[str]]:
         check_size(1 if key == "seed" else len(values), len(values) if key == "seed" else 1)
         for value in values:
             override_layers([f"{key}={value}" if equals else argument])  # Only so that it can refuse.
-            meaning = repr(yaml_text.parse(value, COMMAND_LINE, key))
+            meaning = repr(parse_config(value, COMMAND_LINE, key))
             if meaning in seen:
                 raise ConfigError(key, f"has the value {clipped(value)} twice. Remove one.", COMMAND_LINE)
             seen.add(meaning)

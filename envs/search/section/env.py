@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from ....core.config.env import Anchor, EnvSection, Sections
+from ....core.config.env import Anchor, Copies, EnvSection, Sections
 from ....core.config.fields import AnyCase, Count, Flag, Mark, Section, Tree, lower, shown
 from ....core.errors import ConfigError
 from .agent import ContinuousSection
@@ -41,27 +41,33 @@ _SCRIPTS = (".py", ".sh", ".R", ".jl", ".js", ".rb", ".pl", ".lua")
 class SearchEnv(EnvSection):
     kind: Literal["search"] = "search"
     """A hyperparameter search. An episode is a trial, and each step chooses one parameter."""
-    objective: Annotated[ObjectiveSection, Mark.SCORING]
+    objective: ObjectiveSection
     """The function, program or config to tune, with the keys below."""
-    direction: Annotated[Literal["minimize", "maximize"], AnyCase] | None = None
+    direction: Annotated[Annotated[Literal["minimize", "maximize"], AnyCase] | None, Mark.SETTING] = None
     """`minimize` or `maximize`. `null` maximises the return of a `config`, and minimises any other score."""
-    trials: Annotated[Count, Field(le=1_000_000), Mark.CHANGEABLE] = 100
+    trials: Annotated[Count, Field(le=1_000_000), Mark.SETTING, Mark.CHANGEABLE] = 100
     """The number of trials to run. Burn-in does not count."""
     space: Annotated[
-        dict[str, Parameter], Field(max_length=MAX_PARAMETERS), BeforeValidator(by_dotted_name)
+        dict[str, Parameter],
+        Field(max_length=MAX_PARAMETERS),
+        BeforeValidator(by_dotted_name),
+        Mark.SETTING,
+        Mark.INPUTS,
     ] = Field(default_factory=dict)
     """The parameters to tune, by name, each with the keys below. A `builtin` has its own: `x1`, `x2`, ..."""
-    burn_in: Annotated[list[BurnIn], BeforeValidator(burn_in_entries)] = Field(default_factory=list)
+    burn_in: Annotated[list[BurnIn], BeforeValidator(burn_in_entries), Mark.SETTING, Mark.COPIED] = Field(
+        default_factory=list
+    )
     """Trials that are known already: a path, or a list of paths and of mappings with the keys below."""
-    reward: Annotated[Literal["terminal", "every_step"], AnyCase] = "terminal"
+    reward: Annotated[Literal["terminal", "every_step"], AnyCase, Mark.SETTING] = "terminal"
     """When the agent is paid a trial's score: at its last step (`terminal`), or at `every_step`."""
-    count: Annotated[Count, Field(le=4096), Mark.CHANGEABLE] = 1
+    count: Annotated[Copies, Mark.SETTING, Mark.CHANGEABLE] = 1
     """How many trials run [at a time](search.md#parallel-trials), each in a process of its own."""
-    cluster: Annotated[Annotated[str, Field(min_length=1)] | None, Mark.CHANGEABLE] = None
+    cluster: Annotated[Annotated[str, Field(min_length=1)] | None, Mark.INCIDENTAL, Mark.CHANGEABLE] = None
     """The address of a Dask scheduler, on whose workers the trials then run."""
-    prune: Flag = False
+    prune: Annotated[Flag, Mark.SETTING] = False
     """[End hopeless trials early](search.md#pruning), by the scores that they report on the way."""
-    give_up_after: Annotated[Count, Flag, Mark.CHANGEABLE] = 5
+    give_up_after: Annotated[Count, Flag, Mark.INCIDENTAL, Mark.CHANGEABLE] = 5
     """The search stops with an error if this many trials fail before any has worked."""
 
     history: ClassVar[int] = 1

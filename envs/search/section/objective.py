@@ -24,21 +24,28 @@ def _function(reference: str) -> str:
 
 
 class ObjectiveSection(SparseSection):
-    python: Annotated[Annotated[str, AfterValidator(_function)] | None, Mark.CODE] = None
+    python: Annotated[Annotated[str, AfterValidator(_function)] | None, Mark.SCORING, Mark.CODE] = None
     """A function to tune, as `file.py:name`. It takes a dict of parameters, and returns or yields scores."""
-    command: Annotated[list[Annotated[str, BeforeValidator(_word)]], Field(min_length=1)] | None = None
+    command: Annotated[
+        Annotated[list[Annotated[str, BeforeValidator(_word)]], Field(min_length=1)] | None,
+        Mark.SCORING,
+        Mark.VERBATIM,
+    ] = None
     """A program to tune, with arguments in which `{name}` is a parameter. It prints its score last."""
-    builtin: Annotated[Literal["branin", "hartmann4", "hartmann6", "styblinski_tang"], AnyCase] | None = None
+    builtin: Annotated[
+        Annotated[Literal["branin", "hartmann4", "hartmann6", "styblinski_tang"], AnyCase] | None,
+        Mark.SCORING,
+    ] = None
     """A test function to tune: `branin`, `hartmann4`, `hartmann6` or `styblinski_tang`."""
-    config: Annotated[dict[str, Any] | None, Mark.CONFIG] = None
+    config: Annotated[dict[str, Any] | None, Mark.SCORING, Mark.CONFIG] = None
     """A config to tune: a preset, a file or a mapping. The parameters are its dotted keys."""
-    timeout: Annotated[Positive | None, Mark.CHANGEABLE] = None
+    timeout: Annotated[Positive | None, Mark.SCORING, Mark.CHANGEABLE] = None
     """The seconds after which a trial is ended, and fails."""
-    score: Annotated[str, Field(min_length=1)] | None = None
+    score: Annotated[Annotated[str, Field(min_length=1)] | None, Mark.SCORING] = None
     """The word after which a `command` prints its score, such as `loss`. `null` takes its last number."""
-    folder: Annotated[str | None, Mark.CHANGEABLE] = None
+    folder: Annotated[str | None, Mark.SCORING, Mark.CHANGEABLE] = None
     """The working directory of a `command`. The default is that of the config file that names it."""
-    seeds: Annotated[Count, Field(le=1000)] = 1
+    seeds: Annotated[Count, Field(le=1000), Mark.SCORING] = 1
     """For a `config`: each trial trains this many seeds, and its score is their mean return."""
 
     SOURCES: ClassVar[tuple[str, ...]] = ("python", "command", "builtin", "config")
@@ -81,13 +88,13 @@ class ObjectiveSection(SparseSection):
 
 
 class BurnIn(SparseSection):
-    params: dict[str, Any] | None = None
+    params: Annotated[dict[str, Any] | None, Mark.SETTING] = None
     """One trial's parameters, by name."""
-    score: Any = None
+    score: Annotated[Any, Mark.SETTING] = None
     """The score of the trial in `params`."""
-    file: str | None = None
+    file: Annotated[str | None, Mark.SETTING] = None
     """A CSV file of trials, or the folder of an earlier search. Give this or `params`."""
-    column: str | None = None
+    column: Annotated[str | None, Mark.SETTING] = None
     """The file's column of scores, if that is called neither `score` nor `value`."""
 
     SHORT_FORMS: ClassVar[dict[str, Tree]] = {"": {"type": "string"}}

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_serializer, model_validator
 
-from ....core.config.fields import AnyCase, Flag, Positive, Real, Section, Tree, Unambiguous, shown
+from ....core.config.fields import AnyCase, Flag, Mark, Positive, Real, Section, Tree, Unambiguous, shown
 from ....core.config.yaml_text import dump
 from ....core.errors import ConfigError
 from ....core.wording import did_you_mean
@@ -58,19 +58,23 @@ def _by_dotted_key(when: Any, prefix: str = "") -> Any:
 
 
 class Parameter(SparseSection):
-    low: Real | None = None
+    low: Annotated[Real | None, Mark.SETTING] = None
     """The lowest value of a range."""
-    high: Real | None = None
+    high: Annotated[Real | None, Mark.SETTING] = None
     """The highest value of a range."""
-    type: Annotated[Literal["float", "int"], AnyCase] = "float"
+    type: Annotated[Literal["float", "int"], AnyCase, Mark.SETTING] = "float"
     """The type of the values in a range."""
-    log: Flag = False
+    log: Annotated[Flag, Mark.SETTING] = False
     """Search the range on a log scale."""
-    choices: Annotated[list[Unambiguous], Field(min_length=1, max_length=MAX_CHOICES)] | None = None
+    choices: Annotated[
+        Annotated[list[Unambiguous], Field(min_length=1, max_length=MAX_CHOICES)] | None, Mark.SETTING
+    ] = None
     """The values to choose from, in no order. They take the place of a range."""
-    step: Positive | None = None
+    step: Annotated[Positive | None, Mark.SETTING] = None
     """Search only `low`, `low + step`, `low + 2 * step` and so on."""
-    when: Annotated[dict[str, Unambiguous], BeforeValidator(_by_dotted_key)] | None = None
+    when: Annotated[
+        Annotated[dict[str, Unambiguous], BeforeValidator(_by_dotted_key)] | None, Mark.SETTING
+    ] = None
     """The parameter exists only in trials where each of these others has that value, or one of that list."""
 
     NESTS: ClassVar[bool] = True
