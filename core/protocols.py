@@ -144,10 +144,6 @@ class EnvsWrapper(Envs):
         self.inner.close()
 
 
-def measures_of(envs: Envs, env: int) -> Metrics:
-    return envs.measures(env)
-
-
 class Goals(Protocol):
     """What hindsight replay must know of a goal task. A goal is a slice of a stored observation."""
 

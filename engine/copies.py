@@ -70,7 +70,7 @@ class Copies(Envs):
         return [env for env in range(len(episodes)) if env in failed or not self._stands_at(env, state)]
 
     def unrestored(self, state: State) -> list[str]:
-        pairs = zip(state["tasks"], self.task_states(), strict=True) if state.get("tasks") else ()
+        pairs = zip(state["tasks"], self.task_states(), strict=True) if state["tasks"] else ()
         return sorted(
             {
                 name
@@ -81,7 +81,7 @@ class Copies(Envs):
         )
 
     def _load_tasks(self, state: State, moment: str) -> None:
-        if state.get("tasks"):
+        if state["tasks"]:
             self.load_task_states([task[moment] for task in state["tasks"]])
 
     def _stands_at(self, env: int, state: State) -> bool:

@@ -46,9 +46,8 @@ class Seated(EnvsWrapper):
         return self.table.state() | {"seats": self._seats}
 
     def restore(self, state: State) -> list[int]:
-        failed = self.table.restore(state)
-        self._seats[:] = state.get("seats", self.table.movers)  # Format 1 has none.
-        return failed
+        self._seats[:] = state["seats"]
+        return self.table.restore(state)
 
 
 class Sparring(Seated):
@@ -122,7 +121,7 @@ class Versus(Seated):
         return super().state() | {"moves": self._moves, "is_over": self._is_over}
 
     def restore(self, state: State) -> list[int]:
-        self._moves[:], self._is_over[:] = state.get("moves", state["lengths"]), state.get("is_over", False)
+        self._moves[:], self._is_over[:] = state["moves"], state["is_over"]
         failed = super().restore(state)
         if self.table.masks is not None:
             self.table.masks[self._is_over] = True
