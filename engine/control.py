@@ -63,7 +63,7 @@ class ControlKind(Kind):
 
     def make_envs(self, run: Path, count: int, training: bool, rendered: bool = False) -> Envs:
         """Make the environments of training or of evaluation. The config's stored paths are within `run`."""
-        return self.config.env.make_envs(count)
+        return self.env.make_envs(count)
 
     def shown_envs(self, run: Path) -> Envs:
         """Make one environment of evaluation, which shows each of its steps."""
@@ -214,7 +214,7 @@ class ControlKind(Kind):
     ) -> Generator[LoopParts]:
         config = self.config
         with (
-            limit_threads(int(config.train.threads), self.may_run_torch(), self.may_run_blas()),
+            limit_threads(self.threads, self.may_run_torch(), self.may_run_blas()),
             ExitStack() as opened,
         ):
 
@@ -230,6 +230,4 @@ class ControlKind(Kind):
             evaluator = self.evaluator(run, eval_envs, config.eval.episodes, config.seed, Purpose.SELECT)
             for each in (envs, eval_envs):  # Their workers have been starting while the agent was built.
                 each.wait_until_ready()
-            yield LoopParts(
-                envs, agent, evaluator, getattr(dqn.learner.online, "network", dqn.learner.online)
-            )
+            yield LoopParts(envs, agent, evaluator, dqn.q_function.network)

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from threading import Event
@@ -18,7 +17,7 @@ from ..core.types import State, Weights
 from ..core.usercode.code import UserCode
 from .factory.buffers import build_sampler
 from .factory.cost import FEW_COPIES, Cost, Footprint, copy_counts, memory_needed
-from .factory.hardware import ResolvedSpec, resolve
+from .factory.hardware import ResolvedSpec
 from .loop_state import Progress
 from .protocols import Agent, Evaluate
 from .results import TrainResult
@@ -82,7 +81,11 @@ class LoopParts(NamedTuple):
 
 
 class Kind(ABC):
-    """Plans and builds one run, in the way that its kind of environment needs."""
+    """What differs between the kinds of environment, for one run.
+
+    A new run goes through `probe`, `fit_to_task`, `rehearse`, `open` and `build`, in that order. Its `auto`
+    values are settled before `rehearse`.
+    """
 
     POLICY: ClassVar[str] = "rlrun.engine.policy:Policy"
     """The class that opens a stored policy, as `module:Class`. Its own module needs this one."""
@@ -94,13 +97,17 @@ class Kind(ABC):
     why_no_policy = "has no discrete actions to give Q values for."
     """Why a run cannot be exported, unless its kind is a `ControlKind`."""
 
+    env: Any
+    """The config's `env` section. A subclass declares its type."""
+
     def __init__(self, spec: RunSpec) -> None:
         self.spec, self.config, self.code = spec, spec.config, spec.code
-        self.spaces = spec.interface.spaces
+        self.env, self.spaces = spec.config.env, spec.interface.spaces
 
-    @cached_property
-    def env(self) -> Any:
-        return self.config.env
+    @property
+    def threads(self) -> int:
+        assert isinstance(self.spec, ResolvedSpec), "only a resolved run can be built"
+        return self.spec.threads
 
     @classmethod
     @abstractmethod
@@ -128,17 +135,8 @@ class Kind(ABC):
         """
         return self.spec
 
-    def plan(self, given: Config, planner: Planner) -> Plan:
-        kind = kind_of(self.fit_to_task(given, planner))
-        opponent_files, memory, cost = kind.opponent_files(), kind.memory_needed(), kind.network_cost()
-        kind = kind_of(resolved := resolve(kind.spec, cost))
-        return kind.rehearse(Plan(resolved, memory, cost.parameters, None, opponent_files))
-
     @abstractmethod
     def network_cost(self) -> Cost: ...
-
-    def resolve(self) -> tuple[Config, str]:
-        return resolve(self.spec, self.network_cost()).config, ""
 
     def footprint(self, measured: bool) -> Footprint:
         """Return the memory of the environments' copies and processes. `measured` allows making a copy."""

@@ -8,6 +8,7 @@ from ..core.config.schema import Config
 from ..core.errors import ConfigError
 from ..core.usercode.code import UserCode
 from ..engine.factory.callbacks import rehearse_callbacks
+from ..engine.factory.hardware import resolve
 from ..engine.idle import check_learning
 from ..engine.kind import Plan, kind_class, kind_of
 from ..engine.storage.init_from import with_inherited_defaults
@@ -27,10 +28,18 @@ def make_plan(sources: Sources) -> Plan:
         config = _with_adopted_code(named, code)
         spec = RunSpec(config, code, kind_class(config).probe(config.env, code), packages=packages_of(config))
         check_learning(config)
-        plan = kind_of(spec).plan(given, make_plan)
+        plan = _plan_of(spec, given)
         rehearse_callbacks(plan.spec.config, code, spec.interface.spaces)
     plan.spec.remember_as_own(kind_class(config).programs(plan.spec.config))
     return plan
+
+
+def _plan_of(spec: RunSpec, given: Config) -> Plan:
+    """Fit a run to its task and then to this machine, and try its parts."""
+    kind = kind_of(kind_of(spec).fit_to_task(given, make_plan))
+    opponent_files, memory, cost = kind.opponent_files(), kind.memory_needed(), kind.network_cost()
+    resolved = resolve(kind.spec, cost)
+    return kind_of(resolved).rehearse(Plan(resolved, memory, cost.parameters, None, opponent_files))
 
 
 def _with_adopted_code(given: Config, code: UserCode) -> Config:

@@ -124,7 +124,7 @@ class Search(Kind):
     @contextmanager
     def _executor(self, stop: Event, host: Host, limit: ExitStack) -> Generator[Executor]:
         # `train.threads` bounds the configs that the search trains, not its agent.
-        env, threads = self.env, int(self.config.train.threads)
+        env, threads = self.env, self.threads
         import_code(env, self.code)
         job = job_of(env, self.code, 1 if env.cluster else max(threads // env.count, 1))
         if env.cluster:
