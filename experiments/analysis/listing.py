@@ -86,7 +86,7 @@ def _listed(path: Path) -> tuple[ListedRun, Settings]:
     run = ListedRun(
         path, record["status"], updated, record.get("error"), task, seed, steps, config.train.steps, score
     )
-    run = replace(run, inexact_resumes=record.get("inexact_resumes", []))
+    run = replace(run, inexact_resumes=record["inexact_resumes"])
     return run, settings_of(config, record["setup"], path)
 
 

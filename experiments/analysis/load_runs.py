@@ -123,15 +123,14 @@ def read_run(path: Path, metric: Metric) -> ScoredRun:
         scoring=scoring_settings(config, record["setup"], settings),
         trial_steps=kind.steps_per_unit(config),
         stopping_rule=rule,
-        inexact_resumes=record.get("inexact_resumes", []),
+        inexact_resumes=record["inexact_resumes"],
     )
 
 
 def _unchosen(record: State, metric: Metric) -> dict[str, float]:
     """Return the metric of each policy that has been scored on episodes that chose nothing."""
-    found = {name: own[metric.tag] for name, own in record.get("retests", {}).items() if metric.tag in own}
-    # Up to format 3, best_return was that of the episodes that chose the policy.
-    best = record.get("best_score", record.get("best_return") if record["format"] > 3 else None)
+    found = {name: own[metric.tag] for name, own in record["retests"].items() if metric.tag in own}
+    best = record.get("best_score", record["best_return"])
     return found | ({"best": best} if metric.tag == RETURN and best is not None else {})
 
 
@@ -140,7 +139,7 @@ def _curve(path: Path, record: State, tag: str, steps: int) -> np.ndarray:
         return np.empty((3, 0))
     curve = read_curve(path, tag)
     curve = curve[:, curve[0] <= steps]
-    last = record.get("eval_return") if record["status"] not in FAILURES else None
+    last = record["eval_return"] if record["status"] not in FAILURES else None
     if tag == RETURN and last is not None and last not in curve[2]:
         raise DamagedFileError(f"{path / METRICS_FILE} lacks the run's last evaluation.")
     return binned(curve, steps) if tag.startswith(EPISODE) else curve
