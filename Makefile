@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOWEST ?= .venv/lowest
-PYTEST_FLAGS ?= -n 2
+PYTEST_FLAGS ?= -n 2 --dist worksteal
 
-.PHONY: demo test test-fast test-slow test-lowest bench-env
+.PHONY: demo test test-fast test-slow lint types pytest test-lowest bench-env
 
 demo: .venv/runnable
 	@run=runs/demo-$$(date +%Y%m%d-%H%M%S) && \
@@ -11,21 +11,27 @@ demo: .venv/runnable
 	$(BIN)/rl eval $$run
 	@echo "To see the curves, run: $(BIN)/tensorboard --logdir runs"
 
-test: .venv/installed
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/pyright --pythonpath $(BIN)/python
-	$(BIN)/pytest -q -n 2
+# The types are checked beside the tests, since pyright alone would leave a core idle.
+test: lint
+	$(MAKE) --no-print-directory -j 2 types pytest
+
+# The tests of the parts below the engine, for everyday work.
+test-fast: lint
+	$(BIN)/pytest -q $(PYTEST_FLAGS) tests/core tests/buffers tests/agents tests/test_docs.py tests/test_imports.py
 
 # The long repeats, which `make test` leaves out.
 test-slow: .venv/installed
-	$(BIN)/pytest -q -n 2 -m slow
+	$(BIN)/pytest -q $(PYTEST_FLAGS) -m slow
 
-# The tests of single parts, without those that need the emulator or many runs.
-test-fast: .venv/installed
+lint: .venv/installed
 	$(BIN)/ruff check .
-	$(BIN)/pytest -q -n 2 tests/core tests/buffers tests/envs tests/agents tests/test_docs.py tests/test_imports.py \
-		-k "not (atari or fixed_points or test_combinations or test_memory)"
+	$(BIN)/ruff format --check .
+
+types: .venv/installed
+	$(BIN)/pyright --pythonpath $(BIN)/python
+
+pytest: .venv/installed
+	$(BIN)/pytest -q $(PYTEST_FLAGS) --durations=40
 
 # Runs the tests with each `name>=version` of pyproject.toml held at that version. LOWEST may name an
 # environment that already has that torch, such as a CPU build.
