@@ -1,6 +1,5 @@
 """Child processes that do not outlive this one, however it ends."""
 
-import json
 import os
 import signal
 import subprocess
@@ -8,21 +7,10 @@ import sys
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from threading import RLock
-from typing import Any, NoReturn
+from typing import Any
 
 from . import reaper
 
-# The server moves its pipes off stdin and stdout before it imports anything that might read or print.
-_SERVER = """
-import json, os, sys
-pipes = os.dup(0), os.dup(1)
-os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-os.dup2(2, 1)
-sys.stdout = sys.stderr
-sys.path[:] = json.loads(sys.argv.pop())
-from {module} import serve
-serve(*pipes)
-"""
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 """The last is for Apple's Accelerate, which nothing can limit once it is loaded."""
 
@@ -156,23 +144,10 @@ class ProcessTree:
         _reaper.tell(-self._tag)
 
 
-def start_server(module: str, environment: Mapping[str, str]) -> ProcessTree:
-    """Start a Python process that calls `serve(orders, answers)` of a module, with its pipes' descriptors."""
-    path = json.dumps(list(map(str, sys.path)))
-    arguments = [sys.executable, "-P", "-c", _SERVER.format(module=module), path]
-    return ProcessTree(arguments, environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-
-
-def end_own_group() -> NoReturn:
-    """End a server at once, and whatever an environment in it has started."""
-    if sys.platform != "win32":
-        os.killpg(0, signal.SIGKILL)
-    os._exit(1)
-
-
 def how_it_ended(code: int) -> str:
     """Return a process's return code as the rest of a sentence about that process."""
     if code >= 0:
         return f"exited with code {code}"
     name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
-    return f"was killed by {name}{', as happens when memory runs out' * (name == 'SIGKILL')}"
+    hint = ", as happens when memory runs out" if name == "SIGKILL" else ""
+    return f"was killed by {name}{hint}"

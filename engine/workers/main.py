@@ -1,11 +1,8 @@
 """The inside of a worker process, which answers each order of its parent with one message."""
 
 import logging
-import os
-import signal
 import traceback
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,26 +10,20 @@ import numpy as np
 from ...core.config.yaml_text import parse
 from ...core.errors import ConfigError, InputError, RlrunError
 from ...core.spaces.interface import Interface
-from ...core.system.processes import end_own_group
-from ...core.usercode import global_random
+from ...core.system.serving import Parent, divert_log, outlast_signals
+from ...core.system.workers import Message
 from ...core.usercode.code import UserCode
 from ..copies import Copies
-from .messages import Message, named, read_message, rows_of, write_message
+from .messages import named, rows_of
 
 
-class _Server(logging.Handler):
-    """Serves each order with the method of its name, and collects log messages for the parent to show."""
+class _Server:
+    """Serves each order with the method of its name."""
 
     def __init__(self) -> None:
-        super().__init__(logging.INFO)
-        self.notices: list[tuple[int, str]] = []
         self.copies: Copies | None = None
         self.code = UserCode()
         self._rows: list[list[memoryview]] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.name != UserCode.__module__:  # The parent speaks of the stored code itself.
-            self.notices.append((record.levelno, record.getMessage()))
 
     @property
     def _copies(self) -> Copies:
@@ -91,32 +82,19 @@ class _Server(logging.Handler):
         return named(function)(*arguments, **kwargs)
 
 
-def serve(orders: int, answers: int) -> None:
-    """Serve until the parent says to close, or ends. The arguments are file descriptors."""
-    server, source, sink = _Server(), os.fdopen(orders, "rb"), os.fdopen(answers, "wb")
-    logger = logging.getLogger("rlrun")
-    logger.addHandler(server)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    global_random.claim()
-    _outlast_signals()
-    while message := read_message(source):
-        name, *arguments = message[0]
-        if name == "close":
-            if server.copies:
-                server.copies.close()
-            return
+def serve(parent: Parent) -> None:
+    server, notices = _Server(), list[tuple[int, str]]()
+    divert_log(logging.INFO, lambda record: notices.append((record.levelno, record.getMessage())))
+    outlast_signals()  # So the parent can still save.
+    for name, *arguments in parent.orders():
         try:
             (value, payload), failure = getattr(server, name)(*arguments), None
         except (Exception, SystemExit) as error:  # An environment may call `sys.exit`.
             value, payload, failure = None, b"", _failure(error)
-        try:
-            write_message(sink, [value, failure, server.notices, server.code.additions()], payload)
-        except BrokenPipeError:  # The parent has given up on this answer, and may still say to close.
-            with suppress(BrokenPipeError):
-                sink.close()
-        server.notices.clear()
-    end_own_group()
+        parent.send([value, failure, notices, server.code.additions()], payload)
+        notices.clear()
+    if server.copies:
+        server.copies.close()
 
 
 def _failure(error: BaseException) -> dict[str, Any]:
@@ -125,16 +103,3 @@ def _failure(error: BaseException) -> dict[str, Any]:
     if isinstance(error, RlrunError):
         return {"is_input": isinstance(error, InputError), "text": str(error)}
     return {"text": f"the environment failed in a worker process.\n{traceback.format_exc().rstrip()}"}
-
-
-def _outlast_signals() -> None:
-    """Ignore the signals that a batch system sends to a whole job, so that the parent can still save."""
-    owner = os.getpid()
-
-    def go_on(number: int, frame: object) -> None:
-        if os.getpid() != owner:  # A simulator's forked process inherits this handler, and must still end.
-            os._exit(128 + number)
-
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), go_on)

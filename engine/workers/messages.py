@@ -1,26 +1,9 @@
-"""What passes through a worker's pipes: a line of JSON, and then the raw bytes of any observations."""
+"""How the messages of an environment's worker hold observations, functions and classes."""
 
-import json
 from importlib import import_module
-from typing import IO, Any
+from typing import Any
 
 from ..copies import Copies
-
-Message = tuple[Any, bytes]
-
-
-def write_message(pipe: IO[bytes], value: Any, payload: bytes = b"") -> None:
-    pipe.write(json.dumps([value, len(payload)]).encode() + b"\n" + payload)
-    pipe.flush()
-
-
-def read_message(pipe: IO[bytes]) -> Message | None:
-    """Return the next message, or None if the other process has ended, perhaps in the middle of one."""
-    if not (line := pipe.readline()).endswith(b"\n"):
-        return None
-    value, size = json.loads(line)
-    payload = pipe.read(size)
-    return (value, payload) if len(payload) == size else None
 
 
 def rows_of(copies: Copies) -> list[list[memoryview]]:

@@ -9,6 +9,7 @@ import numpy as np
 from ...core.errors import InputError, RunError
 from ...core.seeds import Purpose, episode_seed, generator
 from ...core.system.machine import cores
+from ...core.system.workers import WorkerPool
 from ...core.types import Weights
 from ...engine.evaluation.episodes import EvalEpisode, Evaluation
 from ...engine.storage.policy_file import StoredPolicy, check_episodes
@@ -20,9 +21,8 @@ from .results import parameter_lines
 from .section.agent import ContinuousSection
 from .section.env import search_of
 from .space import Space
-from .trials.executors import job_of, needs_process
+from .trials.executors import job_of, needs_process, run_trial
 from .trials.outcomes import Order, TrialOutcome, attempt
-from .trials.processes import TrialProcesses
 from .trials.pruning import Bars
 
 _COMPLETIONS = 256
@@ -98,21 +98,21 @@ class SearchPolicy:
 
     def _outcomes(self, seeds: list[int]) -> list[TrialOutcome]:
         """Run the best parameters as the search would, once for each seed or until they fail."""
-        env, processes = self._env.model_copy(update={"prune": False}), TrialProcesses()
+        env, pool = self._env.model_copy(update={"prune": False}), WorkerPool()
         order, outcomes = Order(self.best_params, Bars()), []
         try:
             for seed in seeds:
                 job = job_of(env, self._code, cores(), None if env.objective.config is None else seed)
                 if needs_process(job):
-                    outcomes.append(processes.run(job, order, lambda: False))
+                    outcomes.append(run_trial(job, order, pool))
                     if job["seed"] is not None:  # Its process serves that seed alone.
-                        processes.close_idle()
+                        pool.close_idle()
                 else:
                     outcomes.append(attempt(objective(env, self._code, Event(), seed=seed), order))
                 if outcomes[-1].score is None:
                     break
         finally:
-            processes.close_idle()
+            pool.close_idle()
         return outcomes
 
     def describe(self, evaluation: Evaluation) -> tuple[dict[str, Any], list[str]]:

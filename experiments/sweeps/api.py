@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, chdir, nullcontext, suppress
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
 
 from ...core.config.loader import GivenConfig, Overrides
 from ...core.errors import DamagedFileError, InputError
+from ...core.system.executors import Executor, LocalExecutor
 from ...core.usercode.code import UserCode
 from ...core.usercode.stored import copies_in
 from ...core.usercode.trust import listed, trusting
@@ -23,13 +23,10 @@ from .amend import override_finished_run, with_overrides, with_seeds
 from .folder import MANIFEST, Manifest, SweepFolder, is_sweep
 from .grid import Grid, as_overrides
 from .job import is_done, jobs_of
-from .local import run_locally
 from .messages import JobOutcome
 from .plan import job_count, plan_sweep
 from .results import Entry, Scoreboard, SweepInterrupted, SweepProgress, SweepResult
-
-if TYPE_CHECKING:
-    from .cluster import Cluster
+from .workers import run_jobs
 
 log = logging.getLogger(__name__)
 
@@ -139,19 +136,19 @@ def _check_jobs(jobs: int | None, cluster: str | None) -> None:
         raise InputError(f"--jobs must be a whole number of at least 1, not {jobs!r}.")
 
 
-def _connected(address: str | None, out: Path, stop: Event) -> "AbstractContextManager[Cluster | None]":
+def _connected(address: str | None, out: Path, stop: Event) -> AbstractContextManager[Executor | None]:
     if address is None:
         return nullcontext()
-    from .cluster import Cluster
+    from .cluster import cluster_executor  # It needs an extra.
 
-    return Cluster.connected(address, out, stop)
+    return cluster_executor(address, out, stop)
 
 
 def _finish(
     folder: Path,
     manifest: Manifest,
     jobs: int | None,
-    cluster: "Cluster | None",
+    cluster: Executor | None,
     on_progress: OnProgress | None,
     stop: Event,
 ) -> SweepResult:
@@ -179,11 +176,11 @@ def _finish(
         )
     elif cluster:
         log.info("Training %s into %s, on the cluster.", runs, folder)
-        cluster.run(left, board.report, stop)
+        run_jobs(left, cluster, board.report, stop)
     else:
         at_once = job_count(manifest, jobs, len(left))
         log.info("Training %s into %s, %s at a time.", runs, folder, at_once)
-        run_locally(left, at_once, board.report, stop)
+        run_jobs(left, LocalExecutor(at_once, stop), board.report, stop)
     if not board.is_complete:
         raise SweepInterrupted(folder, board.progress)
     return board.result()

@@ -2,23 +2,23 @@
 
 import logging
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Event, Lock
-from typing import Any
 
 import numpy as np
 
 from ....core.errors import CutOff, InputError, RunError
-from ....core.system.servers import POLL_SECONDS
+from ....core.system.executors import POLL_SECONDS, ClusterFailure
 from ....core.usercode.code import Addition, UserCode
 from ....core.wording import clipped
 from ..objectives.printed_scores import several_labels
 from ..section.env import SearchEnv
 from ..space import Space
 from . import pruning
-from .executors import Executor
+from .executors import TrialExecutor
 from .outcomes import Order, TrialOutcome
 from .store import TrialStore
 from .trial import Trial
@@ -34,7 +34,7 @@ class TrialRunner:
     """A trial is stored by the thread that sees it end, so that a kill loses none while the agent thinks."""
 
     def __init__(
-        self, config: SearchEnv, executor: Executor, store: TrialStore, code: UserCode, stop: Event
+        self, config: SearchEnv, executor: TrialExecutor, store: TrialStore, code: UserCode, stop: Event
     ) -> None:
         self._config, self._space, self._executor = config, Space(config.space), executor
         self._store, self._stop, self._lock = store, stop, Lock()
@@ -94,7 +94,8 @@ class TrialRunner:
                 )
             self._running.append(point)
         bars = pruning.bars(trials, config.sign) if config.prune else pruning.Bars()
-        self._executor.submit(Order(self._space.decode(point), bars), partial(self._end, point))
+        future = self._executor.submit(Order(self._space.decode(point), bars))
+        future.add_done_callback(partial(self._end, point))
 
     def _is_failing(self) -> bool:
         """Whether the search will give up, unless one of the running trials works."""
@@ -118,9 +119,9 @@ class TrialRunner:
             if self._stop.is_set():
                 raise CutOff
 
-    def _end(self, point: list[float], future: Any) -> None:
+    def _end(self, point: list[float], future: Future[TrialOutcome]) -> None:
         try:
-            outcome: TrialOutcome = future.result()
+            outcome = _outcome_of(future)
             if outcome.has_died and self._stop.wait(_SIGNAL_SECONDS):  # A batch system signals every process.
                 raise CutOff
             if not self._config.cluster:  # The paths of another machine would mean nothing here.
@@ -164,9 +165,17 @@ class TrialRunner:
         if self._failures is not None:
             self._failures += 1
             if self._is_failing() and not self._running:
-                which = f"the first {self._failures} trials" + " since resuming" * (self._failures < number)
+                since = " since resuming" if self._failures < number else ""
+                which = f"the first {self._failures} trials{since}"
                 remedy = "Raise env.give_up_after if much of the space cannot work."
                 self._news.put(_giving_up(which, self._store.cause_of(number), remedy))
+
+
+def _outcome_of(future: Future[TrialOutcome]) -> TrialOutcome:
+    try:
+        return future.result()
+    except ClusterFailure as failure:
+        return TrialOutcome(0.0, error=str(failure))
 
 
 def _giving_up(which: str, cause: str | None, remedy: str) -> RunError:

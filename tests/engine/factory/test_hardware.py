@@ -71,19 +71,19 @@ def test_mps_is_taken_only_by_name_after_a_trial_and_without_memory(device_of, m
 
 
 def test_a_sweeps_workers_are_dealt_out_to_the_cards(monkeypatch):
-    def server(module, variables):
+    def worker(module, variables, patience):
         monkeypatch.setenv(devices.WORKER_VARIABLE, variables[devices.WORKER_VARIABLE])
         devices.select("cuda")
         devices.select("cuda:1")  # A card that is named stays that card.
         return SimpleNamespace(is_alive=lambda: True)
 
-    taken, pool = [], workers.Workers()
-    monkeypatch.setattr(workers, "Server", server)
+    taken, pool = [], workers.WorkerPool()
+    monkeypatch.setattr(workers, "Worker", worker)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
     monkeypatch.setattr(torch.cuda, "set_device", taken.append)
-    started = [pool._start(1) for _ in range(4)]
+    started = [pool.start_numbered(lambda number: workers._start(1, number)) for _ in range(4)]
     started[1].is_alive = lambda: False
-    pool._start(1)
+    pool.start_numbered(lambda number: workers._start(1, number))
     assert taken == [0, 1, 2, 0, 1]
 
 

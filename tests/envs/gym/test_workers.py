@@ -18,6 +18,7 @@ from sweep_kit import wait_until
 
 from rlrun.core.config.loader import load_config, load_sources
 from rlrun.core.errors import ConfigError, RunError
+from rlrun.core.system import workers
 from rlrun.engine.workers import worker
 from rlrun.engine.workers.envs import WorkerEnvs
 from rlrun.envs.gym import kind as gym
@@ -93,8 +94,8 @@ def test_a_worker_that_dies_leaves_a_checkpoint_from_which_the_run_goes_on(tmp_p
 def test_a_fault_in_a_worker_is_an_error_and_leaves_no_process(tmp_path, monkeypatch, how, message):
     spec = planned(tmp_path, "Breaking", f"env.kwargs={{at: 100, how: {how}}}")
     config = spec.config.env.model_copy(update={"workers": 1, "timeout": 0.3 if how == "hang" else 60.0})
-    started, start = [], worker.start_server
-    monkeypatch.setattr(worker, "start_server", lambda *given: started.append(start(*given)) or started[-1])
+    started, start = [], workers.ProcessTree
+    monkeypatch.setattr(workers, "ProcessTree", lambda *a, **k: started.append(start(*a, **k)) or started[-1])
     envs = WorkerEnvs(make_copies, config, spec.code, spec.interface, [0], training=True)
     with pytest.raises(RunError, match=message), closing(envs):
         envs.reset(0, 0)
