@@ -1,8 +1,11 @@
 # The settings that the variants on CartPole share: double DQN with five-step returns.
-defaults: 1
 env: {id: CartPole-v1}
 buffer: {n_step: 5}
 agent:
   network: {layer_norm: true}
+  head: {loss: huber}
   lr: {start: 2e-3, end: 0}
-train: {steps: 40_000, every: 2}
+  epsilon: {steps: 10_000}
+  normalize_observations: false
+  normalize_rewards: false
+train: {steps: 40_000, every: 2, checkpoint_every: 10_000}

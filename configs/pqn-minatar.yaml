@@ -4,7 +4,6 @@
 # - The games are MinAtar's own, with sticky actions at 0.1 and no time limit. Theirs are gymnax's.
 # - A time limit, if you set one, bootstraps. Theirs is terminal.
 # - The first weights are uniform, as torch draws them.
-defaults: 1
 env: {id: MinAtar/Breakout-v1, count: 128}
 buffer: {kind: rollout, length: 32, lambda: 0.65, epochs: 2}
 agent:
@@ -13,6 +12,8 @@ agent:
   optimizer: {kind: radam}
   lr: {start: 5e-4, end: 0}
   epsilon: {end: 0.05, steps: 1_000_000}
+  normalize_observations: false
+  normalize_rewards: false
 train:
   steps: 10_000_000
   warmup: 0

@@ -1,5 +1,4 @@
 # Rainbow on Acrobot, with so few steps that its parts matter.
-defaults: 1
 env: {id: Acrobot-v1, count: 4, rescale: true}
 buffer: {kind: prioritized, alpha: 0.5, beta_steps: 10_000, n_step: 3}
 agent:
@@ -7,7 +6,9 @@ agent:
   head: {kind: c51, atoms: 51, v_min: -100, v_max: 0}
   dueling: true
   noisy: true
-  epsilon: {end: 0.05}  # Noise alone often fails to find the goal in time.
+  epsilon: {end: 0.05, steps: 10_000}  # Noise alone often fails to find the goal in time.
   lr: {start: 2e-3, end: 0}
-train: {steps: 24_000, every: 4}
+  normalize_observations: false
+  normalize_rewards: false
+train: {steps: 24_000, every: 4, checkpoint_every: 10_000}
 eval: {every: 2_000, episodes: 10}

@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 from rlrun.core.config.fields import Section, kind_name, sections_in
 from rlrun.core.config.keys import Key, all_keys
 from rlrun.core.config.schedule import Schedule
-from rlrun.core.config.schema import ENV_SECTIONS, NEWEST_DEFAULTS
+from rlrun.core.config.schema import ENV_SECTIONS
 from rlrun.core.config.yaml_text import dump
 
 PAGE = Path(__file__).with_name("config-reference.md")
@@ -59,7 +59,7 @@ def _default(key: Key) -> str:
     if key.field.is_required():
         return "required"
     value: Any = key.field.get_default(call_default_factory=True)
-    if ".kinds." not in key.section.__module__:
+    if not key.section.__module__.startswith("rlrun.envs."):
         value = _of_first_kind(key.dotted, value)
     if isinstance(value, Section):
         if (kind := kind_name(type(value))) is not None:
@@ -72,7 +72,7 @@ def _default(key: Key) -> str:
 
 def _of_first_kind(dotted: str, otherwise: Any) -> Any:
     """Return a key's default as the default kind of environment changes it."""
-    value: Any = NEWEST_DEFAULTS | ENV_SECTIONS[0].DEFAULTS
+    value: Any = ENV_SECTIONS[0].DEFAULTS
     for name in dotted.split("."):
         if not isinstance(value, dict) or name not in value:
             return otherwise

@@ -24,9 +24,6 @@ class Sections(Protocol):
     """The sections of a config that a kind's defaults and limits may depend on."""
 
     @property
-    def defaults(self) -> int: ...
-
-    @property
     def format(self) -> int: ...
 
     @property
@@ -66,8 +63,6 @@ class EnvSection(Section):
     """The `agent` sections that this kind brings."""
     DEFAULTS: ClassVar[Tree] = {}
     """The defaults that this kind changes in the other sections."""
-    FIRST_DEFAULTS: ClassVar[Tree | None] = None
-    """What `DEFAULTS` were in their first edition, if they have changed since."""
     TAKES: ClassVar[tuple[type[Section], ...]] = ()
     """The sections with a `RESTRICTION` that this kind takes."""
     OFFERS: ClassVar[tuple[str, ...]] = ()
@@ -91,11 +86,6 @@ class EnvSection(Section):
     def time_limit(self) -> int | None:
         """The most steps that an episode can take, if the config says so."""
         return None
-
-    @classmethod
-    def defaults(cls, edition: object) -> Tree:
-        """Return this kind's defaults in the edition that the key `defaults` names."""
-        return cls.FIRST_DEFAULTS if edition == 1 and cls.FIRST_DEFAULTS is not None else cls.DEFAULTS
 
     @classmethod
     def anchor_paths(cls, env: Tree, anchor: Anchor) -> None:

@@ -22,10 +22,10 @@ from .explain import explain
 from .fields import Mark, Tree, is_user_code, shown, split_code
 from .keys import marked_keys
 from .merge import WholeConfig, merge
-from .migrations import migrated, was_stored
+from .migrations import migrated, refuse_edition, was_stored
 from .presets import preset_paths
 from .rules import complete
-from .schema import ENV_SECTIONS, NEWEST_DEFAULTS, Config, env_defaults
+from .schema import ENV_SECTIONS, Config, env_defaults
 
 MAX_EXTENDS = 16
 MAX_PATH = 4096
@@ -72,7 +72,7 @@ class Sources:
 
     def with_defaults(self) -> Tree:
         """Merge the layers over the defaults of their kind of environment."""
-        return self._merged(NEWEST_DEFAULTS | env_defaults(self.given()))
+        return self._merged(env_defaults(self.given()))
 
     def _merged(self, tree: Tree) -> Tree:
         for layer in self.layers:
@@ -103,6 +103,7 @@ def _depth(tree: Any, parts: list[str]) -> int:
 def load_sources(config: GivenConfig, overrides: Overrides = ()) -> Sources:
     if isinstance(config, Mapping):
         tree = _as_tree(_from_python(config, GIVEN_IN_PYTHON), GIVEN_IN_PYTHON)
+        tree = _up_to_date(tree, GIVEN_IN_PYTHON)
         return Sources("config", _layers(GIVEN_IN_PYTHON, tree, Path(), []) + override_layers(overrides))
     path = _locate(str(config), Path())
     if (path is None or path.suffix == ".py") and _TASK_NAME.search(str(config)):
@@ -243,9 +244,15 @@ def _file_layers(path: Path, chain: list[Path]) -> list[ConfigLayer]:
         raise ConfigError("extends", f"more than {MAX_EXTENDS} files deep. Merge some.", str(chain[0]))
     tree = _as_tree(yaml_text.read(path, marked_keys(Mark.VERBATIM)), str(path))
     is_in_run = path.name.endswith("config.yaml") and path.with_name("run.json").is_file()
-    if is_in_run or was_stored(tree):  # A run wrote it, though it may have been copied since.
-        tree = migrated(tree)
-    return _layers(str(path), tree, path.parent, [*chain, path])
+    return _layers(str(path), _up_to_date(tree, str(path), is_in_run), path.parent, [*chain, path])
+
+
+def _up_to_date(tree: Tree, source: str, is_in_run: bool = False) -> Tree:
+    """Migrate a config that a run wrote, though it may have been copied since. Others must be of today."""
+    if is_in_run or was_stored(tree):
+        return migrated(tree)
+    refuse_edition(tree, source)
+    return tree
 
 
 def _layers(
@@ -318,6 +325,7 @@ def override_layers(overrides: Overrides) -> list[ConfigLayer]:
         if parts[-1] in _USERS_OWN and value is None:
             # A layer of its own, or a later `kwargs.name=1` would bring the inherited ones back.
             cleared = merge(cleared, nested, [])
+    refuse_edition(tree, COMMAND_LINE)
     if "extends" in tree:
         raise ConfigError("extends", "works in a file only. Give that config as CONFIG.", COMMAND_LINE)
     return [_anchored(COMMAND_LINE, layer, Path(), []) for layer in (cleared, tree) if layer]

@@ -23,9 +23,6 @@ if TYPE_CHECKING:
 else:
     EnvConfig, AgentConfig = reduce(or_, ENV_SECTIONS), reduce(or_, AGENT_SECTIONS)
 
-NEWEST_DEFAULTS: Tree = {"defaults": 2}
-"""What the loader lays under every config. The defaults of the sections' own fields are the first edition."""
-
 REPLAY_KEYS = {
     "agent.double": (False, "rollouts have no target network. Use false."),
     "agent.target": (TargetSync(tau=1), "rollouts have no target network. Remove it, or write {tau: 1}."),
@@ -47,8 +44,6 @@ class Config(Section):
     """Every random number of the run derives from it."""
     format: Annotated[Literal[4], Mark.INCIDENTAL] = 4
     """The [format](resuming.md#format-versions) in which a run stored this config. Leave it out of yours."""
-    defaults: Annotated[Literal[1, 2], Mark.INCIDENTAL] = 1
-    """The [edition of the defaults](defaults.md#editions). A stored run keeps its own."""
     env: Annotated[EnvConfig, by_kind(EnvConfig)]
     buffer: Annotated[BufferConfig, by_kind(BufferConfig)] = Field(default_factory=UniformBuffer)
     agent: Annotated[AgentConfig, by_kind(AgentConfig)] = Field(default_factory=DqnSection)
@@ -87,7 +82,7 @@ def env_defaults(given: Tree) -> Tree:
     section = section_for([*ENV_SECTIONS], env) if isinstance(env, dict) else None
     if section is None or not issubclass(section, EnvSection):
         return {}
-    defaults, agent = section.defaults(given.get("defaults")), given.get("agent")
+    defaults, agent = section.DEFAULTS, given.get("agent")
     wanted = section_for(sections_in(AgentConfig), agent) if isinstance(agent, dict) else None
     if wanted and wanted.RESTRICTION and wanted not in section.TAKES:  # They would hide its refusal.
         return {name: keys for name, keys in defaults.items() if name != "agent"}

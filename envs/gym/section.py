@@ -108,7 +108,6 @@ class GymEnv(WithWorkers):
         },
         "train": {"every": 2, "checkpoint_every": 25_000},
     }
-    FIRST_DEFAULTS: ClassVar[Tree | None] = {}
 
     @property
     def time_limit(self) -> int | None:
@@ -121,9 +120,7 @@ class GymEnv(WithWorkers):
         by_length = {"train.checkpoint_every": min(math.ceil(steps / 4), period)}
         if isinstance(agent, DqnSection) and isinstance(agent.epsilon, Schedule):
             by_length["agent.epsilon.steps"] = math.ceil(max(steps / 5, min(steps / 2, 10_000)))
-        if config.defaults > 1:
-            values |= {key: value for key, value in by_length.items() if key not in given}
-        return values
+        return values | {key: value for key, value in by_length.items() if key not in given}
 
     def advice_on_import(self, error: BaseException) -> str | None:
         causes = (error, error.__cause__)  # `gymnasium.make` raises the error again, without its name.

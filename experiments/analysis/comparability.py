@@ -31,8 +31,8 @@ def scoring_settings(config: Config, spec: State, settings: Settings) -> Setting
     names = [env.get("id"), *(each["name"] for each in wrappers), *map(_as_code, found.values())]
     files = _imported([split_code(name)[0] for name in names if is_user_code(name)], spec)
     packages = {re.split(r"[.:]", name)[0] for name in names if name and ":" in name}
-    if files or packages & spec.get("packages", {}).keys():
-        others = {DATA + name for name in spec.get("packages", {}) if name not in packages}
+    if files or packages & spec["packages"].keys():
+        others = {DATA + name for name in spec["packages"] if name not in packages}
         files |= {key for key in settings if key.startswith(DATA)} - others
     found |= {key: settings[key] for key in files if key in settings}
     return found | ({_WRAPPERS: json.dumps(wrappers)} if wrappers else {})

@@ -44,9 +44,9 @@ def settings_of(config: Config, spec: State, run: Path) -> Settings:
             values |= {key.dotted: mark.other} if values.get(key.dotted) == mark.value else {}
     values |= _contents(config, spec, run, keys, values)
     values |= {} if _may_cut_otherwise(config, spec) else {"eval.max_steps": None}
-    values[CHANGES] = _changes_text(spec.get("changes", []))
+    values[CHANGES] = _changes_text(spec["changes"])
     settings = {key: _text(value) for key, value in values.items() if key not in unused}
-    settings |= {f"{DATA}{name}": checksum[:8] for name, checksum in spec.get("packages", {}).items()}
+    settings |= {f"{DATA}{name}": checksum[:8] for name, checksum in spec["packages"].items()}
     return settings | _file_settings(spec)
 
 
@@ -77,17 +77,17 @@ def _contents(
         for key, name in config.env.opponent_paths().items()
     }
     for key in keys:
-        if key.has(Mark.COPIED) and (files := spec.get("files")):
+        if key.has(Mark.COPIED) and (files := spec["files"]):
             found[key.dotted] = f"trials:{_digest(json.dumps(files).encode())}"
         if key.has(Mark.PATH) and isinstance(path := values.get(key.dotted), str):
             found[key.dotted] = content_name(path)
-    return found | ({"buffer.dataset": f"episodes:{spec['dataset'][:8]}"} if "dataset" in spec else {})
+    return found | ({"buffer.dataset": f"episodes:{spec['dataset'][:8]}"} if spec.get("dataset") else {})
 
 
 def _may_cut_otherwise(config: Config, spec: State) -> bool:
     """Whether `eval.max_steps` differs in effect from null, in whose place older runs have a number."""
     given, limit = config.eval.max_steps, config.env.time_limit
-    is_default = given in (None, default_cut(config, spec.get("time_limit")))
+    is_default = given in (None, default_cut(config, spec["time_limit"]))
     return not is_default and not (given and limit and given >= limit)
 
 

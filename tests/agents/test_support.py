@@ -42,7 +42,7 @@ def learned(tree, out, *overrides):
         ("hl_gauss", [], 1 / 8),
         ("c51", [], 1e-6),
         ("hl_gauss", [], -1e4),
-        ("c51", ["defaults=1"], -1),
+        ("c51", ["agent.normalize_rewards=false"], -1),
         ("hl_gauss", ["agent.backend=torch", "train.steps=400"], 1),
         (f"{MODULES.with_name('own_parts.py')}:SameC51", ["train.steps=400"], 1),
         ("hl_gauss", ["buffer={kind: rollout, length: 16, lambda: 0, epochs: 8}", "train.steps=2400"], 1),

@@ -142,21 +142,12 @@ def test_init_from_in_other_units_is_refused(config, tmp_path, there, here, mess
         check(config, [here, f"agent.init_from={first}"])
 
 
-def test_a_config_of_format_1_keeps_its_defaults_while_it_lies_in_its_run(tmp_path):
+def test_a_config_of_format_1_keeps_its_defaults_wherever_it_lies(tmp_path):
     stored = next(FORMAT_1.glob("**/compiled/config.yaml"))
     (tmp_path / "child.yaml").write_text(f"extends: {stored}")
-    for path in (stored, tmp_path / "child.yaml"):
+    for path in (stored, tmp_path / "child.yaml", shutil.copy(stored, tmp_path)):
         agent = load_config(path).agent
         assert (agent.normalize_observations, agent.normalize_rewards) == (False, False)
-    assert load_config(shutil.copy(stored, tmp_path)).agent.normalize_observations
-
-
-def test_the_first_edition_of_the_defaults_can_be_asked_for(tmp_path):
-    (tmp_path / "bare.yaml").write_text("env: {id: CartPole-v1}\ndefaults: 1")
-    config = load_config(tmp_path / "bare.yaml")
-    agent = config.agent
-    assert (agent.lr, agent.epsilon.steps, agent.network.layer_norm) == (1e-3, 10_000, False)
-    assert (config.buffer.n_step, config.train.every, agent.head.loss) == (3, 1, "huber")
 
 
 def test_the_default_schedules_follow_the_length_of_the_run(tmp_path):

@@ -13,6 +13,7 @@ import numpy as np
 from ....core.config.explain import keys_of
 from ....core.config.fields import Tree, names_code, shown
 from ....core.config.loader import ConfigLayer, Sources, code_references, map_code, nest
+from ....core.config.migrations import EDITION, first_defaults
 from ....core.config.schema import Config
 from ....core.errors import ConfigError, CutOff, InputError, Interrupted, RunError
 from ....core.seeds import generator
@@ -32,8 +33,11 @@ _REPORTS = 10
 def tuned_sources(config: SearchEnv, params: Params, code: UserCode | None = None) -> Sources:
     """Return the objective's config, with a trial's parameters as its overrides. `code` is the search's."""
     layers = [ConfigLayer("a trial", nest(key.split("."), value)) for key, value in params.items()]
-    base = ConfigLayer("the objective", config.objective.config or {})
-    return Sources("trial", [base, *layers], code if code and code.stored else None)
+    base = dict(config.objective.config or {})
+    layers.insert(0, ConfigLayer("the objective", base))
+    if base.pop(EDITION, None) == 1:  # A search that an early release stored.
+        layers.append(ConfigLayer("the objective", first_defaults(Sources("", layers).given())))
+    return Sources("trial", layers, code if code and code.stored else None)
 
 
 def _validated(sources: Sources) -> Config:

@@ -173,8 +173,7 @@ class SearchEnv(EnvSection):
         direction = self.direction or ("minimize" if self.objective.config is None else "maximize")
         own = {"env.space": space, "env.direction": direction, "agent.gamma": gamma, "agent.model": model}
         if self.objective.config is not None:  # Stored with the search, its trials keep their meaning too.
-            editions = {"format": config.format, "defaults": config.defaults}
-            own["env.objective.config"] = editions | self.objective.config
+            own["env.objective.config"] = {"format": config.format} | self.objective.config
         return own | implied | {key: defaults[key] for key in defaults.keys() - given} | fixed
 
     def check(self, config: Sections) -> None:

@@ -17,7 +17,7 @@ GYM, SEARCH = {"id": "CartPole-v1"}, {"kind": "search", "objective": "branin"}
 def test_it_is_a_valid_schema_with_the_keys_documentation():
     schema = json_schema()
     Draft202012Validator.check_schema(schema)
-    gamma = schema["$defs"]["DqnAgent"]["properties"]["gamma"]
+    gamma = schema["$defs"]["DqnSection"]["properties"]["gamma"]
     assert gamma["default"] == 0.99 and gamma["description"].startswith("The discount factor")
 
 

@@ -47,5 +47,6 @@ def test_a_new_key_splits_groups_as_it_says(tmp_path, mark, splits):
     config = load_config("cartpole")
     whole = create_model("NewConfig", __base__=type(config), eval=(section, ...))
     config = whole(**dict(config) | {"eval": section()})
-    settings = settings_of(config, {"code": {}}, tmp_path)
+    spec = {"code": {}, "changes": [], "packages": {}, "time_limit": None, "dataset": None}
+    settings = settings_of(config, spec, tmp_path)
     assert ("eval.patience" in settings) == splits

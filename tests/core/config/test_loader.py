@@ -106,7 +106,7 @@ def test_the_choice_none_in_any_case(word):
         (ENV + "agent: {lr: 1e300}", "agent.lr: is too large", "3.4e+38"),
         (ENV + "agent: {lr: .nan}", "agent.lr: must be a finite number", ""),
         (ENV + "agent: {lr: NaN}", "agent.lr: must be a number", ""),
-        (ENV + "defaults: 1\nagent: {lr: {start: 1}}", "agent.lr.end: is missing", "Add it"),
+        (ENV + "agent: {gamma: {start: 1}}", "agent.gamma.end: is missing", "Add it"),
         (ENV + "agent: {double: 2}", "agent.double: must be true or false", ""),
         (ENV + "agent: {network: {hidden: 64}}", "agent.network.hidden: must be a list", "brackets"),
         (ENV + "agent: {network: {hidden: [8, 0]}}", "agent.network.hidden.1: must be at least 1", ""),

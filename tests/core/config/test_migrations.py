@@ -3,7 +3,9 @@
 import pytest
 
 from rlrun.core.config.loader import config_text, load_config, stored_sources, tree_text
-from rlrun.core.config.migrations import migrated, was_stored
+from rlrun.core.config.migrations import was_stored
+from rlrun.core.errors import ConfigError
+from rlrun.envs.search.objectives.tuned_config import tuned_sources
 
 POLE = {"env": {"id": "CartPole-v1"}}
 OLD_AGENT = {
@@ -17,9 +19,8 @@ def kinds_of_losses(config):
     return [loss.kind for loss in config.agent.losses]
 
 
-@pytest.mark.parametrize("edition", [{}, {"defaults": 1}, {"defaults": 2}])
-def test_a_soft_backups_given_numbers_are_in_the_tasks_units(tmp_path, edition):
-    (file := tmp_path / "soft.yaml").write_text(tree_text(POLE | edition | {"agent": OLD_AGENT}))
+def test_a_soft_backups_given_numbers_are_in_the_tasks_units(tmp_path):
+    (file := tmp_path / "soft.yaml").write_text(tree_text(POLE | {"agent": OLD_AGENT}))
     config = load_config(file)
     for each in (config, stored_sources(config_text(config), "").validate()):
         assert each.agent.backup.scaled(1000) == pytest.approx((3e-5, 0.9, -1e-3))
@@ -33,10 +34,45 @@ def test_an_older_stored_config_keeps_its_meaning():
     assert config.agent.head.clip_returns and kinds_of_losses(config) == ["margin"]
 
 
+def trial_of_older_search(tuned, params):
+    env = {"kind": "search", "objective": {"config": tuned}, "space": {"agent.gamma": {"low": 0, "high": 1}}}
+    resumed = config_text(stored_sources(tree_text({"env": env}), "").validate())
+    return tuned_sources(stored_sources(resumed, "").validate().env, params).validate()
+
+
 def test_the_config_within_an_older_search_keeps_its_meaning():
-    search = {"env": {"kind": "search", "objective": {"config": POLE | {"agent": OLD_AGENT}}}}
-    agent = load_config(migrated(search)["env"]["objective"]["config"]).agent
+    agent = trial_of_older_search(POLE | {"agent": OLD_AGENT}, {}).agent
     assert agent.backup.scaled(1000) == (0.03, 0.9, -1) and agent.head.clip_returns
+
+
+def test_each_trial_of_an_older_search_gets_the_first_defaults_that_it_lacks():
+    config = trial_of_older_search(POLE, {})
+    agent = config.agent
+    assert (agent.lr, agent.epsilon.steps, agent.network.layer_norm) == (1e-3, 10_000, False)
+    assert (config.train.checkpoint_every, config.train.every, agent.head.loss) == (10_000, 1, "huber")
+    config = trial_of_older_search(POLE, {"agent.noisy": True, "agent.memory": {}, "agent.lr": 0.1})
+    assert (config.agent.epsilon, config.train.every, config.agent.lr) == (0, 32, 0.1)
+
+
+@pytest.mark.parametrize(("edition", "loss"), [(1, "huber"), (2, "squared")])
+def test_a_subclass_of_the_scalar_head_keeps_the_loss_of_its_edition(edition, loss):
+    stored = POLE | {"defaults": edition, "agent": {"head": {"kind": "code/mine.py:Head"}}}
+    assert stored_sources(tree_text(stored), "").validate().agent.head.loss == loss
+
+
+@pytest.mark.parametrize(
+    ("config", "overrides"),
+    [
+        (POLE | {"defaults": 2}, []),
+        (POLE, ["defaults=1"]),
+        ({"env": {"kind": "search", "objective": {"config": POLE | {"defaults": 1}}}}, []),
+    ],
+)
+def test_the_key_defaults_is_refused_with_the_upgrade_step(tmp_path, config, overrides):
+    (file := tmp_path / "config.yaml").write_text(tree_text(config))
+    for given in (config, file):
+        with pytest.raises(ConfigError, match=r"defaults: this key is gone.*layer_norm: false"):
+            load_config(given, overrides)
 
 
 def test_a_stored_config_is_told_from_a_persons():

@@ -1,11 +1,11 @@
 import pytest
 
-from rlrun.core.config.loader import stored_sources
+from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError
 
 
 def load(overrides):
-    return stored_sources("env: {id: A}", "c.yaml", overrides.split()).validate()
+    return load_config({"env": {"id": "A"}}, overrides.split())
 
 
 def test_noisy_turns_epsilon_off_unless_it_is_given():
