@@ -97,6 +97,13 @@ class CountsAs:
 
 
 @dataclass(frozen=True)
+class SharedAs:
+    """Marks a key that names a place on this machine or its network. A policy file has `value` instead."""
+
+    value: str | None
+
+
+@dataclass(frozen=True)
 class TrainingOnly:
     """Marks a key of `env` or `eval` that an evaluation does not read. `hint` is for a user who gives it."""
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field
 
 from ....core.config.env import Anchor, Copies, EnvSection, Sections
-from ....core.config.fields import AnyCase, Count, Flag, Mark, Section, Tree, lower, shown
+from ....core.config.fields import AnyCase, Count, Flag, Mark, Section, SharedAs, Tree, lower, shown
 from ....core.errors import ConfigError
 from .agent import ContinuousSection
 from .objective import BurnIn, ObjectiveSection, burn_in_entries
@@ -63,7 +63,9 @@ class SearchEnv(EnvSection):
     """When the agent is paid a trial's score: at its last step (`terminal`), or at `every_step`."""
     count: Annotated[Copies, Mark.SETTING, Mark.CHANGEABLE] = 1
     """How many trials run [at a time](search.md#parallel-trials), each in a process of its own."""
-    cluster: Annotated[Annotated[str, Field(min_length=1)] | None, Mark.INCIDENTAL, Mark.CHANGEABLE] = None
+    cluster: Annotated[
+        Annotated[str, Field(min_length=1)] | None, Mark.INCIDENTAL, Mark.CHANGEABLE, SharedAs(None)
+    ] = None
     """The address of a Dask scheduler, on whose workers the trials then run."""
     prune: Annotated[Flag, Mark.SETTING] = False
     """[End hopeless trials early](search.md#pruning), by the scores that they report on the way."""

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ....core.config.fields import AnyCase, Count, Mark, Positive, Tree, is_user_code, shown
+from ....core.config.fields import AnyCase, Count, Mark, Positive, SharedAs, Tree, is_user_code, shown
 from .space import SparseSection, builtin_space
 
 
@@ -43,7 +43,7 @@ class ObjectiveSection(SparseSection):
     """The seconds after which a trial is ended, and fails."""
     score: Annotated[Annotated[str, Field(min_length=1)] | None, Mark.SCORING] = None
     """The word after which a `command` prints its score, such as `loss`. `null` takes its last number."""
-    folder: Annotated[str | None, Mark.SCORING, Mark.CHANGEABLE] = None
+    folder: Annotated[str | None, Mark.SCORING, Mark.CHANGEABLE, SharedAs(".")] = None
     """The working directory of a `command`. The default is that of the config file that names it."""
     seeds: Annotated[Count, Field(le=1000), Mark.SCORING] = 1
     """For a `config`: each trial trains this many seeds, and its score is their mean return."""

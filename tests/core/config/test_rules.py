@@ -15,7 +15,7 @@ def test_noisy_turns_epsilon_off_unless_it_is_given():
 
 def test_part_of_an_epsilon_schedule_is_completed_from_the_default():
     epsilon = load("agent.epsilon.end=0.2").agent.epsilon
-    assert (epsilon.start, epsilon.end, epsilon.steps) == (1, 0.2, 10_000)
+    assert (epsilon.start, epsilon.end, epsilon.steps) == (1, 0.2, 20_000)
 
 
 def test_a_schedule_without_steps_spans_the_run():
