@@ -9,6 +9,7 @@ from ...agents.networks.images import convolutions, pictures, values_beside_pict
 from ...agents.networks.layout import action_outputs, dense_layout
 from ...buffers import Replay, Sampler, Uniform
 from ...buffers.rollout import Rollout
+from ...core.config.agent import DqnSection
 from ...core.config.buffer import RolloutBuffer
 from ...core.config.network import ImageNetwork, KindNetwork
 from ...core.config.schema import Config
@@ -92,7 +93,7 @@ def memory_needed(
         buffer_bytes = (
             0 if config.train.offline else Replay.bytes_needed(spaces, size or config.train.steps, sampler)
         )
-    memory = getattr(config.agent, "memory", None)
+    memory = config.agent.memory if isinstance(config.agent, DqnSection) else None
     rows = config.train.batch_size * (memory.length + memory.refresh if memory else 1)
     training, evaluation = copy_counts(config)
     # An observation is held by its copy, in a step, by the actor and for the network, which acts in float32.
