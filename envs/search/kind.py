@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Generator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -33,7 +33,7 @@ from .section.env import SearchEnv, search_of
 from .section.objective import BurnIn
 from .space import Space
 from .trials.burn_in import read_burn_in
-from .trials.executors import Executor, InProcesses, InThisProcess, job_of, needs_process
+from .trials.executors import InThisProcess, TrialExecutor, in_workers, job_of, needs_process
 from .trials.runner import TrialRunner
 from .trials.store import TrialStore
 from .trials.table import table_of
@@ -122,19 +122,13 @@ class Search(Kind):
             yield loop_parts(config, build_replay(config, self.code, envs.spaces), envs)
 
     @contextmanager
-    def _executor(self, stop: Event, host: Host, limit: ExitStack) -> Generator[Executor]:
+    def _executor(self, stop: Event, host: Host, limit: ExitStack) -> Generator[TrialExecutor]:
         # `train.threads` bounds the configs that the search trains, not its agent.
         env, threads = self.env, self.threads
         import_code(env, self.code)
         job = job_of(env, self.code, 1 if env.cluster else max(threads // env.count, 1))
-        if env.cluster:
-            from ...core.system.cluster import connected  # It needs an extra.
-            from .trials.cluster import OnCluster
-
-            with connected(env.cluster, stop) as client, closing(OnCluster(client, job)) as executor:
-                yield executor
-        elif env.count > 1 or needs_process(job):
-            with closing(InProcesses(job, env.count)) as executor:
+        if env.cluster or env.count > 1 or needs_process(job):
+            with in_workers(env, job, stop) as executor:
                 yield executor
         else:
             yield InThisProcess(objective_of(env, self.code, stop, host, threads=threads), limit)
