@@ -59,8 +59,7 @@ def _default(key: Key) -> str:
     if key.field.is_required():
         return "required"
     value: Any = key.field.get_default(call_default_factory=True)
-    if not key.section.__module__.startswith("rlrun.envs."):
-        value = _of_first_kind(key.dotted, value)
+    value = _of_its_kind(key, value)
     if isinstance(value, Section):
         if (kind := kind_name(type(value))) is not None:
             return f"`kind: {kind}`"
@@ -70,10 +69,10 @@ def _default(key: Key) -> str:
     return f"`{dump(value, inline=True).strip()}`"
 
 
-def _of_first_kind(dotted: str, otherwise: Any) -> Any:
-    """Return a key's default as the default kind of environment changes it."""
-    value: Any = ENV_SECTIONS[0].DEFAULTS
-    for name in dotted.split("."):
+def _of_its_kind(key: Key, otherwise: Any) -> Any:
+    """Return a key's default as the first kind of environment that takes its section changes it."""
+    value: Any = next((env for env in ENV_SECTIONS if key.section in env.TAKES), ENV_SECTIONS[0]).DEFAULTS
+    for name in key.dotted.split("."):
         if not isinstance(value, dict) or name not in value:
             return otherwise
         value = value[name]
