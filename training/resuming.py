@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 from os.path import isdir
 from pathlib import Path
@@ -15,11 +15,12 @@ from ..core.config.schema import Config
 from ..core.errors import ConfigError, DamagedFileError, InputError
 from ..core.system.processes import ending_with_this_process
 from ..core.types import State
-from ..core.usercode.trust import trusting
+from ..core.usercode.edits import Edits
+from ..core.usercode.trust import remember, trusting
 from ..engine.factory.hardware import ResolvedSpec, resolve
 from ..engine.idle import check_learning
 from ..engine.kind import kind_class, kind_of
-from ..engine.loop_state import LoopState
+from ..engine.loop_state import LoopState, counters_of
 from ..engine.results import TrainResult
 from ..engine.storage.changes import can_change, changeable_keys, describe, edits_in, retuned, with_change
 from ..engine.storage.files import writing
@@ -49,114 +50,77 @@ def resume(
     if not isdir(run) or not folder.is_run():  # noqa: PTH112 (never raises)
         raise InputError(f"{run} holds no run to resume. Give the folder that `rl train` made, or start one.")
     with folder.locked(), trusting(trust):
-        record, state = folder.read_record(), folder.read_state()
-        stored = _stored_spec(folder, record, state)
-        before = RunSpec.from_description(stored, str(folder.path / RECORD))
-        before.require_trust(folder.shown, kind_class(before.config).programs(before.config))
-        spec = _with_overrides(before, stored, overrides)
-        spec.remember_as_own(kind_class(spec.config).programs(spec.config))
-        counters = LoopState(**state["loop"]["tally"]) if state else LoopState()
-        if record and record["steps"] > counters.steps and not folder.state_path(record["steps"]).exists():
-            log.warning("%s is missing. It is skipped.", folder.state_path(record["steps"]))
-        # The record may hold overrides that no state has seen yet, so changes count from the state's config.
-        saved = RunSpec.from_description(state["setup"], "checkpoint").config if state else before.config
-        _apply_changes(counters, saved, spec.config)
+        stored = _open(folder)
+        spec = _with_overrides(stored, overrides)
+        remember(spec.claims(kind_class(spec.config).programs(spec.config)))
+        _update_counters(stored, spec.config)
+        if stored.counters.is_finished(spec.config.train.steps):
+            _say_finished(run, stored, spec.config, use_edits)
+            return _close_finished(stored, spec.config)
 
-        if counters.is_finished(spec.config.train.steps):
-            is_unused = use_edits or bool(retuned(before.config, spec.config))
-            _say_finished(run, counters, spec.config, is_unused)
-            return _close_finished(folder, before, spec.config, record, state)
+        edits = spec.edits() if use_edits else {}
+        spec = _fit_to_machine(_with_changes(stored, spec, edits))
+        check_learning(spec.config)
+        is_edited = _adapt_state(stored, spec, edits)
+        weights = None if stored.state else kind_of(spec).first_weights()
 
-        edits = _edits(spec) if use_edits else {}
-        changes = with_change(spec.changes, counters.steps, {**retuned(before.config, spec.config), **edits})
-        spec = _fit_to_machine(replace(spec.with_edits() if edits else spec, changes=changes))
-        if edits and not counters.steps and not spec.config.agent.init_from:
-            state = None  # Nothing is learned yet, so the edited code starts afresh.
-        config, kind, is_edited = spec.config, kind_of(spec), False
-        check_learning(config)
-        if state:
-            if is_edited := edits_in(spec.changes) != edits_in(state["setup"]["changes"]):
-                kind.check_weights(state["last"])
-            _note_new_conditions(state, saved, config, counters.steps)
-            saved_at = -1 if edits or is_edited else counters.saved_at
-            state["loop"]["tally"] |= {"saved_at": saved_at, "reached_goal": counters.reached_goal}
-        weights = None if state else kind.first_weights()
-        if spec.code is not before.code:
-            _set_code_aside(folder, before, counters.steps)
-        folder.write_sources(spec, replaces=stored["config"])
-        log.info("Resuming %s from step %s.", run, f"{counters.steps:,}")
-        for change in spec.changes:
-            if change not in before.changes:
-                log.warning("From step %s, %s.", f"{change['step']:,}", describe(change))
-        return run_session(folder, spec, state, weights, on_progress, stop, rescore_best=is_edited)
+        _write_sources(stored, spec)
+        _say_resuming(run, stored, spec)
+        return run_session(folder, spec, stored.state, weights, on_progress, stop, rescore_best=is_edited)
 
 
-def _say_finished(run: str | Path, counters: LoopState, config: Config, has_changes: bool) -> None:
-    how = f"{config.env.LENGTH_KEY}=N" if counters.steps >= config.train.steps else ""
-    how = f"train.stop_at=null {how}".strip() if counters.reached_goal else how
-    unused = " Nothing is changed until then." if has_changes else ""
-    log.warning(
-        "%s has already finished, at step %s. To extend it, add %s.%s",
-        run,
-        f"{counters.steps:,}",
-        how,
-        unused,
-    )
+@dataclass
+class _StoredRun:
+    """A run as its folder holds it."""
+
+    folder: RunFolder
+    record: State | None
+    state: State | None
+    """The newest whole checkpoint, or None if the run starts from its beginning."""
+    description: State
+    """The spec as it is stored. It is the record's where possible, which has the latest overrides."""
+    spec: RunSpec
+    saved_config: Config
+    """The config of `state`, which may not have seen those overrides yet."""
+    counters: LoopState
 
 
-def _close_finished(
-    folder: RunFolder, before: RunSpec, asked: Config, record: State | None, state: State | None
-) -> TrainResult:
-    """Write a finished run's files again. Of the config that was `asked` for, only its length counts."""
-    length = before.config.env.LENGTH_KEY
-    ended = replace(
-        before, config=fields.with_value(before.config, length, flatten(asked.model_dump())[length])
-    )
-    folder.write_sources(ended, replaces=_stored_spec(folder, record, state)["config"])
-    with closing(open_recorder(folder, kind := kind_of(ended), state)) as recorder:
-        recorder.diagnosis = record and record.get("diagnosis")
-        recorder.set_status("finished")
-    folder.prune(recorder.saved["steps"], before.config.train.keep_checkpoints)
-    return result_of(folder, kind.spec, recorder, kind.conclusions())
+def _open(folder: RunFolder) -> _StoredRun:
+    """Read a run, and refuse one that has nothing to resume from, or code that the user does not trust."""
+    record, state = folder.read_record(), folder.read_state()
+    source = record or state
+    if not source or (not state and source["steps"]):
+        config = folder.shown / "config.yaml"
+        remedy = f"To repeat it from its start: rl train {quote(str(config))}"
+        raise DamagedFileError(
+            f"{folder.shown} has no whole state to resume from, so it is left as it is. "
+            + (remedy if config.is_file() else "Restore it from a copy, or start a new run.")
+        )
+    spec = RunSpec.from_description(source["setup"], str(folder.path / RECORD))
+    spec.require_trust(folder.shown, kind_class(spec.config).programs(spec.config))
+    counters = counters_of(state)
+    if record and record["steps"] > counters.steps and not folder.state_path(record["steps"]).exists():
+        log.warning("%s is missing. It is skipped.", folder.state_path(record["steps"]))
+    saved_config = stored_config(state["setup"], "checkpoint") if state else spec.config
+    return _StoredRun(folder, record, state, source["setup"], spec, saved_config, counters)
 
 
-def _edits(spec: RunSpec) -> dict[str, tuple[str, str | None]]:
-    """Return the stored and the present checksum of each file and package that has changed."""
-    return spec.code.edits() | {f"{name}/": pair for name, pair in spec.edited_packages().items()}
-
-
-def _stored_spec(folder: RunFolder, record: State | None, state: State | None) -> State:
-    """Return the spec to resume with. The record's has the latest overrides, so it is preferred."""
-    if state:
-        return (record or state)["setup"]
-    if record and record["steps"] == 0:
-        return record["setup"]
-    config = folder.shown / "config.yaml"
-    remedy = f"To repeat it from its start: rl train {quote(str(config))}"
-    raise DamagedFileError(
-        f"{folder.shown} has no whole state to resume from, so it is left as it is. "
-        + (remedy if config.is_file() else "Restore it from a copy, or start a new run.")
-    )
-
-
-def _with_overrides(before: RunSpec, stored: State, overrides: Overrides) -> RunSpec:
-    spec = replace(before, config=stored_config(stored, COMMAND_LINE, overrides))
-    old, new = flatten(before.config.model_dump()), flatten(spec.config.model_dump())
-    changed = [
-        key for key in old | new if old.get(key) != new.get(key) and not can_change(before.config, key)
-    ]
-    if changed:
-        changeable, remedy = ", ".join(changeable_keys(before.config)), kind_class(before.config).start_again
+def _with_overrides(stored: _StoredRun, overrides: Overrides) -> RunSpec:
+    before, after = stored.spec.config, stored_config(stored.description, COMMAND_LINE, overrides)
+    old, new = flatten(before.model_dump()), flatten(after.model_dump())
+    if changed := [key for key in old | new if old.get(key) != new.get(key) and not can_change(before, key)]:
         raise ConfigError(
             next((key for key in given_values(overrides) if key in changed), changed[0]),
             "cannot change on resume, because the stored state depends on it. "
-            f"These can: {changeable}. {remedy}",
+            f"These can: {', '.join(changeable_keys(before))}. {kind_class(before).start_again}",
             COMMAND_LINE,
         )
-    return spec
+    return replace(stored.spec, config=after)
 
 
-def _apply_changes(counters: LoopState, before: Config, after: Config) -> None:
+def _update_counters(stored: _StoredRun, after: Config) -> None:
+    """Note what follows from a new config: a run with another end has not reached it, and owes a state."""
+    counters, before = stored.counters, stored.saved_config
     if after.train.steps != before.train.steps and after.train.steps < counters.steps:
         raise ConfigError(
             after.env.LENGTH_KEY, f"the run is already at step {counters.steps:,}. Give more.", COMMAND_LINE
@@ -165,6 +129,34 @@ def _apply_changes(counters: LoopState, before: Config, after: Config) -> None:
         counters.reached_goal = False
     if after != before and not counters.is_finished(after.train.steps):
         counters.saved_at = -1  # Save at once, so that the change does not rest on the record alone.
+
+
+def _say_finished(run: str | Path, stored: _StoredRun, asked: Config, use_edits: bool) -> None:
+    how = f"{asked.env.LENGTH_KEY}=N" if stored.counters.steps >= asked.train.steps else ""
+    how = f"train.stop_at=null {how}".strip() if stored.counters.reached_goal else how
+    unused = " Nothing is changed until then." if use_edits or retuned(stored.spec.config, asked) else ""
+    step = f"{stored.counters.steps:,}"
+    log.warning("%s has already finished, at step %s. To extend it, add %s.%s", run, step, how, unused)
+
+
+def _close_finished(stored: _StoredRun, asked: Config) -> TrainResult:
+    """Write a finished run's files again. Of the config that was `asked` for, only its length counts."""
+    folder, config = stored.folder, stored.spec.config
+    length = flatten(asked.model_dump())[config.env.LENGTH_KEY]
+    ended = replace(stored.spec, config=fields.with_value(config, config.env.LENGTH_KEY, length))
+    folder.write_sources(ended, replaces=stored.description["config"])
+    with closing(open_recorder(folder, kind := kind_of(ended), stored.state)) as recorder:
+        recorder.diagnosis = stored.record and stored.record.get("diagnosis")
+        recorder.set_status("finished")
+    folder.prune(recorder.saved["steps"], config.train.keep_checkpoints)
+    return result_of(folder, kind.spec, recorder, kind.conclusions())
+
+
+def _with_changes(stored: _StoredRun, spec: RunSpec, edits: Edits) -> RunSpec:
+    """Return the spec with the edited code, and with a record of all that changes what the run learns."""
+    differences = retuned(stored.spec.config, spec.config) | edits
+    changes = with_change(spec.changes, stored.counters.steps, differences)
+    return replace(spec.with_edits() if edits else spec, changes=changes)
 
 
 def _fit_to_machine(spec: RunSpec) -> ResolvedSpec:
@@ -179,13 +171,40 @@ def _fit_to_machine(spec: RunSpec) -> ResolvedSpec:
     return resolve(spec, kind.network_cost())
 
 
-def _set_code_aside(folder: RunFolder, spec: RunSpec, step: int) -> None:
-    """Keep the code that has trained the run so far, as `code.until-STEP`."""
-    for path in (folder.path / label for label in spec.code.stored):
+def _adapt_state(stored: _StoredRun, spec: RunSpec, edits: Edits) -> bool:
+    """Make the state ready to go on under `spec`. Return whether the code was edited since it was saved."""
+    state, counters = stored.state, stored.counters
+    if edits and not counters.steps and not spec.config.agent.init_from:
+        state = stored.state = None  # Nothing is learned yet, so the edited code starts afresh.
+    if not state:
+        return False
+    if is_edited := edits_in(spec.changes) != edits_in(state["setup"]["changes"]):
+        kind_of(spec).check_weights(state["last"])
+    _note_new_conditions(state, stored.saved_config, spec.config, counters.steps)
+    if edits or is_edited:
+        counters.saved_at = -1
+    state["loop"]["tally"] = asdict(counters)
+    return is_edited
+
+
+def _write_sources(stored: _StoredRun, spec: RunSpec) -> None:
+    """Write the config and the code. Code that edits replace is kept as `code.until-STEP`."""
+    folder = stored.folder
+    replaced = stored.spec.code.stored if spec.code is not stored.spec.code else {}
+    for path in (folder.path / label for label in replaced):
         if path.parent == folder.path and path.is_dir():
-            names = (f"{path.name}.until-{step}{f'-{number}' * (number > 1)}" for number in count(1))
+            stem = f"{path.name}.until-{stored.counters.steps}"
+            names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
             with writing(path):
                 path.rename(next(new for name in names if not (new := path.with_name(name)).exists()))
+    folder.write_sources(spec, replaces=stored.description["config"])
+
+
+def _say_resuming(run: str | Path, stored: _StoredRun, spec: RunSpec) -> None:
+    log.info("Resuming %s from step %s.", run, f"{stored.counters.steps:,}")
+    for change in spec.changes:
+        if change not in stored.spec.changes:
+            log.warning("From step %s, %s.", f"{change['step']:,}", describe(change))
 
 
 def _note_new_conditions(state: State, saved: Config, config: Config, step: int) -> None:

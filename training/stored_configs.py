@@ -34,10 +34,10 @@ def with_stored_code(given: Config, layers: Sequence[ConfigLayer], code: UserCod
         with suppress(InputError):  # A config that cannot be loaded by itself is judged with its overrides.
             alone = theirs.validate()
         programs += kind_class(alone).programs(alone)
-        claims = program_claims(programs) if not spec else spec.program_claims(programs)
+        claims = program_claims(programs, spec.own_packages() if spec else ())
         files = {Path(split_code(reference)[0]) for reference in code_references(tree)}
         if spec and files:
-            claims |= spec.code.admit(run, spec.is_older)
+            claims |= trust.admit(spec.code.stored, run, spec.is_older)
             files -= _originals(spec.code)
             if not code.stored and _copies_are_whole(run, spec.code):
                 code.stored |= spec.code.stored

@@ -102,7 +102,7 @@ def command(as_json: bool, debug: bool, trust: bool = False) -> Generator[Output
         with redirect_stdout(sys.stderr), ending_with_this_process(), trusting(trust):
             yield output
     except (Exception, KeyboardInterrupt, SystemExit) as error:  # An environment may call `sys.exit`.
-        from ...core.usercode.code import ran_user_code, users_traceback
+        from ...core.usercode.errors import ran_user_code, users_traceback
 
         traced = debug or (ran_user_code(error) and not isinstance(error, RlrunError | KeyboardInterrupt))
         if traced:

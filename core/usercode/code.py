@@ -1,35 +1,30 @@
 """A user's own `file.py:Name`: importing it, and keeping a copy that travels with a run."""
 
-import inspect
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import count
-from os.path import isfile, realpath
 from pathlib import Path
-from traceback import format_exception, walk_tb
-from types import FrameType, ModuleType, TracebackType
+from types import ModuleType
 from typing import Any, cast
 
 from ..config.fields import split_code
 from ..errors import ConfigError
 from ..wording import clipped, did_you_mean, size_text
 from . import global_random, trust
-from .importer import MARK
-from .project import Project, changed
-from .scan import named_files, python_files, root_holding, root_of
+from .edits import Edits, edited_files
+from .errors import call_with_kwargs, is_users_frame, ran_user_code, users_traceback  # noqa: F401
+from .project import Project
+from .scan import root_holding, root_of
 from .stored import (
+    Addition,
     FolderKey,
     StoredFolder,
-    checksum,
     copy_of_folder,
     differing,
-    hidden_name,
     is_private,
-    name_in,
     new_folder,
-    relocate,
     write_copies,
 )
 
@@ -40,9 +35,6 @@ MAX_SHARED_BYTES = 20_000_000
 """The most that `files` may list. Every policy and state holds it."""
 
 PATH_RULE = "A path is relative to the config file, or on the command line to the working directory."
-
-Addition = tuple[str, FolderKey, str, Any]
-"""One change to what is stored: the folder's label, its table, a key, and the new value or None."""
 
 
 class UserCode:
@@ -65,7 +57,7 @@ class UserCode:
 
     @classmethod
     def from_description(cls, stored: Mapping[str, Any]) -> "UserCode":
-        """Read the `code` of a stored file. Call `admit` before running it."""
+        """Read the `code` of a stored file. Call `trust.admit` before running it."""
         return cls({label: copy_of_folder(folder) for label, folder in stored.items()})
 
     def describe(self) -> dict[str, Any]:
@@ -84,35 +76,6 @@ class UserCode:
             for folder in self.stored.values()
             for name, mode in folder["modes"].items()
         )
-
-    def admit(self, place: Path, is_older: bool) -> dict[str, str]:
-        """Find the originals of code that is stored at `place`, and return the claims that need trust.
-
-        An older release kept no record of trust. There, code that equals its originals is the user's own.
-        """
-        claims = {}
-        for label, folder in self.stored.items():
-            origin = folder["origin"]
-            is_elsewhere = realpath(origin) == origin and not Path(origin).is_relative_to(place)
-            if is_older and is_elsewhere and not differing(folder):
-                continue
-            claims |= trust.claims_of(label, folder)
-            was_trusted = not trust.unknown([trust.folder_claim(origin)])
-            relocate(folder, place)
-            claim = trust.folder_claim(folder["origin"])
-            if was_trusted or not trust.unknown([claim]):
-                continue
-            if trust.is_given() or any(map(isfile, folder["checksums"] | folder["unread"])):
-                claims[claim] = f"the other files in {folder['origin']}"
-            else:
-                folder["is_foreign"] = True
-        return claims
-
-    def own_claims(self) -> list[str]:
-        """Return the claims of code that this user is about to train."""
-        folders = [folder for folder in self.stored.values() if not folder.get("is_foreign")]
-        copies = [claim for folder in self.stored.values() for claim in trust.claims_of("", folder)]
-        return copies + [trust.folder_claim(folder["origin"]) for folder in folders]
 
     def additions(self) -> list[Addition] | None:
         """Return the changes to `stored` since the last call, for another process to `merge`."""
@@ -200,43 +163,8 @@ class UserCode:
         label, _, name = reference.partition("/")
         return str(Path(self.stored[label]["origin"], name)) if label in self.stored else reference
 
-    def edits(self) -> dict[str, tuple[str, str | None]]:
-        """Return the stored and the present checksum of each file whose original has changed or is gone."""
-        found = {}
-        for label, folder in self.stored.items():
-            origin = Path(folder["origin"])
-            pairs = differing(folder) | differing(folder, ["checksums", "unread", "listings"])
-            sources = [each for name in folder["files"] for each in python_files(origin / name, origin)]
-            pairs |= _unexpected(folder, [*sources, *named_files(sources, origin)])
-            for path, pair in pairs.items():
-                found[f"{label}/{name}" if (name := name_in(folder, path)) else path.as_posix()] = pair
-        return found
-
-    def require_unchanged(self) -> None:
-        """Refuse data that has changed, where no copy can stand in for it."""
-        for folder in self.stored.values():
-            for path, (_, now) in differing(folder, ["checksums"]).items():
-                raise changed(path, is_gone=now is None)
-            origin = Path(folder["origin"])
-            named = (
-                named_files([origin / name for name in folder["files"]], origin) if folder["expected"] else []
-            )
-            pairs = differing(folder, ["unread"]) | _unexpected(folder, named)
-            for path, (_, now) in pairs.items():
-                if now is not None and not folder.get("is_foreign"):
-                    raise changed(path, is_gone=False)
-
-    def accept_data(self) -> bool:
-        """Take the data of which there is no copy as it is now, and return whether any has changed."""
-        changes: list[Addition] = [
-            (label, table, str(path), now)
-            for label, folder in self.stored.items()
-            for table in ("checksums", "unread")
-            for path, (_, now) in differing(folder, [table]).items()
-            if now or table == "checksums"
-        ]
-        self.merge(changes)
-        return bool(changes)
+    def edits(self) -> Edits:
+        return edited_files(self.stored)
 
     def add_data_like(self, earlier: "UserCode") -> None:
         """Keep the data files that an earlier version of this code had met, as they are now."""
@@ -302,58 +230,8 @@ def _change(
             del entries[key]
 
 
-def _unexpected(folder: StoredFolder, paths: list[Path]) -> dict[Path, tuple[str, str | None]]:
-    """Return the expected and the present checksum of each of `paths` where the two differ."""
-    expected = {path: folder["expected"].get(hidden_name(folder, path)) for path in paths}
-    return {path: (then, now) for path, then in expected.items() if then and then != (now := checksum(path))}
-
-
 def _split(key: str, reference: str) -> tuple[str, str]:
     file, name = split_code(reference)
     if not name:
         raise ConfigError(key, f"name a class in the file, as in {clipped(Path(file).name)}:MyClass.")
     return file, name
-
-
-def ran_user_code(error: BaseException) -> bool:
-    """Whether an exception passed through a user's file, whose author then needs the traceback."""
-    errors: list[BaseException] = [error]
-    # A library may raise the error again as a new one, as `gymnasium.make` does.
-    while (cause := errors[-1].__cause__) is not None and cause not in errors:
-        errors.append(cause)
-    frames = (frame for link in errors for frame, _ in walk_tb(link.__traceback__))
-    return isinstance(error, SyntaxError) or any(map(is_users_frame, frames))
-
-
-def users_traceback(error: BaseException) -> str:
-    """Format an error's traceback from where it entered the user's code, if it did."""
-    while error.__cause__ and ran_user_code(error.__cause__) and not _first_users_frame(error):
-        error = error.__cause__
-    start = _first_users_frame(error) or (None if isinstance(error, SyntaxError) else error.__traceback__)
-    return "".join(format_exception(type(error), error, start)).rstrip()
-
-
-def _first_users_frame(error: BaseException) -> TracebackType | None:
-    entry = error.__traceback__
-    while entry and not is_users_frame(entry.tb_frame):
-        entry = entry.tb_next
-    return entry
-
-
-def is_users_frame(frame: FrameType) -> bool:
-    return MARK in frame.f_globals
-
-
-def call_with_kwargs(key: str, function: Callable[..., Any], kwargs: dict[str, Any], *arguments: Any) -> Any:
-    """Call with the keyword arguments under a config key, and blame that key if they do not fit."""
-    try:
-        signature = inspect.signature(function)
-    except ValueError:  # Compiled code need not have one.
-        return function(*arguments, **kwargs)
-    try:
-        signature.bind(*arguments, **kwargs)
-    except TypeError as error:
-        name = getattr(function, "__name__", "it")
-        takes = ", ".join(list(signature.parameters)[len(arguments) :]) or "no keywords"
-        raise ConfigError(key, f"{name} {error}. It takes {takes}.") from None
-    return function(*arguments, **kwargs)

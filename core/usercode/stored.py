@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from os.path import isdir, isfile, normpath, relpath
 from pathlib import Path
-from typing import Literal, NotRequired, TypedDict, cast, get_args
+from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
 from ..errors import InputError
 
@@ -19,6 +19,8 @@ TABLES: tuple[FolderKey, ...] = get_args(FolderKey)
 PathTable = Literal["checksums", "unread", "listings"]
 _BY_PATH: tuple[PathTable, ...] = get_args(PathTable)
 """The tables whose keys are absolute paths. A *name*, in the others, is a path within the folder."""
+Addition = tuple[str, FolderKey, str, Any]
+"""One change to what is stored: the folder's label, its table, a key, and the new value or None."""
 ANY_CONTENT = ""
 """A policy's checksum for a private file, whose true checksum would help to guess a password in it."""
 

@@ -11,13 +11,14 @@ from collections.abc import Generator, Iterable, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from os.path import isfile, realpath
 from pathlib import Path
 
 from platformdirs import user_state_path
 
 from ..errors import InputError
 from ..wording import clipped
-from .stored import StoredFolder, copies_in
+from .stored import StoredFolder, copies_in, differing, relocate
 
 log = logging.getLogger(__name__)
 
@@ -106,6 +107,36 @@ def copy_claim(name: str, content: bytes) -> str:
     return f"copy {name} {hashlib.sha256(content).hexdigest()}"
 
 
-def claims_of(label: str, stored: StoredFolder) -> dict[str, str]:
+def _copy_claims(label: str, stored: StoredFolder) -> dict[str, str]:
     """Return the claims of a stored folder. Data counts too, since code may unpickle or import it."""
     return {copy_claim(name, content): f"{label}/{name}" for name, content in copies_in(stored).items()}
+
+
+def own_claims(folders: Mapping[str, StoredFolder]) -> list[str]:
+    """Return the claims of code that this user is about to train."""
+    copies = [claim for folder in folders.values() for claim in _copy_claims("", folder)]
+    return copies + [folder_claim(each["origin"]) for each in folders.values() if not each.get("is_foreign")]
+
+
+def admit(folders: Mapping[str, StoredFolder], place: Path, is_older: bool) -> dict[str, str]:
+    """Find the originals of code that is stored at `place`, and return the claims that need trust.
+
+    An older release kept no record of trust. There, code that equals its originals is the user's own.
+    """
+    claims = {}
+    for label, folder in folders.items():
+        origin = folder["origin"]
+        is_elsewhere = realpath(origin) == origin and not Path(origin).is_relative_to(place)
+        if is_older and is_elsewhere and not differing(folder):
+            continue
+        claims |= _copy_claims(label, folder)
+        was_trusted = not unknown([folder_claim(origin)])
+        relocate(folder, place)
+        claim = folder_claim(folder["origin"])
+        if was_trusted or not unknown([claim]):
+            continue
+        if is_given() or any(map(isfile, folder["checksums"] | folder["unread"])):
+            claims[claim] = f"the other files in {folder['origin']}"
+        else:
+            folder["is_foreign"] = True
+    return claims

@@ -1,10 +1,12 @@
 """Finds what a config can import or call besides a run's stored files, all of which needs trust."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from os.path import isabs
 
 from ...core.config.fields import Tree, is_user_code
-from ...core.config.loader import keyed_references
+from ...core.config.loader import code_references, keyed_references
+from ...core.config.schema import Config
 from ...core.usercode.scan import places_of
 
 _BUILT_IN = re.compile(
@@ -37,6 +39,13 @@ def installed_references(tree: Tree) -> list[str]:
     return [text for key, text in keyed_references(tree) if names_installed_code(key, text)]
 
 
-def program_claims(programs: Iterable[str]) -> dict[str, str]:
-    """Return the claims of references and commands, of which a run has no copy to go by."""
-    return {f"program {text}": text for text in programs}
+def uncopied_code(config: Config) -> list[str]:
+    """Return what a config imports or calls, and of which a run has no copy."""
+    tree = config.model_dump()
+    return [*installed_references(tree), *filter(isabs, code_references(tree))]
+
+
+def program_claims(programs: Iterable[str], own_packages: Collection[str] = ()) -> dict[str, str]:
+    """Return the claims of references and commands, but for those within the user's `own_packages`."""
+    foreign = (text for text in programs if text.partition(":")[0].partition(".")[0] not in own_packages)
+    return {f"program {text}": text for text in foreign}

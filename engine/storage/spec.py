@@ -15,9 +15,10 @@ from ...core.spaces.interface import Interface
 from ...core.types import Spaces, State
 from ...core.usercode import trust
 from ...core.usercode.code import PATH_RULE, UserCode
+from ...core.usercode.edits import Edits, edited_files, new_checksums, require_same_data
 from ...core.usercode.packages import package_checksums
 from ...core.usercode.stored import checksum
-from .claims import installed_references, program_claims
+from .claims import program_claims, uncopied_code
 from .files import FORMAT
 
 if TYPE_CHECKING:
@@ -116,30 +117,31 @@ class RunSpec:
 
         `programs` are what its kind of environment runs besides the code that the config names.
         """
-        claims = self.code.admit(Path(realpath(source)), self.is_older)
-        trust.require(source, claims | self.program_claims([*self._uncopied_code(), *programs]))
-
-    def program_claims(self, programs: Iterable[str]) -> dict[str, str]:
-        """Return the claims of `programs`, but for an older run's packages that are as they were."""
-        now = packages_of(self.config) if self.is_older and self.packages else {}
-        own = {name for name, then in self.packages.items() if now.get(name) == then}
-        return program_claims(
-            text for text in programs if text.partition(":")[0].partition(".")[0] not in own
-        )
-
-    def remember_as_own(self, programs: Iterable[str]) -> None:
-        """Note that this user trains the code, so that it needs no `--trust` from now on."""
-        trust.remember(self.claims(programs))
+        claims = trust.admit(self.code.stored, Path(realpath(source)), self.is_older)
+        claims |= program_claims([*uncopied_code(self.config), *programs], self.own_packages())
+        trust.require(source, claims)
 
     def claims(self, programs: Iterable[str]) -> list[str]:
-        return [*self.code.own_claims(), *program_claims([*self._uncopied_code(), *programs])]
+        """Return what the record of trust is to hold once this user trains the run."""
+        return [
+            *trust.own_claims(self.code.stored),
+            *program_claims([*uncopied_code(self.config), *programs]),
+        ]
 
-    def _uncopied_code(self) -> list[str]:
-        tree = self.config.model_dump()
-        return [*installed_references(tree), *filter(isabs, code_references(tree))]
+    def remember_as_own(self, programs: Iterable[str]) -> None:
+        trust.remember(self.claims(programs))
 
-    def edited_packages(self) -> dict[str, tuple[str, str]]:
-        """Return the stored and the present checksum of each package that has changed."""
+    def own_packages(self) -> set[str]:
+        """Name the packages that need no trust: those of an older run that are as they were."""
+        now = packages_of(self.config) if self.is_older and self.packages else {}
+        return {name for name, then in self.packages.items() if now.get(name) == then}
+
+    def edits(self) -> Edits:
+        """Return each file and package that has changed. A package's name ends in a slash."""
+        packages = {f"{name}/": pair for name, pair in self._edited_packages().items()}
+        return edited_files(self.code.stored) | packages
+
+    def _edited_packages(self) -> Edits:
         now = packages_of(self.config) if self.packages else {}
         return {
             name: (then, now[name]) for name, then in self.packages.items() if now.get(name, then) != then
@@ -148,10 +150,10 @@ class RunSpec:
     def require_unchanged(self) -> None:
         """Refuse a package or data that has changed, and for which no copy can stand in."""
         self.require_same_packages()
-        self.code.require_unchanged()
+        require_same_data(self.code.stored)
 
     def require_same_packages(self) -> None:
-        for name in self.edited_packages():
+        for name in self._edited_packages():
             raise InputError(
                 f"{name} has changed since the run was trained, and the run holds no copy of it. "
                 "Put it back, or add --use-edits."
@@ -159,11 +161,13 @@ class RunSpec:
 
     def with_edits(self) -> "RunSpec":
         """Return this run with its code, data and packages as they are now, in place of what it stored."""
-        now = {name: found for name, (_, found) in self.edited_packages().items()}
+        now = {name: found for name, (_, found) in self._edited_packages().items()}
         spec, folders = replace(self, packages=self.packages | now), self.code.stored.values()
-        if not self.code.edits():
+        if not edited_files(self.code.stored):
             return spec
-        if not any(isdir(folder["origin"]) for folder in folders) and self.code.accept_data():  # noqa: PTH112
+        is_gone = not any(isdir(folder["origin"]) for folder in folders)  # noqa: PTH112
+        if is_gone and (additions := new_checksums(self.code.stored)):
+            self.code.merge(additions)
             return spec  # The project is gone, so its copies go on with the data as it is.
         foreign = filter(isdir, (folder["origin"] for folder in folders if folder.get("is_foreign")))
         trust.require("--use-edits", {trust.folder_claim(path): f"the files in {path}" for path in foreign})

@@ -13,7 +13,9 @@ import pytest
 import rlrun
 from rlrun.core.errors import ConfigError, InputError
 from rlrun.core.usercode import project as snapshot
-from rlrun.core.usercode.code import UserCode, call_with_kwargs, ran_user_code
+from rlrun.core.usercode.code import UserCode
+from rlrun.core.usercode.edits import edited_files, require_same_data
+from rlrun.core.usercode.errors import call_with_kwargs, ran_user_code
 from rlrun.core.usercode.stored import fingerprints, new_folder
 
 MAIN = "import helper\ndef f():\n    return helper.VALUE\n"
@@ -298,7 +300,7 @@ def test_what_is_not_copied_is_found_and_its_change_is_refused(tmp_path, monkeyp
     laid_out(tmp_path, {"project/main.py": "# edited"})
     assert result(code) == "1234"
     laid_out(tmp_path, {name: "5678"})
-    for use in (result, UserCode.require_unchanged):
+    for use in (result, lambda code: require_same_data(code.stored)):
         with pytest.raises(InputError, match=f"{tmp_path / name} has changed.*--use-edits"):
             use(code)
 
@@ -310,7 +312,7 @@ def test_a_file_that_only_another_program_reads_is_not_copied_and_its_change_is_
     assert result(code) == b"1"
     laid_out(tmp_path, {"data/a.bin": "2"})
     with pytest.raises(InputError, match=r"a\.bin has changed"):
-        code.require_unchanged()
+        require_same_data(code.stored)
 
 
 @pytest.mark.parametrize("folder", ["project/levels", "project", "levels"])
@@ -329,7 +331,7 @@ def test_an_unread_file_keeps_its_place_in_a_listing_and_cannot_be_read_once_it_
     code.load("key", "code/main.py:f")()(0)
     shutil.rmtree(tmp_path / "a")
     level = (again := reopened(code)).load("key", "code/main.py:f")()
-    again.require_unchanged()
+    require_same_data(again.stored)
     assert level(0) == (2, "a")
     with pytest.raises(InputError, match=r"needs .*levels/2, which is missing"):
         level(1)
@@ -356,8 +358,8 @@ def test_an_import_that_never_ran_is_not_copied_and_its_edit_is_refused_once_it_
     code, _ = adopted(laid_out(tmp_path, files))
     assert list(code.stored["code"]["files"]) == ["main.py"] and result(code) == 1
     laid_out(tmp_path, {"helper.py": "VALUE = 2"})
-    code.require_unchanged()
-    assert list(code.edits()) == ["code/helper.py"]
+    require_same_data(code.stored)
+    assert list(edited_files(code.stored)) == ["code/helper.py"]
     with pytest.raises(InputError, match=r"helper\.py has changed"):
         result(code)
 
@@ -425,4 +427,4 @@ def test_a_pickle_from_another_process_finds_its_class(tmp_path, module):
 def test_an_entry_point_counts_as_an_import(tmp_path):
     code, _ = adopted(project(tmp_path, main="f = lambda: 'lib.task:Task'", lib__task=""))
     project(tmp_path, lib__task="# edited")
-    assert list(code.edits()) == ["code/lib/task.py"]
+    assert list(edited_files(code.stored)) == ["code/lib/task.py"]
