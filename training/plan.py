@@ -6,6 +6,7 @@ from pathlib import Path
 from ..core.config.loader import Sources
 from ..core.config.schema import Config
 from ..core.errors import ConfigError
+from ..core.usercode import trust
 from ..core.usercode.code import UserCode
 from ..engine.factory.callbacks import rehearse_callbacks
 from ..engine.factory.hardware import resolve
@@ -30,7 +31,7 @@ def make_plan(sources: Sources) -> Plan:
         check_learning(config)
         plan = _plan_of(spec, given)
         rehearse_callbacks(plan.spec.config, code, spec.interface.spaces)
-    plan.spec.remember_as_own(kind_class(config).programs(plan.spec.config))
+    trust.remember(plan.spec.claims(kind_class(config).programs(plan.spec.config)))
     return plan
 
 

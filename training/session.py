@@ -12,7 +12,7 @@ from ..core.config.loader import GivenConfig, Overrides, Sources, load_sources
 from ..core.errors import Interrupted, RlrunError, RunError, StopRequested, WriteError
 from ..core.system.processes import ending_with_this_process
 from ..core.types import State, Weights
-from ..core.usercode.code import ran_user_code
+from ..core.usercode.errors import ran_user_code
 from ..core.usercode.trust import trusting
 from ..engine.callbacks import Callbacks
 from ..engine.evaluation.diagnosis import Diagnosis, diagnose

@@ -19,7 +19,8 @@ from ...core.config.schema import Config
 from ...core.errors import ConfigError
 from ...core.seeds import generator
 from ...core.types import Spaces
-from ...core.usercode.code import UserCode, call_with_kwargs
+from ...core.usercode.code import UserCode
+from ...core.usercode.errors import call_with_kwargs
 
 AnyReplay = TypeVar("AnyReplay", bound=Replay)
 

@@ -29,7 +29,8 @@ from ...core.config.schema import Config
 from ...core.errors import ConfigError
 from ...core.seeds import generator
 from ...core.types import Spaces
-from ...core.usercode.code import UserCode, call_with_kwargs
+from ...core.usercode.code import UserCode
+from ...core.usercode.errors import call_with_kwargs
 from .parts import BACKUP, HEAD, LOSS, OPTIMIZER, build_part, check_methods, find_class, keywords_of, refusal
 from .rehearsal import trying
 
