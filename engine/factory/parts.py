@@ -13,7 +13,8 @@ from ...core.config.fields import PartSection, Section, UserPart, is_user_code, 
 from ...core.config.parts import BackupConfig, ExplorationConfig, HeadConfig, LossConfig, OptimizerConfig
 from ...core.config.train import CustomCallback
 from ...core.errors import ConfigError
-from ...core.usercode.code import UserCode, call_with_kwargs
+from ...core.usercode.code import UserCode
+from ...core.usercode.errors import call_with_kwargs
 from ...core.wording import clipped, did_you_mean
 
 
