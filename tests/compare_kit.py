@@ -34,7 +34,7 @@ def fake_run(
     pick = min if getattr(config.env, "direction", None) == "minimize" else max
     folders = {label: new_folder("/project") | folder for label, folder in (code or {}).items()}
     known = [value for value in returns if value is not None]
-    described = {"format": storage.FORMAT, "files": {}, "changes": [], "packages": {}}
+    described = {"format": storage.FORMAT, "files": {}, "changes": [], "packages": {}, "dataset": None}
     described |= {"config": config_text(config).replace(f"{Path.cwd()}/code/", "code/"), "code": folders}
     record = {
         **LoopState().recorded(),

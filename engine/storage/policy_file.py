@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...core.config import yaml_text
+from ...core.config.fields import SharedAs
+from ...core.config.keys import all_keys
 from ...core.config.loader import tree_text
 from ...core.config.train import MAX_EPISODES
 from ...core.errors import DamagedFileError, InputError
@@ -15,6 +17,8 @@ from .folder import RECORD, RunFolder
 from .spec import RunSpec
 
 CHECKPOINTS = ("best", "last")
+_SHARED_AS = {key.dotted: mark.value for key in all_keys() for mark in key.marks(SharedAs)}
+"""What a policy file holds in place of the keys that name a place of this machine."""
 _PORTABLE_SINCE = 4
 """The format since which a policy leaves paths and data to its run's record."""
 
@@ -52,26 +56,25 @@ def _portable(spec: RunSpec) -> State:
 
 
 def _without_places(value: Any, key: str = "") -> Any:
-    """Cut each absolute path of a config down to its name. Keywords and choices are the user's own."""
+    """Cut each absolute path under a dotted key down to its name. Keywords and choices are the user's own."""
     if isinstance(value, dict):
-        return (
-            value
-            if key in ("kwargs", "space")
-            else {name: _without_places(item, name) for name, item in value.items()}
-        )
+        if key.rpartition(".")[2] in ("kwargs", "space"):
+            return value
+        return {name: _without_places(item, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
     if isinstance(value, list):
         return [_without_places(item, key) for item in value]
-    if key == "cluster":
-        return None
-    if isinstance(value, str) and isabs(value):  # noqa: PTH117
-        return "." if key == "folder" else Path(value).name or value
-    return value
+    if key in _SHARED_AS and value is not None:
+        return _SHARED_AS[key]
+    return (Path(value).name or value) if isinstance(value, str) and isabs(value) else value  # noqa: PTH117
 
 
 def _with_places(shared: Any, own: Any, key: str = "") -> Any:
     """Undo `_without_places`, from the config `own` of the run that wrote the policy."""
     if isinstance(shared, dict) and isinstance(own, dict):
-        return {name: _with_places(item, own.get(name, item), name) for name, item in shared.items()}
+        return {
+            name: _with_places(item, own.get(name, item), f"{key}.{name}".lstrip("."))
+            for name, item in shared.items()
+        }
     return own if _without_places(own, key) == shared else shared
 
 

@@ -96,7 +96,7 @@ class RunSpec:
             "files": self.files,
             "changes": self.changes,
             "packages": self.packages,
-            **({"dataset": self.dataset} if self.dataset else {}),
+            "dataset": self.dataset,
         }
 
     @classmethod
@@ -108,7 +108,7 @@ class RunSpec:
             stored["files"],
             stored["changes"],
             stored["packages"],
-            stored.get("dataset"),
+            stored["dataset"],
             is_older=stored["format"] < 4,
         )
 

@@ -12,7 +12,7 @@ from ....core.types import State
 
 
 def _spec(spec: State) -> State:
-    empty = {"files": {}, "changes": [], "packages": {}}
+    empty = {"files": {}, "changes": [], "packages": {}, "dataset": None}
     empty |= {"joint_actions": None, "mask_entry": None, "global_generators": [], "time_limit": None}
     empty |= {"learns_other_rewards": False, "shares_state": False}
     code = {label: _code_folder(folder) for label, folder in spec["code"].items()}
