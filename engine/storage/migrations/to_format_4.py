@@ -67,7 +67,7 @@ def _state(state: State) -> State:
     loop["agent"] = _agent(loop["agent"], state["setup"])
     if "envs" in loop:
         loop["envs"] = _envs(loop["envs"])
-    return state | {"loop": loop, "platform": {"kernels": 1} | state["platform"], "inexact_resumes": []}
+    return {"inexact_resumes": []} | state | {"loop": loop, "platform": {"kernels": 1} | state["platform"]}
 
 
 def _counters(old: State, spec: State) -> State:

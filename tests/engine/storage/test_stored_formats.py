@@ -10,7 +10,9 @@ from run_kit import assert_logs_agree, logged_points, record
 from search_kit import table
 
 from rlrun.buffers import Replay
+from rlrun.engine.storage.files import FORMAT, read_json
 from rlrun.engine.storage.folder import RunFolder
+from rlrun.engine.storage.migrations import migrated
 from rlrun.experiments import compare, resume_sweep
 from rlrun.training import evaluate, export_policy, load_policy, resume
 
@@ -72,6 +74,20 @@ def test_a_stored_run_scores_and_learns_as_it_did_in_its_own_release(tmp_path, n
     norms = {key: float(abs(weights[key]).sum()) for key in expected["norms"]}
     assert norms == pytest.approx(expected["norms"], rel=2e-3, abs=2e-3)
     assert len(compare([run]).groups) == 1
+
+
+def test_every_format_has_stored_runs():
+    assert {name.partition("/")[0] for name in RESUMED} == {f"format-{n + 1}" for n in range(FORMAT)}
+
+
+def test_an_old_record_gains_the_present_keys_once_and_keeps_its_format():
+    """A sweep amends a record in place, so that it is migrated a second time."""
+    present = read_json(FIXTURE.parent / f"format-{FORMAT}/own-files/run.json", "run")
+    for path in FIXTURE.parent.glob("*/*/run.json"):
+        found, written_in = read_json(path, "run"), json.loads(path.read_text())["format"]
+        assert found.keys() >= present.keys() and found["setup"].keys() == present["setup"].keys()
+        assert found["format"] == found["setup"]["format"] == written_in
+        assert migrated(found) == found
 
 
 def test_a_stored_sweep_that_was_grown_grows_on_as_it_did_in_its_own_release(tmp_path):
