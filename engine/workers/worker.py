@@ -21,6 +21,8 @@ START_SECONDS = 300.0
 
 
 class Worker:
+    """Adds to a worker process what copies of a task need: time limits, their notices and their errors."""
+
     def __init__(self, timeout: float, code: UserCode, said: set[str]) -> None:
         """Start the process. The files that its task reads are added to `code`.
 

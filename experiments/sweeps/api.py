@@ -10,9 +10,9 @@ from threading import Event
 from ...core.config.loader import GivenConfig, Overrides
 from ...core.errors import DamagedFileError, InputError
 from ...core.system.executors import Executor, LocalExecutor
-from ...core.usercode.code import UserCode
+from ...core.usercode.edits import edited_files
 from ...core.usercode.stored import copies_in
-from ...core.usercode.trust import listed, trusting
+from ...core.usercode.trust import listed, remember, trusting
 from ...core.wording import counted
 from ...engine.kind import kind_class
 from ...engine.storage.files import read_json
@@ -113,14 +113,14 @@ def _require_trust(folder: Path, manifest: Manifest) -> None:
                 specs.append(RunSpec.from_description(read_json(run.path / RECORD, "run")["setup"], RECORD))
         for spec in specs:
             spec.require_trust(folder, programs := kind_class(spec.config).programs(spec.config))
-            spec.remember_as_own(programs)
+            remember(spec.claims(programs))
         for name in point.rivals.values():
             read_policy(folder / name, "best")
 
 
 def _warn_of_edits(manifest: Manifest) -> None:
     codes = {json.dumps(point.setup["code"]): point.setup["code"] for point in manifest.points}
-    edits = (UserCode.from_description(code).edits() for code in codes.values())
+    edits = (edited_files(code) for code in codes.values())
     if names := sorted({name for own in edits for name, (_, now) in own.items() if now}):
         log.warning(
             "Edited since the sweep stored it: %s. The edit is not used. To use it, start a new sweep, "

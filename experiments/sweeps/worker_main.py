@@ -8,7 +8,7 @@ from time import monotonic
 from ...core.errors import Interrupted, RlrunError
 from ...core.system.serving import Parent, divert_log, outlast_signals
 from ...core.system.stopping import stop_with_deadline
-from ...core.usercode.code import ran_user_code, users_traceback
+from ...core.usercode.errors import ran_user_code, users_traceback
 from ...training import Progress
 from .job import Job, carry_out
 from .messages import JobOutcome, JobProgress, Notice, encode

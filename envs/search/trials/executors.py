@@ -82,14 +82,6 @@ class _InWorkers(TrialExecutor):
         self._executor.check()
 
 
-class InProcesses(_InWorkers):
-    def __init__(self, job: State, count: int) -> None:
-        super().__init__(LocalExecutor(count), job)
-
-    def close(self) -> None:
-        self._executor.close()
-
-
 @contextmanager
 def in_workers(env: SearchEnv, job: State, stop: Event) -> Generator[TrialExecutor]:
     """Run trials in workers, here or on `env.cluster`, so that a crash or a hang costs only its own trial."""

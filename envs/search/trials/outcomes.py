@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import NamedTuple
 
 from ....core.errors import ChangedFileError, CutOff, RlrunError, WriteError
-from ....core.usercode.code import Addition
+from ....core.usercode.stored import Addition
 from ..objectives.printed_scores import AmbiguousScore, PrintedScore
 from ..space import Params
 from .pruning import Bars, Pruned

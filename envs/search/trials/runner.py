@@ -12,7 +12,8 @@ import numpy as np
 
 from ....core.errors import CutOff, InputError, RunError
 from ....core.system.executors import POLL_SECONDS, ClusterFailure
-from ....core.usercode.code import Addition, UserCode
+from ....core.usercode.code import UserCode
+from ....core.usercode.stored import Addition
 from ....core.wording import clipped
 from ..objectives.printed_scores import several_labels
 from ..section.env import SearchEnv
