@@ -51,7 +51,7 @@ class Layout(NamedTuple):
 
 
 def action_outputs(agent: DqnSection, spaces: Spaces) -> int:
-    """Return how many actions the network values. For an agent of two plies, that is each pair of a move and a reply."""
+    """Return how many actions the network values. An agent of two plies has one for each move and reply."""
     return spaces.actions**agent.PLIES
 
 

@@ -74,14 +74,20 @@ def covering(options, most=5):
         yield group
 
 
-GROUPS = [
-    pytest.param(backend, group, id="+".join([backend, *group]))
-    for backend, left_out in (("compiled", NEED_TORCH), ("torch", ()))
-    for group in covering([option for option in OPTIONS if option not in left_out])
-]
+def cases(backend, options):
+    """Yield the covering's groups. All are slow but a few, which hold each option at least once."""
+    groups, unmet = list(covering(options)), set(options)
+    while groups:
+        group = max(groups, key=lambda group: len(unmet & {*group}))
+        marks = () if unmet else pytest.mark.slow
+        yield pytest.param(backend, group, id="+".join([backend, *group]), marks=marks)
+        groups.remove(group)
+        unmet -= {*group}
 
 
-@pytest.mark.sampled(15)
+GROUPS = [*cases("compiled", [each for each in OPTIONS if each not in NEED_TORCH]), *cases("torch", OPTIONS)]
+
+
 @pytest.mark.parametrize(("backend", "group"), GROUPS)
 def test_options_train_together(tmp_path, backend, group):
     result = run(tmp_path, BASE, [f"agent.backend={backend}", *(OPTIONS[option] for option in group)])

@@ -83,9 +83,18 @@ def test_both_learners_reach_the_exact_values(tmp_path, backend, task, keys):
     assert_reaches(run(tmp_path, config(task, backend=backend, **keys)), value_iteration(task), 1e-3)
 
 
-@pytest.mark.sampled(2)
-@pytest.mark.parametrize("sampler", ["uniform", "prioritized", "elite"])
-@pytest.mark.parametrize("head", HEADS)
+EACH_ONCE = {"scalar": "elite", "c51": "prioritized", "quantile": "uniform", "iqn": "uniform"}
+"""Each head's sampler by default. No sampler sees a head, so the other pairs are repeats."""
+
+
+@pytest.mark.parametrize(
+    ("head", "sampler"),
+    [
+        pytest.param(head, sampler, marks=() if EACH_ONCE[head] == sampler else pytest.mark.slow)
+        for head in HEADS
+        for sampler in ("uniform", "prioritized", "elite")
+    ],
+)
 def test_every_head_reaches_the_exact_values_with_every_sampler(tmp_path, head, sampler):
     result = run(
         tmp_path, config(ENDING, steps_for(head), sampler=sampler, head=HEADS[head], backend="torch")
