@@ -54,7 +54,7 @@ class Spaces:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Spaces":
         """Read what `dataclasses.asdict` gave, after a trip through JSON."""
-        segments = [Segment(**each | {"shape": tuple(each["shape"])}) for each in stored.get("segments", ())]
+        segments = [Segment(**each | {"shape": tuple(each["shape"])}) for each in stored["segments"]]
         return cls(**stored | {"shape": tuple(stored["shape"]), "segments": tuple(segments)})
 
     @property

@@ -263,7 +263,7 @@ class TorchLearner(Learner):
         self.target.load_weights(state["target"])
         self.online.load_weights(state["online"])
         self.optimizer.load_state(state)
-        self._rng.bit_generator.state = state.get("rng", self._rng.bit_generator.state)
+        self._rng.bit_generator.state = state["rng"]
 
 
 def _keep_freed_memory() -> None:

@@ -14,7 +14,7 @@ from ...core.config.fields import UserPart
 from ...core.config.schema import Config
 from ...core.errors import InputError, RunError
 from ...core.types import Spaces
-from ...core.usercode.code import is_users_frame
+from ...core.usercode.errors import is_users_frame
 from ...core.wording import clipped
 from .parts import EXPLORATION, Role, refusal
 from .unsaved import refuse_unsaved_state

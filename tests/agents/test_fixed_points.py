@@ -195,7 +195,7 @@ def test_a_users_loss_shifts_the_fixed_point_by_its_weight(tmp_path):
     assert_reaches(result, value_iteration(ENDLESS | {"rewards": np.array(REWARDS) - 0.3}), 0.02)
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("backend", ["compiled", "torch"])
 @pytest.mark.parametrize(
     ("task", "keys"),

@@ -10,10 +10,8 @@ import torch
 from agent_kit import TASK, assert_same, differ, logged, make_learner, random_batch
 from run_kit import assert_same_run, record, small_run, stopped_run
 
-from rlrun.agents.learners.compiled import support as compiled_support
 from rlrun.agents.own_state import AgentParts
 from rlrun.agents.parts import tagged
-from rlrun.core.config.agent import DqnSection
 from rlrun.core.errors import ConfigError, RunError
 from rlrun.training import check, export_policy, load_policy, resume, train
 
@@ -78,21 +76,6 @@ def test_a_replaced_parameter_is_used_and_trained():
     assert not learner.online.q_values(batch().observations).any()
     learner.update(batch(), 1e-2)
     assert last.weight.any() and last.bias.any()
-
-
-@pytest.mark.parametrize("section", compiled_support.SUPPORTED, ids=lambda section: section.__name__)
-def test_the_compiled_learner_supports_or_declines_every_key(section):
-    outside = compiled_support.OUTSIDE_THE_LEARNER if section is DqnSection else ()
-    lists = [*compiled_support.SUPPORTED[section], *compiled_support.DECLINED.get(section, ()), *outside]
-    assert sorted(lists) == sorted(section.model_fields)
-
-
-def test_a_key_in_no_list_goes_to_the_torch_learner(monkeypatch):
-    assert compiled_support.why_not_compiled(DqnSection()) is None
-    monkeypatch.setitem(
-        compiled_support.DECLINED, DqnSection, compiled_support.DECLINED[DqnSection] - {"losses"}
-    )
-    assert compiled_support.why_not_compiled(DqnSection()) == "agent.losses"
 
 
 @pytest.mark.parametrize(

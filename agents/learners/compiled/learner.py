@@ -152,7 +152,7 @@ class CompiledLearner(Learner):
                 view[...] = state[part][name]
         self.units.load_weights(state["online"])
         self._updates[0] = state["updates"]
-        self._rng.bit_generator.state = state.get("rng", self._rng.bit_generator.state)
+        self._rng.bit_generator.state = state["rng"]
 
 
 def _empty_batch(spaces: Spaces, size: int) -> Batch:

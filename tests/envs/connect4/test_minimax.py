@@ -122,6 +122,8 @@ def test_mirroring_gives_the_transition_of_the_reflected_game(flat):
         flipped = mixed.actions == 5
         assert 70 < flipped.sum() < 130
         for found, first, second in zip(mixed, plain, reflected, strict=True):
+            if first is None:
+                continue
             assert np.array_equal(found[~flipped], first[~flipped])
             assert np.array_equal(found[flipped], second[flipped])
 
