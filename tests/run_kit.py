@@ -156,6 +156,8 @@ _INCIDENTAL = ("seconds", "fingerprints", "overestimation")
 
 def _comparable(tree):
     if isinstance(tree, dict):
+        if "tasks" in tree and not any(task["start"] or task["now"] for task in tree["tasks"] or ()):
+            tree = tree | {"tasks": None}  # Fingerprints alone are no state.
         return {key: _comparable(value) for key, value in tree.items() if not key.endswith(_INCIDENTAL)}
     if isinstance(tree, list):
         return [_comparable(item) for item in tree]
