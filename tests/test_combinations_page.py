@@ -81,14 +81,20 @@ def test_each_yes_is_accepted_and_each_no_refused(data):
 @pytest.mark.parametrize(("part", "column"), [place for place, cell in CELLS.items() if cell == "yes"])
 def test_each_yes_trains_resumes_exactly_and_is_exported(tmp_path, data, part, column):
     task, given = combination(KEYS[part], column, data)
-    given += ["train.steps=48", "train.checkpoint_every=16", "train.batch_size=4", "eval.episodes=1"]
+    given += [
+        "env.count=2",
+        "train.steps=48",
+        "train.checkpoint_every=16",
+        "train.batch_size=4",
+        "eval.episodes=1",
+    ]
     if "buffer.kind=rollout" in given:
-        given += ["buffer.length=8"]
+        given += ["buffer.length=8", "train.warmup=16"]
     elif "train.offline=true" not in given:
         given += ["train.warmup=20", "train.every=4"]
     assert train(task, given, tmp_path / "whole").updates > 0
     with pytest.raises(Interrupted):
-        train(task, given, tmp_path / "cut", stop=StopAfter(30))
+        train(task, given, tmp_path / "cut", stop=StopAfter(18))
     resume(tmp_path / "cut")
     assert_same_run(tmp_path / "cut", tmp_path / "whole")
     if KEYS[part].startswith(SHAPE_THE_POLICY):

@@ -1,6 +1,7 @@
 import json
 import os
 
+import pytest
 from compare_kit import search_config
 from run_kit import contents, record, rl
 from typer.testing import CliRunner
@@ -16,11 +17,17 @@ def as_json(*arguments, code=0):
 
 
 def test_it_writes_one_file_and_says_how_to_call_it(finished, tmp_path):
-    done = rl("export", finished, tmp_path / "new/policy.onnx")
-    assert (done.returncode, done.stderr) == (0, "")
+    done = CliRunner().invoke(app, ["export", str(finished), str(tmp_path / "new/policy.onnx")])
+    assert done.exit_code == 0, done.output
     assert f"best.safetensors, of step {record(finished)['best_step']:,}." in " ".join(done.stdout.split())
     assert "Input:  observation float32[batch, 4]" in done.stdout
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["policy.onnx"]
+
+
+@pytest.mark.slow
+def test_the_exporters_libraries_print_nothing_in_a_new_process(finished, tmp_path):
+    done = rl("export", finished, tmp_path / "policy.onnx")
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_the_last_policy_as_json_with_usage_reports_off(finished, tmp_path, monkeypatch):
