@@ -13,8 +13,7 @@ from ..config.fields import split_code
 from ..errors import ConfigError
 from ..wording import clipped, did_you_mean, size_text
 from . import global_random, trust
-from .edits import Edits, edited_files
-from .errors import call_with_kwargs, is_users_frame, ran_user_code, users_traceback  # noqa: F401
+from .errors import call_with_kwargs, ran_user_code  # noqa: F401
 from .project import Project
 from .scan import root_holding, root_of
 from .stored import (
@@ -162,9 +161,6 @@ class UserCode:
         """Return the absolute reference from which a stored one was adopted."""
         label, _, name = reference.partition("/")
         return str(Path(self.stored[label]["origin"], name)) if label in self.stored else reference
-
-    def edits(self) -> Edits:
-        return edited_files(self.stored)
 
     def add_data_like(self, earlier: "UserCode") -> None:
         """Keep the data files that an earlier version of this code had met, as they are now."""

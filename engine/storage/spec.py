@@ -128,9 +128,6 @@ class RunSpec:
             *program_claims([*uncopied_code(self.config), *programs]),
         ]
 
-    def remember_as_own(self, programs: Iterable[str]) -> None:
-        trust.remember(self.claims(programs))
-
     def own_packages(self) -> set[str]:
         """Name the packages that need no trust: those of an older run that are as they were."""
         now = packages_of(self.config) if self.is_older and self.packages else {}

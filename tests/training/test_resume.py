@@ -294,7 +294,7 @@ def test_another_version_is_named_and_the_run_goes_on(tmp_path, caplog, monkeypa
 @pytest.mark.parametrize("backend", ["compiled", "torch"])
 def test_a_compiled_run_says_that_the_kernels_have_changed(tmp_path, monkeypatch, caplog, backend):
     with monkeypatch.context() as patch:
-        earlier = {key: value for key, value in platform_record().items() if key != "kernels"}
+        earlier = platform_record() | {"kernels": 1}
         patch.setattr(recorder, "platform_record", lambda: earlier)
         stopped_run(tmp_path / "run", 10, f"agent.backend={backend}")
     resume(tmp_path / "run")
