@@ -41,6 +41,13 @@ def _no_waiting_for_the_disk():
         yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _quick_collections():
+    """Hide the imported libraries from searches for cycles, each of which would otherwise take a second."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _no_diagnosis():
     """Comparing a small run with random play takes a fifth of its time, and changes nothing in it."""
