@@ -13,7 +13,6 @@ from ..config.fields import split_code
 from ..errors import ConfigError
 from ..wording import clipped, did_you_mean, size_text
 from . import global_random, trust
-from .errors import call_with_kwargs, ran_user_code  # noqa: F401
 from .project import Project
 from .scan import root_holding, root_of
 from .stored import (

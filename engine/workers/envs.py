@@ -15,7 +15,7 @@ from ...core.types import Episode, EpisodeStart, Metrics, State, Step
 from ...core.usercode.code import UserCode
 from ..copies import Copies
 from .messages import rows_of
-from .worker import Worker, close_all, request
+from .worker import EnvWorker, close_all, request
 
 Build = Callable[..., Copies]
 """Makes some copies in the process that calls it, as `build(config, code, interface, seeds, training)`."""
@@ -40,14 +40,14 @@ class WorkerEnvs(Copies):
         super().__init__(interface.spaces, count := len(seeds))
         processes = min(config.workers if training else self._evaluation_workers(config, count), count)
         bounds = [count * index // processes for index in range(processes + 1)]
-        self._envs_of: dict[Worker, range] = {}
+        self._envs_of: dict[EnvWorker, range] = {}
         self._rows = rows_of(self)
         self._measures: dict[int, Metrics] = {}
         """The measures of the episodes that the latest step ended."""
         said: set[str] = set()
         try:
             for first, stop in pairwise(bounds):
-                self._envs_of[Worker(config.timeout, code, said)] = range(first, stop)
+                self._envs_of[EnvWorker(config.timeout, code, said)] = range(first, stop)
             for worker, envs in self._envs_of.items():
                 own = [seeds[env] for env in envs]
                 order = request(build, config, code, interface, seeds=own, training=training)
@@ -81,7 +81,7 @@ class WorkerEnvs(Copies):
         self.reset_together([EpisodeStart(env, seed, number)])
 
     def reset_together(self, starts: Sequence[EpisodeStart]) -> None:
-        orders: dict[Worker, list[EpisodeStart]] = defaultdict(list)
+        orders: dict[EnvWorker, list[EpisodeStart]] = defaultdict(list)
         for start in starts:
             self._begin(start.env, start.seed)
             orders[self._worker_of[start.env]].append(start)
@@ -102,7 +102,7 @@ class WorkerEnvs(Copies):
             worker.send("step", _of(chosen, envs))
         return partial(self._finish_step, chosen, busy)
 
-    def _finish_step(self, chosen: list[int], busy: dict[Worker, range]) -> tuple[Step, list[Episode]]:
+    def _finish_step(self, chosen: list[int], busy: dict[EnvWorker, range]) -> tuple[Step, list[Episode]]:
         count = len(chosen)
         rewards, discounts, ends = [0.0] * count, [1.0] * count, [False] * count
         self._measures = {}

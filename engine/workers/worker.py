@@ -20,7 +20,7 @@ START_SECONDS = 300.0
 """The time, beyond `env.timeout`, in which a worker must have imported the task and made its copies."""
 
 
-class Worker:
+class EnvWorker:
     """Adds to a worker process what copies of a task need: time limits, their notices and their errors."""
 
     def __init__(self, timeout: float, code: UserCode, said: set[str]) -> None:
@@ -76,7 +76,7 @@ class Worker:
         raise RunError(f"a worker process of the environment {ending}, `rl resume` goes on.")
 
 
-def close_all(env_workers: Sequence[Worker]) -> None:
+def close_all(env_workers: Sequence[EnvWorker]) -> None:
     close_workers([worker.process for worker in env_workers])
 
 
@@ -107,7 +107,7 @@ def call_where_task_runs(
     """
     if not config.workers:
         return function(config, code, *([interface] if interface else []))
-    worker = Worker(config.timeout, code, set())
+    worker = EnvWorker(config.timeout, code, set())
     try:
         worker.send("call", request(function, config, code, interface))
         return worker.receive(grace=START_SECONDS)[0]

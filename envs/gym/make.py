@@ -17,7 +17,8 @@ from gymnasium.envs.registration import EnvSpec
 from ...core.config.fields import is_user_code, with_value
 from ...core.errors import ConfigError, InputError, how_to_get
 from ...core.spaces.actions import is_countable
-from ...core.usercode.code import UserCode, call_with_kwargs, ran_user_code
+from ...core.usercode.code import UserCode
+from ...core.usercode.errors import call_with_kwargs, ran_user_code
 from ...core.wording import clipped, did_you_mean
 from .layers import package_of, wrappers_of
 from .section import OLD_GYM, GymEnv, Wrapper

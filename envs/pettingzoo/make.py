@@ -9,7 +9,8 @@ from typing import Any
 from ...core.config.fields import is_user_code
 from ...core.errors import ConfigError, needs_extra
 from ...core.spaces.actions import is_countable
-from ...core.usercode.code import UserCode, call_with_kwargs
+from ...core.usercode.code import UserCode
+from ...core.usercode.errors import call_with_kwargs
 from ...core.wording import clipped, counted
 from ..gym.make import blaming, takes_keyword
 from .section import GameEnv

@@ -81,7 +81,7 @@ def _contents(
             found[key.dotted] = f"trials:{_digest(json.dumps(files).encode())}"
         if key.has(Mark.PATH) and isinstance(path := values.get(key.dotted), str):
             found[key.dotted] = content_name(path)
-    return found | ({"buffer.dataset": f"episodes:{spec['dataset'][:8]}"} if spec.get("dataset") else {})
+    return found | ({"buffer.dataset": f"episodes:{spec['dataset'][:8]}"} if spec["dataset"] else {})
 
 
 def _may_cut_otherwise(config: Config, spec: State) -> bool:

@@ -188,6 +188,6 @@ def test_a_run_that_learns_while_a_worker_steps_equals_one_in_a_single_process(c
 def test_evaluation_also_takes_the_learners_core(config, monkeypatch, workers, cores, processes):
     env = load_config(config, ["env.count=8", f"env.workers={workers}"]).env
     monkeypatch.setattr(atari_workers, "cores", lambda: cores)
-    monkeypatch.setattr("rlrun.engine.workers.envs.Worker", start := Mock(side_effect=lambda *_: Mock()))
+    monkeypatch.setattr("rlrun.engine.workers.envs.EnvWorker", start := Mock(side_effect=lambda *_: Mock()))
     atari_workers.AtariWorkers(env, probe(env), 12, training=False)
     assert start.call_count == processes

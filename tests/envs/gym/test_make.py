@@ -6,7 +6,8 @@ import pytest
 
 from rlrun.core.config.loader import load_config, map_code
 from rlrun.core.errors import ConfigError
-from rlrun.core.usercode.code import UserCode, ran_user_code
+from rlrun.core.usercode.code import UserCode
+from rlrun.core.usercode.errors import ran_user_code
 from rlrun.envs.gym.make import make_env
 from rlrun.envs.gym.probe import probe
 from rlrun.envs.gym.section import GymEnv

@@ -110,7 +110,7 @@ def test_all_workers_start_before_any_is_awaited_and_all_before_the_first_step(t
     def noting(name, method):
         return lambda *given, **named: events.append(name) or method(*given, **named)
 
-    watched = {"begin_building": worker.Worker, "receive": worker.Worker, "reset_together": WorkerEnvs}
+    watched = {"begin_building": worker.EnvWorker, "receive": worker.EnvWorker, "reset_together": WorkerEnvs}
     for name, owner in watched.items():
         monkeypatch.setattr(owner, name, noting(name, getattr(owner, name)))
     small_run(tmp_path / "run", f"env.id={TASKS}:Lamps", "env.workers=1", "train.steps=1", "eval.episodes=1")
