@@ -178,6 +178,7 @@ def test_memory_combines_with_the_other_parts(tmp_path, keys):
     assert result.updates == 20 and np.isfinite(evaluate(result.run_dir, episodes=2).mean_return)
 
 
+@pytest.mark.slow
 def test_memory_is_inherited_from_a_policy_and_named_in_a_comparison(tmp_path):
     runs = [small_run(tmp_path / name, *MEMORY[skipped:]).run_dir for name, skipped in (("a", 0), ("b", 1))]
     assert "agent.memory=gru" in [group.name for group in compare(runs).groups]

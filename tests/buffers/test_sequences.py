@@ -22,6 +22,7 @@ def sequences_of(batch):
     return [(slice(*rows[i : i + 2]), slice(*transitions[i : i + 2])) for i in range(len(lengths))]
 
 
+@pytest.mark.sampled(10)
 @pytest.mark.parametrize("seed", range(30))
 def test_sequences_agree_with_the_twin(seed, monkeypatch):
     rng = np.random.default_rng(seed)

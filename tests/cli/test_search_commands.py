@@ -80,6 +80,7 @@ match sys.argv[1]:
     wait_until(lambda: is_gone(detached) and is_gone(orphan))
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("whole_group", [True, False])
 def test_ctrl_c_ends_a_command_without_failing_its_trial(tmp_path, whole_group):
     os.mkfifo(tmp_path / "started")
@@ -119,6 +120,7 @@ def test_an_objective_that_changes_the_working_directory_moves_no_result(tmp_pat
     assert result.run_dir.absolute() == tmp_path / "run"
 
 
+@pytest.mark.slow
 def test_a_signal_to_every_process_of_a_job_fails_no_trial(tmp_path):
     body = "call == 2 and [os.kill(pid, signal.SIGINT) for pid in (os.getppid(), os.getpid())]; return 1"
     command = [*RL, "train", write_search(tmp_path, body, trials=3), "--out", tmp_path / "run"]

@@ -37,7 +37,7 @@ def values(run, form="plain"):
     return np.array([policy.q_values(FORMS[form][1](side, 0.4)) for side in (0, 1)])
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("form", FORMS)
 def test_observations_of_any_scale_offset_and_type_are_learned(config, tmp_path, form):
     run = train(config, [f"env.kwargs.form={form}"], tmp_path / "run").run_dir
@@ -49,7 +49,7 @@ def test_without_normalising_an_offset_hides_the_signal(config, tmp_path):
     assert np.abs(values(run.run_dir, "offset") - np.eye(2)).max() > 0.4
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("pay", "keys"),
     [
@@ -71,6 +71,7 @@ def test_rewards_of_any_size_are_learned_and_q_is_in_their_units(config, tmp_pat
     assert q_means[-1] / pay == pytest.approx(0.5, abs=0.15)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("backend", ["compiled", "torch"])
 def test_the_soft_backups_settings_are_in_the_tasks_units(config, tmp_path, backend):
     def learned(pay):

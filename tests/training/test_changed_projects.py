@@ -99,6 +99,7 @@ def test_a_file_that_the_task_updates_in_place_is_no_data():
     assert (score(), score()) == (3, 3)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("is_stale", ["False", "cache.stat().st_mtime < raw.stat().st_mtime"])
 @pytest.mark.parametrize("has_folder", [False, True])
 def test_runs_on_different_data_do_not_share_a_cache(is_stale, has_folder):
@@ -126,6 +127,7 @@ def test_runs_on_different_data_do_not_share_a_cache(is_stale, has_folder):
     assert Path("envs/cache/toll.npy").read_bytes() == before
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("carry", [shutil.copytree, shutil.move])
 def test_a_run_follows_its_project_and_the_data_beside_its_code(tmp_path, monkeypatch, carry):
     write_task("return Path('toll.txt').read_text()")

@@ -40,6 +40,7 @@ def stopped(request, tmp_path):
     return tmp_path / "run"
 
 
+@pytest.mark.sampled(1)
 def test_a_changed_run_that_is_killed_equals_the_same_change_without_the_kill(stopped, monkeypatch):
     reference = copy_of(stopped, "reference")
     resume(reference, CHANGE)
@@ -76,6 +77,7 @@ RETUNINGS = {
 }
 
 
+@pytest.mark.sampled(1)
 def test_each_change_takes_effect_and_is_recorded(stopped):
     elsewhere = {"agent.backup", "agent.exploration", "agent.head.clip_returns", "buffer.dataset_share"}
     assert set(RETUNABLE) - RETUNINGS.keys() == elsewhere | {"env.rewards"}
@@ -163,6 +165,7 @@ def task(tmp_path):
     return folder
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("step", [50, 150])
 def test_a_bug_stays_until_the_fix_is_asked_for(tmp_path, task, caplog, step):
     run, env = tmp_path / "run", f"env.id={task}/a.py:Task"
@@ -236,6 +239,7 @@ def test_an_edit_that_the_state_does_not_fit_is_refused(tmp_path, task, name, ol
 REGISTERING = "import gymnasium\ngymnasium.register('Own-v0', entry_point='own_tasks.a:Task')"
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.filterwarnings("ignore:.*Overriding environment")
 @pytest.mark.parametrize("name", ["own_tasks.a:Task", "own_tasks:Own-v0"])
 def test_a_module_beside_the_config_is_stored_as_its_file_is(tmp_path, task, monkeypatch, name):

@@ -116,7 +116,7 @@ def outcome(config, folder, monkeypatch, build):
     return type(agents[0]), points, leaves(agents[0].state())
 
 
-@pytest.mark.sampled(5)
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("seed", range(15))
 def test_a_run_equals_that_of_the_plain_agent(seed, tmp_path, monkeypatch):
     config = random_config(np.random.default_rng(seed))

@@ -62,6 +62,7 @@ def test_a_part_trains_resumes_exactly_and_outlives_its_file(tmp_path, name, tag
     assert len(evaluate(tmp_path / "parts", episodes=2).returns) == 2
 
 
+@pytest.mark.slow
 def test_the_keywords_of_a_part_can_be_swept_and_compared(tmp_path):
     config = EXAMPLES / "own_exploration/config.yaml"
     sweep(config, [*SHORT, "agent.exploration.kwargs.beta=1,2"], seeds=1, out=tmp_path / "sweep", jobs=1)

@@ -56,6 +56,7 @@ def test_without_warm_up_only_the_updates_on_an_empty_buffer_are_left_out(tmp_pa
     assert small_run(tmp_path / "run", OVERLAP, buffer, *keys).updates == 18
 
 
+@pytest.mark.slow
 def test_any_number_of_workers_and_any_interruption_give_the_same_run(tmp_path):
     keys = (OVERLAP, f"env.id={PARTS}:Maze", "env.count=3", "buffer.kind=prioritized", "eval.max_steps=12")
     run = tmp_path / "run"

@@ -143,6 +143,7 @@ def test_a_crash_between_any_two_writes_resumes_exactly(tmp_path, unbroken, monk
         assert len(contents(copy)) == len(contents(run)), "something half written was left behind"
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "change",
     [

@@ -64,6 +64,7 @@ def test_a_time_limit_bootstraps_and_takes_nothing_from_the_next_episode(tmp_pat
     assert result.updates == 8000 // 40 * 2 * 2
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("trace", [0, 0.5, 1])
 def test_random_actions_do_not_cut_the_trace(tmp_path, trace):
     """The second state pays 0 or 2 by the action, or 9 for an illegal one. Rollouts end with episodes."""

@@ -265,6 +265,7 @@ def test_a_search_with_a_command_needs_trust_and_a_plain_run_none(project, unbro
             use(run)
 
 
+@pytest.mark.slow
 def test_a_strangers_sweep_is_refused_before_any_run_starts(project, stranger):
     sweep(project / "config.yaml", out="sweep", jobs=1)
     stranger()

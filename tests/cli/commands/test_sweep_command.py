@@ -37,6 +37,7 @@ def test_failed_runs_are_named_while_the_others_go_on_and_resume_retries_them(tm
         assert_same_run(out / run["name"], unbroken())
 
 
+@pytest.mark.slow
 def test_sigterm_saves_the_runs_in_progress(tmp_path):
     traps, out = Traps(tmp_path), tmp_path / "out"
     arguments = [write_config(tmp_path), traps.grid("crawl"), "--seeds", 2, "--jobs", 1, "--out", out]

@@ -90,6 +90,7 @@ def test_a_full_column_is_answered_politely(run, leftmost):
     assert "Column 1 is full. Please choose another." in result.stdout and " full " in result.stdout
 
 
+@pytest.mark.slow
 def test_a_killed_self_play_run_resumes_exactly(tmp_path):
     overrides = ["agent.kind=minimax", "train.steps=2000", "eval.every=1000"]
     kill_after_checkpoint(tmp_path / "run", 300, write_config(tmp_path), *overrides)

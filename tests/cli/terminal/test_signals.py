@@ -48,6 +48,7 @@ def training(run, step, *overrides, fork=False):
     return stalled(step, "train", config, wrapped("Stall", fork=fork), *overrides, "--out", run, "--json")
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("name", KILLED)
 def test_a_killed_run_resumes_to_the_weights_and_metrics_of_an_unbroken_one(run, unbroken, name):
     step, *overrides = KILLED[name]

@@ -37,6 +37,7 @@ def device_of(tmp_path, monkeypatch):
     return resolve
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("operation", "overrides"),
     [("copy", []), ("fused_adam", []), (None, [ON_THE_CPU])],

@@ -68,6 +68,7 @@ def test_the_list_of_files_is_complete(run):
     assert {path.relative_to(run) for name in FILES for path in run.glob(name)} == contents(run).keys()
 
 
+@pytest.mark.sampled(12)
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("name", FILES)
 def test_a_run_recovers_from_damage_to_any_one_file(run, unbroken, caplog, name, damage):
@@ -80,6 +81,7 @@ def test_a_run_recovers_from_damage_to_any_one_file(run, unbroken, caplog, name,
         assert (run / source).read_bytes() == (unbroken(MAZE) / source).read_bytes()
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("name", [name.replace("100", "300") for name in FILES if "code" not in name])
 def test_resuming_repairs_a_finished_run(finished, unbroken, name):
     (path,) = finished.glob(name)
@@ -159,6 +161,7 @@ def test_a_file_that_cannot_grow_stops_the_run_and_loses_nothing(tmp_path, unbro
     assert_same_run(run, reference)
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("syncs", range(0, 22, 2))
 def test_a_disk_that_fills_at_any_write_of_a_resume_loses_nothing(run, unbroken, monkeypatch, syncs):
     left = iter(range(syncs))

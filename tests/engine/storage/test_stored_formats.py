@@ -90,6 +90,7 @@ def test_an_old_record_gains_the_present_keys_once_and_keeps_its_format():
         assert migrated(found) == found
 
 
+@pytest.mark.slow
 def test_a_stored_sweep_that_was_grown_grows_on_as_it_did_in_its_own_release(tmp_path):
     """Its rate was lowered at step 100, which a new seed must repeat."""
     folder = shutil.copytree(FIXTURE.with_name("sweep-3"), tmp_path / "sweep")
@@ -118,7 +119,7 @@ def test_stored_frames_come_through_a_resume_compressed_and_unaltered(tmp_path, 
     np.testing.assert_array_equal(newest[: dense["written"]], dense["observations"], strict=True)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "name",
     [

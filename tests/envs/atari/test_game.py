@@ -55,6 +55,7 @@ def test_no_spelling_skips_frames_twice(name):
     assert game.ale.getEpisodeFrameNumber() == 40
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("rom", "keys"), [("pong", {}), ("space_invaders", {"size": 42, "grayscale": False})]
 )

@@ -27,6 +27,7 @@ def trained(tmp_path_factory):
     return small_run(tmp_path_factory.mktemp("connect4") / "run").run_dir
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("kind", ["dqn", "minimax"])
 @pytest.mark.parametrize("name", OPTIONS)
 def test_both_agents_take_each_option(tmp_path, kind, name):
@@ -62,7 +63,7 @@ def test_what_cannot_work_is_refused(tmp_path, overrides, why):
         check(write_config(tmp_path), overrides)
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["dqn", "minimax"])
 def test_self_play_learns_to_win_and_to_block_in_both_colours(tmp_path, kind):
     overrides = ["train.steps=160_000", "train.every=128", "train.batch_size=128", "buffer.capacity=80_000"]
@@ -169,6 +170,7 @@ def test_only_a_connect_four_policy_is_a_player(tmp_path):
         load_player(run)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "overrides", [["agent.kind=minimax", "buffer.kind=prioritized"], ["env.opponent=alphabeta:2"]]
 )

@@ -130,6 +130,7 @@ def global_task(tmp_path):
     return write
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("draw", ["np.random.normal()", "random.random()", "pick()"])
 def test_one_seed_gives_one_run_and_leaves_the_scripts_generators_alone(tmp_path, global_task, draw):
     def next_draws():

@@ -218,6 +218,7 @@ def test_a_run_that_dies_mid_game_resumes_exactly(tmp_path, overrides):
     assert_same_run(tmp_path / "run", small_run(tmp_path / "unbroken", *overrides))
 
 
+@pytest.mark.slow
 def test_global_randomness_in_a_game_and_its_opponent_survives_a_kill(tmp_path):
     (config := tmp_path / "game.yaml").write_text(json.dumps(SMALL))
     overrides = [f"env.id={GAMES}:Dice", f"env.opponent={GAMES}:globally_random"]

@@ -18,6 +18,7 @@ WAYS = """match params["how"]:
     yield 1"""
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("prune", [False, True])
 def test_with_one_trial_at_a_time_too_a_trial_fails_alone_and_a_report_fails_none(tmp_path, prune):
     errors = {"cancelled": "CancelledError", "base": "BaseException: odd", "odd reports": ""}
@@ -28,6 +29,7 @@ def test_with_one_trial_at_a_time_too_a_trial_fails_alone_and_a_report_fails_non
     assert {row["how"]: row["error"] for row in table(run)} == errors
 
 
+@pytest.mark.slow
 def test_a_tuned_config_scores_the_same_with_pruning(tmp_path):
     objective = {"config": {"extends": str(write_config(tmp_path)), "train": {"steps": 50}}}
     keys = {"objective": objective, "space": {"agent.gamma": {"choices": [0.9]}}, "trials": 1}

@@ -15,6 +15,7 @@ from rlrun.training import check, resume, train
 pytestmark = pytest.mark.usefixtures("in_this_process")
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("direction", ["minimize", "maximize"])
 def test_the_luckiest_trial_of_pure_noise_stands_beside_an_estimate_and_nothing_mattered(tmp_path, direction):
     body = "return 100 + __import__('random').Random(call).gauss(0, 1)"
@@ -31,6 +32,7 @@ def test_without_noise_the_estimate_bears_out_the_best_score(tmp_path):
     assert result.estimated_score == pytest.approx(result.best_score, abs=0.01)  # Scores reach 9.
 
 
+@pytest.mark.slow
 def test_over_many_searches_of_noise_the_estimate_is_free_of_luck_and_no_trial_is_predictable():
     rng, estimates = np.random.default_rng(0), []
     for _ in range(12):
@@ -40,6 +42,7 @@ def test_over_many_searches_of_noise_the_estimate_is_free_of_luck_and_no_trial_i
     assert abs(np.mean(estimates)) < 0.4  # The expected maximum of 15 is 1.74.
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", ["trials.csv", "best_params.yaml"])
 @pytest.mark.parametrize("how", ["append", "replace", "cut"])
 def test_an_edit_of_a_searchs_file_is_kept(tmp_path, name, how):

@@ -35,6 +35,7 @@ def test_a_search_calls_its_objective_once_a_trial_and_reports_the_best(tmp_path
     assert calls(tmp_path)[40:] == [result.best_params]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("override", "model"), [("seed=0", "gp"), ("agent.model=ensemble", "ensemble")])
 def test_q_has_learned_where_the_best_values_are(tmp_path, override, model):
     policy = load_policy(search(tmp_path, BOWL, override, trials=40).run_dir, "last")
@@ -53,6 +54,7 @@ def test_burn_in_is_learned_from_before_the_first_trial(tmp_path, model, updates
     assert result.best_score < min(trial["score"] for trial in known) / 3
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("body", "env"),
     [
@@ -68,6 +70,7 @@ def test_neither_scale_offset_sign_nor_reward_mode_changes_the_trials(tmp_path, 
     assert calls(tmp_path / "other") == calls(tmp_path / "plain")
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "buffer", ["{kind: uniform}", "{kind: prioritized}", "{capacity: 70, replacement: false}"]
 )
@@ -86,6 +89,7 @@ def test_a_goal_ends_a_search_early_in_its_own_direction(tmp_path):
     assert search(tmp_path, "return 10 - call", "train.stop_at=4").trials == 6
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("failure", "error"),
     [
@@ -136,6 +140,7 @@ def test_a_killed_search_repeats_only_the_trial_that_was_cut_off(tmp_path, cut, 
         np.testing.assert_array_equal(load_policy(result.run_dir, "last").weights()[name], array)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("reward", ["terminal", "every_step"])
 def test_a_search_stopped_within_trials_and_then_extended_equals_a_longer_one(tmp_path, reward):
     whole = search(tmp_path / "whole", trials=18, reward=reward)
@@ -232,6 +237,7 @@ def test_the_presets_burn_in_holds_true_scores():
         assert hartmann(np.array([*trial["params"].values()])) == pytest.approx(trial["score"], abs=1e-8)
 
 
+@pytest.mark.slow
 def test_the_digits_example_runs(tmp_path):
     example = Path(__file__).parents[3] / "examples/digits/config.yaml"
     result = train(example, ["env.trials=1", "env.space.kernel.choices=[poly]"], tmp_path)

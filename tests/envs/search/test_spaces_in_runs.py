@@ -113,7 +113,7 @@ class Pay(gym.Env):
 """
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_tuned_configs_code_runs_as_it_was_stored(tmp_path, count):
     (task := tmp_path / "task.py").write_text(TASK)

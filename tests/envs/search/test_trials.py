@@ -87,6 +87,7 @@ CURVE = """for epoch in range(8):
         yield (params['x'] - 0.3) ** 2 + (params['y'] + 1) ** 2 + 1 / (1 + epoch)"""
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("count", [1, 2])
 def test_hopeless_trials_are_pruned_and_still_teach(tmp_path, count):
     result = search(tmp_path, CURVE, prune=True, count=count, trials=25)
@@ -151,6 +152,7 @@ def test_a_named_score_is_read_from_stderr(tmp_path):
     assert (result.best_score, result.failed_trials) == (2, 0)
 
 
+@pytest.mark.slow
 def test_a_config_is_pruned_by_its_evaluations(tmp_path):
     space = {"env.max_steps": {"low": 1, "high": 8, "type": "int"}}
     objective = {"config": {"extends": write_config(tmp_path).name, "train": {"steps": 50}}, "seeds": 2}
@@ -158,6 +160,7 @@ def test_a_config_is_pruned_by_its_evaluations(tmp_path):
     assert result.pruned_trials >= 2 and result.best_params == {"env.max_steps": 8}
 
 
+@pytest.mark.slow
 def test_the_result_says_which_parameters_mattered_and_its_course_can_be_plotted(tmp_path):
     done = rl("train", write_search(tmp_path, "return params['y'] ** 2"), "--out", tmp_path / "run")
     assert re.search(r"What mattered:\n +(100|9\d)%  y\n +\d%  x", done.stdout)

@@ -171,6 +171,7 @@ def test_a_sweeps_first_value_is_the_baseline_and_its_missing_runs_are_counted(t
     assert (found.baseline, warned(found, "lacks 1 of its 4 runs")) == ("buffer.kind=uniform", True)
 
 
+@pytest.mark.slow
 def test_a_sweep_of_seeds_alone_is_whole_until_it_is_to_be_extended(tmp_path):
     sweep(write_config(tmp_path), ["train.steps=50"], seeds=2, jobs=1, out=(out := tmp_path / "out"))
     assert not warned(compare(out), "The sweep")

@@ -101,6 +101,7 @@ def test_runs_in_the_threads_of_one_worker_stop_with_their_sweep(dask, tmp_path,
     assert_same_run(runs[1], unbroken("train.threads=2"))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_workers_without_the_storage_are_found_before_anything_is_written(dask, tmp_path, monkeypatch):
     dask.add_workers(1)
@@ -120,6 +121,7 @@ def test_a_bad_address_is_refused(tmp_path, monkeypatch):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_a_searchs_trials_run_on_the_workers_and_a_crash_fails_one(dask, tmp_path):
     dask.add_workers(2)
     body = f"""if params['x'] == 0.5: os._exit(3)

@@ -16,6 +16,7 @@ from rlrun.experiments import resume_sweep, sweep
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
+@pytest.mark.slow
 def test_runs_from_a_plain_script_equal_runs_started_alone(tmp_path, unbroken):
     (tmp_path / "script.py").write_text(
         "from rlrun.experiments import sweep\n"

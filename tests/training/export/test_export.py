@@ -186,6 +186,7 @@ def test_the_file_says_how_to_use_it(policy_file):
     assert (facts["first_action"], facts["step"], done.first_action, done.actions) == (4, 7, 4, 3)
 
 
+@pytest.mark.slow
 def test_standardised_atari_frames_that_are_nearly_all_one_colour(policy_file):
     source = policy_file(
         "agent.network={standardize: true, layer_norm: false, hidden: [16]}",
@@ -213,7 +214,7 @@ def test_a_users_own_network_in_evaluation_mode(policy_file):
     assert {path.name for path in source.parent.glob("policy.*")} == {"policy.safetensors", "policy.onnx"}
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("overrides", [(), ("agent.backend=torch", "train.precision=bfloat16")])
 def test_trained_by_the_compiled_learner_or_in_bfloat16(unbroken, tmp_path, monkeypatch, overrides):
     monkeypatch.setattr("rlrun.engine.factory.hardware.has_bfloat16", lambda device: True)
