@@ -38,7 +38,12 @@ class Normalization:
             self._rewards = RewardNormalizer()
         self._has_learned = config.init_from is not None
         self.guard = None
-        if support and not support.clip_returns and "support_low" in head.statistic_names:
+        if (
+            head is not None
+            and support
+            and not support.clip_returns
+            and "support_low" in head.statistic_names
+        ):
             place = learner.statistic_names.index("support_low")
             self.guard = SupportGuard(head.value_range, self.units, place, not support.is_given, bootstraps)
         self._trained_scale = np.ones(())

@@ -35,6 +35,8 @@ _GROWTH_BYTES = 50_000_000
 _size_when_freed = 0
 _lock = threading.RLock()
 _importers: dict[str, "Importer"] = {}
+_finished: list[str] = []
+"""The packages of the importers whose runs are gone."""
 _chosen: ContextVar["Importer | None"] = ContextVar("importer", default=None)
 _aliases: set[str] = set()
 """The plain names under which users' modules are also in `sys.modules`."""
@@ -49,9 +51,9 @@ class Importer:
         """Where a plain name is looked for: beside each file that a config names, and in the root."""
         self._homes: dict[str, str | None] = {}
         self.builtins = vars(builtins) | {"__import__": self._import}
-        _free_released()
         with _lock:
             _drop_aliases()
+            _free_finished()
             names = (f"{_PREFIX}{crc32(bytes(root)):08x}_{number}" for number in count())
             self._package = package or next(name for name in names if name not in _importers)
             _importers[self._package] = self
@@ -90,13 +92,9 @@ class Importer:
                 vars(parent).setdefault(path.stem, sys.modules[name])
             return sys.modules[name]
 
-    def release(self) -> None:
-        """Take the modules out of `sys.modules`, so that they are freed with the last of their objects."""
-        del _importers[self._package]
-        for name, module in list(sys.modules.items()):
-            is_alias = name in _aliases and vars(module).get(MARK) is self
-            if is_alias or name.partition(".")[0] == self._package:
-                sys.modules.pop(name, None)
+    def finish(self) -> None:
+        """Let the next importer free these modules. A finalizer must not, while `sys.modules` is being read."""
+        _finished.append(self._package)
 
     @contextmanager
     def plain_names(self) -> Generator[None]:
@@ -164,15 +162,20 @@ def _text_or_file(texts: dict[Path, bytes], path: Path) -> bytes:
     return texts[path] if path in texts else path.read_bytes()
 
 
-def _free_released() -> None:
-    """Collect cycles once the process has grown. A module's globals are one, and may hold large arrays."""
+def _free_finished() -> None:
+    """Free the modules of finished runs. Their globals are cycles, and may hold large arrays."""
     global _size_when_freed
-    size = psutil.Process().memory_info().rss
-    if _size_when_freed and size > _size_when_freed + _GROWTH_BYTES:
-        gc.collect()  # This frees the finished runs, which release their modules for the second pass.
+    has_grown = 0 < _size_when_freed < psutil.Process().memory_info().rss - _GROWTH_BYTES
+    if has_grown:
+        gc.collect()  # A run that is itself in a cycle finishes only now.
+    while _finished:
+        del _importers[package := _finished.pop()]
+        for name in [name for name in list(sys.modules) if name.partition(".")[0] == package]:
+            del sys.modules[name]
+    if has_grown:
         gc.collect()
-        _size_when_freed = 0
-    _size_when_freed = _size_when_freed or psutil.Process().memory_info().rss
+    if has_grown or not _size_when_freed:
+        _size_when_freed = psutil.Process().memory_info().rss
 
 
 def _drop_aliases() -> None:

@@ -63,7 +63,7 @@ class Project:
     @cached_property
     def importer(self) -> Importer:
         importer = Importer(self.root, _weakly(self._source))
-        weakref.finalize(self, importer.release).atexit = False
+        weakref.finalize(self, importer.finish).atexit = False
         watch(importer, self)
         return importer
 

@@ -1,5 +1,7 @@
 """An agent that learns from its latest steps alone, as PQN does (Gallici et al. 2025)."""
 
+from typing import Any
+
 import numpy as np
 
 from ...agents import dormant
@@ -78,7 +80,7 @@ class RolloutAgent:
         columns = [_flat(array) for array in (*fields, rollout.masks, rollout.next_masks)]
         for _ in range(self._buffer.epochs):
             for ids in np.split(self._rng.permutation(returns.size), range(size, returns.size, size)):
-                batch = Batch(ids, *(column[ids] for column in columns))
+                batch = Batch(ids, *_rows(columns, ids))
                 watch.lap(SAMPLING)
                 self._dqn.learn(batch, step)
                 watch.lap(UPDATE)
@@ -118,6 +120,10 @@ class RolloutAgent:
         self._rollout.load_state(state["rollout"])
         self._learned, self._rng.bit_generator.state = state["learned"], state["rng"]
         self._dqn.load_state(state["agent"])
+
+
+def _rows(columns: list[np.ndarray], ids: np.ndarray) -> list[Any]:
+    return [column[ids] for column in columns]
 
 
 def _flat(array: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Connect4(TwoPlayerKind):
-    env: Connect4Env
+    env: Connect4Env  # pyright: ignore[reportIncompatibleVariableOverride]
 
     POLICY = "rlrun.envs.connect4.player:Player"
     FACTORY = Connect4Factory

@@ -36,7 +36,7 @@ _COMPARED_GAMES = 100
 
 
 class PettingZoo(TwoPlayerKind):
-    env: GameEnv
+    env: GameEnv  # pyright: ignore[reportIncompatibleVariableOverride]
     max_opening = MAX_OPENING
 
     @classmethod

@@ -160,7 +160,9 @@ def _empty_batch(spaces: Spaces, size: int) -> Batch:
     rewards, discounts, weights = np.zeros((3, size), np.float32)
     observations, next_observations = np.zeros((2, size, *spaces.stack), spaces.dtype)
     masks = np.ones((2, size, spaces.actions), bool)
-    return Batch(ids, observations, actions, rewards, discounts, next_observations, weights, *masks)
+    return Batch(
+        ids, observations, actions, rewards, discounts, next_observations, weights, masks[0], masks[1]
+    )
 
 
 @lean_kernel
