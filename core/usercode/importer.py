@@ -93,7 +93,7 @@ class Importer:
             return sys.modules[name]
 
     def finish(self) -> None:
-        """Let the next importer free these modules. A finalizer must not, while `sys.modules` is being read."""
+        """Leave these modules for the next importer to free, since a finalizer may run at any moment."""
         _finished.append(self._package)
 
     @contextmanager
