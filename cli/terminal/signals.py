@@ -49,13 +49,8 @@ def stop_on_signal(before_leaving: Callable[[str], None]) -> Generator[Event]:
         elif number == signal.SIGINT:  # Schedulers often send SIGTERM more than once.
             leave_now(frame)
 
-    with stop_with_deadline() as stop:
-        previous = [signal.signal(number, on_signal) for number in numbers]
-        try:
-            yield stop
-        finally:
-            for number, handler in zip(numbers, previous, strict=True):
-                signal.signal(number, handler)
+    with stop_with_deadline() as stop, _handling(numbers, on_signal):
+        yield stop
 
 
 @contextmanager
@@ -69,15 +64,20 @@ def interrupt_on_signal() -> Generator[Event]:
     def on_signal(number: int, frame: FrameType | None) -> None:
         if os.getpid() != owner:  # A simulator's forked worker inherits this handler, and must still end.
             os._exit(128 + number)
-        if (
-            number == signal.SIGINT or not stop.is_set()
-        ):  # A repeated SIGTERM must not cut the cleaning short.
+        # A repeated SIGTERM must not cut the cleaning short.
+        if number == signal.SIGINT or not stop.is_set():
             stop.set()
             raise KeyboardInterrupt
 
-    previous = [signal.signal(number, on_signal) for number in numbers]
-    try:
+    with _handling(numbers, on_signal):
         yield stop
+
+
+@contextmanager
+def _handling(numbers: Sequence[int], handler: Callable[[int, FrameType | None], None]) -> Generator[None]:
+    previous = [signal.signal(number, handler) for number in numbers]
+    try:
+        yield
     finally:
-        for number, handler in zip(numbers, previous, strict=True):
-            signal.signal(number, handler)
+        for number, before in zip(numbers, previous, strict=True):
+            signal.signal(number, before)
