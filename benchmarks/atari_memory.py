@@ -28,7 +28,7 @@ import psutil
 from rlrun.buffers import Prioritized, Replay
 from rlrun.buffers.compressed_frames import CompressedFrames
 from rlrun.core.config.loader import load_config
-from rlrun.engine import control
+from rlrun.engine.factory import experience
 from rlrun.engine.storage import files as storage
 from rlrun.envs.atari.game import AtariGame
 from rlrun.training import train
@@ -100,7 +100,7 @@ def training_times(replay: Replay, overrides: list[str], out: Path) -> tuple[flo
     overrides = [*overrides, f"train.steps={TRAINED_STEPS}", "train.warmup=0", "train.threads=1"]
     overrides += ["train.device=cpu", "eval.episodes=1", "eval.max_steps=1"]
     with (
-        patch.object(control, "build_replay", lambda *_: replay),
+        patch.object(experience, "build_replay", lambda *_: replay),
         timed_calls("take") as takes,
         timed_calls("write") as writes,
     ):
