@@ -34,4 +34,4 @@ def size_text(size: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     """Format a count with its noun, as in "1 run" and "1,000 runs"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -36,9 +36,8 @@ class Survey:
     def describe(self) -> list[str]:
         """Return the findings as lines for people."""
         ranges = [f"  {clipped(name)}: {_span(*bounds)}" for name, bounds in self.observations.items()]
-        more = [f"  and {len(ranges) - _LISTED_RANGES:,} more, which --json lists"] * (
-            len(ranges) > _LISTED_RANGES
-        )
+        unlisted = len(ranges) - _LISTED_RANGES
+        more = [f"  and {unlisted:,} more, which --json lists"] if unlisted > 0 else []
         return [
             self._returns(),
             *self._time_limit(),

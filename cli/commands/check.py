@@ -19,9 +19,9 @@ def check(
         from ... import training
 
         found = training.check(config, overrides or [])
-        actions = f"{found.actions or 'a value in [0, 1]'}{', with masks' * found.masked}"
+        actions = f"{found.actions or 'a value in [0, 1]'}{', with masks' if found.masked else ''}"
         parts = ", ".join(f"{part} {size_text(size)}" for part, size in found.memory.items())
-        caveat = " That assumes that pictures compress to a tenth." * found.assumes_compression
+        caveat = " That assumes that pictures compress to a tenth." if found.assumes_compression else ""
         output.result(
             {name: value for name, value in asdict(found).items() if name != "yaml"},
             found.yaml,

@@ -29,12 +29,12 @@ def export(
         done = export_policy(run, file, checkpoint.value, use_edits=use_edits, force=force)
         order = "in the order of its metadata's joint_actions"
         order = order if done.joint_actions else f"from action {done.first_action} on"
+        state = f"Output: {done.next_state}, the next step's state. Start each episode with zeros."
         output.result(
             asdict(done),
             f"Wrote {done.path} ({size_text(done.bytes)}) from {done.policy}, of step {done.step:,}.",
             *(f"Input:  {name} {form}" for name, form in done.inputs.items()),
             f"Output: {done.output} float32[batch, {done.actions}], {order}",
-            *[f"Output: {done.next_state}, the next step's state. Start each episode with zeros."]
-            * bool(done.next_state),
+            *([state] if done.next_state else []),
             f"On sample inputs, onnxruntime's Q values are within {done.max_difference:.1e} of the policy's.",
         )

@@ -50,7 +50,7 @@ class RunStatus:
         steps, total = progress.steps, progress.total_steps
         speed = self._pace.steps_per_second(steps)
         (unit, done, wanted), scores = progress.counted(), progress.scores()
-        count, pace = f"{done:,}/{wanted:,}", [f"{speed:,.0f} steps/s"] * (unit == "step")
+        count, pace = f"{done:,}/{wanted:,}", [f"{speed:,.0f} steps/s"] if unit == "step" else []
         parts = [count, *(f"{name} {value:.4g}" for name, value in scores.items() if value is not None)]
         if speed:
             parts += [*pace, _time_left(total - steps, speed)]
