@@ -14,11 +14,12 @@ _BUILT_IN = re.compile(
     (ale_py|gymnasium|minatar|minigrid|popgym)(\.gym)?:[\w/-]+-v\d+
     | (gymnasium|minigrid|popgym)\.wrappers(\.\w+)*[:.][A-Z]\w*
     | pettingzoo\.classic\.\w+(:(raw_)?env)?
+    | torch\.optim:[A-Z]\w*
     | alphabeta:\d+
     """,
     re.VERBOSE,
 )
-"""The names with a module that stand for a registered task, a wrapper or a game of a supported suite."""
+"""The names with a module that stand for a registered task, wrapper or game, or an optimizer of torch."""
 _WITH_EFFECTS = re.compile(r"RecordVideo|GymV2\dEnvironment")
 """The built-ins whose keyword arguments write files or import modules."""
 
