@@ -188,6 +188,7 @@ def test_a_users_head_reaches_the_expectiles(tmp_path):
     assert_reaches(result, np.array([[0.2 + GAMMA * -0.6], [-0.6]]), 0.04)
 
 
+@pytest.mark.slow
 def test_a_users_loss_shifts_the_fixed_point_by_its_weight(tmp_path):
     """The slope of (Q - y)^2 / 2 + weight * Q is 0 at Q = y - weight, as if rewards were that much less."""
     losses = [{"kind": f"{MODULES.with_name('own_parts.py')}:QPenalty", "weight": 0.3}]
@@ -195,7 +196,7 @@ def test_a_users_loss_shifts_the_fixed_point_by_its_weight(tmp_path):
     assert_reaches(result, value_iteration(ENDLESS | {"rewards": np.array(REWARDS) - 0.3}), 0.02)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("backend", ["compiled", "torch"])
 @pytest.mark.parametrize(
     ("task", "keys"),

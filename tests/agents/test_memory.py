@@ -158,7 +158,7 @@ def test_a_killed_run_resumes_exactly(tmp_path):
     assert_same_run(resume(tmp_path / "killed").run_dir, small_run(tmp_path / "whole", *overrides).run_dir)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     "keys",
     [

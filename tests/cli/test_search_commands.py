@@ -30,6 +30,7 @@ def space(choices):
     return {"c": {"choices": choices}, "n": {"choices": [3]}}
 
 
+@pytest.mark.slow
 def test_a_choice_is_one_argument_stays_text_and_comes_back_as_burn_in(tmp_path):
     objective = program(tmp_path, "print('on 9 cores'); print('loss:', len(sys.argv[1]), end='\\r\\n\\n')")
     config = write_search(tmp_path, objective=objective, space=space(NASTY), trials=6)

@@ -101,7 +101,7 @@ def test_a_picture_in_a_dict_stays_bytes_and_meets_convolutions(config, caplog):
     assert "entry task is text" in caplog.text
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "keys",
     [

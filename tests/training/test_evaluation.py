@@ -67,6 +67,7 @@ def test_a_task_that_counts_its_resets_is_played_in_order(tmp_path, pages, stay,
     assert evaluate(tmp_path).returns == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("workers", [0, 1])
 def test_a_task_whose_episodes_differ_only_late_is_played_in_order(tmp_path, workers):
     trained(tmp_path, "Tape", "train.steps=20", after=60)

@@ -96,6 +96,7 @@ def stepping(tmp_path):
         yield envs, finish_step
 
 
+@pytest.mark.slow
 def test_learning_for_longer_than_the_timeout_is_no_hang_of_the_worker(stepping):
     time.sleep(0.7)
     step, _ = stepping[1]()

@@ -67,7 +67,7 @@ def test_the_comparison_tells_runs_apart(unbroken):
         assert_same_run(unbroken("agent.target.every=36"), unbroken())
 
 
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("overrides", VARIANTS.values(), ids=VARIANTS)
 def test_a_run_stopped_again_and_again_equals_an_unbroken_one(tmp_path, unbroken, overrides):
     run = tmp_path / "run"

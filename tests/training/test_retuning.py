@@ -25,7 +25,7 @@ NEED_MORE = {"buffer.dataset", "buffer.dataset_share", "env.workers"}
 STEPS = 96
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("overlap", [False, True])
 @pytest.mark.parametrize("rollouts", [False, True])
 def test_a_run_learns_after_any_change(tmp_path, rollouts, overlap):

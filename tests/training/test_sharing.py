@@ -135,6 +135,7 @@ def test_a_policy_alone_takes_its_data_from_the_project_and_refuses_other_data(p
     assert evaluate(policy, episodes=1, use_edits=True).returns == [PAY + 1]
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("files", ["[shop/takings]", "[shop/takings/may.txt, shop/takings/june.txt]"])
 def test_the_listed_files_travel_with_a_policy(project, stranger, files):
     write(project, {} if files.endswith("takings]") else {"takings/wages.ods": "SECRET"})

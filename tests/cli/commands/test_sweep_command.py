@@ -51,6 +51,7 @@ def test_sigterm_saves_the_runs_in_progress(tmp_path):
     assert f"rl resume {out}" in stderr and is_gone(worker) and not (out / "seed=1").exists()
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_leaves_no_process_and_resumes_at_once(tmp_path, unbroken):
     traps, out = Traps(tmp_path), tmp_path / "out"
     grid = traps.grid("crawl", "freeze" if sys.platform == "linux" else "linger")

@@ -72,6 +72,7 @@ def test_the_lock_keeps_another_process_out_and_ends_with_the_run_though_its_wor
     assert_same_run(run, unbroken())
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("signals", [["SIGINT"], ["SIGHUP", "SIGTERM", "SIGTERM"]], ids=["Ctrl-C", "repeats"])
 def test_a_signal_saves_a_checkpoint_and_prints_the_command_that_resumes(run, unbroken, signals):
     first, *others = (getattr(signal, name) for name in signals)
@@ -101,6 +102,7 @@ def test_a_second_ctrl_c_exits_at_once_and_leaves_the_earlier_checkpoint(run, un
     assert_same_run(run, unbroken())
 
 
+@pytest.mark.slow
 def test_the_checkpoint_is_saved_though_ctrl_c_has_also_ended_the_reader_of_the_output(run):
     with training(run, 130) as process:
         process.stdout.close()

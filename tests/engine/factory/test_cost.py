@@ -32,6 +32,7 @@ def test_check_counts_what_each_copy_holds_and_not_what_they_share():
     assert memory["copies"] == pytest.approx(7 * 10 * MB, rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_worker_counts_with_what_its_task_loads(tmp_path):
     with pytest.raises(ConfigError, match=r"env\.workers: the processes need [23]\.\d GB"):
         train(config(shared=80 * MB), ["env.workers=10"], tmp_path / "run")  # Evaluation has ten more.

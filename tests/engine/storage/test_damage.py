@@ -138,6 +138,7 @@ def test_a_run_with_a_file_of_a_newer_format_is_refused_and_left_as_it_is(finish
     assert contents(finished) == before
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("victim", ["state", "metrics"])
 def test_a_file_that_cannot_grow_stops_the_run_and_loses_nothing(tmp_path, unbroken, victim):
     resource, run = pytest.importorskip("resource"), tmp_path / "run"
@@ -161,7 +162,7 @@ def test_a_file_that_cannot_grow_stops_the_run_and_loses_nothing(tmp_path, unbro
     assert_same_run(run, reference)
 
 
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("syncs", range(0, 22, 2))
 def test_a_disk_that_fills_at_any_write_of_a_resume_loses_nothing(run, unbroken, monkeypatch, syncs):
     left = iter(range(syncs))

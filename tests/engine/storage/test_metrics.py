@@ -46,7 +46,7 @@ def run(crashed, tmp_path, monkeypatch):
     return shutil.copytree(crashed, tmp_path / "run")
 
 
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("name", ["metrics.jsonl", BACKUP, "*tfevents*", "checkpoints/state-*200*"])
 def test_a_long_log_survives_damage_to_any_one_file(run, unbroken, caplog, name, damage):

@@ -116,6 +116,7 @@ print(json.dumps([saving, megabytes("RssAnon") - own, bool(replay.sample(1).obse
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's memory counters")
 def test_saving_and_loading_a_buffer_of_100_megabytes_make_no_second_copy(tmp_path):
     output = subprocess.check_output([sys.executable, "-c", MEASURE, tmp_path])
@@ -126,6 +127,7 @@ def test_saving_and_loading_a_buffer_of_100_megabytes_make_no_second_copy(tmp_pa
     assert is_whole
 
 
+@pytest.mark.slow
 def test_a_tree_too_large_for_a_header_is_stored_whole(tmp_path):
     content = {"counts": "x" * 101_000_000, "weights": np.arange(3)}
     storage.write_tensors(tmp_path / "state", "state", content)

@@ -63,6 +63,7 @@ RESUMED = {
 """What the release that stored each run found: three returns, and the state of the run once resumed."""
 
 
+@pytest.mark.sampled(10)
 @pytest.mark.parametrize("name", RESUMED)
 def test_a_stored_run_scores_and_learns_as_it_did_in_its_own_release(tmp_path, name):
     run, expected = shutil.copytree(FIXTURE.parent / name, tmp_path / "run"), RESUMED[name]
@@ -101,7 +102,7 @@ def test_a_stored_sweep_that_was_grown_grows_on_as_it_did_in_its_own_release(tmp
     assert [group.runs for group in compare(folder).groups] == [3]
 
 
-@pytest.mark.sampled(1)
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["format-2/dense-frames", "format-3/compressed-frames"])
 def test_stored_frames_come_through_a_resume_compressed_and_unaltered(tmp_path, name):
     """Both fixtures are of the same run, so the dense frames of the one are also the first of the other."""

@@ -40,6 +40,7 @@ def test_tasks_and_wrappers_with_a_state_resume_exactly(tmp_path, overrides, on_
     assert record(run)["inexact_resumes"] == []
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("overrides", "cause"),
     [

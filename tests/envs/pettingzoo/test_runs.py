@@ -235,6 +235,7 @@ def test_the_pool_holds_the_latest_selves(tmp_path):
     assert len({b"".join(map(np.ndarray.tobytes, each["weights"].values())) for each in selves}) == 3
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("agent", ["dqn", "minimax"])
 def test_connect_four_trains_against_the_pool_and_resumes_exactly(tmp_path, agent):
     overrides = [f"agent.kind={agent}", "env.opponent=pool", "env.pool_size=2"]

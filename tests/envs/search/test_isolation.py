@@ -58,6 +58,7 @@ def test_data_that_a_trials_process_reads_is_kept_with_the_run(tmp_path):
     assert evaluate(run).returns == [4]
 
 
+@pytest.mark.slow
 def test_the_timeout_holds_in_an_evaluation(tmp_path):
     objective = {"python": "objective.py:score", "timeout": 0.5}
     body = "return 1 if call == 1 else signal.pause()"

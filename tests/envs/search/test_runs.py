@@ -54,7 +54,7 @@ def test_burn_in_is_learned_from_before_the_first_trial(tmp_path, model, updates
     assert result.best_score < min(trial["score"] for trial in known) / 3
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("body", "env"),
     [

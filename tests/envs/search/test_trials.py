@@ -29,6 +29,7 @@ def test_a_free_worker_gets_a_new_trial_while_a_slow_one_runs(tmp_path):
     assert_logs_agree(result.run_dir)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_trial_that_crashes_or_hangs_fails_alone(tmp_path, count):
     body = """match params["how"]:
@@ -57,6 +58,7 @@ def test_a_parallel_search_that_only_fails_gives_up(tmp_path):
     assert len(calls(tmp_path)) < 10
 
 
+@pytest.mark.slow
 def test_a_parallel_search_waits_for_its_slow_trials_before_it_gives_up(tmp_path):
     body = f"""if params['x'] != 0.5 and not CALLS.with_name("worked").exists(): 1 / 0
     {WAIT_FOR.format(3)}

@@ -34,6 +34,7 @@ def test_runs_from_a_plain_script_equal_runs_started_alone(tmp_path, unbroken):
         assert (run / "config.yaml").read_text() == (alone / "config.yaml").read_text()
 
 
+@pytest.mark.slow
 def test_a_moved_sweep_needs_none_of_its_sources_and_reuses_its_process(tmp_path, monkeypatch, unbroken):
     traps, config = Traps(tmp_path), write_config(tmp_path)
     rival = shutil.copytree(FIXTURES / "format-1/connect4", tmp_path / "rival")
@@ -120,6 +121,7 @@ def test_a_folder_that_is_used_locked_or_damaged_is_refused(tmp_path):
         resume_sweep(folder)
 
 
+@pytest.mark.slow
 def test_a_run_does_not_inherit_the_memory_trimming_of_a_dask_worker(tmp_path, monkeypatch):
     (tmp_path / "own.py").write_text(
         "import os\n"

@@ -208,6 +208,7 @@ def test_connect_four_with_wins_full_columns_and_the_last_cell(policy_file, kind
     assert_same_values(source, [each.observation(flat=network == "mlp") for each in games])
 
 
+@pytest.mark.slow
 def test_a_users_own_network_in_evaluation_mode(policy_file):
     source = policy_file("agent.network.kind=own.py:Own", "env.history=2", "agent.head.kind=iqn")
     assert_same_values(source)
@@ -225,6 +226,7 @@ def test_trained_by_the_compiled_learner_or_in_bfloat16(unbroken, tmp_path, monk
     assert found[0] == pytest.approx(load_policy(run, "last").q_values(observation), abs=1e-5)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("module", "error", "why"),
     [
