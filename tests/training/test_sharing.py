@@ -244,6 +244,7 @@ def test_trusted_code_takes_no_module_from_a_strangers_folder(project):
         ("env.wrappers.name", "RecordVideo", True),
         ("agent.head.kind", "shop.heads:Mine", True),
         ("env.opponent", "random", False),
+        ("agent.optimizer.kind", "torch.optim:SGD", False),
     ],
 )
 def test_which_names_need_trust(key, text, needs_trust):

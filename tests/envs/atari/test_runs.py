@@ -143,6 +143,7 @@ def test_a_million_frames_fit_a_laptop_and_check_says_what_it_assumes(monkeypatc
         check("atari-rainbow", ["buffer.capacity=1e7"])
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("suffix", [".mp4", ".GIF", ".webm"])
 def test_a_video_has_a_picture_for_each_state_of_the_first_episode(config, tmp_path, suffix):
     policy = load_policy(train(config, ["train.steps=1", "env.max_frames=100"], tmp_path / "run").run_dir)
@@ -178,6 +179,7 @@ def test_a_gymnasium_task_is_filmed_and_a_failure_loses_no_file(finished, tmp_pa
     assert path.read_bytes() == before and not list(tmp_path.glob("*.partial"))
 
 
+@pytest.mark.slow
 def test_a_run_that_learns_while_a_worker_steps_equals_one_in_a_single_process(config, tmp_path):
     keys = ["train.overlap=true", "env.count=2", "eval.episodes=2", "env.max_frames=300", "train.steps=160"]
     in_workers = train(config, [*keys, "env.workers=1"], tmp_path / "workers")

@@ -34,6 +34,7 @@ def planned(tmp_path, name, *overrides):
     return make_plan(load_sources(write_config(tmp_path), [f"env.id={TASKS}:{name}", *overrides])).spec
 
 
+@pytest.mark.slow
 def test_a_run_in_workers_that_is_killed_and_resumed_equals_one_without_them(tmp_path):
     keys = (f"env.id={PARTS}:Maze", "env.count=3", "env.wrappers=[NormalizeReward, RecordEpisodeStatistics]")
     keys += ("env.info=episode.l", "eval.max_steps=12")
@@ -83,6 +84,7 @@ def test_a_worker_that_dies_leaves_a_checkpoint_from_which_the_run_goes_on(tmp_p
     assert stopped_run(tmp_path / "run", 20, "env.workers=0") == 220
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("how", "message"),
     [
@@ -104,6 +106,7 @@ def test_a_fault_in_a_worker_is_an_error_and_leaves_no_process(tmp_path, monkeyp
     assert [tree.root.poll() is None for tree in started] == [False]
 
 
+@pytest.mark.slow
 def test_all_workers_start_before_any_is_awaited_and_all_before_the_first_step(tmp_path, monkeypatch):
     events = []
 
