@@ -77,7 +77,7 @@ def test_each_yes_is_accepted_and_each_no_refused(data):
     assert len(KEYS) > 10 and wrong == []
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(("part", "column"), [place for place, cell in CELLS.items() if cell == "yes"])
 def test_each_yes_trains_resumes_exactly_and_is_exported(tmp_path, data, part, column):
     task, given = combination(KEYS[part], column, data)

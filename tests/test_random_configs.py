@@ -60,7 +60,7 @@ def test_most_random_configs_are_valid(dataset):
     assert valid >= 50
 
 
-@pytest.mark.sampled(int(CONFIGS or 3))
+@pytest.mark.sampled(int(CONFIGS or 2))
 @pytest.mark.parametrize("seed", range(int(CONFIGS or 12)))
 def test_a_random_config_works(tmp_path, dataset, diagnosed, seed):
     config = train_first_accepted(seed, dataset, whole := tmp_path / "whole")

@@ -5,7 +5,6 @@ import runpy
 import shlex
 from pathlib import Path
 
-import pytest
 from typer.testing import CliRunner
 
 from rlrun.cli.main import app
@@ -19,7 +18,6 @@ SHORTER |= {
 }
 
 
-@pytest.mark.slow
 def test_the_tutorial_runs_from_top_to_bottom(tmp_path, monkeypatch, diagnosed):
     monkeypatch.chdir(tmp_path)
     page = re.sub("|".join(SHORTER), lambda found: SHORTER[found[0]], PAGE)

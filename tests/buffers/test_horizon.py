@@ -25,8 +25,8 @@ def test_a_horizon_gives_the_transitions_of_a_buffer_made_with_it(seed):
     found, expected = lazy.sample(60), folded.sample(60)
     places = [found.ids.tolist().index(each) for each in expected.ids]
     assert len(places) > 10
-    for ours, theirs in zip(found[:-1], expected[:-1], strict=True):
-        np.testing.assert_array_equal(ours[places], theirs)
+    for name in found._fields[: found._fields.index("replies")]:
+        np.testing.assert_array_equal(getattr(found, name)[places], getattr(expected, name))
 
 
 def test_the_newest_transitions_have_the_steps_taken_so_far():

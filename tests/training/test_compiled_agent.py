@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from rlrun.agents.dqn import Dqn
+from rlrun.agents import dqn
 from rlrun.core.errors import RunError
 from rlrun.engine.agents import compiled as compiled_agent
 from rlrun.engine.agents.replay import ReplayAgent
@@ -121,7 +121,7 @@ def outcome(config, folder, monkeypatch, build):
 def test_a_run_equals_that_of_the_plain_agent(seed, tmp_path, monkeypatch):
     config = random_config(np.random.default_rng(seed))
     kind, *found = outcome(config, tmp_path / "compiled", monkeypatch, compiled_agent.build_agent)
-    monkeypatch.setattr(Dqn, "make_actor", Dqn._plain_actor)
+    monkeypatch.setattr(dqn, "CompiledLearner", type(None))  # No learner then gets the compiled actor.
     _, *expected = outcome(config, tmp_path / "plain", monkeypatch, lambda *parts: ReplayAgent(*parts[:3]))
     assert kind is compiled_agent.CompiledAgent
     assert found == expected

@@ -314,6 +314,7 @@ class Odd(gym.Env):
 """
 
 
+@pytest.mark.slow
 def test_shared_state_joint_masks_odd_infos_and_normalized_rewards_are_recorded_truly(tmp_path):
     (tmp_path / "odd.py").write_text(ODD)
     config = {"env": {"id": f"{tmp_path}/odd.py:Odd", "wrappers": ["NormalizeReward"]}, "train": {"steps": 1}}

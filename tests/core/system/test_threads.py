@@ -116,6 +116,7 @@ def test_free_cores_are_the_idle_ones_and_the_processs_own(monkeypatch):
         assert load.free_cores() == 1.5
 
 
+@pytest.mark.slow
 def test_a_run_whose_products_are_shared_resumes_exactly(tmp_path, monkeypatch):
     monkeypatch.setattr(matmul, "LARGE", 2**12)
     shared = ["agent.network.hidden=[48,48]", "train.threads=2", "train.steps=100"]

@@ -63,6 +63,7 @@ def test_without_the_extra_the_error_gives_the_command(config, monkeypatch):
         check(config)
 
 
+@pytest.mark.slow
 def test_bfloat16_is_refused_where_the_hardware_lacks_it(config, monkeypatch):
     large = ["env.size=84", "train.batch_size=32", "train.device=cpu"]
     for present, chosen in ((True, "bfloat16"), (False, "float32")):
@@ -124,6 +125,7 @@ def test_a_run_with_sticky_actions_killed_mid_game_resumes_exactly(config, tmp_p
     assert_same_run(tmp_path / "run", train(config, overrides, tmp_path / "unbroken").run_dir)
 
 
+@pytest.mark.slow
 def test_a_run_with_compressed_frames_killed_in_a_full_buffer_resumes_exactly(config, tmp_path):
     overrides = ["env.size=84", "env.count=2", "buffer.capacity=1000", "train.steps=1300", "train.every=50"]
     overrides += ["train.checkpoint_every=550"]

@@ -295,6 +295,7 @@ def test_a_person_plays_a_game_that_prints_itself(tmp_path):
     assert json.loads(done.stdout)["moves"].startswith("1 ")
 
 
+@pytest.mark.slow
 def test_the_arena_command_prints_a_league_table(trained):
     done = run_kit.rl("arena", trained, "random", "--games", 20)
     assert [line.split()[0] for line in done.stdout.splitlines()[1:]] == ["player", str(trained), "random"]
