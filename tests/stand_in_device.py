@@ -28,6 +28,10 @@ class OnCard(torch.Tensor):
         self.held = values
         return self
 
+    def as_subclass(self, cls):
+        """Stay on the card, which torch's own method would forget with this class."""
+        return type(cls.__name__, (OnCard, cls), {})(self.held)
+
     def __repr__(self):
         return f"OnCard({self.held})"
 
