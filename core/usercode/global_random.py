@@ -5,8 +5,10 @@ keeps its own. Only a process that rlrun has claimed, as `rl` and its workers do
 """
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
+from contextlib import contextmanager
 from importlib import import_module
+from threading import RLock
 from typing import Any, NamedTuple
 
 
@@ -46,6 +48,8 @@ _GENERATORS = {
 }
 
 _is_claimed = False
+_turn = RLock()
+"""Threads share the generators, so they take turns. Swapping NumPy's under another thread can crash."""
 
 
 def claim() -> None:
@@ -95,7 +99,22 @@ class OwnStreams:
             generator.set(module, other)
 
     def __enter__(self) -> None:
+        _turn.acquire()
         self._swap()
 
     def __exit__(self, *error: object) -> None:
-        self._swap()
+        try:
+            self._swap()
+        finally:
+            _turn.release()
+
+    @contextmanager
+    def in_place(self) -> Generator[None]:
+        """Stand in for a long time, such as a whole run, during which other threads may take their turns."""
+        with _turn:
+            self._swap()
+        try:
+            yield
+        finally:
+            with _turn:
+                self._swap()

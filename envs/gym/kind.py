@@ -126,7 +126,7 @@ class Gym(ControlKind):
         (seed,) = self.constructor_seeds(1, training=True)
         may_draw = self.spec.interface.global_generators and current_thread() is main_thread()
         with (
-            global_random.seeded(seed) if may_draw else nullcontext(),
+            global_random.seeded(seed).in_place() if may_draw else nullcontext(),
             super().build(run, first_weights, stop, host) as parts,
         ):
             yield parts
