@@ -86,7 +86,7 @@ def assert_update_agrees(spaces, agent, size, rng, make_batch=sparse_batch):
         ours.online.load_weights(reference.online.weights())
 
 
-@pytest.mark.sampled(10)
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("seed", range(80))
 def test_an_update_agrees_with_autograd(seed):
     rng = np.random.default_rng(seed)

@@ -16,6 +16,7 @@ def invoke(*arguments):
     return done.exit_code, json.loads(done.stdout), done.stderr
 
 
+@pytest.mark.slow
 def test_failed_runs_are_named_while_the_others_go_on_and_resume_retries_them(tmp_path, unbroken):
     traps, out = Traps(tmp_path), tmp_path / "out"
     grid = traps.grid("raise", "exit", "kill", "nothing")

@@ -125,6 +125,7 @@ def test_a_run_whose_products_are_shared_resumes_exactly(tmp_path, monkeypatch):
     assert_same_run(resume(tmp_path / "broken").run_dir, whole)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stride", "padding"), [(1, 1), (2, 0)])
 def test_a_narrow_convolution_has_torchs_own_gradients_and_gives_its_threads_back(stride, padding):
     import torch

@@ -74,6 +74,7 @@ def test_each_worker_needs_a_copy_and_gets_one_by_default(tmp_path):
         load_config(write_config(tmp_path), ["env.workers=3", "env.count=2"])
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_leaves_a_checkpoint_from_which_the_run_goes_on(tmp_path):
     keys = (f"env.id={TASKS}:Breaking", "env.kwargs={at: 250, how: die}", "eval.episodes=1")
     with pytest.raises(

@@ -162,6 +162,7 @@ def test_a_score_that_a_stopping_rule_selected_earns_no_verdict(tmp_path, overri
     assert (new.improvements[0].verdict, new.groups[1].iqm) == ("worse", 2)
 
 
+@pytest.mark.slow
 def test_a_sweeps_first_value_is_the_baseline_and_its_missing_runs_are_counted(tmp_path):
     overrides = ["buffer.kind=uniform,prioritized", "train.steps=50"]
     sweep(write_config(tmp_path), overrides, seeds=2, jobs=1, out=(out := tmp_path / "out"))

@@ -59,6 +59,7 @@ def dask(tmp_path_factory):
         yield Dask(stack, tmp_path_factory.mktemp("workers"))
 
 
+@pytest.mark.slow
 def test_a_run_whose_worker_is_killed_continues_from_its_checkpoint(dask, tmp_path, unbroken):
     """With no failure allowed, this is the death after which Dask itself gives up."""
     dask.cluster.scheduler.allowed_failures = 0

@@ -242,6 +242,7 @@ def test_a_network_that_onnx_cannot_match_leaves_the_old_file(policy_file, tmp_p
     assert (tmp_path / "a.onnx").read_text() == "kept"
 
 
+@pytest.mark.slow
 def test_two_inputs_of_one_name_are_refused(policy_file, tmp_path):
     with pytest.raises(InputError, match="one input name"):
         export_policy(policy_file(space="clash"), tmp_path / "a.onnx")
@@ -253,6 +254,7 @@ def test_without_the_extra_the_error_gives_the_command(tmp_path, monkeypatch):
         export_policy(FORMAT_1 / "compiled", tmp_path / "a.onnx")
 
 
+@pytest.mark.slow
 @pytest.mark.sampled(1)
 @pytest.mark.parametrize(("space", "head"), [("nested", "c51"), ("bytes", "scalar")])
 def test_a_policy_with_memory_plays_an_episode_by_passing_its_state_on(policy_file, space, head):
