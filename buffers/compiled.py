@@ -35,19 +35,19 @@ class CompiledReplay(Replay):
 
     def record_extend(self, actions: np.ndarray, step: Step, refused: np.ndarray) -> list[Call]:
         """Record `extend` for all environments. If it would raise, the variable `refused` becomes true."""
-        outcome, written = np.zeros(3, np.int64), self._counts[_WRITTEN, ...]
+        outcome, written = np.zeros(4, np.int64), self._counts[_WRITTEN, ...]
         append, expired, completed = self._log.record_append(written, actions, step, outcome)
         changes = Prefix(expired, outcome[0, ...]), Prefix(completed, outcome[1, ...])
         stores = zip(self._stores(), (step.observations, step.masks), strict=False)
         return [
             append,
             *(
-                Call(_put, as_words(store), written, as_words(new))
+                Call(_put, as_words(store), written, as_words(new), self._log.skipped(step))
                 for store, new in stores
                 if new is not None
             ),
             *self._recording_sampler.record_changes(self.transitions, *changes),
-            Call(_count_step, self._counts, outcome, len(actions), into=refused),
+            Call(_count_step, self._counts, outcome, into=refused),
         ]
 
     def record_sample(self, batch: Batch) -> list[Call]:
@@ -98,12 +98,12 @@ class CompiledReplay(Replay):
 
 
 @lean_kernel
-def _count_step(counts: np.ndarray, outcome: np.ndarray, envs: int) -> bool:
-    lost, gained, ended = outcome[0], outcome[1], outcome[2]
+def _count_step(counts: np.ndarray, outcome: np.ndarray) -> bool:
+    lost, gained, added, ended = outcome[0], outcome[1], outcome[2], outcome[3]
     if lost >= 0:
-        counts[_WRITTEN] += envs
+        counts[_WRITTEN] += added
         counts[_TRANSITIONS] += gained - lost
-        counts[_STEPS] += envs
+        counts[_STEPS] += added
         counts[_EPISODES] += ended
     return lost < 0
 
@@ -117,11 +117,13 @@ def _count_batch(counts: np.ndarray, weights: np.ndarray, size: int, age: int, w
 
 
 @lean_kernel
-def _put(store: np.ndarray, first_id: int, rows: np.ndarray) -> None:
+def _put(store: np.ndarray, row_id: int, rows: np.ndarray, skipped: np.ndarray) -> None:
     for i in range(len(rows)):
-        slot = store[(first_id + i) % len(store)]
-        for j in range(len(slot)):
-            slot[j] = rows[i, j]
+        if not skipped[i]:
+            slot = store[row_id % len(store)]
+            for j in range(len(slot)):
+                slot[j] = rows[i, j]
+            row_id += 1
 
 
 @lean_kernel

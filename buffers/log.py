@@ -1,5 +1,6 @@
 """The storage of the replay buffer: a row for each observation, with its n-step return."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ class Log:
         """The observation of each slot."""
         self.masks = np.zeros((size, spaces.actions), bool) if spaces.masked else None
         self._episodes = np.zeros(envs, kernels.EPISODE)
+        self._running, self._none_skipped = self._episodes["running"], np.zeros(envs, bool)
         self._frames = self._stack_slots = np.empty((2, 0, spaces.history), np.int64)
         """Scratch space for `gather`, and the view of it that has the leading axes of a batch's stacks."""
         self._expired = np.empty(envs * spaces.history, np.int64)
@@ -67,32 +69,34 @@ class Log:
     def clear(self) -> None:
         self._cleared += self.written
         self.written = 0
-        self._episodes["running"] = False
+        self._running[:] = False
         self.store.clear()
 
-    def running(self, env: int) -> bool:
-        return bool(self._episodes[env]["running"])
+    def running(self, envs: Sequence[int]) -> list[int]:
+        """Return those of `envs` in which an episode is running."""
+        return [env for env in envs if self._running[env]]
 
     def holds(self, slots: np.ndarray) -> np.ndarray:
         """Return whether each of any whole numbers is a slot with a complete transition."""
         is_used = (slots >= 0) & (slots < len(self))
         return is_used & (self._rows["bootstrap"][slots * is_used] != kernels.NONE)
 
-    def begin(self, env: int, observations: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
-        """Start an episode with its first observation, as [1, *shape]. Returns the slots that expired."""
-        lost = kernels.begin(self._rows, self.written, self._spaces.history, self._expired)
+    def begin(self, envs: Sequence[int], observations: np.ndarray, masks: np.ndarray | None) -> np.ndarray:
+        """Start episodes with their first observations, [envs, *shape]. Returns the slots that expired."""
+        which, history = np.array(envs, INT64), self._spaces.history
+        lost = kernels.begin(self._rows, self.written, self._episodes, which, history, self._expired)
         self._write(observations, masks)
-        self._episodes[env] = (self.written, 0.0, 0, True)
-        self.written += 1
         return self._expired[:lost]
 
-    def append(self, first_env: int, actions: np.ndarray, step: Step) -> tuple[np.ndarray, np.ndarray, int]:
+    def append(
+        self, first_env: int, actions: np.ndarray, step: Step
+    ) -> tuple[np.ndarray, np.ndarray, int, int]:
         """Add a step of consecutive environments.
 
-        Returns the slots that expired, the slots completed and the number of episodes that ended.
+        Returns the slots that expired, the slots completed, and the numbers of steps and of ended episodes.
         """
-        observations, masks, rewards, discounts, ends = step
-        lost, gained, ended = kernels.append(
+        observations, masks, rewards, discounts, ends, skipped = step
+        lost, gained, steps, ended = kernels.append(
             self._rows,
             self.written,
             self._episodes,
@@ -101,6 +105,7 @@ class Log:
             rewards,
             discounts,
             ends,
+            self.skipped(step),
             self._gamma,
             self._n_step,
             self._spaces.history,
@@ -113,22 +118,29 @@ class Log:
                 if lost == kernels.NOT_RUNNING
                 else f"rewards and discounts must be finite, not {rewards} and {discounts}."
             )
-        self._write(observations, masks)
-        self.written += len(actions)
-        return self._expired[:lost], self._completed[:gained], ended
+        if skipped is not None:
+            observations, masks = observations[~skipped], None if masks is None else masks[~skipped]
+        if steps:
+            self._write(observations, masks)
+        return self._expired[:lost], self._completed[:gained], steps, ended
+
+    def skipped(self, step: Step) -> np.ndarray:
+        """Return a flag for each of a step's rows, which is true if the row is to be left out."""
+        return self._none_skipped if step.skipped is None else step.skipped
 
     def record_append(
         self, written: np.ndarray, actions: np.ndarray, step: Step, outcome: np.ndarray
     ) -> tuple[Call, np.ndarray, np.ndarray]:
         """Return the call that links the rows of a step, and its arrays of expired and of completed slots."""
-        arguments = self._rows, written, self._episodes, 0, actions, *step[2:], self._gamma, self._n_step
+        outcomes = step.rewards, step.discounts, step.ends, self.skipped(step)
+        arguments = self._rows, written, self._episodes, 0, actions, *outcomes, self._gamma, self._n_step
         changes = self._expired, self._completed
         return Call(kernels.append, *arguments, self._spaces.history, *changes, into=outcome), *changes
 
     def truncate(self, env: int) -> tuple[np.ndarray, bool]:
         """End an episode where it stands. Returns the slots completed, and whether it had any step."""
         last, _, length, _ = self._episodes.item(env)
-        self._episodes[env]["running"] = False
+        self._running[env] = False
         gained = kernels.truncate(
             self._rows, last, self.written - len(self), self._n_step, self._spaces.history, self._completed
         )
@@ -241,6 +253,7 @@ class Log:
         self.store.write(slots, observations, self._rows)
         if self.masks is not None:
             self.masks[slots] = True if masks is None else masks
+        self.written += len(observations)
 
     def state(self) -> State:
         used = len(self)

@@ -24,8 +24,8 @@ class WithRecorded:
     def __len__(self) -> int:
         return len(self._live) + len(self._recorded)
 
-    def start(self, observation: np.ndarray, *, mask: np.ndarray | None = None, env: int = 0) -> None:
-        self._live.start(observation, mask=mask, env=env)
+    def start_together(self, envs: Sequence[int], observations: np.ndarray, masks: np.ndarray | None) -> None:
+        self._live.start_together(envs, observations, masks)
 
     def extend(self, actions: np.ndarray, step: Step) -> None:
         self._live.extend(actions, step)

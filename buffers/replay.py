@@ -1,5 +1,6 @@
 """The replay buffer, which joins a log of observations to a sampler of its transitions."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from weakref import WeakValueDictionary
 
@@ -137,18 +138,23 @@ class Replay:
 
     def start(self, observation: ArrayLike, *, mask: ArrayLike | None = None, env: int = 0) -> None:
         """Begin an episode. One that is still running in this environment is truncated first."""
-        observations = np.asarray(observation)[None]
         masks = None if mask is None else np.asarray(mask, bool)[None]
-        self._check(observations, masks, env, 1)
+        self.start_together([env], np.asarray(observation)[None], masks)
+
+    def start_together(self, envs: Sequence[int], observations: np.ndarray, masks: np.ndarray | None) -> None:
+        """As `start`, in several different environments. The arrays have a row for each."""
+        self._check(observations, masks, min(envs), max(envs), len(envs))
+        if len(set(envs)) < len(envs):
+            raise ValueError("give each environment once.")
         if self._grows:
-            self._reserve(1)
-        if self._log.running(env):
+            self._reserve(len(envs))
+        for env in self._log.running(envs):
             completed, had_steps = self._log.truncate(env)
             self._add_to_sampler(completed)
             self._clock.episodes += had_steps
             if had_steps and self.sampler.uses_returns:
                 self.sampler.rank(*self._log.episode(env))
-        self._remove_from_sampler(self._log.begin(env, observations, masks))
+        self._remove_from_sampler(self._log.begin(envs, observations, masks))
 
     def add(
         self,
@@ -176,15 +182,17 @@ class Replay:
         count, log = len(actions), self._log
         if not actions.shape == step.rewards.shape == step.discounts.shape == step.ends.shape == (count,):
             raise ValueError("give one action, reward, discount and end for each environment.")
-        self._check(step.observations, step.masks, first_env, count)
+        if step.skipped is not None and step.skipped.shape != (count,):
+            raise ValueError("give one flag in `skipped` for each environment.")
+        self._check(step.observations, step.masks, first_env, first_env + count - 1, count)
         if actions.dtype is not log.action_dtype:
             actions = exactly(actions, log.action_dtype, "action_dtype")
         if self._grows:
             self._reserve(count)
-        expired, completed, ended = log.append(first_env, actions, step)
+        expired, completed, steps, ended = log.append(first_env, actions, step)
         self._remove_from_sampler(expired)
         self._add_to_sampler(completed)
-        self._clock.steps += count
+        self._clock.steps += steps
         if ended:
             self._clock.episodes += ended
             if self.sampler.uses_returns:
@@ -284,11 +292,13 @@ class Replay:
         self._drawn, self._drawn_age, self._drawn_weight = state["drawn"]
         self._rng.bit_generator.state = state["rng"]
 
-    def _check(self, observations: np.ndarray, masks: np.ndarray | None, first_env: int, count: int) -> None:
+    def _check(
+        self, observations: np.ndarray, masks: np.ndarray | None, lowest: int, highest: int, count: int
+    ) -> None:
         """Refuse wrong shapes before any write, since NumPy would broadcast and the kernels overrun."""
         spaces = self._spaces
-        if not 0 <= first_env <= self._envs - count:
-            env = first_env if first_env < 0 else first_env + count - 1
+        if lowest < 0 or highest >= self._envs:
+            env = lowest if lowest < 0 else highest
             raise ValueError(f"there is no env {env} in a buffer made with envs={self._envs}.")
         if observations.shape != (count, *spaces.shape):
             raise ValueError(

@@ -6,6 +6,9 @@ import numpy as np
 
 from ..core.types import Spaces, State, Step
 
+_SKIPPED = -1
+"""The action of a row that is no step. The step before it ended its episode, so no return reads it."""
+
 
 def lambda_returns(
     rewards: np.ndarray, discounts: np.ndarray, ends: np.ndarray, next_values: np.ndarray, trace: float
@@ -47,7 +50,13 @@ class Rollout:
         t = self.written % self.length
         self.rewards[t], self.discounts[t], self.ends[t] = step.rewards, step.discounts, step.ends
         self.next_stacks[t], self.next_masks[t] = next_stacks, True if step.masks is None else step.masks
+        if step.skipped is not None:
+            self.actions[t, step.skipped] = _SKIPPED
         self.written += 1
+
+    def taken(self) -> np.ndarray:
+        """Return the flat indices of the rows that are steps."""
+        return np.flatnonzero(self.actions != _SKIPPED)
 
     def truncate(self, env: int) -> None:
         """End an environment's episode at its latest step, if that has not ended it."""

@@ -73,9 +73,16 @@ def _has_history(rows: np.ndarray, row_id: int, history: int, oldest: int) -> bo
 
 
 @lean_kernel
-def begin(rows: np.ndarray, row_id: int, history: int, expired: np.ndarray) -> int:
-    """Add an episode's first row. Returns how many slots it wrote to `expired`."""
-    return _claim(rows, row_id, NONE, history, expired, 0)
+def begin(
+    rows: np.ndarray, first_id: int, episodes: np.ndarray, envs: np.ndarray, history: int, expired: np.ndarray
+) -> int:
+    """Add the first row of an episode in each of `envs`. Returns how many slots it wrote to `expired`."""
+    lost = 0
+    for i in range(len(envs)):
+        lost = _claim(rows, first_id + i, NONE, history, expired, lost)
+        episode = episodes[envs[i]]
+        episode["latest"], episode["score"], episode["length"], episode["running"] = first_id + i, 0, 0, True
+    return lost
 
 
 @lean_kernel
@@ -88,30 +95,39 @@ def append(
     rewards: np.ndarray,
     discounts: np.ndarray,
     ends: np.ndarray,
+    skipped: np.ndarray,
     gamma: float,
     n_step: int,
     history: int,
     expired: np.ndarray,
     completed: np.ndarray,
-) -> tuple[int, int, int]:
-    """Add a row for each environment's step, and add its reward to the n rows before it.
+) -> tuple[int, int, int, int]:
+    """Add a row for each step that is not `skipped`, and add its reward to the n rows before it.
 
     Returns how many slots it wrote to `expired` (no longer to be sampled) and to `completed` (now to be
-    sampled), and how many episodes ended. If it refuses, it changes nothing and returns the reason first.
+    sampled), how many rows it added, and how many episodes ended. If it refuses, it changes nothing and
+    returns the reason first.
     """
-    size, count, lost, gained, ended = len(rows), len(actions), 0, 0, 0
+    size, count, lost, gained, added, ended = len(rows), len(actions), 0, 0, 0, 0
     for i in range(count):
+        if skipped[i]:
+            continue
         if not episodes[first_env + i]["running"]:
-            return NOT_RUNNING, 0, 0
+            return NOT_RUNNING, 0, 0, 0
         if not (np.isfinite(rewards[i]) and np.isfinite(discounts[i])):
-            return NOT_FINITE, 0, 0
+            return NOT_FINITE, 0, 0, 0
     for i in range(count):
-        lost = _claim(rows, first_id + i, episodes[first_env + i]["latest"], history, expired, lost)
-    oldest = max(first_id + count - size, 0)
+        if not skipped[i]:
+            lost = _claim(rows, first_id + added, episodes[first_env + i]["latest"], history, expired, lost)
+            added += 1
+    oldest, new = max(first_id + added - size, 0), first_id - 1
     for i in range(count):
+        if skipped[i]:
+            continue
+        new += 1
         episode, end = episodes[first_env + i], ends[i] != 0
         waiting: int = episode["latest"]
-        episode["latest"], episode["running"] = first_id + i, not end
+        episode["latest"], episode["running"] = new, not end
         episode["score"] += rewards[i]
         episode["length"] += 1
         ended += end
@@ -120,15 +136,15 @@ def append(
                 break
             row = rows[waiting % size]
             if age == 0:
-                row["action"], row["following"] = actions[i], first_id + i
+                row["action"], row["following"] = actions[i], new
             row["reward"] += row["discount"] * rewards[i]
             row["discount"] *= gamma * discounts[i]
             if (end or age == n_step - 1) and _has_history(rows, waiting, history, oldest):
-                row["bootstrap"] = first_id + i
+                row["bootstrap"] = new
                 completed[gained] = waiting % size
                 gained += 1
             waiting = row["previous"]
-    return lost, gained, ended
+    return lost, gained, added, ended
 
 
 @lean_kernel

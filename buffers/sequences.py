@@ -1,5 +1,6 @@
 """Sampling the log in sequences, for a recurrent network (Kapturowski et al. 2019, R2D2)."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,21 +34,25 @@ class SequenceReplay(Replay):
         """The actor's state in each slot at which a sequence's burn-in starts within an episode."""
         self._sampled = np.zeros(0, np.int64)
 
-    def start(self, observation: ArrayLike, *, mask: ArrayLike | None = None, env: int = 0) -> None:
-        super().start(observation, mask=mask, env=env)
-        self._latest_times[env] = 0
-        self._note_rows(env, 1)
+    def start_together(self, envs: Sequence[int], observations: np.ndarray, masks: np.ndarray | None) -> None:
+        super().start_together(envs, observations, masks)
+        self._latest_times[envs] = 0
+        self._note_rows(envs)
 
     def extend(self, actions: np.ndarray, step: Step, first_env: int = 0) -> None:
         super().extend(actions, step, first_env)
-        self._latest_times[first_env : first_env + len(actions)] += 1
-        self._note_rows(first_env, len(actions))
+        envs = first_env + (
+            np.arange(len(actions)) if step.skipped is None else np.flatnonzero(~step.skipped)
+        )
+        self._latest_times[envs] += 1
+        self._note_rows(envs.tolist())
 
-    def _note_rows(self, first_env: int, count: int) -> None:
+    def _note_rows(self, envs: Sequence[int]) -> None:
+        """Note the time, and perhaps the actor's state, of the newest rows, which are those of `envs`."""
         log = self._log
         if len(self._times) != log.size:
             self._times = resized(self._times, log.size)
-        for env, row in enumerate(range(log.written - count, log.written), first_env):
+        for row, env in enumerate(envs, log.written - len(envs)):
             self._times[row % log.size] = time = self._latest_times[env]
             self._stored_states.pop(row % log.size, None)
             if time and (time + self._burn_in) % self._length == 0:

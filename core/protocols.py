@@ -27,6 +27,13 @@ class Envs(ABC):
     With `state` and `restore` as well, its runs resume exactly.
     """
 
+    idle: Sequence[int] = ()
+    """The copies, in order, that will spend the next step between two episodes, and so ignore its action."""
+    plays_in_rounds = False
+    """Whether a reset starts all copies, from the first one's seed, so that it must wait for all to end."""
+    latest_step: Step | None = None
+    """What every `step` returns, in environments that fill the same arrays each time."""
+
     def __init__(self, spaces: Spaces, count: int) -> None:
         self.spaces = spaces
         self.observations: np.ndarray = np.zeros((count, *spaces.shape), spaces.dtype)
@@ -48,6 +55,10 @@ class Envs(ABC):
         """Start several episodes, which copies in worker processes do at the same time."""
         for start in starts:
             self.reset(*start)
+
+    def ready(self, ended: Sequence[Episode]) -> Sequence[int]:
+        """Return the copies that can start an episode after the latest step, in which these ended."""
+        return [episode.env for episode in ended]
 
     def begin_step(self, actions: np.ndarray) -> Callable[[], tuple[Step, list[Episode]]]:
         """Begin a step, and return the function that finishes it. Nothing else may use the copies in between.
@@ -99,13 +110,15 @@ class EnvsWrapper(Envs):
     """Environments that pass everything on to `inner`, except what a subclass overrides.
 
     `reset_together` and `begin_step` are not passed on. They call the wrapper's own `reset` and `step`, so
-    that an override of those is never skipped.
+    that an override of those is never skipped. Nor is `latest_step`, for the same reason.
     """
 
     spaces = _of_inner("spaces")
     observations = _of_inner("observations")
     masks = _of_inner("masks")
     scores = _of_inner("scores")
+    idle = _of_inner("idle")
+    plays_in_rounds = _of_inner("plays_in_rounds")
 
     def __init__(self, inner: Envs) -> None:
         self.inner = inner
@@ -115,6 +128,9 @@ class EnvsWrapper(Envs):
 
     def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
         return self.inner.step(actions)
+
+    def ready(self, ended: Sequence[Episode]) -> Sequence[int]:
+        return self.inner.ready(ended)
 
     def measures(self, env: int) -> Metrics:
         return self.inner.measures(env)

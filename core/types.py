@@ -107,6 +107,8 @@ class Step(NamedTuple):
     """[envs]: 0 on termination, 1 on an ordinary step or a truncation, -1 when the turn passes."""
     ends: np.ndarray
     """[envs], true where the episode ended, for whatever reason."""
+    skipped: np.ndarray | None = None
+    """[envs], true where a copy was between two episodes. Such a row is no step, and is never stored."""
 
 
 class Sequences(NamedTuple):

@@ -12,12 +12,13 @@ from ..core.types import EpisodeStart, Spaces, State, Step
 class Copies(Envs):
     """Copies that keep each running episode's seed and actions. A subclass decides where they run."""
 
+    latest_step: Step  # pyright: ignore[reportIncompatibleVariableOverride]
+
     def __init__(self, spaces: Spaces, count: int) -> None:
         super().__init__(spaces, count)
         self.latest_step = Step(
             self.observations, self.masks, np.zeros(count), np.ones(count), np.zeros(count, bool)
         )
-        """What every `step` returns. Its arrays are filled in place."""
         self._seeds = [0] * count
         self._actions = [array("q") for _ in range(count)]
         """Each running episode's actions. With its seed, they bring the episode back."""

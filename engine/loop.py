@@ -1,6 +1,7 @@
 """The one training loop: act, step, observe and learn, with the monitor's periodic tasks in between."""
 
 import logging
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from threading import Event
@@ -36,7 +37,7 @@ class TrainingLoop:
         """Why the loaded state did not wholly come back, if it did not."""
 
     def start(self) -> None:
-        self._start_episodes(range(self._config.env.copies))
+        self.start_episodes(range(self._config.env.copies))
         self.counters.updates += self.agent.pretrain(self._watch)
 
     def run(self, recorder: Recorder, stop: Event, on_progress: Callable[[Progress], None]) -> None:
@@ -65,10 +66,10 @@ class TrainingLoop:
     def _step(self) -> None:
         """Take a step and its updates. It leaves nothing under way, so a checkpoint may follow any step."""
         envs, agent, counters, watch = self._envs, self.agent, self.counters, self._watch
-        before = counters.steps
+        before, idle = counters.steps, envs.idle
         actions = agent.act(envs.masks, before)
         watch.lap(ACTING)
-        counters.steps = before + len(actions)
+        counters.steps = before + len(actions) - len(idle)
         if self._overlap:
             finish_step = envs.begin_step(actions)
             watch.lap(ENVIRONMENT)
@@ -80,23 +81,25 @@ class TrainingLoop:
         watch.lap(ENVIRONMENT)
         agent.observe(actions, step)
         watch.lap(SAMPLING)
-        if episodes:
-            for episode in episodes:
-                self._monitor.log_episode(episode, before)
-            self._start_episodes([episode.env for episode in episodes])
+        if episodes or idle:
+            for episode in episodes:  # The idle copies before it took no step that would have a number.
+                self._monitor.log_episode(episode, before - bisect(idle, episode.env))
+            self.start_episodes(envs.ready(episodes))
             watch.lap(ENVIRONMENT)
         if not self._overlap:
             counters.updates += agent.learn(before, counters.steps, watch)
             watch.lap(UPDATE)
 
-    def _start_episodes(self, which: Sequence[int]) -> None:
+    def start_episodes(self, which: Sequence[int]) -> None:
+        if not which:
+            return
         envs, numbers, seed = self._envs, self._episodes, self._config.seed
         seeds = {env: episode_seed(seed, Purpose.TRAIN, env, numbers[env]) for env in which}
         envs.reset_together([EpisodeStart(env, seeds[env], env + numbers[env]) for env in which])
         for env in which:
             numbers[env] += 1
-            mask = None if envs.masks is None else envs.masks[env]
-            self.agent.start_episode(env, envs.observations[env], mask)
+        masks = None if envs.masks is None else envs.masks.take(which, 0)
+        self.agent.start_episodes(which, envs.observations.take(which, 0), masks)
 
     def state(self) -> State:
         return (
@@ -118,7 +121,7 @@ class TrainingLoop:
             self._inexact = "the environment did not replay to where it stood, so a new episode starts there"
         elif lost := self._envs.unrestored(state["envs"]):
             self._inexact = f"the environment did not get back {clipped(', '.join(lost))}"
-        self._start_episodes(failed)  # The buffer truncates an old episode at its last real observation.
+        self.start_episodes(failed)  # The buffer truncates an old episode at its last real observation.
 
 
 class OfflineLoop(TrainingLoop):

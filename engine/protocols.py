@@ -1,6 +1,6 @@
 """What the training loop needs of the agent, of an evaluation, and of the place where results go."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -19,7 +19,9 @@ class Agent(Stateful, Protocol):
     @property
     def q_function(self) -> QFunction: ...
 
-    def start_episode(self, env: int, observation: np.ndarray, mask: np.ndarray | None) -> None: ...
+    def start_episodes(self, envs: Sequence[int], observations: np.ndarray, masks: np.ndarray | None) -> None:
+        """Begin an episode in each of `envs`. The arrays have a row for each of those."""
+        ...
 
     def act(self, masks: np.ndarray | None, step: int) -> np.ndarray:
         """Return one action for each environment, exploration included."""

@@ -1,6 +1,6 @@
 """The `ReplayAgent` of a compiled learner, with no Python between the kernels of an ordinary step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,7 +17,6 @@ from ...core.kernels.jit import lean_kernel
 from ...core.kernels.program import KERNEL_FAILED, Call, Program
 from ...core.protocols import Envs
 from ...core.types import Metrics, State, Step
-from ..copies import Copies
 from ..stopwatch import SAMPLING, UPDATE, Stopwatch
 from .replay import ReplayAgent
 
@@ -101,8 +100,8 @@ class CompiledAgent(ReplayAgent):
     def pretrain(self, watch: Stopwatch) -> int:
         return self._plainly(super().pretrain, watch)
 
-    def start_episode(self, env: int, observation: np.ndarray, mask: np.ndarray | None) -> None:
-        self._plainly(super().start_episode, env, observation, mask)
+    def start_episodes(self, envs: Sequence[int], observations: np.ndarray, masks: np.ndarray | None) -> None:
+        self._plainly(super().start_episodes, envs, observations, masks)
         self._signals[_TOO_FEW] = len(self._compiled) < self._fewest
 
     def metrics(self, step: int) -> Metrics:
@@ -125,7 +124,7 @@ class CompiledAgent(ReplayAgent):
 
 def build_agent(config: Config, dqn: Dqn, replay: CompiledReplay, envs: Envs) -> ReplayAgent:
     """Return a `CompiledAgent` if each part can record its calls, and otherwise the plain agent."""
-    if dqn.can_record and replay.can_record and isinstance(envs, Copies) and not is_annealed(config):
+    if dqn.can_record and replay.can_record and envs.latest_step and not is_annealed(config):
         return CompiledAgent(config, dqn, replay, envs.latest_step)
     if isinstance(dqn.learner, CompiledLearner):  # Compiling now keeps it out of the run's timings.
         dqn.learner.update_of(config.train.batch_size)

@@ -1,5 +1,7 @@
 """An agent that learns from a replay buffer: it joins an algorithm, its actor and the buffer."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ...agents import dormant
@@ -33,9 +35,10 @@ class ReplayAgent:
     def q_function(self) -> QFunction:
         return self.algorithm.q_function
 
-    def start_episode(self, env: int, observation: np.ndarray, mask: np.ndarray | None) -> None:
-        self._actor.start_episode(env, observation)
-        self._replay.start(observation, mask=mask, env=env)
+    def start_episodes(self, envs: Sequence[int], observations: np.ndarray, masks: np.ndarray | None) -> None:
+        for index, env in enumerate(envs):
+            self._actor.start_episode(env, observations[index])
+        self._replay.start_together(envs, observations, masks)
 
     def act(self, masks: np.ndarray | None, step: int) -> np.ndarray:
         return self._actor.act(masks, step)

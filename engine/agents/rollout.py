@@ -1,5 +1,7 @@
 """An agent that learns from its latest steps alone, as PQN does (Gallici et al. 2025)."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,9 +35,10 @@ class RolloutAgent:
     def q_function(self) -> QFunction:
         return self._dqn.q_function
 
-    def start_episode(self, env: int, observation: np.ndarray, mask: np.ndarray | None) -> None:
-        self._actor.start_episode(env, observation)
-        self._rollout.truncate(env)
+    def start_episodes(self, envs: Sequence[int], observations: np.ndarray, masks: np.ndarray | None) -> None:
+        for index, env in enumerate(envs):
+            self._actor.start_episode(env, observations[index])
+            self._rollout.truncate(env)
 
     def act(self, masks: np.ndarray | None, step: int) -> np.ndarray:
         self._masks = None if masks is None else masks.copy()
@@ -78,8 +81,11 @@ class RolloutAgent:
             ones,
         )
         columns = [_flat(array) for array in (*fields, rollout.masks, rollout.next_masks)]
-        for _ in range(self._buffer.epochs):
-            for ids in np.split(self._rng.permutation(returns.size), range(size, returns.size, size)):
+        taken = rollout.taken()
+        # Where steps were skipped, the last batch is filled up with the epoch's first, so that none is tiny.
+        count = min(math.ceil(len(taken) / size) * size, returns.size)
+        for _ in range(self._buffer.epochs if count else 0):
+            for ids in np.split(np.resize(self._rng.permutation(taken), count), range(size, count, size)):
                 batch = Batch(ids, *_rows(columns, ids))
                 watch.lap(SAMPLING)
                 self._dqn.learn(batch, step)

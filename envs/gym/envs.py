@@ -52,7 +52,7 @@ class GymEnvs(Copies):
         self._raw_rewards = [RawRewards.insert(env) for env in envs]
         self._states = [TaskState(env) for env in envs] if resumable else []
         self._heeds_masks, self._action_spaces = heeds_masks, [env.action_space for env in envs]
-        views: list[Any] = [array.data for array in self.latest_step[2:]]
+        views: list[Any] = [array.data for array in self.latest_step[2:5]]
         self._rewards, self._discounts, self._ends = views
         """Views of the step's arrays, whose items Python sets twice as fast."""
         self._read_info = InfoReader(info_keys)
