@@ -25,17 +25,19 @@ def measure_name(key: str) -> str:
 
 
 def mean_measures(episodes: Sequence[Metrics], reports_success: bool = False) -> Metrics:
-    """Return each measure's mean over the episodes that have it.
+    """Return each measure's mean over some episodes.
 
+    A measure that one of them lacks has no mean, since a task may well leave it out of its worst episodes.
     Once a task reports success, an episode that does not is a failure: many say nothing at a time limit.
     """
     names = dict.fromkeys(name for measures in episodes for name in measures)
-    means = {name: fmean(each[name] for each in episodes if name in each) for name in names}
-    if reports_success or SUCCESS in means:
+    whole = [name for name in names if name != OUTCOME and all(name in each for each in episodes)]
+    means = {name: fmean(each[name] for each in episodes) for name in whole}
+    if reports_success or SUCCESS in names:
         means[SUCCESS] = fmean(measures.get(SUCCESS, 0.0) for measures in episodes)
-    if means.pop(OUTCOME, None) is not None:
+    if OUTCOME in names:
         means |= count_outcomes([measures[OUTCOME] for measures in episodes if OUTCOME in measures])
-    if CUT_GAMES in means:
+    if CUT_GAMES in names:
         means[CUT_GAMES] = sum(CUT_GAMES in measures for measures in episodes)
     return means
 
