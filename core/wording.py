@@ -1,6 +1,6 @@
 """Small pieces of the sentences that users read: suggestions, quotations, sizes and counts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -21,6 +21,12 @@ def clipped(text: str, limit: int = 200) -> str:
     """Shorten and escape a user's text, so that it fits on one line of an error."""
     text = text if len(text) <= limit else f"{text[: limit - 3]}..."
     return text if text and text.isprintable() else repr(text)
+
+
+def listed(items: Sequence[object], most: int = 5) -> str:
+    """Name the first few of some items, as in "a, b and 3 more"."""
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(clipped(str(item), 1000) for item in items[:most]) + rest
 
 
 def size_text(size: float) -> str:

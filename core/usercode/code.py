@@ -11,8 +11,9 @@ from typing import Any, cast
 
 from ..config.fields import split_code
 from ..errors import ConfigError
-from ..wording import clipped, did_you_mean, size_text
+from ..wording import clipped, did_you_mean, listed, size_text
 from . import global_random, trust
+from .given import GivenEnv
 from .project import Project
 from .scan import root_holding, root_of
 from .stored import (
@@ -20,8 +21,7 @@ from .stored import (
     FolderKey,
     StoredFolder,
     copy_of_folder,
-    differing,
-    is_private,
+    holds_private_files,
     new_folder,
     write_copies,
 )
@@ -49,7 +49,9 @@ class UserCode:
         self.limits = limits
         self.shared_paths: Collection[Path] = ()
         """What the config's `files` lists, which the next folder to be adopted is made to hold."""
-        self._snapshots: dict[str, Project] = {}
+        self.given: GivenEnv | None = None
+        """The environment that a caller handed over in Python. It is never stored."""
+        self._projects: dict[str, Project] = {}
         self._modules: dict[str, ModuleType] = {}
         self._additions: list[Addition] = []
 
@@ -59,8 +61,8 @@ class UserCode:
         return cls({label: copy_of_folder(folder) for label, folder in stored.items()})
 
     def describe(self) -> dict[str, Any]:
-        for snapshot in self._snapshots.values():
-            snapshot.forget_outputs()
+        for project in self._projects.values():
+            project.forget_outputs()
         return {
             label: {key: value for key, value in folder.items() if key != "is_foreign"}
             for label, folder in self.stored.items()
@@ -68,12 +70,7 @@ class UserCode:
 
     @property
     def holds_private_files(self) -> bool:
-        """Whether a copy is of a file that only its owner may read. Whatever holds it is as private."""
-        return any(
-            is_private(mode) and (name in folder["files"] or name in folder["data"])
-            for folder in self.stored.values()
-            for name, mode in folder["modes"].items()
-        )
+        return holds_private_files(self.stored)
 
     def additions(self) -> list[Addition] | None:
         """Return the changes to `stored` since the last call, for another process to `merge`."""
@@ -106,30 +103,30 @@ class UserCode:
         if b"\0" in source:
             raise ConfigError(key, f"{clipped(file, 400)} is not UTF-8 text. Save it as UTF-8.")
         label = self._label_for(path)
-        snapshot = self._snapshots[label]
-        snapshot.add(path)
-        reference = f"{label}/{path.relative_to(snapshot.root).as_posix()}:{name}"
+        project = self._projects[label]
+        project.add(path)
+        reference = f"{label}/{path.relative_to(project.root).as_posix()}:{name}"
         self.module(key, reference)
         return reference
 
     def _label_for(self, path: Path) -> str:
         root = root_holding(root_of(path, self.limits), self.shared_paths, self.limits)
-        for label, snapshot in self._snapshots.items():
-            imported = (snapshot.root / name for name in self.stored[label]["files"])
-            if snapshot.root == root or path in imported:
+        for label, project in self._projects.items():
+            imported = (project.root / name for name in self.stored[label]["files"])
+            if project.root == root or path in imported:
                 return label
         labels = (f"code{number}" if number > 1 else "code" for number in count(1))
         label = next(label for label in labels if label not in self.stored)
         trust.remember([trust.folder_claim(root)])
         self.stored[label] = new_folder(str(root))
-        self._snapshots[label] = self._snapshot(label)
+        self._projects[label] = self._open(label)
         return label
 
     def share(self, path: str) -> str:
         """Copy a file or a folder that the config's `files` lists. Return its path for storing."""
         if not (given := Path(path)).is_absolute():
             return path  # It is stored already.
-        label = next((label for label, each in self._snapshots.items() if each.root in given.parents), None)
+        label = next((label for label, each in self._projects.items() if each.root in given.parents), None)
         if label is None:
             rule = "List files or folders within the project of your own code, which reads them from there."
             raise ConfigError("files", f"{clipped(path, 400)} is not with the config's code. {rule}")
@@ -137,24 +134,24 @@ class UserCode:
         files = [each for each in (sorted(inner) if given.is_dir() else [given]) if each.is_file()]
         if not files:
             raise ConfigError("files", f"{clipped(path, 400)} is missing, or holds no file. {PATH_RULE}")
-        snapshot, folder = self._snapshots[label], self.stored[label]
-        files = [each for each in files if each.relative_to(snapshot.root).as_posix() not in folder["shared"]]
+        project, folder = self._projects[label], self.stored[label]
+        files = [each for each in files if each.relative_to(project.root).as_posix() not in folder["shared"]]
         size = sum(len(folder["data"][name]) for name in folder["shared"]) * 3 // 4
         if (size := size + sum(each.stat().st_size for each in files)) > MAX_SHARED_BYTES:
             problem = f"they take {size_text(size)}, and a policy holds {size_text(MAX_SHARED_BYTES)}."
             raise ConfigError("files", f"{problem} Hand larger data on by itself.")
         try:
             for file in files:
-                snapshot.share(file)
+                project.share(file)
         except OSError as error:
             raise ConfigError("files", f"cannot read {error.filename}: {error.strerror}.") from error
-        return f"{label}/{given.relative_to(snapshot.root).as_posix()}"
+        return f"{label}/{given.relative_to(project.root).as_posix()}"
 
     def note_named(self, texts: Collection[str]) -> None:
         """Keep a checksum of each file that one of `texts` names, since compiled code may read it."""
-        for snapshot in self._snapshots.values():
+        for project in self._projects.values():
             for text in texts:
-                snapshot.note_named(text)
+                project.note_named(text)
 
     def original(self, key: str, reference: str) -> str:
         """Return the absolute reference from which a stored one was adopted."""
@@ -163,8 +160,8 @@ class UserCode:
 
     def add_data_like(self, earlier: "UserCode") -> None:
         """Keep the data files that an earlier version of this code had met, as they are now."""
-        for label in self._snapshots.keys() & earlier.stored.keys():
-            self._snapshots[label].add_like(earlier.stored[label])
+        for label in self._projects.keys() & earlier.stored.keys():
+            self._projects[label].add_like(earlier.stored[label])
 
     def module(self, key: str, reference: str) -> tuple[ModuleType, str]:
         """Return the module that a stored reference names, and the name within it."""
@@ -172,12 +169,12 @@ class UserCode:
         label, _, filename = file.partition("/")
         if label not in self.stored or filename not in self.stored[label]["files"]:
             raise ConfigError(key, f"{file} is not among the code that was stored with the run.")
-        if label not in self._snapshots:
-            self._snapshots[label] = self._open(label)
+        if label not in self._projects:
+            self._projects[label] = self._open(label)
         if file not in self._modules:
-            snapshot = self._snapshots[label]
+            project = self._projects[label]
             with global_random.seeded(0):  # What a file draws as it is imported is the same in every process.
-                self._modules[file] = snapshot.importer.module(snapshot.root / filename)
+                self._modules[file] = project.importer.module(project.root / filename)
         return self._modules[file], name
 
     def load(self, key: str, reference: str) -> Any:
@@ -194,23 +191,20 @@ class UserCode:
 
     def neighbours(self, folder: Path) -> AbstractContextManager[None]:
         """Let a library import, by their plain names, the modules that a file in `folder` can import."""
-        holders = [each for each in self._snapshots.values() if folder.is_relative_to(each.root)]
+        holders = [each for each in self._projects.values() if folder.is_relative_to(each.root)]
         nearest = max(holders, key=lambda each: len(each.root.parts), default=None)
         return nearest.importer.plain_names() if nearest else nullcontext()
 
     def _open(self, label: str) -> Project:
-        stored = self.stored[label]
-        if edited := [str(path) for path, (_, now) in differing(stored).items() if now]:
+        # With a reference back to this object, the temporary folder would wait for a search for cycles.
+        project = Project(self.stored[label], partial(_change, self.stored[label], label, self._additions))
+        if project.edited:
             log.warning(
                 "Edited since the run stored it: %s. The edit is not used. "
                 "To use it, add --use-edits to `rl resume` or `rl eval`.",
-                trust.listed(edited),
+                listed(project.edited, 10),
             )
-        return self._snapshot(label)
-
-    def _snapshot(self, label: str) -> Project:
-        # With a reference back to this object, the temporary folder would wait for a search for cycles.
-        return Project(self.stored[label], partial(_change, self.stored[label], label, self._additions))
+        return project
 
 
 def _change(

@@ -47,7 +47,10 @@ class Project:
 
     def __init__(self, stored: StoredFolder, on_change: OnChange) -> None:
         self._stored, self._origin, self._on_change = stored, Path(stored["origin"]), on_change
-        needs_copies = stored.get("is_foreign") or differing(stored) or differing(stored, ["listings"])
+        originals = differing(stored)
+        self.edited = [path for path, (_, now) in originals.items() if now]
+        """The originals that are still there, and no longer equal their copies."""
+        needs_copies = stored.get("is_foreign") or originals or differing(stored, ["listings"])
         self._scratch = Scratch(stored) if needs_copies else None
         self.root = self._scratch.root if self._scratch else self._origin
         """The folder that runs."""
@@ -99,7 +102,7 @@ class Project:
             self._set("shared", name, True)
 
     def add_like(self, earlier: StoredFolder) -> None:
-        """Keep, as they are now, the files that an earlier snapshot of this folder had met."""
+        """Keep, as they are now, the files that an earlier version of this folder had met."""
         for name in earlier["data"].keys() - earlier["shared"].keys():
             if isfile(path := Path(earlier["origin"], name)) and not self._is_kept(path):
                 self._keep(path, can_copy=True)
@@ -292,7 +295,7 @@ def changed(path: Path, is_gone: bool) -> ChangedFileError:
 
 
 def _weakly(source: Callable[[Path], bytes]) -> Callable[[Path], bytes]:
-    """Let the modules ask a snapshot for their text, without keeping it alive."""
+    """Let the modules ask a project for their text, without keeping it alive."""
     method = weakref.WeakMethod(source)
     return lambda path: (method() or Path.read_bytes)(path)
 

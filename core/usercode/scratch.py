@@ -10,7 +10,10 @@ from os.path import abspath, isdir, isfile, lexists
 from pathlib import Path
 from tempfile import mkdtemp
 
-from .stored import StoredFolder, differing, write_copies
+from platformdirs import user_state_path
+
+from ..wording import listed
+from .stored import StoredFolder, checksum, differing, write_copies
 
 log = logging.getLogger(__name__)
 
@@ -94,21 +97,36 @@ def _files_in(top: Path) -> list[Path]:
 
 
 def _clear(top: Path, laid_out: dict[Path, int], home: Path | None, owner: int) -> None:
-    """Remove the folder, unless it holds a written file that cannot move to its place under `home`."""
+    """Move each written file to its place under `home`, or else to a spare one, and remove the folder."""
     if os.getpid() != owner:  # A simulator's forked worker ends before the run does.
         return
-    left = []
+    displaced, is_emptied = [], True
     for path in _files_in(top):
         if path.is_symlink() or path.stat().st_mtime_ns == laid_out.get(path):
             continue
-        if home is None or not _moved(path, home / path.relative_to(top)):
-            left.append(str(path))
-    if left:
+        target = home and home / path.relative_to(top)
+        if not (target and _moved(path, target)):
+            kept = next((spare for spare in _spare_places(path, target) if _moved(path, spare)), path)
+            displaced.append(kept)
+            is_emptied &= kept != path
+    if displaced:
         log.warning(
-            "The stored code wrote files that have no place in the project: %s.", ", ".join(left[:10])
+            "The stored code wrote files whose place is taken or gone. They are kept as %s.",
+            listed(displaced, 10),
         )
-    else:
+    if is_emptied:
         shutil.rmtree(top, ignore_errors=True)
+
+
+def _spare_places(path: Path, target: Path | None) -> list[Path]:
+    """Return where to keep a file that cannot become `target`: beside that, or in the user's state folder.
+
+    The places go by content, so that repeating a command piles up nothing. Beside its target the file has
+    another suffix, so that the project's code does not take it for one of its own.
+    """
+    content = str(checksum(path))[:8]
+    beside = [target.with_name(f"{target.name}.stored-code-{content}")] if target else []
+    return [*beside, user_state_path("rlrun", appauthor=False) / "outputs" / content / path.name]
 
 
 def _moved(path: Path, target: Path) -> bool:

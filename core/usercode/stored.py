@@ -3,7 +3,7 @@
 import hashlib
 import os
 from base64 import b64decode
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from os.path import isdir, isfile, normpath, relpath
@@ -73,6 +73,19 @@ def is_private(mode: int) -> bool:
     return not mode & 0o044
 
 
+def holds_private_files(folders: Mapping[str, StoredFolder]) -> bool:
+    """Whether a copy is of a file that only its owner may read. Whatever holds it is as private."""
+    return any(
+        is_private(mode) and _is_copied(folder, name)
+        for folder in folders.values()
+        for name, mode in folder["modes"].items()
+    )
+
+
+def _is_copied(stored: StoredFolder, name: str) -> bool:
+    return name in stored["files"] or name in stored["data"]
+
+
 def copy_of(stored: StoredFolder, name: str | None) -> bytes | None:
     if name in stored["files"]:
         return stored["files"][name].encode(errors="surrogateescape")
@@ -126,7 +139,7 @@ def portable(stored: StoredFolder) -> StoredFolder:
     found = new_folder("")
     found["files"], found["shared"], found["expected"] = stored["files"], shared, dict(stored["expected"])
     found["data"] = {name: stored["data"][name] for name in shared}
-    found["modes"] = {name: mode for name, mode in stored["modes"].items() if name in copies_in(found)}
+    found["modes"] = {name: mode for name, mode in stored["modes"].items() if _is_copied(found, name)}
     read = {origin / name: digest(b64decode(text)) for name, text in stored["data"].items()}
     read |= {Path(path): value for path, value in stored["checksums"].items()}
     for path, value in read.items():

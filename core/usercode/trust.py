@@ -17,12 +17,11 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from ..errors import InputError
-from ..wording import clipped
+from ..wording import listed
 from .stored import StoredFolder, copies_in, differing, relocate
 
 log = logging.getLogger(__name__)
 
-_MOST_NAMES = 10
 _is_given: ContextVar[bool] = ContextVar("trust", default=False)
 
 
@@ -89,14 +88,9 @@ def require(source: str | Path, claims: Mapping[str, str]) -> None:
         remember(claims)
     elif names := [*dict.fromkeys(claims[claim] for claim in unknown(claims))]:
         raise InputError(
-            f"{source} would run what you have not trained or trusted before: {listed(names)}. That can do "
-            "whatever a script can. If you trust its author, add --trust (trust=True in Python) once."
+            f"{source} would run what you have not trained or trusted before: {listed(names, 10)}. That can "
+            "do whatever a script can. If you trust its author, add --trust (trust=True in Python) once."
         )
-
-
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(clipped(name, 1000) for name in names[:_MOST_NAMES]) + more
 
 
 def folder_claim(folder: str | Path) -> str:

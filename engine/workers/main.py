@@ -3,6 +3,7 @@
 import logging
 import traceback
 from collections.abc import Iterable
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ...core.system.serving import Parent, divert_log, outlast_signals
 from ...core.system.workers import Message
 from ...core.usercode.code import UserCode
 from ..copies import Copies
-from .messages import named, rows_of
+from .messages import rows_of
 
 
 class _Server:
@@ -77,9 +78,9 @@ class _Server:
         self, function: str, section: str, config: str, code: Any, interface: Any, kwargs: dict[str, Any]
     ) -> Any:
         self.code = UserCode(code)
-        arguments = [named(section).model_validate(parse(config, "env")), self.code]
+        arguments = [resolve_name(section).model_validate(parse(config, "env")), self.code]
         arguments += [Interface.from_description(interface)] if interface else []
-        return named(function)(*arguments, **kwargs)
+        return resolve_name(function)(*arguments, **kwargs)
 
 
 def serve(parent: Parent) -> None:

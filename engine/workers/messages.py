@@ -1,6 +1,5 @@
 """How the messages of an environment's worker hold observations, functions and classes."""
 
-from importlib import import_module
 from typing import Any
 
 from ..copies import Copies
@@ -15,8 +14,3 @@ def rows_of(copies: Copies) -> list[list[memoryview]]:
 def name_of(definition: Any) -> str:
     """Return the name by which a worker finds one of rlrun's functions or classes."""
     return f"{definition.__module__}:{definition.__name__}"
-
-
-def named(name: str) -> Any:
-    module, _, definition = name.partition(":")
-    return getattr(import_module(module), definition)

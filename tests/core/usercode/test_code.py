@@ -12,11 +12,12 @@ import pytest
 
 import rlrun
 from rlrun.core.errors import ConfigError, InputError
-from rlrun.core.usercode import project as snapshot
+from rlrun.core.usercode import project as project_module
 from rlrun.core.usercode.code import UserCode
 from rlrun.core.usercode.edits import edited_files, require_same_data
 from rlrun.core.usercode.errors import call_with_kwargs, ran_user_code
 from rlrun.core.usercode.stored import fingerprints, new_folder
+from rlrun.core.usercode.trust import record_path
 
 MAIN = "import helper\ndef f():\n    return helper.VALUE\n"
 ALIVE = []
@@ -292,7 +293,7 @@ def test_data_travels_with_the_code(tmp_path, expression, fate, caplog):
     ids=["too large", "outside the folder", "from the working directory"],
 )
 def test_what_is_not_copied_is_found_and_its_change_is_refused(tmp_path, monkeypatch, name, path):
-    monkeypatch.setattr(snapshot, "MAX_DATA_BYTES", 3 if name.endswith("big.txt") else 9)
+    monkeypatch.setattr(project_module, "MAX_DATA_BYTES", 3 if name.endswith("big.txt") else 9)
     laid_out(tmp_path, {name: "1234", "project/main.py": ""})
     monkeypatch.chdir(tmp_path / "project")
     code = reader(tmp_path / "project", f"({path}).read_text()", {})
@@ -381,8 +382,23 @@ def test_what_the_stored_code_writes_beside_itself_stays(tmp_path):
     assert "subprocess" in (tmp_path / "out/new").read_text() and not scratch.exists()
 
 
+@pytest.mark.parametrize("place", ["taken", "gone"])
+def test_a_written_file_without_a_place_is_kept_once_and_not_as_a_temporary(
+    tmp_path, stranger, caplog, place
+):
+    stranger()
+    code = reader(project := tmp_path / "project", "((HERE / 'new.csv').write_text('stored'), HERE)", {})
+    laid_out(project, {"main.py": "# edited", "new.csv": "newer"})
+    if place == "gone":
+        shutil.rmtree(project)
+    assert not any(result(code)[1].exists() for _ in range(2))
+    (kept,) = project.glob("new.csv.*") if place == "taken" else record_path().parent.rglob("new.csv")
+    assert kept.read_text() == "stored" and str(kept) in caplog.text
+    assert place == "gone" or (project / "new.csv").read_text() == "newer"
+
+
 def test_past_the_most_copies_each_file_still_has_its_checksum(tmp_path, monkeypatch):
-    monkeypatch.setattr(snapshot, "MAX_DATA_FILES", 2)
+    monkeypatch.setattr(project_module, "MAX_DATA_FILES", 2)
     code = reader(tmp_path, "[(HERE / str(n)).read_text() for n in range(4)]", dict.fromkeys("0123", "a"))
     assert list(code.stored["code"]["data"]) == ["0", "1"]
     assert list(code.stored["code"]["checksums"]) == [str(tmp_path / name) for name in "23"]
