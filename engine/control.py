@@ -4,9 +4,10 @@ import logging
 from collections.abc import Generator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ..agents.learners.compiled.heads import atoms_of
 from ..agents.learners.compiled.support import SUPPORTED
 from ..agents.networks.images import looks_like_image
 from ..agents.units.units import learned
+from ..core.config.evaluation import blaming_eval_env, evaluated
 from ..core.config.fields import UserPart, with_value
 from ..core.config.network import ConvNetwork
 from ..core.config.schema import Config
@@ -27,6 +29,7 @@ from ..core.spaces.observations import Leaf, ObservationCodec
 from ..core.types import Metrics, Weights
 from ..core.usercode import global_random
 from ..core.usercode.code import UserCode
+from .evaluation.held_out import refuse_shared_state, require_metric, require_same_spaces
 from .evaluation.run_evaluator import RunEvaluator, Scored
 from .factory.agents import DqnFactory
 from .factory.cost import BYTES_PER_PARAMETER, Cost, dataset_memory, network_cost
@@ -60,6 +63,32 @@ class ControlKind(Kind):
             spaces = envs.spaces
         part = Leaf([], list(spaces.shape), spaces.dtype, spaces.scale)
         return Interface(spaces, ObservationCodec([part], holds_mask=False), first_action=0)
+
+    @cached_property
+    def evaluated(self) -> Self:
+        """This run on the task that its evaluations play, which has `eval.env` laid over `env`."""
+        if not self.config.eval.env:
+            return self
+        config, own = evaluated(self.config), self.spec.interface
+        with blaming_eval_env():
+            found = self.probe(config.env, self.code)
+        require_same_spaces(own, found)
+        interface = replace(
+            found,
+            spaces=own.spaces,
+            encoder=own.encoder,  # A task's bounds may follow its data, and inputs are scaled as in training.
+            learns_other_rewards=own.learns_other_rewards or found.learns_other_rewards,
+            shares_state=own.shares_state,
+        )
+        return type(self)(replace(self.spec, config=config, interface=interface))
+
+    def checked_for_evaluation(self) -> Self:
+        """Return `evaluated` for a stored run, unless that task or its data no longer suits the run."""
+        if self.config.eval.env:
+            self.spec.require_unchanged()
+        else:
+            self.check_environment()
+        return self.evaluated
 
     def make_envs(self, run: Path, count: int, training: bool, rendered: bool = False) -> Envs:
         """Make the environments of training or of evaluation. The config's stored paths are within `run`."""
@@ -153,6 +182,25 @@ class ControlKind(Kind):
         type(self)(spec).factory().augmentation()  # Building it refuses one that does not fit the task.
         return spec
 
+    def fit_evaluation(self, given: Config, planner: Planner) -> RunSpec:
+        spec, other = self.spec, self.evaluated
+        if other is not self:
+            with blaming_eval_env():
+                fitted = other.fit_to_task(given, planner).config.env.model_dump()
+            needed = {
+                key: fitted[key] for key, value in other.env.model_dump().items() if fitted[key] != value
+            }
+            spec = replace(spec, config=with_value(self.config, "eval.env", self.config.eval.env | needed))
+            other = type(self)(spec).evaluated if needed else other
+            is_apart = any(kind.footprint(measured=False).processes for kind in (self, other))
+            if not (is_apart or self.episodes_follow_seeds()):
+                refuse_shared_state(
+                    lambda: self.make_envs(Path(), 1, training=False),
+                    lambda: other.make_envs(Path(), 1, training=False),
+                )
+        require_metric(self.config.eval, other.survey)
+        return spec
+
     def rehearse(self, plan: Plan) -> Plan:
         self._rehearse_parts()
         spec, memory = plan.spec, dict(plan.memory)
@@ -212,14 +260,15 @@ class ControlKind(Kind):
     def build(
         self, run: Path, first_weights: Weights | None, stop: Event, host: Host
     ) -> Generator[LoopParts]:
-        config = self.config
+        config, scored = self.config, self.evaluated
         with (
             limit_threads(self.threads, self.may_run_torch(), self.may_run_blas()),
             ExitStack() as opened,
         ):
 
             def make(count: int, training: bool) -> Envs:
-                return opened.enter_context(closing(self.make_envs(run, count, training)))
+                kind = self if training else scored
+                return opened.enter_context(closing(kind.make_envs(run, count, training)))
 
             training_envs = None if config.train.offline else make(config.env.count, training=True)
             eval_envs = make(min(config.eval.count, config.eval.episodes), training=False)
@@ -227,7 +276,7 @@ class ControlKind(Kind):
             goals = opened.enter_context(self.goals()) if config.buffer.hindsight else None
             data = self.dataset() if config.buffer.dataset else None
             agent = agent_for(config, self.code, self.spaces, dqn, envs, goals, data)
-            evaluator = self.evaluator(run, eval_envs, config.eval.episodes, config.seed, Purpose.SELECT)
+            evaluator = scored.evaluator(run, eval_envs, config.eval.episodes, config.seed, Purpose.SELECT)
             for each in (envs, eval_envs):  # Their workers have been starting while the agent was built.
                 each.wait_until_ready()
             yield LoopParts(envs, agent, evaluator, dqn.q_function.network)

@@ -174,7 +174,9 @@ class Monitor:
 
     def _metrics_of(self, evaluation: EvalResult) -> Metrics:
         metrics = evaluation.metrics()
-        if self._reports_success:  # The task may say nothing of a failure.
+        if (
+            self._reports_success or self._config.eval.measure == SUCCESS
+        ):  # The task may say nothing of a failure.
             metrics.setdefault(f"eval/{SUCCESS}", 0.0)
         return metrics
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..agents.actor import Actor
+from ..core.config.yaml_text import dump
 from ..core.errors import InputError
 from ..core.protocols import Envs
 from ..core.seeds import Purpose
@@ -61,7 +62,9 @@ class Policy:
         """Play episodes that differ, whatever `seed` is, from those that chose the best policy."""
         check_episodes(episodes)
         with self._environments(min(episodes, self.config.eval.count)) as envs:
-            evaluator = self._kind.evaluator(self.path.parent.parent, envs, episodes, int(seed), Purpose.TEST)
+            evaluator = self._kind.evaluated.evaluator(
+                self.path.parent.parent, envs, episodes, int(seed), Purpose.TEST
+            )
             return evaluator(self._values)
 
     def play(self, envs: Envs, episodes: int, seed: int, purpose: Purpose = Purpose.TEST) -> Evaluation:
@@ -72,13 +75,16 @@ class Policy:
     def watch(self, episodes: int = 5, seed: int = 0) -> Evaluation:
         """Play the first episodes of `evaluate` one after another, and show them."""
         check_episodes(episodes)
-        self._kind.check_environment()
-        with closing(self._kind.shown_envs(self.path.parent.parent)) as envs:
-            return self.play(envs, episodes, seed)
+        kind = self._kind.checked_for_evaluation()
+        with closing(kind.shown_envs(self.path.parent.parent)) as envs, self._one_thread():
+            return self._evaluator(envs, episodes, seed)(self._values)
 
     def describe(self, evaluation: Evaluation) -> tuple[dict[str, Any], list[str]]:
         """Return what an evaluation found, as further JSON keys and as lines for people."""
-        return {}, [evaluation.describe(), *self._kind.describe(evaluation.summary)]
+        lines = [evaluation.describe(), *self._kind.describe(evaluation.summary)]
+        if not (layer := self.config.eval.env):
+            return {}, lines
+        return {"eval_env": layer}, [f"With eval.env: {dump(layer, inline=True).strip()}", *lines]
 
     def record(self, path: str | Path, seed: int = 0, *, force: bool = False) -> Evaluation:
         """Film the first episode of `evaluate`, into an .mp4, .webm or .gif file."""
@@ -89,15 +95,18 @@ class Policy:
             def film() -> None:
                 write(*envs.render(0))
 
-            evaluator = Evaluator(envs, self.config, 1, int(seed), Purpose.TEST, self._interface)
-            evaluation = evaluator(self._values, film)
+            evaluation = self._evaluator(envs, 1, seed)(self._values, film)
             film()
         return evaluation
 
+    def _evaluator(self, envs: Envs, episodes: int, seed: int) -> Evaluator:
+        kind = self._kind.evaluated
+        return Evaluator(envs, kind.config, episodes, int(seed), Purpose.TEST, kind.spec.interface)
+
     @contextmanager
     def _environments(self, count: int, rendered: bool = False) -> Generator[Envs]:
-        self._kind.check_environment()
-        envs = self._kind.make_envs(self.path.parent.parent, count, training=False, rendered=rendered)
+        kind = self._kind.checked_for_evaluation()
+        envs = kind.make_envs(self.path.parent.parent, count, training=False, rendered=rendered)
         with closing(envs), self._one_thread():
             yield envs
 

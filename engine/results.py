@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..core.config.train import RETURN
 from ..core.types import Metrics
 from .evaluation.diagnosis import Diagnosis
 from .evaluation.episodes import describe_cuts
@@ -30,6 +31,8 @@ class TrainResult:
     """How many episodes of the last evaluation were cut off before the task ended them."""
     diagnosis: Diagnosis | None = field(default=None, kw_only=True)
     """The likely cause, if the last policy is no better than random."""
+    metric: str = field(default=RETURN, kw_only=True)
+    """The measure that chose the best policy, as `retests` has it after `eval/`."""
 
     def describe(self) -> list[str]:
         """Return the result as lines for people, with the commands to try next."""
@@ -40,7 +43,14 @@ class TrainResult:
         return [
             f"Trained {self.steps:,} steps and {self.updates:,} updates in {self.train_seconds:.1f} s.",
             f"Evaluation return: {last:.6g} at the end{best}.",
+            *self._describe_metric(),
             *([describe_cuts(self.cut_episodes)] if self.cut_episodes else []),
             f"Score it on more episodes: rl eval {run}",
             f"See its curves:            tensorboard --logdir {run}",
         ]
+
+    def _describe_metric(self) -> list[str]:
+        last, best = (self.retests.get(name, {}).get(f"eval/{self.metric}") for name in ("last", "best"))
+        if self.metric == RETURN or last is None or best is None:
+            return []
+        return [f"Evaluation {self.metric}: {last:.6g} at the end, {best:.6g} for the best policy."]

@@ -5,11 +5,20 @@ from pathlib import Path
 
 from ..core.config.fields import Mark, TrainingOnly
 from ..core.config.keys import all_keys, marked_keys
-from ..core.config.loader import COMMAND_LINE, Overrides, flatten, given_values
+from ..core.config.loader import (
+    COMMAND_LINE,
+    ConfigLayer,
+    Overrides,
+    Sources,
+    flatten,
+    given_values,
+    override_layers,
+    stored_sources,
+)
 from ..core.errors import ConfigError
 from ..engine.kind import kind_of
 from ..engine.storage.policy_file import StoredPolicy
-from ..engine.storage.spec import RunSpec, adopted, stored_config
+from ..engine.storage.spec import RunSpec, adopted
 
 
 def under_conditions(stored: StoredPolicy, overrides: Overrides, use_edits: bool) -> StoredPolicy:
@@ -34,11 +43,19 @@ def _overridden(spec: RunSpec, overrides: Overrides) -> RunSpec:
         if key.partition(".")[0] not in ("env", "eval"):
             problem = "cannot change in an evaluation. Only the keys of env and eval can."
             raise ConfigError(key, problem, COMMAND_LINE)
+        if key == "eval.metric":
+            problem = "chose the best policy, and does not change an evaluation. env.info adds a measure."
+            raise ConfigError(key, problem, COMMAND_LINE)
         if key in hints:
             raise ConfigError(key, f"does not change an evaluation. {hints[key]}", COMMAND_LINE)
         if ".".join(key.split(".")[:2]) in ("env.kind", *marked_keys(Mark.INPUTS)):
             raise ConfigError(key, "cannot change, because the policy's inputs depend on it.", COMMAND_LINE)
-    config = stored_config(spec.describe(), COMMAND_LINE, overrides)
+    layers = override_layers(overrides)
+    if spec.config.eval.env:  # The run's validation task must not hide a test task that is given as `env`.
+        on_top = [{"eval": {"env": each.tree["env"]}} for each in layers if "env" in each.tree]
+        layers = [*(ConfigLayer(COMMAND_LINE, tree) for tree in on_top), *layers]
+    stored = stored_sources(spec.config_text, COMMAND_LINE)
+    config = Sources(stored.name, [*stored.layers, *layers]).validate()
     code = spec.code
     code.limits = [Path.cwd()]
     return replace(spec, config=adopted(config, code))

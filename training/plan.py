@@ -8,6 +8,7 @@ from ..core.config.schema import Config
 from ..core.errors import ConfigError
 from ..core.usercode import trust
 from ..core.usercode.code import UserCode
+from ..engine.control import ControlKind
 from ..engine.factory.callbacks import rehearse_callbacks
 from ..engine.factory.hardware import resolve
 from ..engine.idle import check_learning
@@ -38,6 +39,8 @@ def make_plan(sources: Sources) -> Plan:
 def _plan_of(spec: RunSpec, given: Config) -> Plan:
     """Fit a run to its task and then to this machine, and try its parts."""
     kind = kind_of(kind_of(spec).fit_to_task(given, make_plan))
+    if isinstance(kind, ControlKind):
+        kind = kind_of(kind.fit_evaluation(given, make_plan))
     opponent_files, memory, cost = kind.opponent_files(), kind.memory_needed(), kind.network_cost()
     resolved = resolve(kind.spec, cost)
     return kind_of(resolved).rehearse(Plan(resolved, memory, cost.parameters, None, opponent_files))

@@ -188,6 +188,9 @@ def _map_marked(tree: Any, mark: Mark, change: Callable[[str, str], str], key: s
     if isinstance(tree, dict) and mark is Mark.CODE and key in marked_keys(Mark.CONFIG):
         return type(tree)(_map_marked(tree, mark, lambda inner, text: change(f"{key}.{inner}", text), ""))
 
+    if key == "eval.env":  # Its keys are those of `env`.
+        return _map_marked(tree, mark, lambda inner, text: change(f"eval.{inner}", text), "env")
+
     def map_setting(place: str, setting: str, value: Any) -> Any:
         return _map_marked(value, mark, lambda _, text: change(place, text), setting)
 
@@ -304,9 +307,10 @@ def _anchored(source: str, tree: Tree, folder: Path, chain: list[Path]) -> Confi
     anchor = _Anchor(source, folder, chain, [])
     tree = _map_marked(tree, Mark.CODE, lambda _, text: as_file_reference(text, folder), "")
     tree = map_paths(map_code(tree, anchor.code), anchor.path)
-    if isinstance(env := tree.get("env"), dict):
-        for section in ENV_SECTIONS:  # Another layer may be the one that gives the kind.
-            section.anchor_paths(env, anchor)
+    for holder in (tree, tree.get("eval")):
+        if isinstance(holder, dict) and isinstance(env := holder.get("env"), dict):
+            for section in ENV_SECTIONS:  # Another layer may be the one that gives the kind.
+                section.anchor_paths(env, anchor)
     return ConfigLayer(source, tree, anchor.within)
 
 
@@ -322,7 +326,7 @@ def override_layers(overrides: Overrides) -> list[ConfigLayer]:
     ):
         nested = nest(parts, value)
         tree = merge(tree, nested, [])
-        if parts[-1] in _USERS_OWN and value is None:
+        if value is None and (parts[-1] in _USERS_OWN or parts == ["eval", "env"]):
             # A layer of its own, or a later `kwargs.name=1` would bring the inherited ones back.
             cleared = merge(cleared, nested, [])
     refuse_edition(tree, COMMAND_LINE)

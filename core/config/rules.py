@@ -9,6 +9,7 @@ from ..errors import ConfigError
 from ..types import smallest_capacity
 from .agent import DqnSection
 from .buffer import RolloutBuffer
+from .evaluation import complete_evaluation
 from .fields import Section, kind_name, with_value
 from .network import CustomNetwork, MlpNetwork
 from .parts import BoltzmannExploration, CqlLoss, GreedyBackup, IqnHead, MarginLoss, ScalarHead, SupportHead
@@ -35,7 +36,7 @@ def complete(config: Config, given: Collection[str]) -> Config:
     _check_restriction(config, "agent", config.agent)
     config.env.check(config)
     _check_buffer(config)
-    return config
+    return complete_evaluation(config)
 
 
 def folded_steps(config: Config) -> int:

@@ -5,12 +5,14 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, TypeAdapter
 
+from ..measures import SUCCESS, measure_name
 from .fields import (
     USER_CODE,
     AnyCase,
     Count,
     Flag,
     Fraction,
+    Kwargs,
     Mark,
     OnlyWith,
     PartList,
@@ -27,6 +29,9 @@ from .fields import (
 
 MAX_EPISODES = 1_000_000
 """The most episodes in one evaluation, all of whose results are held in memory."""
+RETURN = "return"
+BUILT_IN_MEASURES = (RETURN, "discounted_return", "length", SUCCESS)
+"""What `eval.metric` can name besides a key of the task's `info`."""
 
 
 def _threads(value: Any) -> Any:
@@ -41,6 +46,13 @@ def _device(value: Any) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"auto|cpu|mps|cuda(:[1-9]?[0-9])?", value.lower()):
         raise ValueError(f"must be auto, cpu, cuda, cuda:N or mps, not {shown(value)}.")
     return value.lower()
+
+
+def _metric(value: Any) -> str:
+    if not isinstance(value, str) or not (name := value.strip().removeprefix("-").removeprefix("eval/")):
+        raise ValueError(f"must name a measure, such as success_rate or -cost, not {shown(value)}.")
+    name = name.lower() if name.lower() in BUILT_IN_MEASURES else name
+    return f"-{name}" if value.strip().startswith("-") else name
 
 
 class CustomCallback(UserPart):
@@ -74,7 +86,7 @@ class Train(Section):
     keep_checkpoints: Annotated[Count, Mark.INCIDENTAL, Mark.MONITORING] = 2
     """How many states for resuming are kept."""
     stop_at: Annotated[Real | None, Mark.SETTING, Mark.MONITORING] = None
-    """Stop once an evaluation reaches this mean return."""
+    """Stop once an evaluation reaches this value of `eval.metric`, by default the mean return."""
     device: Annotated[str, BeforeValidator(_device), Mark.INCIDENTAL, Mark.CHANGEABLE] = "auto"
     """`cpu`, `cuda`, `cuda:N` or `mps`. `auto` takes a GPU, if there is one, for a large network."""
     threads: Annotated[int | Literal["auto"], BeforeValidator(_threads), Mark.INCIDENTAL, Mark.CHANGEABLE] = (
@@ -114,3 +126,23 @@ class Eval(Section):
     """Episodes are cut off at this length. `null` takes [the task's limit](evaluation.md#long-episodes)."""
     count: Annotated[Count, Field(le=4096), Mark.INCIDENTAL, Mark.MONITORING] = 10
     """How many episodes are played side by side, each in its own copy of the environment."""
+    env: Annotated[Kwargs, Mark.SCORING] = Field(default_factory=dict)
+    """Keys that are laid over `env` in every evaluation, for a [held-out task](evaluation.md#validation)."""
+    metric: Annotated[str, BeforeValidator(_metric), Mark.SETTING] = RETURN
+    """What chooses `best`: `success_rate`, `length` or a key of `info`. With `-` before it, lowest wins."""
+
+    @property
+    def measure(self) -> str:
+        """The name under which `metric` is reported."""
+        name = self.metric.removeprefix("-")
+        return name if name in BUILT_IN_MEASURES else measure_name(name)
+
+    @property
+    def tag(self) -> str:
+        """The name under which `metric` is logged."""
+        return f"eval/{self.measure}"
+
+    @property
+    def sign(self) -> int:
+        """-1 where a lower value of `metric` is better."""
+        return -1 if self.metric.startswith("-") else 1

@@ -155,6 +155,13 @@ def likely_cause(config: Config, logs: Logs, random_returns: list[float], update
             f"Its values diverged: it predicted {value:.3g}, where its returns allow about {possible:.3g} "
             "in size. Lower agent.lr or agent.gamma, or update the target network less often (agent.target)."
         )
+    quarter = len(returns) // 4
+    if config.eval.env and quarter > 1 and is_clearly_above(returns[-quarter:], returns[:quarter]):
+        return "overfitted", (
+            f"It learned its training task, whose returns rose from {fmean(returns[:quarter]):.4g} to "
+            f"{fmean(returns[-quarter:]):.4g}, and that does not carry over to eval.env. The run's `best` "
+            "policy may do better. Train on more varied data, or with a smaller agent.network."
+        )
     best = max(evaluations)
     chance, error = fmean(random_returns), pstdev(random_returns) / math.sqrt(config.eval.episodes)
     if best > chance + _BEST_ERRORS * error and evaluations[-1] < (best + chance) / 2:
@@ -162,7 +169,6 @@ def likely_cause(config: Config, logs: Logs, random_returns: list[float], update
             f"It did better earlier, with {best:.4g}, and the run's `best` policy keeps that. "
             "A lower agent.lr or a larger buffer.capacity makes such a collapse rarer."
         )
-    quarter = len(returns) // 4
     if quarter > 1 and is_clearly_above(returns[-quarter:], returns[-2 * quarter : -quarter]):
         return "still_improving", (
             f"It was still improving: the last quarter of the training episodes returned "

@@ -1,9 +1,10 @@
 """Scores a policy without training's exploration, on environments and seeds that training never sees."""
 
+import logging
 import math
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import fmean, stdev
 from typing import NamedTuple, Self
@@ -12,8 +13,10 @@ import numpy as np
 
 from ...agents.actor import Actor, Values
 from ...agents.exploration.base import greedy, random_action
+from ...core.config.fields import MAX_REAL
 from ...core.config.schedule import final
 from ...core.config.schema import Config
+from ...core.config.train import BUILT_IN_MEASURES, RETURN
 from ...core.errors import RunError
 from ...core.measures import SUCCESS, mean_measures
 from ...core.protocols import Envs
@@ -22,6 +25,8 @@ from ...core.spaces.interface import Interface
 from ...core.types import EpisodeStart, Metrics
 from ...core.wording import counted
 from .trace import EpisodeTrace
+
+log = logging.getLogger(__name__)
 
 DEFAULT_CUT = 10_000
 """The steps after which an episode is cut off, if neither `eval.max_steps` nor the task has a limit."""
@@ -51,6 +56,14 @@ class EvalEpisode(NamedTuple):
     """Whether the evaluation ended it before the task did."""
 
 
+class MetricValue(NamedTuple):
+    """What an evaluation found of an `eval.metric` other than the return."""
+
+    value: float | None
+    """The mean, or None if some episode did not report it. The rest would be the ones that went well."""
+    sign: int
+
+
 @dataclass(frozen=True)
 class Evaluation:
     episodes: list[EvalEpisode] = field(repr=False)
@@ -58,6 +71,7 @@ class Evaluation:
     """Further measures, such as `success_rate`, the means of `env.info` and Atari's `human_normalized`."""
     is_in_learned_units: bool = field(default=True, kw_only=True)
     """Whether the episodes paid the rewards that training learns, so that Q values estimate their returns."""
+    metric: MetricValue | None = field(default=None, kw_only=True)
 
     @property
     def returns(self) -> list[float]:
@@ -89,7 +103,9 @@ class Evaluation:
     @property
     def merit(self) -> float:
         """The score by which the best policy is selected."""
-        return self.summary.get("merit", self.mean_return)
+        if self.metric is None:
+            return self.summary.get("merit", self.mean_return)
+        return -MAX_REAL if self.metric.value is None else self.metric.sign * self.metric.value
 
     def beats(self, merit: float | None) -> bool:
         """Whether this policy replaces an earlier best one with that merit.
@@ -99,7 +115,7 @@ class Evaluation:
         return merit is None or self.merit >= merit
 
     def reaches(self, goal: float) -> bool:
-        return self.mean_return >= goal
+        return self.mean_return >= goal if self.metric is None else self.merit >= self.metric.sign * goal
 
     def discounted_range(self) -> tuple[float, float]:
         return min(each.lowest for each in self.episodes), max(each.highest for each in self.episodes)
@@ -165,6 +181,7 @@ class Evaluator:
         self._epsilon, self._memory = config.eval.epsilon, config.dqn.memory_size
         self._episodes, self._seed_of = episodes, partial(episode_seed, seed, purpose, 0)
         self._is_in_learned_units = not interface.learns_other_rewards
+        self._section, self._has_missed_metric = config.eval, False
         self.actions = envs.spaces.actions
         self.steps = 0
         """The environment steps of the running or the latest evaluation."""
@@ -230,11 +247,27 @@ class Evaluator:
         episodes = [played[number] for number in numbers]
         scores, lengths = [each.score for each in episodes], [each.length for each in episodes]
         reported = mean_measures([measures[number] for number in numbers])
-        return Evaluation(
+        evaluation = Evaluation(
             episodes,
             reported | envs.summarize(scores, lengths),
             is_in_learned_units=self._is_in_learned_units,
         )
+        if self._section.metric == RETURN:
+            return evaluation
+        value = self._metric_value(evaluation, list(measures.values()))
+        return replace(evaluation, metric=MetricValue(value, self._section.sign))
+
+    def _metric_value(self, evaluation: Evaluation, measures: list[Metrics]) -> float | None:
+        name, value = self._section.measure, evaluation.metrics().get(self._section.tag)
+        if value is not None and (name in BUILT_IN_MEASURES or all(name in each for each in measures)):
+            return value
+        if not self._has_missed_metric:
+            self._has_missed_metric = True
+            log.warning(
+                "eval.metric: an episode did not report %s, so its evaluation counts as the worst possible.",
+                "is_success" if name == SUCCESS else name,
+            )
+        return None
 
     def _explore(self, envs: Envs, chosen: list[int], running: dict[int, _Running]) -> None:
         actions, masks = envs.spaces.actions, envs.masks

@@ -1,12 +1,29 @@
-"""The record of one episode, which is played again to test whether episodes follow from their seeds."""
+"""Records of play, which is repeated to test whether episodes follow from their seeds."""
 
 from collections.abc import Callable
 from zlib import crc32
 
 import numpy as np
 
+from ...agents.exploration.base import random_action
 from ...core.protocols import Envs
 from ...core.types import EpisodeStart
+
+_CHECKED_STEPS, _CHECKED_EPISODES = 200, 3
+
+
+def play_checksum(envs: Envs, seed: int = 0) -> int:
+    """Return a checksum of what a single copy shows in a short random play that follows from `seed`."""
+    rng, checksum, steps = np.random.default_rng(seed), 0, 0
+    for episode in range(_CHECKED_EPISODES):
+        envs.reset(0, _CHECKED_EPISODES * seed + episode)
+        checksum, has_ended = crc32(envs.observations.tobytes(), checksum), False
+        while not has_ended and (steps := steps + 1) <= _CHECKED_STEPS:
+            mask = None if envs.masks is None else envs.masks[0]
+            step, _ = envs.step(np.array([random_action(envs.spaces.actions, mask, rng.random())]))
+            checksum = crc32(envs.observations.tobytes() + np.float64(envs.scores[0]).tobytes(), checksum)
+            has_ended = step.ends[0]
+    return checksum
 
 
 class EpisodeTrace:

@@ -132,7 +132,7 @@ class TwoPlayerKind(ControlKind):
         plies = self.env.eval_opening or MATCH_OPENING
         with (
             super().build(run, first_weights, stop, host) as parts,
-            closing(self.match_table(count, plies)) as table,
+            closing(self.evaluated.match_table(count, plies)) as table,
         ):
             network, random = parts.agent.q_function, self.built_in("", opponents.RANDOM)
             if isinstance(parts.envs, Pool):

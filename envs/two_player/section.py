@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field
 from ...core.config.buffer import EliteBuffer
 from ...core.config.env import Anchor, EnvSection, Sections
 from ...core.config.fields import Count, Mark, OnlyWith, TrainingOnly, Tree
+from ...core.config.train import RETURN
 from ...core.errors import ConfigError
 from . import opponents
 
@@ -17,6 +18,8 @@ EvalOpponent = Annotated[str, AfterValidator(opponents.checked_for_evaluation), 
 
 _POOL_ADDITIONS = 40
 """How many times in a run the agent joins the pool, by default."""
+_RULES = {"kind", "id", "kwargs", "max_steps"}
+"""The keys that say which game is played, and so may differ in `eval.env`."""
 _WITH_POOL = OnlyWith("env.opponent", opponents.POOL)
 
 
@@ -56,6 +59,11 @@ class TwoPlayerEnv(EnvSection):
         if self.steps_are_plies(config) and isinstance(config.buffer, EliteBuffer):
             problem = "elite ranks episodes by return, but in self-play each game is both won and lost."
             raise ConfigError("buffer.kind", f"{problem} Use another sampler, or a fixed env.opponent.")
+        if config.eval.metric != RETURN:
+            raise ConfigError("eval.metric", "the results of its games choose a player's best. Remove it.")
+        for key in sorted(config.eval.env.keys() - _RULES):
+            remedy = "env.eval_opponent and env.eval_opening set how a game is evaluated."
+            raise ConfigError(f"eval.env.{key}", f"is no part of a game's rules. {remedy}")
 
     def opponent_paths(self) -> dict[str, str]:
         return {key: name for key in opponents.KEYS if opponents.is_path(name := getattr(self, key))}

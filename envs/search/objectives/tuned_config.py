@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from threading import Event
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ....core.config.fields import Tree, names_code, shown
 from ....core.config.loader import ConfigLayer, Sources, code_references, map_code, nest
 from ....core.config.migrations import EDITION, first_defaults
 from ....core.config.schema import Config
+from ....core.config.train import Eval
 from ....core.errors import ConfigError, CutOff, InputError, Interrupted, RunError
 from ....core.seeds import generator
 from ....core.types import Metrics
@@ -159,7 +160,7 @@ def objective_of(
 
 @dataclass(frozen=True)
 class _TunedConfig:
-    """Trains a trial, and scores its last policy. All trials get the same seeds, so luck favours none."""
+    """Trains a trial, and scores its last policy by `eval.metric`. All trials get the same seeds."""
 
     config: SearchEnv
     code: UserCode
@@ -171,7 +172,7 @@ class _TunedConfig:
     """The most threads that a trial may take."""
 
     def __call__(self, params: Params, report: Report) -> float:
-        sources, returns = tuned_sources(self.config, params, self.code), []
+        sources, scores = tuned_sources(self.config, params, self.code), []
         given = _validated(sources)
         changes: Tree = {"train": {"checkpoint_every": None}}
         if given.train.stop_at is None and not given.train.callbacks:  # Else evaluations can end the run.
@@ -181,20 +182,20 @@ class _TunedConfig:
         if self.threads and given.train.threads == "auto":
             wanted = int(self.host.plan(sources).spec.config.train.threads)
             changes["train"]["threads"] = min(wanted, self.threads)
-        reporter = _Reporter(lambda latest: report(fmean([*returns, latest])))
+        reporter = _Reporter(given.eval, lambda latest: report(fmean([*scores, latest])))
         for offset in range(self.config.objective.seeds):
             changes["seed"] = (given.seed if self.seed is None else self.seed) + offset
-            returns.append(
+            scores.append(
                 self._train(
                     replace(sources, layers=[*sources.layers, ConfigLayer("a trial", changes)]), reporter
                 )
             )
-        return fmean(returns)
+        return fmean(scores)
 
-    def _train(self, sources: Sources, callback: object) -> float:
+    def _train(self, sources: Sources, reporter: "_Reporter") -> float:
         with TemporaryDirectory(prefix="rlrun-trial-") as folder:
             try:
-                return cast(float, self.host.train(sources, folder, self.stop, callback).final_return)
+                return reporter.score(self.host.train(sources, folder, self.stop, reporter).retests["last"])
             except Interrupted:
                 raise CutOff from None
             except RunError as error:  # Its other lines point into the folder.
@@ -203,12 +204,19 @@ class _TunedConfig:
 
 @dataclass(frozen=True)
 class _Reporter:
-    """A callback that reports each evaluation's return."""
+    """A callback that reports each evaluation's score."""
 
+    section: Eval
     report: Callable[[float], None]
 
     def on_evaluation(self, run: object, metrics: Metrics) -> None:
-        self.report(metrics["eval/return"])
+        self.report(self.score(metrics))
+
+    def score(self, metrics: Metrics) -> float:
+        """Return an evaluation's `eval.metric`, with its sign, so that higher is better."""
+        if self.section.tag not in metrics:
+            raise RunError(f"no episode of its evaluation reported {self.section.measure}.")
+        return self.section.sign * metrics[self.section.tag]
 
 
 def hosted_objective(*arguments: Any, **keywords: Any) -> Objective:
