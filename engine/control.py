@@ -183,6 +183,7 @@ class ControlKind(Kind):
         return spec
 
     def fit_evaluation(self, given: Config, planner: Planner) -> RunSpec:
+        """Do as `fit_to_task` does for the task of `eval.env`, and refuse an `eval.metric` that it lacks."""
         spec, other = self.spec, self.evaluated
         if other is not self:
             with blaming_eval_env():

@@ -150,7 +150,9 @@ class Monitor:
         if isinstance(self._evaluator, Retests):
             # An evaluation at the planned end did not choose the last policy, nor the best if it is alone.
             unchosen = ["last", "best"] if is_first else ["last"]
-            counters.retests = dict.fromkeys(unchosen, metrics) if counters.steps >= train.steps else {}
+            # On recorded data, an evaluation also chooses how closely to follow that data.
+            is_unchosen = counters.steps >= train.steps and not self._config.env.IS_OFFLINE
+            counters.retests = dict.fromkeys(unchosen, metrics) if is_unchosen else {}
             counters.best_return = None
         counters.reached_goal |= train.stop_at is not None and evaluation.reaches(train.stop_at)
         self._write(counters.steps, counters.seconds, self._call("on_evaluation", metrics) | metrics)
@@ -174,9 +176,7 @@ class Monitor:
 
     def _metrics_of(self, evaluation: EvalResult) -> Metrics:
         metrics = evaluation.metrics()
-        if (
-            self._reports_success or self._config.eval.measure == SUCCESS
-        ):  # The task may say nothing of a failure.
+        if self._reports_success or self._config.eval.measure == SUCCESS:  # A failure may go unreported.
             metrics.setdefault(f"eval/{SUCCESS}", 0.0)
         return metrics
 

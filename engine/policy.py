@@ -26,6 +26,7 @@ class Policy:
 
     def __init__(self, stored: StoredPolicy) -> None:
         self.config, self.step, self.path = stored.spec.config, stored.step, stored.path
+        self.spec = stored.spec
         if not isinstance(kind := kind_of(stored.spec), ControlKind):
             raise InputError(
                 f"{self.path} is of {self.config.env.id}, and this needs a policy with discrete actions."

@@ -101,6 +101,8 @@ VALUES = {
     "train.stop_at": [-100, 1000],
     "train.device": ["auto", "cpu"],
     "train.threads": [1],
+    "eval.env": [{}, {"max_steps": 9}],
+    "eval.metric": ["return", "return", "-length"],
     "eval.max_steps": [1, 21, 30],
     "env.timeout": [600],
     **dict.fromkeys(("agent.hidden", "agent.network.hidden", "agent.network.stages"), ([], [5], [1, 7])),
@@ -164,7 +166,7 @@ class _Draw:
             key, sections = f"{prefix}.{name}".lstrip("."), sections_in(field.annotation)
             is_top = bool(sections) and not prefix
             chance = 1 if is_top or field.is_required() else share / (10 if key in self.unlikely else 1)
-            if name in ("kind", "env") or key in SET_BY_TASK or self.rng.random() >= chance:
+            if name == "kind" or key in ("env", *SET_BY_TASK) or self.rng.random() >= chance:
                 continue
             if sections and key not in VALUES:
                 inner = self.section(key, sections, share if is_top else 0.4)

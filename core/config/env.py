@@ -67,6 +67,8 @@ class EnvSection(Section):
     """The sections with a `RESTRICTION` that this kind takes."""
     OFFERS: ClassVar[tuple[str, ...]] = ()
     """Which of `agent.memory`, `buffer.hindsight` and `buffer.dataset` this kind takes."""
+    IS_OFFLINE: ClassVar[bool] = False
+    """Whether the kind is recorded data and no simulator, so that `train.offline` needs no data set."""
     LENGTH_KEY: ClassVar[str] = "train.steps"
     """The key with which a user sets the length of a run."""
     UNSTORED: ClassVar[tuple[str, ...]] = ()

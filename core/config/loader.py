@@ -263,7 +263,7 @@ def _layers(
 ) -> list[ConfigLayer]:
     """Return the layers of a tree and of all that it extends. `chain` is the files that led to it."""
     parent = tree.pop("extends", None)
-    layer = _anchored(source, tree, folder, chain)
+    layer = anchored(source, tree, folder, chain)
     if parent is None:
         return [layer]
     if not isinstance(parent, str):
@@ -302,7 +302,7 @@ class _Anchor:
         return WholeConfig(Sources("", [*bases, own]).given()) if bases else own.tree
 
 
-def _anchored(source: str, tree: Tree, folder: Path, chain: list[Path]) -> ConfigLayer:
+def anchored(source: str, tree: Tree, folder: Path, chain: list[Path]) -> ConfigLayer:
     """Make a layer of `tree`, with all its paths absolute."""
     anchor = _Anchor(source, folder, chain, [])
     tree = _map_marked(tree, Mark.CODE, lambda _, text: as_file_reference(text, folder), "")
@@ -332,7 +332,7 @@ def override_layers(overrides: Overrides) -> list[ConfigLayer]:
     refuse_edition(tree, COMMAND_LINE)
     if "extends" in tree:
         raise ConfigError("extends", "works in a file only. Give that config as CONFIG.", COMMAND_LINE)
-    return [_anchored(COMMAND_LINE, layer, Path(), []) for layer in (cleared, tree) if layer]
+    return [anchored(COMMAND_LINE, layer, Path(), []) for layer in (cleared, tree) if layer]
 
 
 def given_values(overrides: Overrides) -> dict[str, Any]:

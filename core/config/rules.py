@@ -134,7 +134,7 @@ def _complete_sampling(config: Config, given: Collection[str]) -> Config:
             config = with_value(config, "agent.losses", [CqlLoss() if config.train.offline else MarginLoss()])
         if config.train.offline and isinstance(config.dqn.head, ScalarHead):
             defaults["agent.head.loss"] = "huber"  # Large squared errors would drown the CQL term.
-    elif config.train.offline:
+    elif config.train.offline and not config.env.IS_OFFLINE:
         raise ConfigError("train.offline", "needs recorded episodes. Give their folder as buffer.dataset.")
     elif any(isinstance(loss, MarginLoss) for loss in getattr(config.agent, "losses", ())):
         raise ConfigError("agent.losses", "margin needs demonstrations. Give their folder as buffer.dataset.")

@@ -29,7 +29,7 @@ def _spaces(interface: Interface) -> dict[str, Any]:
     first, count = interface.first_action, interface.spaces.actions
     return {
         "observations": [
-            f"{'.'.join(map(str, path))} {f'Discrete{sizes} from {starts}' if sizes else dtype} {shape}".strip()
+            (*path, f"{sizes} values from {starts}" if sizes else dtype, shape)
             for path, shape, sizes, starts, dtype in interface.encoder.layout()
         ],
         "actions": interface.joint.layout if interface.joint else f"{first} to {first + count - 1}",

@@ -39,7 +39,7 @@ class SearchPolicy:
         if not findings or findings["best_params"] is None:
             raise InputError(f"{self.path} is of a search in which no trial has a score yet.")
         self.best_score: float = findings["best_score"]
-        self._spec = stored.spec
+        self.spec = stored.spec
         self._env, self._code, self._space = env, stored.spec.code, Space(env.space)
         self._best, self.best_params = self._space.encode(findings["best_params"])
         categories = self._space.categories
@@ -84,7 +84,7 @@ class SearchPolicy:
     def evaluate(self, episodes: int = 1, seed: int = 0) -> Evaluation:
         """Call the objective with the best parameters. A config trains on seeds that did not select them."""
         check_episodes(episodes)
-        self._spec.require_unchanged()
+        self.spec.require_unchanged()
         import_code(self._env, self._code)
         played = []
         seeds = [episode_seed(int(seed), Purpose.TEST, 0, number) for number in range(episodes)]

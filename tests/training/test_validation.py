@@ -50,7 +50,7 @@ def test_on_a_task_that_overfits_best_is_the_best_of_validation(study, tmp_path)
     validation = curve(study.run_dir, "eval/return")
     assert study.best_step == latest_best(validation) < study.steps
     assert by_hand(best, start=40, end=240) == max(validation.values()) > by_hand(last, start=40, end=240)
-    assert by_hand(best, start=0, end=40) < by_hand(last, start=0, end=40)
+    assert by_hand(last, start=0, end=40) == 40  # It knows its training period by heart.
     plain = train(STUDY, ["eval.env=null"], tmp_path / "plain")
     assert plain.best_step > study.best_step
     assert curve(plain.run_dir, "episode/return") == curve(study.run_dir, "episode/return")
@@ -165,6 +165,7 @@ def test_the_defaults_of_a_kind_hold_in_its_task_of_evaluation():
     assert (config.env.sticky_actions, config.env.mode) == (0.25, 1)
 
 
+@pytest.mark.slow
 def test_a_search_scores_a_trial_by_its_metric_on_validation(tmp_path):
     tuned = STUDY | {"train": {"steps": 20}, "eval": STUDY["eval"] | {"metric": "-length"}}
     env = {"kind": "search", "objective": {"config": tuned}, "trials": 2}
