@@ -1,7 +1,7 @@
 """The one place where `auto` is settled: the learner, device, threads and precision on this machine."""
 
 import logging
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import NewType
 
@@ -55,6 +55,15 @@ def resolve(spec: RunSpec, cost: Cost) -> ResolvedSpec:
         reason = f"a {config.env.kind} has no other"
     same = {each.name: getattr(spec, each.name) for each in fields(RunSpec) if each.name != "config"}
     return ResolvedSpec(ResolvedConfig(config), **same, backend_reason=reason)
+
+
+def with_able_learner(spec: RunSpec) -> RunSpec:
+    """Move a stored run to the torch learner if it has come to need it. That one loads either's state."""
+    config = spec.config
+    needs_torch = config.train.device not in ("cpu", "auto") or config.train.precision == "bfloat16"
+    if config.agent.backend == "compiled" and needs_torch:
+        return replace(spec, config=with_value(config, "agent.backend", "torch"))
+    return spec
 
 
 def _resolved_dqn(config: Config, spaces: Spaces, cost: Cost, code: UserCode) -> tuple[Config, str]:

@@ -24,6 +24,11 @@ def why_not_compiled(agent: DqnSection, spaces: Spaces | None = None) -> str | N
     return _obstacle(agent, "agent")
 
 
+def has_kernels(agent: DqnSection) -> bool:
+    """Whether the head, the backup and the losses are all kernels, so that none of them runs in torch."""
+    return type(agent.head) in SUPPORTED and type(agent.backup) in SUPPORTED and not agent.losses
+
+
 def _obstacle(section: Section, prefix: str) -> str | None:
     fields = type(section).model_fields
     if "kind" in fields and type(section) not in SUPPORTED:
