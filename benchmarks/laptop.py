@@ -9,9 +9,9 @@ from trials import in_processes, parser, trial
 
 from rlrun.envs.atari.game import rom_name
 from rlrun.envs.atari.scores import human_normalized
+from rlrun.experiments.suites import published_agents
 
-ORIGINAL_DQN = {"Asterix": 17, "Breakout": 10, "Freeway": 50, "Seaquest": 20, "SpaceInvaders": 44}
-"""Read from the plots of Young and Tian 2019, at five million steps."""
+ORIGINAL_DQN = published_agents("minatar")[0].scores
 ATARI_GAMES = ("Pong", "Boxing", "Breakout", "Freeway", "RoadRunner")
 BUDGETS = {"minatar": ("minatar", 150_000), "atari-fast": ("pong", 100_000)}
 """A preset may take as long as Stable-Baselines3 does for these steps of a work in `speed.py`."""

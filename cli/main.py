@@ -20,6 +20,7 @@ from .commands.presets import presets
 from .commands.resume import resume
 from .commands.runs import runs
 from .commands.schema import schema
+from .commands.suites import suites
 from .commands.sweep import sweep
 from .commands.train import train
 from .flags import CommandWithHints
@@ -64,6 +65,7 @@ for function in (
     arena,
     check,
     presets,
+    suites,
     schema,
 ):
     app.command("eval" if function is evaluate else None, cls=CommandWithHints)(function)

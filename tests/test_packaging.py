@@ -14,7 +14,7 @@ def test_the_wheel_holds_every_source_module_and_preset_and_nothing_else(tmp_pat
     files = [path.relative_to(source) for path in [*source.rglob("*.py"), *source.glob("configs/**/*.yaml")]]
     expected = {f"rlrun/{path.as_posix()}" for path in files if path.parts[0] not in NOT_INSTALLED}
     assert {"rlrun/__init__.py", "rlrun/cli/main.py"} <= expected
-    assert any(name.endswith(".yaml") for name in expected)
+    assert {"rlrun/configs/suites/classic.yaml", "rlrun/configs/suites/published/classic.yaml"} <= expected
 
     command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source]
     subprocess.run(command, check=True, cwd=tmp_path)

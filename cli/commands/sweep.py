@@ -30,6 +30,12 @@ def sweep(
         int | None,
         typer.Option(metavar="N", help="Runs of each config, counting up from its seed. The default is 1."),
     ] = None,
+    tasks: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE|SUITE", help="Train each config on these named tasks. `rl suites` lists ours."
+        ),
+    ] = None,
     ablate: Annotated[
         bool, typer.Option("--ablate", help="Take the first values as the base, and try each other alone.")
     ] = False,
@@ -46,7 +52,15 @@ def sweep(
 
         with watching(output, is_sweep=True) as hooks:
             result = experiments.sweep(
-                config, grid or [], out, seeds=seeds, ablate=ablate, jobs=jobs, cluster=cluster, **hooks
+                config,
+                grid or [],
+                out,
+                seeds=seeds,
+                tasks=tasks,
+                ablate=ablate,
+                jobs=jobs,
+                cluster=cluster,
+                **hooks,
             )
         report_sweep(output, result, debug)
     if result.failed:

@@ -10,6 +10,7 @@ from ...core.config import yaml_text
 from ...core.config.fields import Mark
 from ...core.config.keys import marked_keys
 from ...core.config.loader import COMMAND_LINE, Overrides, given_values
+from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
 from ...engine.idle import refuse_frozen_rate
 from ...engine.kind import kind_class
@@ -43,7 +44,8 @@ def with_overrides(before: Manifest, overrides: Overrides, folder: Path) -> Mani
     given = given_values(overrides)
     if not given:
         return before
-    _check_keys(before, list(given))
+    for point in before.points:  # Tasks may be of different kinds, which allow different changes.
+        _check_keys(before.config(point), point, list(given))
     learning = {key: _text(value) for key, value in given.items() if _is_within(key, RETUNABLE)}
     others = {key: _text(value) for key, value in given.items() if key not in learning}
     after, furthest = replace(before, changes=before.changes | others), 0
@@ -73,15 +75,14 @@ def override_finished_run(manifest: Manifest, job: Job) -> None:
         override_stored_config(job, as_overrides(values))
 
 
-def _check_keys(manifest: Manifest, keys: Sequence[str]) -> None:
-    config = manifest.config(first := manifest.points[0])
+def _check_keys(config: Config, point: Point, keys: Sequence[str]) -> None:
     for key in keys:
         if not can_change(config, key):
             changeable = ", ".join(changeable_keys(config))
             raise ConfigError(
                 key, f"cannot change when a sweep resumes. These can: {changeable}.", COMMAND_LINE
             )
-        if _is_within(key, list(first.values)) or any(_is_within(varied, [key]) for varied in first.values):
+        if _is_within(key, list(point.values)) or any(_is_within(varied, [key]) for varied in point.values):
             problem = "is varied by this sweep, so it cannot have one value. Resume the runs one by one."
             raise ConfigError(key, problem, COMMAND_LINE)
 

@@ -24,8 +24,9 @@ from .folder import MANIFEST, Manifest, SweepFolder, is_sweep
 from .grid import Grid, as_overrides
 from .job import is_done, jobs_of
 from .messages import JobOutcome
-from .plan import job_count, plan_sweep
+from .plan import check_jobs, job_count, plan_sweep
 from .results import Entry, Scoreboard, SweepInterrupted, SweepProgress, SweepResult
+from .tasks import TaskFile
 from .workers import run_jobs
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ def sweep(
     out: str | Path | None = None,
     *,
     seeds: int | None = None,
+    tasks: str | Path | None = None,
     ablate: bool = False,
     jobs: int | None = None,
     cluster: str | None = None,
@@ -48,14 +50,16 @@ def sweep(
 ) -> SweepResult:
     """Train each combination of a grid such as ["agent.lr=1e-3,3e-4"], with `seeds` seeds each.
 
-    With `ablate`, the first values are the base, and each other value is tried alone. The runs go into `out`,
+    `tasks` is a file of named tasks or a suite's name, and each combination then trains on each task. With
+    `ablate`, the first values are the base, and each other value is tried alone. The runs go into `out`,
     which must be new or empty, `jobs` at a time or else on the Dask scheduler at `cluster`. A run that fails
     is named in the result. Setting `stop` makes the runs save checkpoints, and raises `Interrupted`.
     """
     stop = stop or Event()
     _check_jobs(jobs, cluster)
     with chdir(Path()), trusting(trust):  # The user's code may change the working directory.
-        plan = plan_sweep(config, Grid.parse(grid, seeds, ablate), jobs, cluster is not None, stop)
+        task_file = None if tasks is None else TaskFile.read(tasks)
+        plan = plan_sweep(config, Grid.parse(grid, seeds, ablate), jobs, cluster is not None, stop, task_file)
     with (
         _connected(cluster, Path("runs" if out is None else out), stop) as dask,
         SweepFolder.claimed(out, plan.name) as folder,
@@ -132,8 +136,7 @@ def _warn_of_edits(manifest: Manifest) -> None:
 def _check_jobs(jobs: int | None, cluster: str | None) -> None:
     if jobs is not None and cluster is not None:
         raise InputError("give --jobs or --cluster, not both. A cluster runs one job in each worker thread.")
-    if jobs is not None and (type(jobs) is not int or jobs < 1):
-        raise InputError(f"--jobs must be a whole number of at least 1, not {jobs!r}.")
+    check_jobs(jobs)
 
 
 def _connected(address: str | None, out: Path, stop: Event) -> AbstractContextManager[Executor | None]:

@@ -15,9 +15,11 @@ from ...core.usercode.code import UserCode
 from ...engine.storage import files as storage
 from ...engine.storage.folder import RunFolder
 from ...engine.storage.spec import stored_config
-from .grid import Values, as_overrides
+from .grid import TASK, Values, as_overrides
+from .tasks import NamedTask
 
 MANIFEST = "sweep.json"
+_TASKS = "tasks.json"
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,11 @@ class Manifest:
     seeds: list[int]
     changes: Values
     """The overrides of every resume so far, but for those that the points keep as stages."""
+    tasks: dict[str, NamedTask] = field(default_factory=dict)
+    """The tasks by their names, if it was given any. They never change, and have a file of their own."""
+
+    def task(self, point: Point) -> NamedTask | None:
+        return self.tasks[point.values[TASK]] if self.tasks else None
 
     def config(self, point: Point, further: Values | None = None) -> Config:
         """Return a point's config as its runs end with it, and with any `further` overrides."""
@@ -103,11 +110,16 @@ class SweepFolder:
     def write(self, manifest: Manifest) -> None:
         codes = (UserCode.from_description(point.setup["code"]) for point in manifest.points)
         is_private = any(code.holds_private_files for code in codes)
-        storage.write_json(self.path / MANIFEST, "sweep", asdict(manifest), is_private)
+        content = asdict(manifest)
+        if tasks := content.pop("tasks"):
+            storage.write_json(self.path / _TASKS, "tasks", {"tasks": [*tasks.values()]})
+        storage.write_json(self.path / MANIFEST, "sweep", content, is_private)
 
     def read(self) -> Manifest:
         try:
             stored = storage.read_json(self.path / MANIFEST, "sweep")
+            has_tasks = TASK in stored["points"][0]["values"]
+            tasks = storage.read_json(self.path / _TASKS, "tasks")["tasks"] if has_tasks else []
         except DamagedFileError as error:
             remedy = "Restore it from a copy. Each run that has started can still be resumed alone."
             raise DamagedFileError(f"{error} {remedy}") from error
@@ -117,4 +129,5 @@ class SweepFolder:
         ]
         if any(Path(point.name).name != point.name or point.name == ".." for point in points):
             raise InputError(f"{self.path / MANIFEST} names a folder outside the sweep.")
-        return Manifest(points, stored["seeds"], stored["changes"])
+        named = {task["name"]: NamedTask.from_description(task) for task in tasks}
+        return Manifest(points, stored["seeds"], stored["changes"], named)

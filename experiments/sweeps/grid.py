@@ -3,15 +3,17 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
 from operator import getitem
 from typing import Any
 
 from ...core.config import yaml_text
-from ...core.config.loader import COMMAND_LINE, Overrides, override_layers, parse_config
+from ...core.config.fields import Mark
+from ...core.config.keys import marked_keys
+from ...core.config.loader import COMMAND_LINE, Overrides, given_values, override_layers, parse_config
 from ...core.errors import ConfigError, InputError
 from ...core.wording import clipped
 
@@ -24,6 +26,8 @@ _QUOTED_OR_MARK = re.compile(r"""(?<![^\s\[{,:])(?:"(?:\\.|[^"\\])*"|'(?:''|[^']
 
 Values = dict[str, str]
 """The values of overrides as YAML text, by dotted key."""
+TASK = "task"
+"""Among a point's varied values, the name of its task. It is no override."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,30 @@ class Grid:
             names = _names(points)
         return cls(fixed, dict(zip(names, points, strict=True)), listed, seeds)
 
+    @property
+    def keys(self) -> list[str]:
+        """The dotted keys that any point overrides."""
+        given = (given_values(as_overrides(self.fixed | values)) for values in self.points.values())
+        return list(dict.fromkeys(key for values in given for key in values))
+
+    def on_tasks(self, tasks: Sequence[str]) -> "Grid":
+        """Return the grid with a point for each of its points on each task."""
+        check_size(len(self.points) * len(tasks), self.seeds)
+        varied = [given_values(as_overrides(values)) for values in self.points.values()]
+        for key in marked_keys(Mark.TASK):
+            if any(values.get(key) != varied[0].get(key) for values in varied):
+                problem = (
+                    "cannot vary beside --tasks, since it names a task too. Add those tasks to the file."
+                )
+                raise ConfigError(key, problem, COMMAND_LINE)
+        folders = dict(zip(tasks, _names([{TASK: task} for task in tasks]), strict=True))
+        points = {
+            f"{name},{folder}".lstrip(","): values | {TASK: task}
+            for name, values in self.points.items()
+            for task, folder in folders.items()
+        }
+        return replace(self, points=points)
+
 
 def as_overrides(values: Values) -> list[str]:
     return [f"{key}={value}" for key, value in values.items()]
@@ -71,7 +99,7 @@ def split_values(text: str) -> list[str]:
     return [*values, text[start:].strip()]
 
 
-def _as_text(key: str, value: Any) -> str:
+def as_text(key: str, value: Any) -> str:
     """Write a Python value as an override would give it."""
     tree = override_layers({key: value})[-1].tree
     return yaml_text.dump(reduce(getitem, key.split("."), tree), inline=True).strip()
@@ -79,13 +107,15 @@ def _as_text(key: str, value: Any) -> str:
 
 def _values_by_key(arguments: Overrides) -> dict[str, list[str]]:
     if isinstance(arguments, Mapping):  # A list is one value, such as the sizes of layers.
-        return {key: [_as_text(key, value)] for key, value in arguments.items()}
+        return {key: [as_text(key, value)] for key, value in arguments.items()}
     if isinstance(arguments, str):
         raise InputError(f"the grid must be a list, such as [{arguments!r}].")
     given: dict[str, list[str]] = {}
     for argument in map(str, arguments):
         key, equals, text = argument.partition("=")
         key, values, seen = key.strip(), split_values(text), set()
+        if key in (TASK, "tasks"):
+            raise ConfigError(key, "unknown key. Name the tasks with --tasks FILE.", COMMAND_LINE)
         if key in given:
             problem = "is given twice. Give its values once, with commas between them."
             raise ConfigError(key, problem, COMMAND_LINE)

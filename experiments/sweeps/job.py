@@ -7,7 +7,7 @@ import platform
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 from threading import Event
 
@@ -27,6 +27,7 @@ from ...engine.storage.status import config_and_seed
 from ...training import Progress, resume
 from .folder import MANIFEST, Manifest, Point
 from .grid import as_overrides
+from .tasks import NamedTask, write_task
 
 LOCK_SECONDS = 30.0
 """How long the process that last had a run may take to let go of it."""
@@ -48,6 +49,8 @@ class Job:
     """The overrides for the rest of the run."""
     trusted: list[str]
     """The claims of its code that the user trusts. A cluster's worker may not share the user's record."""
+    task: State | None
+    """The fields of its `NamedTask`, if it has one."""
 
     @property
     def folder(self) -> RunFolder:
@@ -94,8 +97,9 @@ def jobs_of(folder: Path, manifest: Manifest, point: Point) -> list[Job]:
     spec = RunSpec.from_description(point.setup, MANIFEST)
     claims = spec.claims(kind_class(spec.config).programs(spec.config))
     trusted = sorted({*claims} - {*trust.unknown(claims)})
+    task = asdict(named) if (named := manifest.task(point)) else None
     return [
-        Job(root, name, seed, point.setup, point.rivals, point.inputs, stages, overrides, trusted)
+        Job(root, name, seed, point.setup, point.rivals, point.inputs, stages, overrides, trusted, task)
         for seed, name in names.items()
     ]
 
@@ -137,6 +141,8 @@ def _create_run(job: Job) -> None:
     with folder.locked():
         if (folder.path / "config.yaml").exists():  # It is written after the record.
             raise RunError(f"{folder.path} has lost its record and its states. Delete it to repeat the run.")
+        if job.task:  # It comes first, so that no reader finds the run without it.
+            write_task(folder.path, NamedTask.from_description(job.task))
         files = {key: Path(job.sweep_dir, name) for key, name in job.opponents.items()}
         folder.write_record(copy_opponents(spec, files, folder.path), "running", {"steps": 0})
 

@@ -22,11 +22,12 @@ from ...core.errors import ConfigError, InputError
 from ...core.system.machine import cores, memory
 from ...core.wording import clipped
 from ...engine.factory.devices import planning_only
-from ...engine.kind import Plan
+from ...engine.kind import Plan, kind_class
 from ...training.plan import make_plan
 from .folder import Manifest, Point, copy_name
-from .grid import Grid, Values, as_overrides
+from .grid import TASK, Grid, Values, as_overrides
 from .inputs import given_paths, plan_copy
+from .tasks import TaskFile
 
 log = logging.getLogger(__name__)
 
@@ -42,14 +43,27 @@ class SweepPlan:
     """The files to copy into the sweep's folder, by their names there."""
 
 
-def plan_sweep(config: GivenConfig, grid: Grid, jobs: int | None, on_cluster: bool, stop: Event) -> SweepPlan:
+def plan_sweep(
+    config: GivenConfig,
+    grid: Grid,
+    jobs: int | None,
+    on_cluster: bool,
+    stop: Event,
+    tasks: TaskFile | None = None,
+) -> SweepPlan:
     """Check each point as `training.check` does. The quick checks of all points come before the slow ones."""
     base = load_sources(config)
+    named = tasks.named(grid.keys) if tasks else {}
+    grid = grid.on_tasks([*named]) if tasks else grid
     sources, given, plans = {}, {}, {}
     for name, values in grid.points.items():
         with _naming(values):
-            sources[name] = _overridden(base, grid.fixed | values)
+            on_task = replace(base, layers=[*base.layers, tasks.layers[values[TASK]]]) if tasks else base
+            overrides = {key: value for key, value in values.items() if key != TASK}
+            sources[name] = _overridden(on_task, grid.fixed | overrides)
             given[name] = sources[name].validate()
+            if tasks:
+                tasks.check_reference(values[TASK], kind_class(given[name]).task(given[name]).sign)
     _refuse_duplicates(grid, {name: config_text(config) for name, config in given.items()})
     seeds = _seeds(grid, next(iter(sources.values())))
     for name, values in grid.points.items():
@@ -69,7 +83,7 @@ def plan_sweep(config: GivenConfig, grid: Grid, jobs: int | None, on_cluster: bo
     if not on_cluster:
         asked = [config.train.threads for config in given.values()]
         needed = max(sum(plan.memory.values()) for plan in plans.values())
-        jobs = min(jobs or _jobs_that_fit(asked, needed), len(plans) * len(seeds))
+        jobs = min(jobs or jobs_that_fit(asked, needed), len(plans) * len(seeds))
         share = max(cores() // jobs, 1)
     files = {file: copy_name(file) for plan in plans.values() for file in plan.opponent_files.values()}
     points = [_point(name, grid.points[name], given[name], plans[name], share, files) for name in plans]
@@ -81,7 +95,7 @@ def plan_sweep(config: GivenConfig, grid: Grid, jobs: int | None, on_cluster: bo
     ]
     to_copy = {name: file for _, own in copies.values() for name, file in own.items()}
     to_copy |= {name: file for file, name in files.items()}
-    return SweepPlan(base.name, Manifest(points, seeds, {}), to_copy)
+    return SweepPlan(base.name, Manifest(points, seeds, {}, named), to_copy)
 
 
 def _without_bulk(plan: Plan) -> Plan:
@@ -89,17 +103,22 @@ def _without_bulk(plan: Plan) -> Plan:
     return replace(plan, spec=replace(plan.spec, checked_dataset=None), first_weights=None)
 
 
+def check_jobs(jobs: int | None) -> None:
+    if jobs is not None and (type(jobs) is not int or jobs < 1):
+        raise InputError(f"--jobs must be a whole number of at least 1, not {jobs!r}.")
+
+
 def job_count(manifest: Manifest, wanted: int | None, runs: int) -> int:
     """Return how many of the `runs` that are left train at once on this machine."""
     threads = [manifest.config(point).train.threads for point in manifest.points]
-    fitting = _jobs_that_fit(threads, max(point.memory_bytes for point in manifest.points))
+    fitting = jobs_that_fit(threads, max(point.memory_bytes for point in manifest.points))
     jobs = min(wanted or fitting, runs)
     if jobs > fitting:
         log.warning("--jobs is %s, but this machine has the cores and the memory for %s.", wanted, fitting)
     return jobs
 
 
-def _jobs_that_fit(threads: Sequence[int | str], memory_bytes: int) -> int:
+def jobs_that_fit(threads: Sequence[int | str], memory_bytes: int) -> int:
     most = max(1 if count == "auto" else int(count) for count in threads)
     return max(min(cores() // most, memory() // (memory_bytes + _PROCESS_BYTES)), 1)
 

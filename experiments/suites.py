@@ -1,0 +1,63 @@
+"""The scores that published agents have on the shipped suites, and how a run's protocol differs from theirs."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from ..core.config import yaml_text
+from ..core.config.fields import Mark
+from ..core.config.keys import marked_keys
+from ..core.config.loader import Sources, flatten, override_layers
+from ..core.config.presets import suite_paths
+from ..core.config.schema import Config
+from .sweeps.tasks import TaskFile
+
+
+@dataclass(frozen=True)
+class PublishedAgent:
+    suite: str
+    name: str
+    source: str
+    protocol: str
+    """What its scores measure, in a sentence."""
+    scores: dict[str, float]
+    """Its mean return by the task's name. It may lack some tasks."""
+    keys: dict[str, Any]
+    """Its protocol as overrides of the suite's. A mapping has a value for each task."""
+
+    def differences(self, task: str, config: Config) -> list[str]:
+        """Say in which keys a run's protocol differs: its length, and all that changes what a score means."""
+        keys = {key: value[task] if isinstance(value, dict) else value for key, value in self.keys.items()}
+        published = Sources(self.suite, [_suite(self.suite).layers[task], *override_layers(keys)]).validate()
+        theirs, ours = flatten(published.model_dump()), flatten(config.model_dump())
+        compared = ("train.steps", "env.frame_skip", *keys, *marked_keys(Mark.SCORING, type(config.env)))
+        starts = tuple(f"{key}." for key in compared)
+        values = {
+            key: (_shown(ours.get(key)), _shown(theirs.get(key)))
+            for key in ours | theirs
+            if f"{key}.".startswith(starts)
+        }
+        return [f"{key} is {own}, and was {other}" for key, (own, other) in values.items() if own != other]
+
+
+def published_agents(suite: str) -> list[PublishedAgent]:
+    """Return a suite's published agents. A suite that this release does not ship has none."""
+    if suite not in suite_paths():
+        return []
+    entries = yaml_text.read(suite_paths()[suite].parent / "published" / f"{suite}.yaml")
+    good = {task: scores[1] for task, scores in _suite(suite).references.items() if scores}
+    return [
+        PublishedAgent(suite, name, **entry | ({"scores": good} if entry["scores"] == "reference" else {}))
+        for name, entry in entries.items()
+    ]
+
+
+@cache
+def _suite(name: str) -> TaskFile:
+    return TaskFile.at(suite_paths()[name], name)
+
+
+def _shown(value: Any) -> str:
+    if type(value) in (int, float):
+        return f"{value:,.10g}"
+    return "unset" if value in (None, {}, []) else yaml_text.dump(value, inline=True).strip()
