@@ -3,6 +3,7 @@
 from .analysis.api import compare
 from .analysis.listing import ListedRun, list_runs
 from .analysis.summary import Comparison
+from .save_scores import RunScore, save_scores
 from .sweeps.api import resume_sweep, sweep
 from .sweeps.folder import is_sweep
 from .sweeps.results import SweepProgress, SweepResult, SweepRun
@@ -10,6 +11,7 @@ from .sweeps.results import SweepProgress, SweepResult, SweepRun
 __all__ = [
     "Comparison",
     "ListedRun",
+    "RunScore",
     "SweepProgress",
     "SweepResult",
     "SweepRun",
@@ -17,5 +19,6 @@ __all__ = [
     "is_sweep",
     "list_runs",
     "resume_sweep",
+    "save_scores",
     "sweep",
 ]

@@ -1,4 +1,4 @@
-"""The scores that published agents have on the shipped suites, and how a run's protocol differs from theirs."""
+"""Published agents' scores on the shipped suites, and how a run's protocol differs from theirs."""
 
 from dataclasses import dataclass
 from functools import cache

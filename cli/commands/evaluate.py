@@ -1,19 +1,28 @@
 """`rl eval`."""
 
+from dataclasses import asdict
+from os.path import isdir
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ...core.errors import InputError
-from ..options import Checkpoint, Debug, Depth, Force, Json, Stored, Trust, UseEdits, WhichPolicy
+from ...core.wording import counted
+from ..options import Checkpoint, Debug, Depth, Force, Json, Trust, UseEdits, WhichPolicy
 from ..reports import report_evaluation
-from ..terminal.output import command
+from ..terminal.output import Output, command, notify, shell_line
 from ..terminal.signals import interrupt_on_signal
+
+if TYPE_CHECKING:
+    from ...experiments import RunScore
 
 
 def evaluate(
-    run: Stored,
+    run: Annotated[
+        Path,
+        typer.Argument(metavar="RUN", help="A run folder or a policy file. With --save, folders of runs."),
+    ],
     checkpoint: WhichPolicy = Checkpoint.best,
     episodes: Annotated[
         int | None,
@@ -47,9 +56,47 @@ def evaluate(
     ] = None,
     render: Annotated[bool, typer.Option("--render", help="Show the episodes as they are played.")] = False,
     use_edits: UseEdits = False,
+    save: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Score every run below, and keep the result in each by this name."),
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", help="With --save: runs at a time. The default is one a core.")
+    ] = None,
 ) -> None:
     """Score a policy on episodes that did not select it."""
+    folders, overrides = _split(run, overrides or [])
+    if save is not None:
+        with command(json, debug, trust) as output, interrupt_on_signal():
+            from ...experiments import save_scores
+
+            for flag, is_given in {"--video": video, "--render": render, "--positions": positions}.items():
+                if is_given:
+                    raise InputError(f"{flag} is for one run at a time. Leave out either it or --save.")
+            results = save_scores(
+                folders,
+                save,
+                overrides,
+                checkpoint=checkpoint.value,
+                episodes=episodes,
+                seed=seed,
+                opponent=opponent,
+                opening=opening,
+                depth=depth,
+                jobs=jobs,
+                use_edits=use_edits,
+                force=force,
+            )
+            _report_saved(output, folders, save, results)
+        raise typer.Exit(1 if any(result.error for result in results) else 0)
+
     with command(json, debug, trust) as output, interrupt_on_signal():
+        if len(folders) > 1 or jobs is not None or _holds_other_runs(run):
+            raise InputError(
+                "to score several runs, add --save NAME. `rl compare --scores NAME` then compares them. "
+                "To score one run of a sweep, give its `seed=N` folder."
+            )
+
         from ...engine.storage.policy_file import check_episodes
         from ...training import Player, load_player, load_policy
         from ...training.policies import score
@@ -60,7 +107,7 @@ def evaluate(
             from ...engine.storage.video import check_video
 
             check_video(video, force)
-        accuracy, overrides = None, overrides or []
+        accuracy = None
         conditions = {"overrides": overrides, "use_edits": use_edits}
         if opponent is not None or opening is not None or depth or positions:
             policy = load_player(run, checkpoint.value, depth, opponent, opening, **conditions)
@@ -76,3 +123,37 @@ def evaluate(
             policy.record(video, seed, force=force)
         scores = score(policy, overrides, episodes, seed, render)
         report_evaluation(output, policy, scores, accuracy, seed, depth, video, overrides)
+
+
+def _split(first: Path, arguments: list[str]) -> tuple[list[Path], list[str]]:
+    """Tell further folders from overrides. A sweep's folders have `=` in their names too."""
+
+    def is_folder(text: str) -> bool:
+        return isdir(text) or "/" in text.partition("=")[0]  # noqa: PTH112 (never raises)
+
+    overrides = [text for text in arguments if not is_folder(text)]
+    return [first, *map(Path, filter(is_folder, arguments))], overrides
+
+
+def _holds_other_runs(folder: Path) -> bool:
+    from ...engine.storage.folder import RECORD, RunFolder
+
+    return isdir(folder) and not RunFolder(folder).is_run() and any(folder.rglob(RECORD))  # noqa: PTH112
+
+
+def _report_saved(output: Output, folders: list[Path], name: str, results: list["RunScore"]) -> None:
+    data = {"name": name, "runs": [asdict(result) for result in results]}
+    for run in data["runs"]:
+        del run["traceback"]
+    failed = [result for result in results if result.error]
+    lines = [f"Scored {len(results) - len(failed):,} of {counted(len(results), 'run')} as {name}."]
+    if len(failed) < len(results):
+        lines.append(f"Compare them:  {shell_line('rl', 'compare', *folders, '--scores', name)}")
+    if failed:
+        for trace in dict.fromkeys(result.traceback for result in failed if result.traceback):
+            notify(trace)
+        causes = [f"  {result.run_dir}: {result.error}".replace("\n", "\n    ") for result in failed]
+        message = "\n".join([f"{len(failed):,} of {len(results):,} runs could not be scored.", *causes])
+        notify(f"error: {message}")
+        data |= {"error": message, "exit_code": 1}
+    output.result(data, *lines)

@@ -71,9 +71,7 @@ class Grid:
         varied = [given_values(as_overrides(values)) for values in self.points.values()]
         for key in marked_keys(Mark.TASK):
             if any(values.get(key) != varied[0].get(key) for values in varied):
-                problem = (
-                    "cannot vary beside --tasks, since it names a task too. Add those tasks to the file."
-                )
+                problem = "cannot vary beside --tasks, since it names a task too. Add those to the file."
                 raise ConfigError(key, problem, COMMAND_LINE)
         folders = dict(zip(tasks, _names([{TASK: task} for task in tasks]), strict=True))
         points = {

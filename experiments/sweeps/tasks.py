@@ -12,8 +12,7 @@ import yaml
 from ...core.config import yaml_text
 from ...core.config.fields import Mark, Tree, shown
 from ...core.config.keys import marked_keys
-from ...core.config.loader import COMMAND_LINE, ConfigLayer, flatten
-from ...core.config.loader import _anchored as anchored
+from ...core.config.loader import COMMAND_LINE, ConfigLayer, anchored, flatten
 from ...core.config.presets import suite_paths
 from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
@@ -97,9 +96,7 @@ class TaskFile:
             if override is None:
                 keys.append(key)
             elif key in marked_keys(Mark.TASK) or (differs and key.startswith(("env.", "eval.env."))):
-                problem = (
-                    "tells the tasks apart, so their names would no longer fit. Change it in their file."
-                )
+                problem = "tells the tasks apart, so their names would not fit. Change it in their file."
                 raise ConfigError(override, problem, COMMAND_LINE)
         return {
             name: NamedTask(name, self.references[name], self.suite, keys, place)
@@ -143,9 +140,7 @@ def _checked_entry(name: str, entry: Any, source: str) -> Tree:
     """Return a task's keys. One that has none is the config as it stands."""
     entry, sections = {} if entry is None else entry, {*Config.model_fields, "extends"}
     if name in sections and not (isinstance(entry, dict) and entry.keys() <= {*sections, "reference"}):
-        problem = (
-            f"this is a config, not a file of tasks. Put each task's keys under a name, as in {_EXAMPLE}."
-        )
+        problem = f"this is a config, not a file of tasks. Put the keys under a name, as in {_EXAMPLE}."
         raise ConfigError(name, problem, source)
     if not isinstance(entry, dict):
         raise ConfigError(name, f"must hold a task's keys, as in {_EXAMPLE}, not {shown(entry)}.", source)

@@ -1,0 +1,224 @@
+"""`save_scores`: evaluates every run below some folders, in parallel, and keeps each result in its run."""
+
+import logging
+import shlex
+from collections.abc import Mapping, Sequence
+from concurrent.futures import as_completed
+from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+from ..core.config.loader import Overrides, override_layers
+from ..core.errors import DamagedFileError, InputError, RlrunError
+from ..core.system.executors import LocalExecutor, OnNews
+from ..core.system.serving import Parent, divert_log
+from ..core.system.workers import ShouldStop, Worker, WorkerDied, WorkerPool, close_workers
+from ..core.types import Metrics, State
+from ..core.usercode.errors import ran_user_code, users_traceback
+from ..core.usercode.trust import is_given, trusting
+from ..core.wording import counted
+from ..engine.storage.policy_file import check_checkpoint, check_episodes, policy_path
+from ..engine.storage.status import read_record
+from ..training import load_player, load_policy
+from ..training.policies import score
+from .analysis.find_runs import find_runs
+from .saved_scores import SavedScore, policy_checksum, read_saved, score_path, write_saved
+from .sweeps.grid import as_text
+from .sweeps.plan import check_jobs, jobs_that_fit
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RunScore:
+    run_dir: Path
+    step: int | None = None
+    """The step of the policy that was scored. It and the scores are None for a run with an `error`."""
+    mean_return: float | None = None
+    metrics: Metrics | None = None
+    error: str | None = None
+    traceback: str | None = None
+    """Where the error arose, if that was in the user's code or was not foreseen."""
+
+
+@dataclass(frozen=True)
+class _Request:
+    """How each run is to be scored."""
+
+    overrides: list[str]
+    checkpoint: str
+    episodes: int | None
+    seed: int
+    opponent: str | None
+    opening: int | None
+    depth: int
+    use_edits: bool
+
+    @property
+    def arguments(self) -> list[str]:
+        """The same as the arguments of `rl eval`, without those that have their default."""
+        defaults = {"checkpoint": "best", "episodes": None, "seed": 0, "opponent": None, "opening": None}
+        given = {name: vars(self)[name] for name in (*defaults, "depth")}
+        flags = [f"--{name}={value}" for name, value in given.items() if value != defaults.get(name, 0)]
+        return [*self.overrides, *flags, *(["--use-edits"] if self.use_edits else [])]
+
+
+def save_scores(
+    folders: str | Path | Sequence[str | Path],
+    name: str,
+    overrides: Overrides = (),
+    *,
+    checkpoint: str = "best",
+    episodes: int | None = None,
+    seed: int = 0,
+    opponent: str | None = None,
+    opening: int | None = None,
+    depth: int = 0,
+    jobs: int | None = None,
+    use_edits: bool = False,
+    trust: bool = False,
+    force: bool = False,
+) -> list[RunScore]:
+    """Evaluate each run in and below the folders, `jobs` at a time, and keep its result under `name`.
+
+    A result that was made in another way is replaced only with `force`. A run that fails has an `error`.
+    """
+    check_checkpoint(checkpoint)
+    check_jobs(jobs)
+    score_path(Path(), name)
+    override_layers(overrides)  # These two only so that they can refuse.
+    if episodes is not None:
+        check_episodes(episodes)
+    if isinstance(overrides, Mapping):
+        overrides = [f"{key}={as_text(key, value)}" for key, value in overrides.items()]
+    request = _Request([*overrides], checkpoint, episodes, int(seed), opponent, opening, depth, use_edits)
+    runs = _runs_with_a_policy([folders] if isinstance(folders, str | Path) else folders, checkpoint)
+    if not force:
+        _refuse_to_replace(runs, name, request)
+    at_once = min(jobs or jobs_that_fit(["auto"], 0), len(runs))
+    log.info("Scoring %s, %s at a time.", counted(len(runs), "run"), at_once)
+    answers = _score_all(runs, name, {"request": asdict(request), "trust": trust or is_given()}, at_once)
+    if all(answer.get("is_refusal") for answer in answers.values()):  # The command is at fault, and no run.
+        raise InputError(answers[runs[0]]["error"])
+    return [_result(run, answers[run]) for run in runs]
+
+
+def _runs_with_a_policy(folders: Sequence[str | Path], checkpoint: str) -> list[Path]:
+    """Return the runs to score. A finished one that has lost its policy is among them, so that it fails."""
+    found, runs = find_runs(map(Path, folders), log.warning), []
+    if found.empty or not found.runs:
+        where = (found.empty or folders or ["the list of folders"])[0]
+        raise InputError(f"{where} holds no runs. Give folders that `rl train` or `rl sweep` made.")
+    for run in found.runs:
+        with suppress(InputError):
+            if not policy_path(run, checkpoint).exists() and read_record(run)["status"] != "finished":
+                log.warning("Skipped %s, which has no %s policy yet.", run, checkpoint)
+                continue
+        runs.append(run)
+    if not runs:
+        raise InputError(f"no run has a {checkpoint} policy yet. `rl resume` continues a run or a sweep.")
+    return runs
+
+
+def _refuse_to_replace(runs: Sequence[Path], name: str, request: _Request) -> None:
+    for run in runs:
+        with suppress(DamagedFileError):
+            if (old := read_saved(run, name)) and sorted(old.arguments) != sorted(request.arguments):
+                raise InputError(
+                    f"{run} already keeps a score named {name}, which was made with "
+                    f"{shlex.join(old.arguments) or 'no further arguments'}. "
+                    "Give another name, or add --force (force=True in Python) to replace it."
+                )
+
+
+def _score_all(runs: Sequence[Path], name: str, order: State, at_once: int) -> dict[Path, State]:
+    """Return each run's answer. A score is saved as it arrives, so an interruption keeps those so far."""
+    answers, said = {}, set()
+
+    def warn_once(news: State) -> None:
+        if news["warning"] not in said:  # Every seed would repeat it.
+            said.add(news["warning"])
+            log.warning("%s", news["warning"])
+
+    with closing(LocalExecutor(at_once)) as executor:
+        futures = {executor.submit(partial(_ask, order | {"run": str(run)}), warn_once): run for run in runs}
+        for future in as_completed(futures):
+            run, answer = futures[future], future.result()
+            if "score" in answer:
+                try:
+                    write_saved(run, name, saved := SavedScore(**answer["score"]))
+                    log.info("%s: mean return %.6g.", run, saved.metrics["eval/return"])
+                except RlrunError as error:
+                    answer = {"error": str(error)}
+            answers[run] = answer
+    return answers
+
+
+def _result(run: Path, answer: State) -> RunScore:
+    if "score" not in answer:
+        return RunScore(run, error=answer["error"], traceback=answer.get("traceback"))
+    saved = SavedScore(**answer["score"])
+    return RunScore(run, saved.step, saved.metrics["eval/return"], saved.metrics)
+
+
+def _ask(order: State, pool: WorkerPool, on_news: OnNews, should_stop: ShouldStop) -> State:
+    """Have a worker score one run, and return its answer."""
+    try:
+        worker = pool.take(__name__) or Worker(__name__, {"VECLIB_MAXIMUM_THREADS": "1"})
+    except OSError as error:
+        return {"error": f"cannot start a process: {error.strerror}."}
+    with ExitStack() as retiring:
+        retiring.callback(close_workers, [worker])  # A failure may have left it unusable.
+        worker.send(order)
+        try:
+            while "warning" in (answer := worker.receive(should_stop=should_stop)[0]):
+                on_news(answer)
+        except WorkerDied as death:
+            return {"error": f"its process {death}."}
+        if "score" in answer or answer["is_refusal"]:
+            retiring.pop_all()
+            pool.put(worker, __name__)
+        return answer
+
+
+def serve(parent: Parent) -> None:
+    """Score one run after another, inside a worker."""
+    divert_log(logging.WARNING, lambda record: parent.send({"warning": record.getMessage()}))
+    for order in parent.orders():
+        try:
+            with trusting(order["trust"]):
+                answer = {"score": vars(_scored(Path(order["run"]), _Request(**order["request"])))}
+        except BaseException as error:  # An environment may call `sys.exit`.
+            is_expected = isinstance(error, RlrunError)
+            answer = {
+                "error": str(error) if is_expected else f"{type(error).__name__}: {error}",
+                "traceback": users_traceback(error) if ran_user_code(error) or not is_expected else None,
+                "is_refusal": isinstance(error, InputError),
+            }
+        parent.send(answer)
+
+
+def _scored(run: Path, request: _Request) -> SavedScore:
+    # It comes first, so that the score of a run that trains on meanwhile can only seem stale, never fresh.
+    checksum = policy_checksum(run, request.checkpoint)
+    conditions = {"overrides": request.overrides, "use_edits": request.use_edits}
+    if request.opponent is not None or request.opening is not None or request.depth:
+        match = request.depth, request.opponent, request.opening
+        policy = load_player(run, request.checkpoint, *match, **conditions)
+    else:
+        policy = load_policy(run, request.checkpoint, **conditions)
+    evaluation = score(policy, request.overrides, request.episodes, request.seed, render=False)
+    return SavedScore(
+        metrics={tag: float(value) for tag, value in evaluation.metrics().items()},
+        returns=[*map(float, evaluation.returns)],
+        checkpoint=request.checkpoint,
+        step=policy.step,
+        policy=checksum,
+        episodes=len(evaluation.episodes),
+        seed=request.seed,
+        depth=request.depth,
+        overrides=request.overrides,
+        arguments=request.arguments,
+        setup=policy.spec.describe(),
+    )
