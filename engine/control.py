@@ -14,7 +14,7 @@ import numpy as np
 from ..agents.actor import Values
 from ..agents.learners.compiled import matmul
 from ..agents.learners.compiled.heads import atoms_of
-from ..agents.learners.compiled.support import SUPPORTED
+from ..agents.learners.compiled.support import SUPPORTED, has_kernels
 from ..agents.networks.images import looks_like_image
 from ..agents.units.units import learned
 from ..core.config.evaluation import blaming_eval_env, evaluated
@@ -29,6 +29,7 @@ from ..core.spaces.observations import Leaf, ObservationCodec
 from ..core.types import Metrics, Weights
 from ..core.usercode import global_random
 from ..core.usercode.code import UserCode
+from ..core.usercode.given import is_given_id
 from .evaluation.held_out import refuse_shared_state, require_metric, require_same_spaces
 from .evaluation.run_evaluator import RunEvaluator, Scored
 from .factory.agents import DqnFactory
@@ -37,6 +38,7 @@ from .factory.experience import agent_for, check_dataset
 from .factory.rehearsal import rehearse_exploration
 from .factory.threads import limit_threads
 from .kind import Host, Kind, LoopParts, Plan, Planner
+from .lending import LentEnvs
 from .shown import ShownEnvs
 from .storage.init_from import first_weights
 from .storage.spec import RunSpec
@@ -90,6 +92,14 @@ class ControlKind(Kind):
             self.check_environment()
         return self.evaluated
 
+    @property
+    def has_one_copy(self) -> bool:
+        """Whether the task is a single object that a caller handed over, of which no copy can be made."""
+        return bool(self.code.given and self.code.given.is_object and is_given_id(self.env.id))
+
+    def evaluation_copies(self, episodes: int) -> int:
+        return 1 if self.has_one_copy else min(self.config.eval.count, episodes)
+
     def make_envs(self, run: Path, count: int, training: bool, rendered: bool = False) -> Envs:
         """Make the environments of training or of evaluation. The config's stored paths are within `run`."""
         return self.env.make_envs(count)
@@ -112,7 +122,8 @@ class ControlKind(Kind):
             with global_random.seeded(seed, with_torch=True):  # Making it must not reseed a run's own parts.
                 return self.make_envs(run, 1, training=False)
 
-        scored = Scored(self.config, self.spec.interface, self.episodes_follow_seeds(), new_copy, values_of)
+        needs_no_test = self.episodes_follow_seeds() or self.has_one_copy  # One copy plays them in turn.
+        scored = Scored(self.config, self.spec.interface, needs_no_test, new_copy, values_of)
         return RunEvaluator(envs, scored, episodes, seed, purpose)
 
     def constructor_seeds(self, count: int, training: bool) -> list[int]:
@@ -148,7 +159,7 @@ class ControlKind(Kind):
         return observation[key] if key and self.spaces.masked else None
 
     def may_run_torch(self) -> bool:
-        return self.config.agent.backend == "torch"
+        return self.config.agent.backend == "torch" or not has_kernels(self.config.dqn)
 
     def may_run_blas(self) -> bool:
         """Whether a product may be large enough for SciPy's BLAS, which is slow to import."""
@@ -194,7 +205,7 @@ class ControlKind(Kind):
             spec = replace(spec, config=with_value(self.config, "eval.env", self.config.eval.env | needed))
             other = type(self)(spec).evaluated if needed else other
             is_apart = any(kind.footprint(measured=False).processes for kind in (self, other))
-            if not (is_apart or self.episodes_follow_seeds()):
+            if not (is_apart or self.episodes_follow_seeds() or other.has_one_copy):
                 refuse_shared_state(
                     lambda: self.make_envs(Path(), 1, training=False),
                     lambda: other.make_envs(Path(), 1, training=False),
@@ -272,7 +283,9 @@ class ControlKind(Kind):
                 return opened.enter_context(closing(kind.make_envs(run, count, training)))
 
             training_envs = None if config.train.offline else make(config.env.count, training=True)
-            eval_envs = make(min(config.eval.count, config.eval.episodes), training=False)
+            if training_envs and scored.has_one_copy:
+                training_envs = LentEnvs(training_envs)
+            eval_envs = make(scored.evaluation_copies(config.eval.episodes), training=False)
             envs, dqn = training_envs or eval_envs, self.factory().algorithm(first_weights)
             goals = opened.enter_context(self.goals()) if config.buffer.hindsight else None
             data = self.dataset() if config.buffer.dataset else None

@@ -19,6 +19,7 @@ from ..core.protocols import Envs
 from ..core.types import Episode, Metrics, State
 from .callbacks import Callbacks
 from .evaluation.episodes import CUT_EPISODES
+from .lending import is_occupied, lending
 from .loop_state import Progress
 from .protocols import Checkpointed, EvalResult, Evaluate, Recorder, Retests
 from .stopwatch import LOGGING, Stopwatch
@@ -99,6 +100,8 @@ class Monitor:
         self._watch.lap(LOGGING)
         periods, steps = (self._config.eval.every, train.log_every, train.checkpoint_every), counters.steps
         due = [steps - steps % period + period for period in periods if period]
+        if self._is_due(self._config.eval.every, counters.evaluated_at):  # It waits for the episode's end.
+            due.append(steps + 1)
         return None if self._at_end() else min(train.steps, *due)
 
     def save_checkpoint(self) -> None:
@@ -117,7 +120,8 @@ class Monitor:
 
     def _evaluate_and_log(self) -> None:
         counters = self._loop.counters
-        if self._is_due(self._config.eval.every, counters.evaluated_at):
+        may_evaluate = self._at_end() or not is_occupied(self._envs)
+        if may_evaluate and self._is_due(self._config.eval.every, counters.evaluated_at):
             self._evaluate()
         if self._is_due(self._config.train.log_every, counters.logged_at):
             self._log()
@@ -128,7 +132,8 @@ class Monitor:
     def _evaluating(self) -> Generator[None]:
         began = self._seconds()
         try:
-            yield
+            with lending(self._envs, self._loop.start_episodes):
+                yield
         finally:
             self._loop.counters.eval_seconds += self._seconds() - began
             self._watch.skip()

@@ -62,7 +62,7 @@ class Policy:
     def evaluate(self, episodes: int = 100, seed: int = 0) -> Evaluation:
         """Play episodes that differ, whatever `seed` is, from those that chose the best policy."""
         check_episodes(episodes)
-        with self._environments(min(episodes, self.config.eval.count)) as envs:
+        with self._environments(episodes) as envs:
             evaluator = self._kind.evaluated.evaluator(
                 self.path.parent.parent, envs, episodes, int(seed), Purpose.TEST
             )
@@ -105,9 +105,11 @@ class Policy:
         return Evaluator(envs, kind.config, episodes, int(seed), Purpose.TEST, kind.spec.interface)
 
     @contextmanager
-    def _environments(self, count: int, rendered: bool = False) -> Generator[Envs]:
+    def _environments(self, episodes: int, rendered: bool = False) -> Generator[Envs]:
         kind = self._kind.checked_for_evaluation()
-        envs = kind.make_envs(self.path.parent.parent, count, training=False, rendered=rendered)
+        envs = kind.make_envs(
+            self.path.parent.parent, kind.evaluation_copies(episodes), training=False, rendered=rendered
+        )
         with closing(envs), self._one_thread():
             yield envs
 

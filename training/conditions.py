@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..core.config.fields import Mark, TrainingOnly
 from ..core.config.keys import all_keys, marked_keys
@@ -19,20 +20,24 @@ from ..core.errors import ConfigError
 from ..engine.kind import kind_of
 from ..engine.storage.policy_file import StoredPolicy
 from ..engine.storage.spec import RunSpec, adopted
+from .given import evaluation_layer
 
 
-def under_conditions(stored: StoredPolicy, overrides: Overrides, use_edits: bool) -> StoredPolicy:
-    """Return the policy with the overrides and any edits applied. Its file is left as it is."""
+def under_conditions(
+    stored: StoredPolicy, overrides: Overrides, use_edits: bool, env: Any = None
+) -> StoredPolicy:
+    """Return the policy with the overrides, any edits and any `env` applied. Its file is left as it is."""
     spec = stored.spec
     if use_edits:
         spec = spec.with_edits()
         if spec.code is not stored.spec.code:
             kind_of(spec).check_weights(stored.weights)
     spec.require_same_packages()
-    return stored._replace(spec=_overridden(spec, overrides) if overrides else spec)
+    layers = [] if env is None else [evaluation_layer(spec, env)]
+    return stored._replace(spec=_overridden(spec, layers, overrides) if overrides or layers else spec)
 
 
-def _overridden(spec: RunSpec, overrides: Overrides) -> RunSpec:
+def _overridden(spec: RunSpec, layers: list[ConfigLayer], overrides: Overrides) -> RunSpec:
     given, old = given_values(overrides), flatten(spec.config.model_dump())
     hints = {key.dotted: mark.hint for key in all_keys() for mark in key.marks(TrainingOnly)}
     for key, value in given.items():
@@ -50,7 +55,7 @@ def _overridden(spec: RunSpec, overrides: Overrides) -> RunSpec:
             raise ConfigError(key, f"does not change an evaluation. {hints[key]}", COMMAND_LINE)
         if ".".join(key.split(".")[:2]) in ("env.kind", *marked_keys(Mark.INPUTS)):
             raise ConfigError(key, "cannot change, because the policy's inputs depend on it.", COMMAND_LINE)
-    layers = override_layers(overrides)
+    layers = [*layers, *override_layers(overrides)]
     if spec.config.eval.env:  # The run's validation task must not hide a test task that is given as `env`.
         on_top = [{"eval": {"env": each.tree["env"]}} for each in layers if "env" in each.tree]
         layers = [*(ConfigLayer(COMMAND_LINE, tree) for tree in on_top), *layers]

@@ -1,5 +1,6 @@
 """Planning a run: its config is checked against its environment and the machine, and nothing is written."""
 
+from dataclasses import replace
 from os.path import isfile
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from ..engine.idle import check_learning
 from ..engine.kind import Plan, kind_class, kind_of
 from ..engine.storage.init_from import with_inherited_defaults
 from ..engine.storage.spec import RunSpec, adopted, packages_of
+from .given import identify
 from .stored_configs import with_stored_code
 
 
@@ -23,12 +25,14 @@ def make_plan(sources: Sources) -> Plan:
     given = sources.validate()
     files = [Path(layer.source) for layer in sources.layers if isfile(layer.source)]  # noqa: PTH113 (never raises)
     code = sources.code or UserCode(limits=[Path.cwd(), *(file.parent.resolve() for file in files)])
+    code.given = sources.given_env
     named = with_stored_code(given, sources.layers, code)
     if sources.code:  # A search's trial keeps no policy.
         named = named.model_copy(update={"files": []})
     with sources.blame():
         config = _with_adopted_code(named, code)
         spec = RunSpec(config, code, kind_class(config).probe(config.env, code), packages=packages_of(config))
+        spec = replace(spec, packages=spec.packages | identify(spec))
         check_learning(config)
         plan = _plan_of(spec, given)
         rehearse_callbacks(plan.spec.config, code, spec.interface.spaces)

@@ -3,6 +3,7 @@
 from os.path import exists
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from ..core.config.loader import Overrides, given_values
 from ..core.errors import InputError
@@ -24,6 +25,7 @@ def load_policy(
     run: str | Path,
     checkpoint: str = "best",
     *,
+    env: Any = None,
     overrides: Overrides = (),
     use_edits: bool = False,
     trust: bool = False,
@@ -32,9 +34,10 @@ def load_policy(
 
     `overrides` change the `env` and `eval` keys under which it is evaluated. With `use_edits`, the user's
     code and data run as they are now, in place of the stored copies. `trust` allows somebody else's code.
+    `env` is the environment in which it is evaluated, as in `train`. The policy acts without one.
     """
     with trusting(trust):
-        stored = _opened(run, checkpoint, overrides, use_edits)
+        stored = _opened(run, checkpoint, overrides, use_edits, env)
     return resolve_name(kind_class(stored.spec.config).POLICY)(stored)
 
 
@@ -61,12 +64,14 @@ def load_player(
         return resolve_name(kind.POLICY)(in_match(stored, kind, opponent, opening), depth)
 
 
-def _opened(run: str | Path, checkpoint: str, overrides: Overrides, use_edits: bool) -> StoredPolicy:
+def _opened(
+    run: str | Path, checkpoint: str, overrides: Overrides, use_edits: bool, env: Any = None
+) -> StoredPolicy:
     """Read a policy, and ask now for the trust that all of its later evaluations need."""
     stored = read_policy(run, checkpoint)
     config = stored.spec.config
     require(run, program_claims(kind_class(config).programs(config)))
-    stored = under_conditions(stored, overrides, use_edits)
+    stored = under_conditions(stored, overrides, use_edits, env)
     if is_given():
         opponents = (
             stored.path.parent.parent / path for path in stored.spec.config.env.opponent_paths().values()
@@ -82,6 +87,7 @@ def evaluate(
     episodes: int | None = None,
     seed: int = 0,
     *,
+    env: Any = None,
     overrides: Overrides = (),
     use_edits: bool = False,
     trust: bool = False,
@@ -90,8 +96,9 @@ def evaluate(
     """Score a policy: by default on 100 episodes, or on one more trial of a search's best parameters.
 
     With `render`, the episodes are shown as they are played, and the default is 5 of them.
+    `env` is an environment to play in place of the run's, as in `train`.
     """
-    policy = load_policy(run, checkpoint, overrides=overrides, use_edits=use_edits, trust=trust)
+    policy = load_policy(run, checkpoint, env=env, overrides=overrides, use_edits=use_edits, trust=trust)
     return score(policy, overrides, episodes, seed, render)
 
 

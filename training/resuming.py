@@ -8,6 +8,7 @@ from os.path import isdir
 from pathlib import Path
 from shlex import quote
 from threading import Event
+from typing import Any
 
 from ..core.config import fields
 from ..core.config.loader import COMMAND_LINE, Overrides, flatten, given_values
@@ -17,7 +18,7 @@ from ..core.system.processes import ending_with_this_process
 from ..core.types import State
 from ..core.usercode.edits import Edits
 from ..core.usercode.trust import remember, trusting
-from ..engine.factory.hardware import ResolvedSpec, resolve
+from ..engine.factory.hardware import ResolvedSpec, resolve, with_able_learner
 from ..engine.idle import check_learning
 from ..engine.kind import kind_class, kind_of
 from ..engine.loop_state import LoopState, counters_of
@@ -26,7 +27,9 @@ from ..engine.storage.changes import can_change, changeable_keys, describe, edit
 from ..engine.storage.files import writing
 from ..engine.storage.folder import RECORD, RunFolder, platform_record
 from ..engine.storage.spec import RunSpec, stored_config
-from .session import OnProgress, open_recorder, result_of, run_session
+from .given import hand_back, identify
+from .notebook import OnProgress, showing_progress
+from .session import open_recorder, result_of, run_session
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,7 @@ def resume(
     run: str | Path,
     overrides: Overrides = (),
     *,
+    env: Any = None,
     use_edits: bool = False,
     trust: bool = False,
     on_progress: OnProgress | None = None,
@@ -44,13 +48,14 @@ def resume(
     """Continue a run from its newest whole checkpoint. "train.steps=N" extends a finished one.
 
     With `use_edits`, it goes on with the user's code and data as they are now, in place of its stored copies.
-    `trust` allows the code of somebody else's run.
+    `trust` allows the code of somebody else's run. A run that was trained with `env` needs it again.
     """
     folder = RunFolder(Path(run))
     if not isdir(run) or not folder.is_run():  # noqa: PTH112 (never raises)
         raise InputError(f"{run} holds no run to resume. Give the folder that `rl train` made, or start one.")
-    with folder.locked(), trusting(trust):
+    with folder.locked(), trusting(trust), showing_progress(on_progress) as show:
         stored = _open(folder)
+        hand_back(stored.spec, env)
         spec = _with_overrides(stored, overrides)
         remember(spec.claims(kind_class(spec.config).programs(spec.config)))
         _update_counters(stored, spec.config)
@@ -58,6 +63,9 @@ def resume(
             _say_finished(run, stored, spec.config, use_edits)
             return _close_finished(stored, spec.config)
 
+        if spec.code.given:
+            spec.require_interface(kind_class(spec.config).probe(spec.config.env, spec.code))
+            identify(spec)
         edits = spec.edits() if use_edits else {}
         spec = _fit_to_machine(_with_changes(stored, spec, edits))
         check_learning(spec.config)
@@ -66,7 +74,7 @@ def resume(
 
         _write_sources(stored, spec)
         _say_resuming(run, stored, spec)
-        return run_session(folder, spec, stored.state, weights, on_progress, stop, rescore_best=is_edited)
+        return run_session(folder, spec, stored.state, weights, show, stop, rescore_best=is_edited)
 
 
 @dataclass
@@ -161,10 +169,7 @@ def _with_changes(stored: _StoredRun, spec: RunSpec, edits: Edits) -> RunSpec:
 
 def _fit_to_machine(spec: RunSpec) -> ResolvedSpec:
     kind_of(spec).check_environment()
-    config = spec.config
-    needs_torch = config.train.device not in ("cpu", "auto") or config.train.precision == "bfloat16"
-    if needs_torch and config.agent.backend == "compiled":  # Each learner loads the other's state.
-        spec = replace(spec, config=fields.with_value(config, "agent.backend", "torch"))
+    spec = with_able_learner(spec)
     kind = kind_of(spec)
     kind.check_inputs()
     kind.memory_needed()

@@ -7,8 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 from shlex import quote
 from threading import Event
+from typing import Any
 
-from ..core.config.loader import GivenConfig, Overrides, Sources, load_sources
+from ..core.config.loader import GivenConfig, Overrides, Sources
 from ..core.errors import Interrupted, RlrunError, RunError, StopRequested, WriteError
 from ..core.system.processes import ending_with_this_process
 from ..core.types import State, Weights
@@ -20,8 +21,9 @@ from ..engine.evaluation.episodes import Evaluator
 from ..engine.factory.callbacks import build_callbacks
 from ..engine.factory.hardware import ResolvedSpec
 from ..engine.kind import Host, Kind, LoopParts, kind_class, kind_of
+from ..engine.lending import lending
 from ..engine.loop import OfflineLoop, TrainingLoop
-from ..engine.loop_state import LoopState, Progress
+from ..engine.loop_state import LoopState
 from ..engine.results import TrainResult
 from ..engine.storage.folder import RunFolder
 from ..engine.storage.opponents import copy_opponents
@@ -29,11 +31,11 @@ from ..engine.storage.policy_file import write_policy
 from ..engine.storage.recorder import FolderRecorder
 from ..engine.storage.spec import RunSpec
 from .callbacks import Run
+from .given import sources_with
+from .notebook import OnProgress, showing_progress
 from .plan import make_plan
 
 log = logging.getLogger(__name__)
-
-OnProgress = Callable[[Progress], None]
 
 
 def train(
@@ -41,19 +43,21 @@ def train(
     overrides: Overrides = (),
     out: str | Path | None = None,
     *,
+    env: Any = None,
     on_progress: OnProgress | None = None,
     stop: Event | None = None,
     trust: bool = False,
 ) -> TrainResult:
     """Train a config file, a preset or a mapping, with overrides as ["agent.lr=3e-4"] or {"agent.lr": 3e-4}.
 
+    `env` takes the place of `env.id`: a Gymnasium environment, its class, or a function that makes one.
     The run goes into `out`, which must be new or empty, or else into a new folder under `runs/`.
     Setting `stop` makes it save a checkpoint and raise `Interrupted`. `trust` allows the code of a config
     or an opponent that comes from somebody else's run.
     """
-    with trusting(trust):
-        sources = load_sources(config, overrides)
-        return train_sources(sources, out, on_progress=on_progress, stop=stop, announce=True)
+    with trusting(trust), showing_progress(on_progress) as show:
+        sources = sources_with(config, overrides, env)
+        return train_sources(sources, out, on_progress=show, stop=stop, announce=True)
 
 
 @ending_with_this_process()
@@ -112,7 +116,8 @@ def run_session(
         if state:
             loop.load_state(state.pop("loop"))  # Popped, so that the buffer is not held twice.
             if rescore_best and state["best"]:
-                _rescore(parts, state["best"]["weights"], loop.counters)
+                with lending(parts.envs, loop.start_episodes):
+                    _rescore(parts, state["best"]["weights"], loop.counters)
         else:
             loop.start()
         counters = loop.counters

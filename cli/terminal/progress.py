@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any
 
+from ...engine.status import RunStatus, Status
 from .output import notify
-from .status import RunStatus, Status
 
 _LINE_SECONDS = 10.0
 _BAR_SECONDS = 0.05

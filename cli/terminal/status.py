@@ -1,65 +1,16 @@
-"""Where a run, a search or a sweep stands, in words."""
+"""Where a sweep stands, in words."""
 
-from collections import deque
-from datetime import timedelta
-from time import monotonic
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from ...training import Progress
+from ...engine.status import Pace, Status, time_left
 
 if TYPE_CHECKING:
     from ...experiments import SweepProgress
 
-_FEWEST_MARKS = 100
-
-
-class Status(NamedTuple):
-    unit: str
-    text: str
-    steps: int
-    total_steps: int
-    tenth: int
-
-
-class _Pace:
-    """Measures the recent speed only, since a run's warm-up is much faster than the rest."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._marks: deque[tuple[float, int]] = deque()
-
-    def steps_per_second(self, steps: int) -> float:
-        """Note the step count, and return the speed, which is 0 until two counts are known."""
-        marks, now = self._marks, monotonic()
-        marks.append((now, steps))
-        while len(marks) > _FEWEST_MARKS and now - marks[0][0] > self._seconds:
-            marks.popleft()
-        then, before = marks[0]
-        return max(steps - before, 0) / (now - then) if now > then else 0.0
-
-
-def _time_left(steps: int, speed: float) -> str:
-    return f"{timedelta(seconds=min(round(max(steps, 0) / speed), 10**9))} left"
-
-
-class RunStatus:
-    def __init__(self) -> None:
-        self._pace = _Pace(10)
-
-    def __call__(self, progress: Progress) -> Status:
-        steps, total = progress.steps, progress.total_steps
-        speed = self._pace.steps_per_second(steps)
-        (unit, done, wanted), scores = progress.counted(), progress.scores()
-        count, pace = f"{done:,}/{wanted:,}", [f"{speed:,.0f} steps/s"] if unit == "step" else []
-        parts = [count, *(f"{name} {value:.4g}" for name, value in scores.items() if value is not None)]
-        if speed:
-            parts += [*pace, _time_left(total - steps, speed)]
-        return Status(unit, "  ".join(parts), steps, total, 10 * steps // total)
-
 
 class SweepStatus:
     def __init__(self) -> None:
-        self._pace = _Pace(60)  # Long enough to take in the pauses between runs.
+        self._pace = Pace(60)  # Long enough to take in the pauses between runs.
 
     def __call__(self, progress: "SweepProgress") -> Status:
         steps, total = progress.steps, progress.total_steps
@@ -70,6 +21,6 @@ class SweepStatus:
             f"{steps:,}/{total:,} steps",
         ]
         if (speed := self._pace.steps_per_second(steps)) and steps < total:
-            parts.append(_time_left(total - steps, speed))
+            parts.append(time_left(total - steps, speed))
         tenth = 10 * (progress.finished + progress.failed) // progress.runs
         return Status("runs", "  ".join(parts), steps, total, tenth)

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from ..errors import ConfigError, InputError
 from ..usercode.code import UserCode
+from ..usercode.given import GivenEnv
 from ..usercode.packages import as_file_reference
 from ..wording import clipped, did_you_mean
 from . import yaml_text
@@ -34,6 +35,7 @@ GIVEN_IN_PYTHON = "the config"
 _TASK_NAME = re.compile(r"(\.py(:\w+)?|-v\d+)$")
 _USERS_OWN = ("kwargs", "space")
 """Mappings whose keys, and their order, are the user's."""
+_AS_ENV = "Hand over an environment, with any data that it holds, as train(config, env=...)."
 
 GivenConfig = str | Path | Mapping[str, Any]
 """A YAML file, a preset's name, or a mapping with the keys of such a file."""
@@ -57,6 +59,8 @@ class Sources:
     layers: list[ConfigLayer]
     code: UserCode | None = None
     """The stored code that the layers refer to, if they come from within another run."""
+    given_env: GivenEnv | None = None
+    """The environment that `env.id` stands for, if a caller handed one over."""
 
     def validate(self) -> Config:
         with self.blame():
@@ -105,6 +109,8 @@ def load_sources(config: GivenConfig, overrides: Overrides = ()) -> Sources:
         tree = _as_tree(_from_python(config, GIVEN_IN_PYTHON), GIVEN_IN_PYTHON)
         tree = _up_to_date(tree, GIVEN_IN_PYTHON)
         return Sources("config", _layers(GIVEN_IN_PYTHON, tree, Path(), []) + override_layers(overrides))
+    if not isinstance(config, str | PathLike):
+        raise InputError(f"a config is a file, a preset or a mapping, not {shown(config)}. {_AS_ENV}")
     path = _locate(str(config), Path())
     if (path is None or path.suffix == ".py") and _TASK_NAME.search(str(config)):
         remedy = "Write one that names your task, as `env: {id: ...}`."
@@ -372,9 +378,23 @@ def _from_python(value: Any, source: str, key: str = "") -> Any:
         if hasattr(item, "tolist") and not isinstance(item, type):  # NumPy's arrays and numbers.
             return item.tolist()
         remedy = "Give text, numbers, lists and mappings, and name your own code as 'file.py:Name'."
-        raise ConfigError(key, f"{shown(item)} cannot be stored with a run. {remedy}", source)
+        raise ConfigError(key, f"{shown(item)} cannot be stored with a run. {remedy} {_AS_ENV}", source)
 
     try:
+        _refuse_keyword_arrays(value, key, source)
         return parse_config(yaml_text.dump(json.loads(json.dumps(value, default=plain))), source, key)
     except (TypeError, ValueError, RecursionError) as error:
         raise ConfigError(key, f"cannot be stored with a run: {error}.", source) from error
+
+
+def _refuse_keyword_arrays(value: Any, key: str, source: str) -> None:
+    """Refuse an array under `kwargs`, which the user's code would get as a list."""
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            _refuse_keyword_arrays(item, f"{key}.{name}".lstrip("."), source)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            _refuse_keyword_arrays(item, key, source)
+    elif "kwargs" in key.split(".") and not isinstance(value, type) and getattr(value, "ndim", 0):
+        problem = f"a config holds no arrays or tables, such as this {type(value).__name__}."
+        raise ConfigError(key, f"{problem} Give a list, or a file's path. {_AS_ENV}", source)

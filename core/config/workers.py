@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 
 from ..errors import ConfigError
+from ..usercode.given import is_given_id
 from .env import EnvSection, Sections
 from .fields import Mark, Positive, Whole
 
@@ -27,6 +28,9 @@ class WithWorkers(EnvSection):
         return {"env.count": self.workers} if self.workers > self.count and "env.count" not in given else {}
 
     def check(self, config: Sections) -> None:
+        if self.workers and is_given_id(self.id):
+            problem = "an environment that is handed over as env= stays in this process."
+            raise ConfigError("env.workers", f"{problem} Use 0, or name it in env.id as file.py:Name.")
         if self.workers > self.count:
             raise ConfigError(
                 "env.workers",

@@ -1,10 +1,45 @@
-"""An environment that a caller hands over in Python, as `train(config, env=…)`."""
+"""An environment that a caller hands over in Python, as `train(config, env=…)`. No run stores it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
+
+import gymnasium as gym
+
+from ..errors import InputError
+
+
+def is_given_id(env_id: str) -> bool:
+    """Whether an `env.id` stands for a given environment. Such an id is a name in angle brackets."""
+    return env_id.startswith("<") and env_id.endswith(">")
 
 
 @dataclass
 class GivenEnv:
     source: Any
     """The environment itself, or a class or function that makes one."""
+    checksums: dict[str, str] = field(default_factory=dict)
+    """What tells it from another environment, by name, once that has been measured for a run."""
+    made: WeakValueDictionary[int, Any] = field(default_factory=WeakValueDictionary)
+    """The environments that the class or function has given, by their identity."""
+
+    def __post_init__(self) -> None:
+        if not (self.is_object or callable(self.source)):
+            raise InputError(
+                "env= takes a gymnasium.Env, its class, or a function that returns one, and not a "
+                f"{type(self.source).__name__}. An id goes into the config, as env.id."
+            )
+
+    @property
+    def is_object(self) -> bool:
+        return isinstance(self.source, gym.Env | gym.vector.VectorEnv)
+
+    @property
+    def id(self) -> str:
+        """The `env.id` that stands for it in a config."""
+        source = self.source.func if isinstance(self.source, partial) else self.source
+        if self.is_object:
+            task = source.unwrapped
+            return f"<{task.spec.id if task.spec else type(task).__name__}>"
+        return f"<{getattr(source, '__name__', type(source).__name__).strip('<>')}>"

@@ -16,7 +16,7 @@ from ...agents.exploration.base import greedy, random_action
 from ...core.config.fields import MAX_REAL
 from ...core.config.schedule import final
 from ...core.config.schema import Config
-from ...core.config.train import BUILT_IN_MEASURES, RETURN
+from ...core.config.train import RETURN
 from ...core.errors import RunError
 from ...core.measures import SUCCESS, mean_measures
 from ...core.protocols import Envs
@@ -60,7 +60,7 @@ class MetricValue(NamedTuple):
     """What an evaluation found of an `eval.metric` other than the return."""
 
     value: float | None
-    """The mean, or None if some episode did not report it. The rest would be the ones that went well."""
+    """The mean, or None if some episode did not report it."""
     sign: int
 
 
@@ -254,20 +254,18 @@ class Evaluator:
         )
         if self._section.metric == RETURN:
             return evaluation
-        value = self._metric_value(evaluation, list(measures.values()))
+        value = self._metric_value(evaluation)
         return replace(evaluation, metric=MetricValue(value, self._section.sign))
 
-    def _metric_value(self, evaluation: Evaluation, measures: list[Metrics]) -> float | None:
+    def _metric_value(self, evaluation: Evaluation) -> float | None:
         name, value = self._section.measure, evaluation.metrics().get(self._section.tag)
-        if value is not None and (name in BUILT_IN_MEASURES or all(name in each for each in measures)):
-            return value
-        if not self._has_missed_metric:
+        if value is None and not self._has_missed_metric:
             self._has_missed_metric = True
             log.warning(
                 "eval.metric: an episode did not report %s, so its evaluation counts as the worst possible.",
                 "is_success" if name == SUCCESS else name,
             )
-        return None
+        return value
 
     def _explore(self, envs: Envs, chosen: list[int], running: dict[int, _Running]) -> None:
         actions, masks = envs.spaces.actions, envs.masks

@@ -1,7 +1,7 @@
 """Checks that the task of `eval.env` suits a run, and that the task of evaluation reports `eval.metric`."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from ...core.config.train import BUILT_IN_MEASURES, Eval
@@ -50,7 +50,9 @@ def refuse_shared_state(make_trained: Callable[[], Envs], make_evaluated: Callab
                 return [before, play_checksum(trained)]
             with closing(make_evaluated()) as other:
                 play_checksum(other)
-                return [before, play_checksum(trained)]
+                with suppress(Exception):  # Alone it did not fail, so a failure is a difference too.
+                    return [before, play_checksum(trained)]
+                return [before]
 
     if (alone := plays(False)) == plays(False) and plays(True) != alone:
         raise ConfigError(
@@ -61,12 +63,12 @@ def refuse_shared_state(make_trained: Callable[[], Envs], make_evaluated: Callab
 
 
 def require_metric(section: Eval, survey: Callable[[], Survey | None]) -> None:
-    """Refuse an `eval.metric` that no episode of a brief random play reports."""
+    """Refuse an `eval.metric` that some episode of a brief random play does not report."""
     if section.measure in BUILT_IN_MEASURES or not (found := survey()):
         return
     if found.episodes and section.measure not in found.measures:
         raise ConfigError(
             "eval.metric",
-            f"no episode of random play ended with a number under {clipped(section.measure)} in its info. "
+            f"an episode of random play ended with no number under {clipped(section.measure)} in its info. "
             f"Report one at each episode's end, or choose one of {', '.join(BUILT_IN_MEASURES)}.",
         )

@@ -1,5 +1,7 @@
 """`agent.init_from`: starting a run from the weights of a stored policy."""
 
+from dataclasses import replace
+
 from ...agents.units.units import learned
 from ...core.config.agent import DqnSection
 from ...core.config.fields import split_code
@@ -28,7 +30,7 @@ def with_inherited_defaults(sources: Sources) -> Sources:
     agent |= {"memory": source.memory.model_dump()} if source.memory else {}
     if isinstance(source.network, CustomNetwork):  # The config must name the code itself.
         del agent["network"]["kind"], agent["network"]["kwargs"]
-    return Sources(sources.name, [ConfigLayer(KEY, {"agent": agent}), *sources.layers])
+    return replace(sources, layers=[ConfigLayer(KEY, {"agent": agent}), *sources.layers])
 
 
 def first_weights(config: Config, own: Weights, interface: Interface) -> Weights | None:

@@ -75,7 +75,7 @@ class RunSpec:
     changes: list[State] = field(default_factory=list)
     """What was changed on resuming, oldest first: its `step`, the new `values` and those `before`, by key."""
     packages: dict[str, str] = field(default_factory=dict)
-    """What `packages_of` found."""
+    """What `packages_of` found, and the checksums of an environment that was handed over in Python."""
     dataset: str | None = None
     """The checksum of `buffer.dataset`, which is not copied either."""
     is_older: bool = field(default=False, compare=False)
@@ -140,6 +140,7 @@ class RunSpec:
 
     def _edited_packages(self) -> Edits:
         now = packages_of(self.config) if self.packages else {}
+        now |= self.code.given.checksums if self.code.given else {}
         return {
             name: (then, now[name]) for name, then in self.packages.items() if now.get(name, then) != then
         }
@@ -151,6 +152,11 @@ class RunSpec:
 
     def require_same_packages(self) -> None:
         for name in self._edited_packages():
+            if self.code.given and name in self.code.given.checksums:
+                raise InputError(
+                    f"env= is not the environment that the run was trained on: {name} differs. "
+                    "Give that one, or to go on with this one, add use_edits=True."
+                )
             raise InputError(
                 f"{name} has changed since the run was trained, and the run holds no copy of it. "
                 "Put it back, or add --use-edits."
@@ -175,6 +181,7 @@ class RunSpec:
             cause = error.problem.removesuffix(f" {PATH_RULE}")
             raise ConfigError(error.key, f"{cause} Put it back, or leave out --use-edits.") from error
         code.add_data_like(self.code)
+        code.given = self.code.given
         return replace(spec, config=config, code=code)
 
     def require_interface(self, found: Interface) -> None:

@@ -19,8 +19,10 @@ from ...core.errors import ConfigError, InputError, how_to_get
 from ...core.spaces.actions import is_countable
 from ...core.usercode.code import UserCode
 from ...core.usercode.errors import call_with_kwargs, ran_user_code
+from ...core.usercode.given import GivenEnv, is_given_id
 from ...core.wording import clipped, did_you_mean
 from .layers import package_of, wrappers_of
+from .rewards import has_normalizer
 from .section import OLD_GYM, GymEnv, Wrapper
 from .suites import current_id, register_suite, with_independent_episodes
 
@@ -66,6 +68,8 @@ def _not_discrete(env_id: str, space: gym.Space) -> str:
 def make_base(config: GymEnv, code: UserCode) -> gym.Env:
     """Make the task itself, without the wrappers of `env.wrappers`."""
     try:
+        if is_given_id(config.id):
+            return _make_given(config, code.given)
         return _make_own(config, code) if is_user_code(config.id) else _make_installed(config)
     except ImportError as error:
         if advice := config.advice_on_import(error):
@@ -115,6 +119,47 @@ def _make_own(config: GymEnv, code: UserCode) -> gym.Env:
     if not hasattr(module, name) and _old_gym_knows(name):
         raise ConfigError("env.id", OLD_GYM)
     return _call(code.load("env.id", config.id), name, config)
+
+
+def _make_given(config: GymEnv, given: GivenEnv | None) -> gym.Env:
+    """Make a task from what a caller handed over in Python."""
+    if given is None:
+        raise ConfigError(
+            "env.id",
+            f"{clipped(config.id)} was handed over in Python, and no run holds a copy of it. Give it again, "
+            "as env= to resume(), evaluate() or train(). The policy loads and exports without it.",
+        )
+    name = given.id.strip("<>")
+    if given.is_object:
+        _check_object(given.source, config)
+        return _call(lambda: _Borrowed(given.source), name, with_value(config, "kwargs", {}))
+    env = _call(given.source, name, config)
+    if id(env.unwrapped) in given.made:
+        remedy = "Have it make a new one, or give the object itself as env=."
+        raise ConfigError("env.id", f"{name} returns the same environment each time. {remedy}")
+    given.made[id(env.unwrapped)] = env.unwrapped
+    return env
+
+
+def _check_object(env: Any, config: GymEnv) -> None:
+    remedy = "Give env= a class, or a function that makes the environment."
+    if not isinstance(env, gym.Env):
+        problem = "a VectorEnv is never between episodes in all its copies, so evaluation needs another."
+        raise ConfigError("env.id", f"{problem} {remedy} It is called with num_envs.")
+    if unused := [
+        key for key, value in config.kwargs.items() if (key, value) != ("render_mode", env.render_mode)
+    ]:
+        raise ConfigError("env.kwargs", f"an object that is already made takes no {unused[0]}. {remedy}")
+    if has_normalizer(env):
+        problem = "NormalizeReward must not adapt in evaluation, which needs a copy of its own."
+        raise ConfigError("env.id", f"{problem} List it in env.wrappers. Or: {remedy}")
+
+
+class _Borrowed(gym.Wrapper):
+    """A caller's own environment object, which is theirs to close."""
+
+    def close(self) -> None:
+        pass
 
 
 def _call(make: Callable[..., Any], name: str, config: GymEnv) -> gym.Env:

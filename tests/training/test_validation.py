@@ -4,16 +4,16 @@ import shutil
 from pathlib import Path
 
 import pytest
+from period_tasks import Market
+from run_kit import StopAfter, assert_same_run, logged_points
 
 from rlrun.core.config.evaluation import evaluated
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError, InputError, Interrupted
 from rlrun.engine.evaluation.diagnosis import likely_cause
 from rlrun.training import check, evaluate, load_policy, resume, train
-from tests.run_kit import StopAfter, assert_same_run, logged_points
-from tests.training.period_tasks import Market
 
-TASKS = Path(__file__).with_name("period_tasks.py")
+TASKS = Path(__file__).parents[1] / "period_tasks.py"
 STUDY = {
     "env": {"id": f"{TASKS}:Market", "kwargs": {"start": 0, "end": 40}},
     "agent": {"gamma": 0, "lr": 2e-3, "network": {"hidden": [32]}},
@@ -134,7 +134,7 @@ def test_code_and_data_that_only_evaluation_names_are_stored(tmp_path, monkeypat
         (["eval.env.count=2"], r"eval\.env\.count: does not change"),
         (["eval.env.kind=atari"], r"eval\.env\.kind: must be that of env"),
         ([f"env.id={TASKS}:Leaky"], "share state"),
-        (["eval.metric=byus"], "no episode of random play"),
+        (["eval.metric=byus"], "an episode of random play ended with no number under byus"),
         (["eval.metric=-"], "must name a measure"),
     ],
 )

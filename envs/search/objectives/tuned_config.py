@@ -215,7 +215,7 @@ class _Reporter:
     def score(self, metrics: Metrics) -> float:
         """Return an evaluation's `eval.metric`, with its sign, so that higher is better."""
         if self.section.tag not in metrics:
-            raise RunError(f"no episode of its evaluation reported {self.section.measure}.")
+            raise RunError(f"an episode of its evaluation did not report {self.section.measure}.")
         return self.section.sign * metrics[self.section.tag]
 
 

@@ -1,0 +1,60 @@
+"""`env=`, with which a caller hands over an environment, its class or a function in place of `env.id`."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..core.config.fields import Tree, lower
+from ..core.config.loader import ConfigLayer, GivenConfig, Overrides, Sources, load_sources
+from ..core.errors import ConfigError, InputError
+from ..core.usercode.given import GivenEnv, is_given_id
+from ..engine.storage.spec import RunSpec
+from ..envs.gym.given import given_checksums
+from ..envs.gym.section import GymEnv
+
+SOURCE = "env="
+
+
+def sources_with(config: GivenConfig, overrides: Overrides, env: Any) -> Sources:
+    """Load a config whose `env.id` stands for `env`, unless that is None. With `env`, it may be empty."""
+    if env is None:
+        return load_sources(config, overrides)
+    sources, given = load_sources({"env": {}} if config == {} else config, overrides), GivenEnv(env)
+    if isinstance(section := sources.given().get("env"), dict):
+        require_gym(lower(section.get("kind", "gym")))
+    layer = ConfigLayer(SOURCE, {"env": {"id": given.id}})
+    return replace(sources, layers=[*sources.layers, layer], given_env=given)
+
+
+def require_gym(kind: Any) -> None:
+    if kind != "gym":
+        remedy = "Leave it out, and name your code in the config as file.py:Name."
+        raise InputError(f"env= takes the place of a Gymnasium task, and env.kind is {kind}. {remedy}")
+
+
+def evaluation_layer(spec: RunSpec, env: Any) -> ConfigLayer:
+    """Hand `env` to a stored run for an evaluation, and return the layer of config that names it."""
+    require_gym(spec.config.env.kind)
+    spec.code.given = given = GivenEnv(env)
+    keys: Tree = {"kwargs": None} if given.is_object else {}
+    return ConfigLayer(SOURCE, {"env": keys | {"id": given.id, "workers": 0}})
+
+
+def hand_back(spec: RunSpec, env: Any) -> None:
+    """Hand `env` to a run that resumes, which must have begun with one."""
+    if env is not None:
+        if not is_given_id(spec.config.env.id):
+            raise InputError(f"the run makes its own environment, {spec.config.env.id}. Leave out env=.")
+        spec.code.given = GivenEnv(env)
+
+
+def identify(spec: RunSpec) -> dict[str, str]:
+    """Note and return the checksums of a run's given environment, if it has one that can train."""
+    if not (given := spec.code.given):
+        return {}
+    env = spec.config.env
+    assert isinstance(env, GymEnv)
+    if given.is_object and env.count > 1:
+        problem = f"is {env.count}, and env= is a single object. Give its class, or a function."
+        raise ConfigError("env.count", problem)
+    given.checksums = given_checksums(env, spec.code, spec.interface)
+    return given.checksums
