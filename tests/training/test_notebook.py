@@ -76,6 +76,7 @@ def executed(cells, folder):
     return [cell.outputs for cell in notebook.cells]
 
 
+@pytest.mark.slow
 def test_an_object_trains_evaluates_and_resumes_exactly_in_another_kernel(tmp_path, monkeypatch):
     (kernel := tmp_path / "kernels" / "here").mkdir(parents=True)
     command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
