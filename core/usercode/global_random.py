@@ -4,6 +4,9 @@ rlrun itself never draws from them. Users' code runs with seeded stand-ins, so a
 keeps its own. Only a process that rlrun has claimed, as `rl` and its workers do, is seeded for good.
 """
 
+import _random
+import ctypes
+import random
 import sys
 from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager
@@ -23,12 +26,26 @@ class _Generator(NamedTuple):
     fingerprint: Callable[[Any], object]
 
 
+_PYTHONS: Any = random._inst  # pyright: ignore[reportAttributeAccessIssue]
+_TWISTER = ctypes.c_char * (_random.Random.__basicsize__ - object.__basicsize__)
+_WORDS = memoryview(_TWISTER.from_address(id(_PYTHONS) + object.__basicsize__)).cast("B")
+"""The state of Python's generator where it lies. `getstate` would take a quarter of a small update's time."""
+
+
+def _get_pythons(_: object) -> tuple[bytes, float | None]:
+    return _WORDS.tobytes(), _PYTHONS.gauss_next
+
+
+def _set_pythons(_: object, state: tuple[bytes, float | None]) -> None:
+    _WORDS[:], _PYTHONS.gauss_next = state
+
+
 _GENERATORS = {
     "random": _Generator(
-        get=lambda random: random.getstate(),
-        set=lambda random, state: random.setstate(state),
+        get=_get_pythons,
+        set=_set_pythons,
         seed=lambda random, seed: random.seed(seed),
-        new=lambda random: random.getstate(),
+        new=_get_pythons,
         fingerprint=lambda random: random.getstate(),
     ),
     "numpy.random": _Generator(  # Swapping the generator is far quicker than copying its state.
@@ -39,8 +56,8 @@ _GENERATORS = {
         fingerprint=lambda random: repr(random.get_state(legacy=False)),
     ),
     "torch": _Generator(
-        get=lambda torch: torch.get_rng_state(),
-        set=lambda torch, state: torch.set_rng_state(state),
+        get=lambda torch: torch.default_generator.get_state(),
+        set=lambda torch, state: torch.default_generator.set_state(state),
         seed=lambda torch, seed: torch.default_generator.manual_seed(seed),
         new=lambda torch: torch.get_rng_state(),
         fingerprint=lambda torch: torch.get_rng_state().tolist(),
