@@ -1,11 +1,11 @@
 """A run on a two-player PettingZoo game."""
 
-import logging
+import re
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...core.config.fields import split_code
+from ...core.config.fields import is_user_code, split_code
 from ...core.config.schema import Config
 from ...core.errors import ConfigError, InputError
 from ...core.protocols import Envs
@@ -27,8 +27,6 @@ from .section import MAX_OPENING, NO_ALPHA_BETA, GameEnv
 
 if TYPE_CHECKING:
     from .table import GameTable
-
-log = logging.getLogger(__name__)
 
 _REHEARSED_PLIES = 3_000
 """The most random plies that are played before a run, so that a game's fault is refused then."""
@@ -117,9 +115,11 @@ class PettingZoo(TwoPlayerKind):
                 f"{stored.path} plays {env.id}, whose observations or actions differ from these."
             )
         assert isinstance(env, GameEnv)
-        if _rules_of(env) != _rules_of(self.env):
-            log.warning(
-                "%s was trained on %s, and here it plays %s.", stored.path, *map(_rules_of, (env, self.env))
+        is_same = (_game_of(env), env.kwargs) == (_game_of(self.env), self.env.kwargs)
+        if not (is_same or self.env.foreign_opponents):
+            raise InputError(
+                f"{stored.path} was trained on {_rules_of(env)}, and this game is {_rules_of(self.env)}. "
+                "To let it play all the same, give this game env.foreign_opponents=true."
             )
 
     def selects_by_matches(self) -> bool:
@@ -140,6 +140,13 @@ class PettingZoo(TwoPlayerKind):
         return payoffs.conflict is None
 
 
+def _game_of(env: GameEnv) -> str:
+    """Return a game's name, which is the same for its module and for its id in the registry."""
+    if is_user_code(env.id):
+        file, name = split_code(env.id)
+        return name or Path(file).stem
+    return re.sub(r"^pettingzoo\.|:(raw_)?env$", "", env.id).replace("/", ".").replace("-", "_")
+
+
 def _rules_of(env: GameEnv) -> str:
-    file, name = split_code(env.id)
-    return (name or file) + (f" with {env.kwargs}" if env.kwargs else "")
+    return _game_of(env) + (f" with {env.kwargs}" if env.kwargs else "")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from ...core.config.env import Copies, Sections
-from ...core.config.fields import AnyCase, Count, Kwargs, Mark, Tree, Whole
+from ...core.config.fields import AnyCase, Count, Flag, Kwargs, Mark, Tree, Whole
 from ...core.errors import ConfigError
 from ..gym.section import Masks
 from ..two_player import opponents
@@ -36,6 +36,8 @@ class GameEnv(TwoPlayerEnv):
     """A training game starts with up to this many random plies, which are not stored."""
     eval_opponent: Annotated[EvalOpponent, Mark.SCORING] = opponents.RANDOM
     """The [opponent](games.md#opponents) in evaluation."""
+    foreign_opponents: Annotated[Flag, Mark.INCIDENTAL] = False
+    """Let a policy play that was trained with another `id` or other `kwargs`."""
     eval_opening: Annotated[Annotated[Whole, Field(le=MAX_OPENING)] | None, Mark.SCORING] = None
     """An evaluation game starts with this many random plies. `null` is 0 against `random`, and else 2."""
 
