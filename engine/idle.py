@@ -1,6 +1,8 @@
 """Finds the configs under which a run would take steps and learn nothing from them."""
 
 import logging
+from collections.abc import Iterator
+from math import ceil
 
 from ..core.config.agent import DqnSection
 from ..core.config.buffer import RolloutBuffer
@@ -11,19 +13,20 @@ from ..core.errors import ConfigError
 log = logging.getLogger(__name__)
 
 
-def check_learning(config: Config) -> None:
-    """Refuse a run whose updates would change no weight, and say so if it is too short for its settings."""
+def check_learning(config: Config, may_idle: bool = True) -> None:
+    """Refuse a run whose updates would change no weight, or that is too short to update or to reset.
+
+    One that `may_idle` only gets a warning for its length: a stored run, which may be at a stage of a longer
+    one, or a search's trial.
+    """
     refuse_frozen_rate(config)
     agent, train = config.agent, config.train
     if not isinstance(agent, DqnSection):
         return
-    if (first := _first_update(config)) > train.steps:
-        log.warning(
-            "The first update is due at step %s, which is past train.steps, so this run will make no update.",
-            f"{first:,}",
-        )
-    if agent.resets and 2 * agent.resets.every > train.steps:
-        log.warning("agent.resets.every is over half of train.steps, so this run will never reset.")
+    for key, problem, remedy in _too_short(config):
+        if not may_idle:
+            raise ConfigError(key, f"{problem} {remedy}")
+        log.warning("%s %s", key, problem)
     if agent.memory and not train.offline and train.batch_size > train.every:
         log.warning(
             "With agent.memory, train.batch_size counts whole sequences, so this run will be slow. "
@@ -40,6 +43,25 @@ def refuse_frozen_rate(config: Config) -> None:
             f"is 0 from step {frozen_at:,}, so the steps up to {steps:,} would change no weight. To go on "
             f"learning, add agent.lr.steps={steps}, or a constant rate such as "
             f"agent.lr={peak(config.agent.lr) / 10:g}.",
+        )
+
+
+def _too_short(config: Config) -> Iterator[tuple[str, str, str]]:
+    """Yield a key, the problem and a remedy for each thing that the run would end without having done."""
+    steps, resets = config.train.steps, config.dqn.resets
+    stride = 1 if config.train.offline else config.env.copies
+    if (first := _first_update(config)) > ceil(steps / stride) * stride:  # All copies take the last step.
+        is_rollout = isinstance(config.buffer, RolloutBuffer)
+        yield (
+            "train.steps",
+            f"is {steps:,}, and the first update is due at step {first:,}, so this run will make no update.",
+            f"Raise it, or lower train.warmup or {'buffer.length' if is_rollout else 'train.every'}.",
+        )
+    if resets and 2 * resets.every > steps:
+        yield (
+            "agent.resets.every",
+            "is over half of train.steps, so this run will never reset.",
+            f"Give at most {steps // 2:,}, or agent.resets=null.",
         )
 
 

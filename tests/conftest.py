@@ -65,6 +65,23 @@ def diagnosed(_no_diagnosis, monkeypatch):
     monkeypatch.setattr("rlrun.engine.evaluation.diagnosis._scores_if_alike", _no_diagnosis)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _idle_runs():
+    """A run that ends before its first update is the quickest to make, though users are refused one."""
+    from rlrun.training import plan
+
+    check = plan.check_learning
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plan, "check_learning", lambda config, may_idle=True: check(config, may_idle=True))
+        yield check
+
+
+@pytest.fixture
+def no_idle_runs(_idle_runs, monkeypatch):
+    """The test's runs are refused if they are too short to update or to reset, as a user's are."""
+    monkeypatch.setattr("rlrun.training.plan.check_learning", _idle_runs)
+
+
 @pytest.fixture
 def stranger(tmp_path_factory, monkeypatch):
     """A function that makes the test a user who has trained and trusted nothing."""

@@ -383,9 +383,7 @@ def test_what_the_stored_code_writes_beside_itself_stays(tmp_path):
 
 
 @pytest.mark.parametrize("place", ["taken", "gone"])
-def test_a_written_file_without_a_place_is_kept_once_and_not_as_a_temporary(
-    tmp_path, stranger, caplog, place
-):
+def test_a_written_file_without_a_place_is_kept_once_elsewhere(tmp_path, stranger, caplog, place):
     stranger()
     code = reader(project := tmp_path / "project", "((HERE / 'new.csv').write_text('stored'), HERE)", {})
     laid_out(project, {"main.py": "# edited", "new.csv": "newer"})
