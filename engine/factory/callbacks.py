@@ -1,10 +1,14 @@
 """Builds a run's callbacks."""
 
 import inspect
+from importlib.util import find_spec
 from typing import Any
 
 from ...agents.parts import Context, method_of, prepare
 from ...core.config.schema import Config
+from ...core.config.trackers import TrackerConfig
+from ...core.config.train import CustomCallback
+from ...core.errors import ConfigError, how_to_get
 from ...core.types import Spaces
 from ...core.usercode.code import UserCode
 from .parts import CALLBACK, build_part, refusal
@@ -12,11 +16,14 @@ from .rehearsal import try_optional_methods, trying
 
 
 def build_callbacks(config: Config, code: UserCode, spaces: Spaces) -> dict[str, Any]:
-    """Return the callbacks by the name under which they log: `callback`, `callback_1` and so on."""
+    """Return the user's callbacks by the name under which they log: `callback`, `callback_1` and so on.
+
+    Trackers are not counted, so that adding one changes no name.
+    """
     callbacks = {}
-    for index, section in enumerate(config.train.callbacks):
-        callback = build_part(CALLBACK, f"train.callbacks.{index}", section, code)
-        _check_names(callback, f"train.callbacks.{index}")
+    for index, (key, section) in enumerate(_own_sections(config).items()):
+        callback = build_part(CALLBACK, key, section, code)
+        _check_names(callback, key)
         prepare(callback, Context(config, spaces))
         callbacks[f"callback_{index}" if index else "callback"] = callback
     return callbacks
@@ -24,9 +31,23 @@ def build_callbacks(config: Config, code: UserCode, spaces: Spaces) -> dict[str,
 
 def rehearse_callbacks(config: Config, code: UserCode, spaces: Spaces) -> None:
     """Refuse a callback that cannot work. Its `on_` methods may write files, so they are not tried."""
-    for index, callback in enumerate(build_callbacks(config, code, spaces).values()):
-        with trying(CALLBACK, f"train.callbacks.{index}"):
+    for section in config.train.callbacks:
+        if isinstance(section, TrackerConfig) and not _is_installed(section.kind):
+            raise ConfigError("train.callbacks", f"{section.kind} needs {how_to_get(section.kind)}")
+    callbacks = build_callbacks(config, code, spaces).values()
+    for key, callback in zip(_own_sections(config), callbacks, strict=True):
+        with trying(CALLBACK, key):
             try_optional_methods(callback)
+
+
+def _own_sections(config: Config) -> dict[str, CustomCallback]:
+    sections = enumerate(config.train.callbacks)
+    return {f"train.callbacks.{index}": each for index, each in sections if isinstance(each, CustomCallback)}
+
+
+def _is_installed(library: str) -> bool:
+    """Whether a library can be imported. W&B's own folder `wandb` would pass for a namespace package."""
+    return (found := find_spec(library)) is not None and found.origin is not None
 
 
 def _check_names(callback: Any, key: str) -> None:

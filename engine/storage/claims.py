@@ -1,5 +1,6 @@
-"""Finds what a config can import or call besides a run's stored files, all of which needs trust."""
+"""Finds what a config can import, call or send to besides a run's stored files, all of which needs trust."""
 
+import json
 import re
 from collections.abc import Collection, Iterable
 from os.path import isabs
@@ -7,6 +8,7 @@ from os.path import isabs
 from ...core.config.fields import Tree, is_user_code
 from ...core.config.loader import code_references, keyed_references
 from ...core.config.schema import Config
+from ...core.config.trackers import TrackerConfig
 from ...core.usercode.scan import places_of
 
 _BUILT_IN = re.compile(
@@ -41,9 +43,16 @@ def installed_references(tree: Tree) -> list[str]:
 
 
 def uncopied_code(config: Config) -> list[str]:
-    """Return what a config imports or calls, and of which a run has no copy."""
+    """Return what a config imports, calls or sends to, and of which a run has no copy."""
     tree = config.model_dump()
-    return [*installed_references(tree), *filter(isabs, code_references(tree))]
+    return [*installed_references(tree), *filter(isabs, code_references(tree)), *tracker_programs(config)]
+
+
+def tracker_programs(config: Config) -> list[str]:
+    """Name each tracker with its options, so that trust in one server or project is none in another."""
+    trackers = [each for each in config.train.callbacks if isinstance(each, TrackerConfig)]
+    options = [(each.kind, each.kwargs.model_dump(exclude_defaults=True)) for each in trackers]
+    return [f"the tracker {kind} {json.dumps(own) if own else ''}".strip() for kind, own in options]
 
 
 def program_claims(programs: Iterable[str], own_packages: Collection[str] = ()) -> dict[str, str]:
