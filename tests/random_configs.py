@@ -7,6 +7,7 @@ from typing import Literal, get_args, get_origin
 from rlrun.core.config.fields import USER_CODE, kind_name, sections_in
 from rlrun.core.config.merge import merge
 from rlrun.core.config.schema import ENV_SECTIONS, Config
+from rlrun.core.config.trackers import TrackerConfig
 
 TESTS = Path(__file__).parent
 EXAMPLES, GAMES = TESTS.parent / "examples", TESTS / "envs" / "pettingzoo" / "games.py"
@@ -101,6 +102,7 @@ VALUES = {
     "train.stop_at": [-100, 1000],
     "train.device": ["auto", "cpu"],
     "train.threads": [1],
+    "train.callbacks.kwargs": [{}],
     "eval.env": [{}, {"max_steps": 9}],
     "eval.metric": ["return", "return", "-length"],
     "eval.max_steps": [1, 21, 30],
@@ -150,6 +152,8 @@ class _Draw:
         )
 
     def weight(self, section):
+        if issubclass(section, TrackerConfig):  # A test sends nothing anywhere.
+            return 0
         is_refused = section.RESTRICTION and section not in self.env.TAKES
         return 0.05 if is_refused or kind_name(section) in self.unlikely else 1
 

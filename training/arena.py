@@ -130,7 +130,7 @@ def _game(names: list[str], checkpoint: str, config: GivenConfig | None) -> TwoP
         spec = read_opponent(_KEY, path, checkpoint).spec
         source = path
     else:
-        source, spec = config, make_plan(load_sources(config or DEFAULT_GAME)).spec
+        source, spec = config, make_plan(load_sources(config or DEFAULT_GAME), may_idle=True).spec
     if not isinstance(kind := kind_of(spec), TwoPlayerKind):
         raise InputError(f"{source} plays {spec.config.env.id}, and an arena needs a two-player game.")
     kind.check_environment()

@@ -20,7 +20,8 @@ from .given import identify
 from .stored_configs import with_stored_code
 
 
-def make_plan(sources: Sources) -> Plan:
+def make_plan(sources: Sources, may_idle: bool = False) -> Plan:
+    """Plan a new run. Unless it `may_idle`, it must be long enough for its updates and its resets."""
     sources = with_inherited_defaults(sources)
     given = sources.validate()
     files = [Path(layer.source) for layer in sources.layers if isfile(layer.source)]  # noqa: PTH113 (never raises)
@@ -33,18 +34,23 @@ def make_plan(sources: Sources) -> Plan:
         config = _with_adopted_code(named, code)
         spec = RunSpec(config, code, kind_class(config).probe(config.env, code), packages=packages_of(config))
         spec = replace(spec, packages=spec.packages | identify(spec))
-        check_learning(config)
+        check_learning(config, may_idle)
         plan = _plan_of(spec, given)
         rehearse_callbacks(plan.spec.config, code, spec.interface.spaces)
     trust.remember(plan.spec.claims(kind_class(config).programs(plan.spec.config)))
     return plan
 
 
+def plan_part(sources: Sources) -> Plan:
+    """Plan a run that is a part of another, such as a search's trial, whose score shows if it was idle."""
+    return make_plan(sources, may_idle=True)
+
+
 def _plan_of(spec: RunSpec, given: Config) -> Plan:
     """Fit a run to its task and then to this machine, and try its parts."""
-    kind = kind_of(kind_of(spec).fit_to_task(given, make_plan))
+    kind = kind_of(kind_of(spec).fit_to_task(given, plan_part))
     if isinstance(kind, ControlKind):
-        kind = kind_of(kind.fit_evaluation(given, make_plan))
+        kind = kind_of(kind.fit_evaluation(given, plan_part))
     opponent_files, memory, cost = kind.opponent_files(), kind.memory_needed(), kind.network_cost()
     resolved = resolve(kind.spec, cost)
     return kind_of(resolved).rehearse(Plan(resolved, memory, cost.parameters, None, opponent_files))

@@ -26,12 +26,15 @@ from ..engine.results import TrainResult
 from ..engine.storage.changes import can_change, changeable_keys, describe, edits_in, retuned, with_change
 from ..engine.storage.files import writing
 from ..engine.storage.folder import RECORD, RunFolder, platform_record
-from ..engine.storage.spec import RunSpec, stored_config
+from ..engine.storage.spec import RunSpec, stored_config, with_originals
+from ..engine.trackers.tracking import tracking
 from .given import hand_back, identify
 from .notebook import OnProgress, showing_progress
 from .session import open_recorder, result_of, run_session
 
 log = logging.getLogger(__name__)
+
+_CALLBACKS = "train.callbacks"
 
 
 @ending_with_this_process()
@@ -61,14 +64,14 @@ def resume(
         _update_counters(stored, spec.config)
         if stored.counters.is_finished(spec.config.train.steps):
             _say_finished(run, stored, spec.config, use_edits)
-            return _close_finished(stored, spec.config)
+            return _close_finished(stored, spec.config, stop or Event())
 
         if spec.code.given:
             spec.require_interface(kind_class(spec.config).probe(spec.config.env, spec.code))
             identify(spec)
         edits = spec.edits() if use_edits else {}
         spec = _fit_to_machine(_with_changes(stored, spec, edits))
-        check_learning(spec.config)
+        check_learning(spec.config, may_idle=True)
         is_edited = _adapt_state(stored, spec, edits)
         weights = None if stored.state else kind_of(spec).first_weights()
 
@@ -115,7 +118,11 @@ def _open(folder: RunFolder) -> _StoredRun:
 
 def _with_overrides(stored: _StoredRun, overrides: Overrides) -> RunSpec:
     before, after = stored.spec.config, stored_config(stored.description, COMMAND_LINE, overrides)
-    old, new = flatten(before.model_dump()), flatten(after.model_dump())
+    # An override that adds or removes a tracker lists the user's own callbacks again, by their originals.
+    own = after.train.own_callbacks
+    if own and own == with_originals(before, stored.spec.code).train.own_callbacks:
+        after = fields.with_value(after, _CALLBACKS, [*before.train.own_callbacks, *after.train.trackers])
+    old, new = (flatten(each.without_trackers().model_dump()) for each in (before, after))
     if changed := [key for key in old | new if old.get(key) != new.get(key) and not can_change(before, key)]:
         raise ConfigError(
             next((key for key in given_values(overrides) if key in changed), changed[0]),
@@ -147,13 +154,14 @@ def _say_finished(run: str | Path, stored: _StoredRun, asked: Config, use_edits:
     log.warning("%s has already finished, at step %s. To extend it, add %s.%s", run, step, how, unused)
 
 
-def _close_finished(stored: _StoredRun, asked: Config) -> TrainResult:
-    """Write a finished run's files again. Of the config that was `asked` for, only its length counts."""
-    folder, config = stored.folder, stored.spec.config
+def _close_finished(stored: _StoredRun, asked: Config, stop: Event) -> TrainResult:
+    """Write a finished run's files again. Of the config `asked` for, only its length and trackers count."""
+    folder, config = stored.folder, fields.with_value(stored.spec.config, _CALLBACKS, asked.train.callbacks)
     length = flatten(asked.model_dump())[config.env.LENGTH_KEY]
     ended = replace(stored.spec, config=fields.with_value(config, config.env.LENGTH_KEY, length))
     folder.write_sources(ended, replaces=stored.description["config"])
-    with closing(open_recorder(folder, kind := kind_of(ended), stored.state)) as recorder:
+    recorder = open_recorder(folder, kind := kind_of(ended), stored.state)
+    with closing(recorder), tracking(folder, ended.config, recorder, stop):
         recorder.diagnosis = stored.record and stored.record.get("diagnosis")
         recorder.set_status("finished")
     folder.prune(recorder.saved["steps"], config.train.keep_checkpoints)

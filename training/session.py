@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Generator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import asdict
 from pathlib import Path
 from shlex import quote
@@ -30,10 +30,11 @@ from ..engine.storage.opponents import copy_opponents
 from ..engine.storage.policy_file import write_policy
 from ..engine.storage.recorder import FolderRecorder
 from ..engine.storage.spec import RunSpec
+from ..engine.trackers.tracking import tracking
 from .callbacks import Run
 from .given import sources_with
 from .notebook import OnProgress, showing_progress
-from .plan import make_plan
+from .plan import make_plan, plan_part
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ def train_sources(
     callback: object = None,
 ) -> TrainResult:
     claim = RunFolder.claimed(out, sources.name)
-    plan = make_plan(sources)
+    plan = (make_plan if callback is None else plan_part)(sources)
     with claim as folder:
         spec = copy_opponents(plan.spec, plan.opponent_files, folder.path)
         folder.write_record(spec, "running", {"steps": 0})
@@ -83,7 +84,7 @@ def train_sources(
 
 
 HOST = Host(
-    make_plan, lambda sources, out, stop, callback: train_sources(sources, out, stop=stop, callback=callback)
+    plan_part, lambda sources, out, stop, callback: train_sources(sources, out, stop=stop, callback=callback)
 )
 
 
@@ -100,13 +101,14 @@ def run_session(
     """Train in a locked folder, from `state` or else from the start.
 
     `rescore_best` is for code that has changed since the state, and so may score policies differently.
-    A run with a `callback` from its `Host` is a part of another, and is not diagnosed.
+    A run with a `callback` from its `Host` is a part of another, and is neither diagnosed nor tracked.
     """
     stop, report, kind = stop or Event(), on_progress or (lambda progress: None), kind_of(spec)
     recorder = open_recorder(folder, kind, state)
     counters = LoopState(steps=recorder.saved["steps"])
     with (
         closing(recorder),
+        tracking(folder, spec.config, recorder, stop) if callback is None else nullcontext(),
         _recording_outcome(folder, recorder, lambda: counters.steps),
         kind.build(folder.path, first_weights, stop, HOST) as parts,
     ):

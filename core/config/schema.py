@@ -75,6 +75,11 @@ class Config(Section):
         assert isinstance(self.agent, DqnSection)
         return self.agent
 
+    def without_trackers(self) -> "Config":
+        """Return the config of the same experiment, which sends nothing anywhere."""
+        train = self.train.model_copy(update={"callbacks": self.train.own_callbacks})
+        return self.model_copy(update={"train": train})
+
 
 def env_defaults(given: Tree) -> Tree:
     """Return the defaults of the kind of environment that a config, not yet validated, asks for."""

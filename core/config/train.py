@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, TypeAdapter
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
 from ..measures import SUCCESS, measure_name
 from .fields import (
@@ -26,6 +26,7 @@ from .fields import (
     lower,
     shown,
 )
+from .trackers import TrackerConfig, each_tracker_once
 
 MAX_EPISODES = 1_000_000
 """The most episodes in one evaluation, all of whose results are held in memory."""
@@ -60,6 +61,9 @@ class CustomCallback(UserPart):
     """Your own callback: see [your own variant](variants.md#a-callback)."""
 
     SHORT_FORMS: ClassVar[dict[str, Tree]] = {"": {"type": "string"}}
+
+
+CallbackConfig = CustomCallback | TrackerConfig
 
 
 class Train(Section):
@@ -98,15 +102,24 @@ class Train(Section):
     ] = "float32"
     """The number type of an update's hidden layers. `auto` takes `bfloat16` where that is faster."""
     callbacks: Annotated[
-        list[Annotated[CustomCallback, by_kind(CustomCallback)]],
+        list[Annotated[CallbackConfig, by_kind(CallbackConfig)]],
         Field(max_length=64),
+        AfterValidator(each_tracker_once),
         PartList,
         Mark.SETTING,
         Mark.CODE,
     ] = Field(default_factory=list)
-    """Your own code to call as the run goes. Each is a `file.py:Name`, or a mapping with the keys below."""
+    """What watches the run. Each is `wandb`, `mlflow`, a `file.py:Name`, or a mapping with the keys below."""
 
     SHORT_FORMS: ClassVar[dict[str, Tree]] = {"callbacks": {"type": ["string", "null"]}}
+
+    @property
+    def trackers(self) -> list[TrackerConfig]:
+        return [each for each in self.callbacks if isinstance(each, TrackerConfig)]
+
+    @property
+    def own_callbacks(self) -> list[CustomCallback]:
+        return [each for each in self.callbacks if isinstance(each, CustomCallback)]
 
 
 class Eval(Section):

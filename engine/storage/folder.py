@@ -15,9 +15,8 @@ import psutil
 
 from ...core.errors import DamagedFileError, InputError
 from ...core.types import State
-from ...core.usercode.code import UserCode
-from ...core.usercode.stored import copies_in
-from ...core.usercode.trust import listed
+from ...core.usercode.stored import copies_in, holds_private_files
+from ...core.wording import listed
 from ..loop_state import LoopState
 from . import files as storage
 from .lock import try_lock
@@ -160,7 +159,7 @@ class RunFolder:
                 if not (only_new and path in self._named) and self._write_source(path, data, mode):
                     copied.append(path.as_posix())
         if copied:
-            log.info("Copied into the run: %s.", listed(copied))
+            log.info("Copied into the run: %s.", listed(copied, 10))
 
     def _write_source(self, name: Path, data: bytes, mode: int, replaces: str = "") -> bool:
         """Write a file unless it is there already, and return whether it was written."""
@@ -177,8 +176,9 @@ class RunFolder:
 
     def write_state(self, step: int, state: State, keep: int) -> None:
         """Save a state, and only then remove all but the newest `keep`."""
-        is_private = UserCode.from_description(state["setup"]["code"]).holds_private_files
-        storage.write_tensors(self.state_path(step), "state", state, is_private)
+        storage.write_tensors(
+            self.state_path(step), "state", state, holds_private_files(state["setup"]["code"])
+        )
         self.prune(step, keep)
 
     def state_path(self, step: int) -> Path:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from ...core.config import yaml_text
 from ...core.config.fields import SharedAs
 from ...core.config.keys import all_keys
-from ...core.config.loader import tree_text
+from ...core.config.loader import config_text, tree_text
+from ...core.config.schema import Config
 from ...core.config.train import MAX_EPISODES
 from ...core.errors import DamagedFileError, InputError
 from ...core.types import State, Weights
@@ -46,13 +47,15 @@ def write_policy(
 def _portable(spec: RunSpec) -> State:
     """Describe a run for a file that people share: with no path of this machine, and no data but `files`."""
     stored = spec.describe() | {"files": {}, "changes": []}
-    tree = yaml_text.parse(spec.config_text, "the config")
-    local = _without_places(tree)
-    config = spec.config_text if local == tree else tree_text(local)
     return stored | {
-        "config": config,
+        "config": tree_text(shared_tree(spec.config)),
         "code": {label: portable(each) for label, each in stored["code"].items()},
     }
+
+
+def shared_tree(config: Config) -> State:
+    """Return a config as others may see it: with no path of this machine, and no tracker."""
+    return _without_places(yaml_text.parse(config_text(config.without_trackers()), "the config"))
 
 
 def _without_places(value: Any, key: str = "") -> Any:

@@ -33,6 +33,8 @@ class FolderRecorder:
         self.saved = counters_of(state).recorded()
         """Where the run stood at its newest checkpoint."""
         self.has_checkpoint = state is not None
+        self.on_checkpoint: Callable[[], object] = lambda: None
+        """Is called once a state holds the whole log."""
         self.diagnosis: State | None = None
         """The fields of a finished run's `Diagnosis`, which the record holds."""
         if state:
@@ -68,6 +70,7 @@ class FolderRecorder:
         }
         self._folder.write_state(step, state, self._spec.config.train.keep_checkpoints)
         self.saved, self.has_checkpoint = loop.counters.recorded(), True
+        self.on_checkpoint()
         self._save_policy("last", weights, step)
         self.set_status("running")
 

@@ -73,7 +73,9 @@ class TwoPlayerKind(ControlKind):
             return FunctionStrategy(key, self.code.load(key, name), self.spec.interface)
         if not opponents.is_path(name):
             return self.built_in(key, name)
-        return self.stored_strategy(self.read_opponent(key, str(run / name)))
+        if not Path(name).is_absolute():  # The run's own copy was checked when it was chosen.
+            return self.stored_strategy(read_opponent(key, str(run / name)))
+        return self.stored_strategy(self.read_opponent(key, name))
 
     def stored_strategy(self, stored: StoredPolicy) -> Strategy:
         return type(self)(stored.spec).make_snapshot(stored.weights, stored.step).strategy
