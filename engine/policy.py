@@ -12,13 +12,19 @@ from ..core.config.yaml_text import dump
 from ..core.errors import InputError
 from ..core.protocols import Envs
 from ..core.seeds import Purpose
+from ..core.spaces.batches import split_batch
 from ..core.types import Weights
 from .control import ControlKind
 from .evaluation.episodes import Evaluation, Evaluator
+from .evaluation.step_table import write_steps
 from .factory.agents import acts_with_torch
 from .factory.threads import limit_threads
 from .kind import kind_of
+from .storage.outputs import check_output
 from .storage.policy_file import StoredPolicy, check_episodes
+
+_ROWS_AT_ONCE = 256
+"""How much of a batch the network takes in one pass, which bounds the memory for pictures."""
 
 
 class Policy:
@@ -42,8 +48,17 @@ class Policy:
         self._actor = None
 
     def q_values(self, observation: Any) -> np.ndarray:
-        """Return one value for each action, legal or not. Only `act` adds to the history and memory."""
-        return self._actor_after(observation).q_values()[0]
+        """Return one value for each action, legal or not, or for a batch of observations [batch, actions].
+
+        Only `act` adds to the history and memory. Each observation of a batch follows those that it has seen.
+        """
+        if (batch := split_batch(observation, self._interface.encoder)) is None:
+            return self._actor_after(observation).q_values()[0]
+        values = np.empty((len(batch), self._interface.spaces.actions), np.float32)
+        for start in range(0, len(batch), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            values[rows] = self._actor_after(*batch[rows]).q_values()
+        return values
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         """Return the best legal action, for the environment's `step`. The mask may be the observation's."""
@@ -61,11 +76,23 @@ class Policy:
 
     def evaluate(self, episodes: int = 100, seed: int = 0) -> Evaluation:
         """Play episodes that differ, whatever `seed` is, from those that chose the best policy."""
+        return self._evaluate(episodes, seed, keeps_steps=False)
+
+    def trace(
+        self, path: str | Path, episodes: int = 100, seed: int = 0, *, force: bool = False
+    ) -> Evaluation:
+        """Evaluate, and write a CSV file with each step's observation, Q values, action and reward."""
+        check_output(Path(path), "--trace", (".csv",), force)
+        evaluation = self._evaluate(episodes, seed, keeps_steps=True)
+        write_steps(Path(path), evaluation.steps, self._interface)
+        return evaluation
+
+    def _evaluate(self, episodes: int, seed: int, keeps_steps: bool) -> Evaluation:
         check_episodes(episodes)
         with self._environments(episodes) as envs:
-            evaluator = self._kind.evaluated.evaluator(
-                self.path.parent.parent, envs, episodes, int(seed), Purpose.TEST
-            )
+            kind, run = self._kind.evaluated, self.path.parent.parent
+            evaluator = kind.evaluator(run, envs, episodes, int(seed), Purpose.TEST)
+            evaluator.keeps_steps = keeps_steps
             return evaluator(self._values)
 
     def play(self, envs: Envs, episodes: int, seed: int, purpose: Purpose = Purpose.TEST) -> Evaluation:
@@ -119,15 +146,16 @@ class Policy:
     def _values(self, stacks: np.ndarray, **recurrent: np.ndarray) -> np.ndarray:
         return self._network.q_values(stacks, **recurrent)
 
-    def _actor_after(self, observation: Any) -> Actor:
-        """Return a new actor that has seen this observation too."""
-        encoded = self._interface.encoder.encode(observation)
+    def _actor_after(self, *observations: Any) -> Actor:
+        """Return a new actor, with one environment for each observation that could come next."""
+        encoded = np.stack([self._interface.encoder.encode(each) for each in observations])
         if not np.isfinite(encoded).all():  # The best of several NaNs would pass for the first action.
             raise ValueError("the observation is non-finite (NaN, infinity, or beyond float32).")
-        if self._actor is None:
-            actor = Actor(self._interface.spaces, 1, self._values, self.config.dqn.memory_size)
-            actor.start_episode(0, encoded)
+        actor = Actor(self._interface.spaces, len(encoded), self._values, self.config.dqn.memory_size)
+        if self._actor is None or self._actions is None:
+            for env, observation in enumerate(encoded):
+                actor.start_episode(env, observation)
         else:
-            actor = self._actor.fork()
-            actor.observe(encoded[None], self._actions)
+            actor.load_state(self._actor.state())
+            actor.observe(encoded, self._actions.repeat(len(encoded)))
         return actor

@@ -1,5 +1,6 @@
 """`load_policy`, `load_player` and `evaluate`, which open a stored policy as its kind's class."""
 
+from functools import partial
 from os.path import exists
 from pathlib import Path
 from pkgutil import resolve_name
@@ -92,21 +93,35 @@ def evaluate(
     use_edits: bool = False,
     trust: bool = False,
     render: bool = False,
+    trace: str | Path | None = None,
+    force: bool = False,
 ) -> Evaluation:
     """Score a policy: by default on 100 episodes, or on one more trial of a search's best parameters.
 
     With `render`, the episodes are shown as they are played, and the default is 5 of them.
-    `env` is an environment to play in place of the run's, as in `train`.
+    `env` is an environment to play in place of the run's, as in `train`. `trace` is a CSV file to write
+    their steps to.
     """
     policy = load_policy(run, checkpoint, env=env, overrides=overrides, use_edits=use_edits, trust=trust)
-    return score(policy, overrides, episodes, seed, render)
+    return score(policy, overrides, episodes, seed, render, trace, force)
 
 
 def score(
-    policy: AnyPolicy, overrides: Overrides, episodes: int | None, seed: int, render: bool
+    policy: AnyPolicy,
+    overrides: Overrides,
+    episodes: int | None,
+    seed: int,
+    render: bool,
+    trace: str | Path | None = None,
+    force: bool = False,
 ) -> Evaluation:
     """Evaluate a policy that was opened with `overrides`, among which `eval.episodes` may set the count."""
     if episodes is None and "eval.episodes" in given_values(overrides):
         episodes = policy.config.eval.episodes
+    if render and trace is not None:
+        raise InputError(
+            "--trace and --render each play the episodes. Give one at a time, with the same --seed."
+        )
     play = policy.watch if render else policy.evaluate
+    play = play if trace is None else partial(policy.trace, trace, force=force)
     return play(seed=seed) if episodes is None else play(episodes, seed)

@@ -22,8 +22,9 @@ from ...core.measures import SUCCESS, mean_measures
 from ...core.protocols import Envs
 from ...core.seeds import Purpose, episode_seed, generator
 from ...core.spaces.interface import Interface
-from ...core.types import EpisodeStart, Metrics
+from ...core.types import EpisodeStart, Metrics, Step
 from ...core.wording import counted
+from .step_table import TracedStep, shows_observations
 from .trace import EpisodeTrace
 
 log = logging.getLogger(__name__)
@@ -72,6 +73,8 @@ class Evaluation:
     is_in_learned_units: bool = field(default=True, kw_only=True)
     """Whether the episodes paid the rewards that training learns, so that Q values estimate their returns."""
     metric: MetricValue | None = field(default=None, kw_only=True)
+    steps: list[list[TracedStep]] = field(default_factory=list, kw_only=True, compare=False)
+    """Each episode's steps, if the evaluator was asked to keep them."""
 
     @property
     def returns(self) -> list[float]:
@@ -182,6 +185,7 @@ class Evaluator:
         self._episodes, self._seed_of = episodes, partial(episode_seed, seed, purpose, 0)
         self._is_in_learned_units = not interface.learns_other_rewards
         self._section, self._has_missed_metric = config.eval, False
+        self.keeps_steps, self._keeps_observations = False, shows_observations(interface)
         self.actions = envs.spaces.actions
         self.steps = 0
         """The environment steps of the running or the latest evaluation."""
@@ -214,6 +218,7 @@ class Evaluator:
         running: dict[int, _Running] = {}
         played: dict[int, EvalEpisode] = {}
         measures: dict[int, Metrics] = {}
+        kept: dict[int, list[TracedStep]] = {number: [] for number in numbers if self.keeps_steps}
         self.steps = 0
         while waiting or running:
             if waiting and len(running) < len(envs.observations):
@@ -228,7 +233,7 @@ class Evaluator:
             if self._epsilon:
                 self._explore(envs, chosen, running)
             actions = np.array([action if env in running else -1 for env, action in enumerate(chosen)])
-            step, _ = envs.step(actions)
+            step = self._kept_step(envs, actions, values, running, kept) if kept else envs.step(actions)[0]
             self.steps += len(running)
             actor.observe(step.observations, actions)
             rewards, discounts, ends = step.rewards.tolist(), step.discounts.tolist(), step.ends.tolist()
@@ -251,11 +256,33 @@ class Evaluator:
             episodes,
             reported | envs.summarize(scores, lengths),
             is_in_learned_units=self._is_in_learned_units,
+            steps=list(kept.values()),
         )
         if self._section.metric == RETURN:
             return evaluation
         value = self._metric_value(evaluation)
         return replace(evaluation, metric=MetricValue(value, self._section.sign))
+
+    def _kept_step(
+        self,
+        envs: Envs,
+        actions: np.ndarray,
+        values: np.ndarray,
+        running: dict[int, _Running],
+        kept: dict[int, list[TracedStep]],
+    ) -> Step:
+        """Take a step, and add it to the `kept` steps of each running episode."""
+        seen = {env: envs.observations[env].copy() for env in running if self._keeps_observations}
+        before = list(envs.scores)
+        step, _ = envs.step(actions)
+        for env, episode in running.items():
+            reward, score = step.rewards.item(env), envs.scores[env]
+            if before[env] + reward != score:  # It was clipped or scaled for learning.
+                reward = score - before[env]
+            kept[episode.number].append(
+                TracedStep(seen.get(env), values[env].copy(), actions.item(env), reward)
+            )
+        return step
 
     def _metric_value(self, evaluation: Evaluation) -> float | None:
         name, value = self._section.measure, evaluation.metrics().get(self._section.tag)

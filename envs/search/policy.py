@@ -58,8 +58,11 @@ class SearchPolicy:
     def q_values(self, observation: Any, values: Sequence[float] = _GRID) -> np.ndarray:
         """Return the Q value of each of `values` as the next parameter.
 
-        That is the highest Q over a fixed sample of values for the remaining parameters.
+        That is the highest Q over a fixed sample of values for the remaining parameters. A batch of
+        observations gives a row for each.
         """
+        if np.ndim(observation) == 2:
+            return np.array([self.q_values(each, values) for each in observation]).reshape(-1, len(values))
         chosen = self._chosen(observation)
         completions = np.vstack([self._best, generator(0, "endings").random((_COMPLETIONS, len(self._best)))])
         completions[:, : len(chosen)] = chosen
@@ -123,6 +126,9 @@ class SearchPolicy:
 
     def record(self, path: object, seed: int = 0, *, force: bool = False) -> Evaluation:
         raise InputError("--video: a search draws no pictures.")
+
+    def trace(self, path: object, episodes: int = 1, seed: int = 0, *, force: bool = False) -> Evaluation:
+        raise InputError("--trace: a search plays no episodes. Its trials are in the run's trials.csv.")
 
     def watch(self, episodes: int = 1, seed: int = 0) -> Evaluation:
         raise InputError("--render: a search draws no pictures.")

@@ -175,7 +175,7 @@ class _TunedConfig:
         sources, scores = tuned_sources(self.config, params, self.code), []
         given = _validated(sources)
         changes: Tree = {"train": {"checkpoint_every": None}}
-        if given.train.stop_at is None and not given.train.callbacks:  # Else evaluations can end the run.
+        if given.train.stop_at is None and not given.train.own_callbacks:  # Else evaluations can end the run.
             changes["eval"] = {
                 "every": math.ceil(given.train.steps / _REPORTS) if self.config.prune else None
             }

@@ -1,0 +1,45 @@
+"""Telling a batch of observations from a single one, and splitting it."""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+import numpy as np
+
+from .observations import ObservationCodec
+
+
+def split_batch(given: Any, encoder: ObservationCodec) -> Sequence[Any] | None:
+    """Return the observations in a batch, or None if `given` is no batch.
+
+    A batch is a list of observations, or is shaped as one whose arrays all have a further leading axis.
+    """
+    paths, shapes = zip(*(part[:2] for part in encoder.layout()), strict=True)
+    path, axes = paths[0], len(shapes[0])
+    if path and isinstance(given, list | np.ndarray) and _axes_at(given, [0, *path]) == axes:
+        return list(given)
+    if _axes_at(given, path) != axes + 1:
+        return None
+    if not path:
+        return list(np.asarray(given))
+    try:
+        columns = [np.asarray(reduce(getitem, path, given)) for path in paths]
+        return [_nested(paths, row) for row in zip(*columns, strict=True)]
+    except (LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"each entry of a batch needs one row for each observation: {error!r}") from error
+
+
+def _axes_at(value: Any, path: list[Any]) -> int | None:
+    try:
+        return np.ndim(reduce(getitem, path, value))
+    except (LookupError, TypeError, ValueError):
+        return None
+
+
+def _nested(paths: Sequence[list[Any]], values: Sequence[Any]) -> dict[Any, Any]:
+    """Return mappings that hold each value under its path. One with numbers for keys serves as a tuple."""
+    tree: dict[Any, Any] = {}
+    for (*outer, last), value in zip(paths, values, strict=True):
+        reduce(lambda branch, key: branch.setdefault(key, {}), outer, tree)[last] = value
+    return tree
