@@ -1,6 +1,6 @@
 """All that an agent, a stored policy or a worker needs to know of a task without making it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,8 @@ class Interface:
     """Whether a wrapper may give training other rewards than evaluation, so that Q is in other units."""
     shares_state: bool = False
     """Whether copies of the task in one process were found to disturb each other."""
+    is_vector: bool = field(default=False, compare=False)
+    """Whether a probe found a vector environment. It is never stored, since the config then says so."""
 
     @property
     def mask_key(self) -> str | None:

@@ -65,12 +65,7 @@ class Leaf:
             and observation.shape == shape
         ):
             return observation
-        try:
-            for key in self.path:
-                observation = observation[key]
-            value = np.asarray(observation)
-        except (KeyError, IndexError, TypeError, ValueError) as error:
-            raise ValueError(f"the observation does not fit its space{self._where}: {error!r}") from error
+        value = self._within(observation)
         if value.shape != shape and value.size == math.prod(shape) == 1:  # A bare number, or a needless list.
             value = value.reshape(shape)
         if value.shape != shape:
@@ -80,6 +75,30 @@ class Leaf:
         if self.centre or (value.dtype is not dtype and value.dtype != dtype):
             value = self._converted(value, dtype)
         return value if shape else value.reshape(1)
+
+    def encode_batch(self, observations: Any, count: int) -> np.ndarray:
+        """As `encode`, for `count` observations that are batched as a vector environment gives them."""
+        shape, dtype, _ = self._expected
+        values = self._within(observations)
+        if values.shape != (count, *shape) and values.size == count and math.prod(shape) == 1:
+            values = values.reshape(count, *shape)
+        if values.shape != (count, *shape):
+            raise ValueError(
+                f"the observations{self._where} have shape {values.shape}, not {(count, *shape)}"
+            )
+        if self.sizes and self.starts:
+            return self._one_hot_rows(values.reshape(count, -1), self.sizes, self.starts)
+        if self.centre or values.dtype != dtype:
+            values = self._converted(values, dtype)
+        return values if shape else values.reshape(count, 1)
+
+    def _within(self, observation: Any) -> np.ndarray:
+        try:
+            for key in self.path:
+                observation = observation[key]
+            return np.asarray(observation)
+        except (KeyError, IndexError, TypeError, ValueError) as error:
+            raise ValueError(f"the observation does not fit its space{self._where}: {error!r}") from error
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
         """Turn flat encoded values [batch, size] back into the task's, [batch, *shape]."""
@@ -112,6 +131,16 @@ class Leaf:
                 )
             encoded[offset + int(value) - start] = True
             offset += size
+        return encoded
+
+    def _one_hot_rows(self, rows: np.ndarray, sizes: list[int], starts: list[int]) -> np.ndarray:
+        places = rows - np.array(starts) if rows.dtype.kind in "biuf" else None
+        if places is None or not ((places >= 0) & (places < sizes) & (places == np.floor(places))).all():
+            return np.array(
+                [self._one_hot(row, sizes, starts) for row in rows.tolist()]
+            )  # It says what is wrong.
+        encoded = np.zeros((len(rows), sum(sizes)), bool)
+        encoded[np.arange(len(rows))[:, None], places.astype(int) + np.cumsum([0, *sizes[:-1]])] = True
         return encoded
 
     @property
@@ -180,6 +209,13 @@ class ObservationCodec:
             "left_out": self.left_out,
         }
 
+    def encode_batch(self, observations: Any, count: int) -> np.ndarray:
+        """Encode the batch of `count` observations that a vector environment gives, as [count, *shape]."""
+        if len(self._parts) == 1:
+            return self._parts[0].encode_batch(observations, count)
+        values = [part.encode_batch(observations, count).reshape(count, -1) for part in self._parts]
+        return self._packed(values) if self.segments else self._joined(values)
+
     def entry(self, key: str) -> tuple[Leaf, slice] | None:
         """Return an array of a Dict observation, and its place in the encoded vector."""
         start = 0
@@ -210,14 +246,19 @@ class ObservationCodec:
         ]
 
     def _join(self, observation: Any) -> np.ndarray:
-        values = [part.encode(observation).ravel() * part.scale for part in self._parts]
-        return np.concatenate(values).astype(self.dtype)
+        return self._joined([part.encode(observation).ravel() for part in self._parts])
 
     def _pack(self, observation: Any) -> np.ndarray:
-        values = [part.encode(observation).ravel() for part in self._parts]
+        return self._packed([part.encode(observation).ravel() for part in self._parts])
+
+    def _joined(self, values: list[np.ndarray]) -> np.ndarray:
+        scaled = [each * part.scale for each, part in zip(values, self._parts, strict=True)]
+        return np.concatenate(scaled, -1).astype(self.dtype)
+
+    def _packed(self, values: list[np.ndarray]) -> np.ndarray:
         if not all(np.abs(each).max() <= _FLOAT32_MAX for each in values if each.dtype.kind == "f"):
             raise ValueError("the observation is non-finite (NaN, infinity, or beyond float32)")
-        return np.concatenate([each.view(np.uint8) for each in values])
+        return np.concatenate([np.ascontiguousarray(each).view(np.uint8) for each in values], -1)
 
 
 def _leaves(space: spaces.Space, path: list[Any]) -> Iterator[tuple[list[Any], spaces.Space]]:

@@ -1,7 +1,7 @@
 """Gymnasium environments as `Envs`.
 
-The copies are a plain list. Gymnasium's vector environments would reset by themselves, which hides or reuses
-the final observation, and may be a different implementation of the task.
+The copies are a plain list, so that each episode has a seed of its own. A task that comes as a `VectorEnv` is
+run by `vector/` instead.
 """
 
 from collections.abc import Sequence
@@ -18,9 +18,18 @@ from ...core.types import Episode, Metrics, State, Step
 from ...core.usercode.code import UserCode
 from ...engine.copies import Copies
 from .layers import adapting_normalizer
-from .masks import PLURAL_KEY, legal_actions, mask_finder
+from .masks import LATE_MASK, NO_LEGAL_ACTION, PLURAL_KEY, legal_actions, mask_finder
 from .rendering import as_rgb
-from .results import FLOAT32_MAX, InfoReader, finite_check, finite_reward, misfit, reset_result, step_result
+from .results import (
+    FLOAT32_MAX,
+    NON_FINITE_OBSERVATION,
+    InfoReader,
+    finite_check,
+    finite_reward,
+    misfit,
+    reset_result,
+    step_result,
+)
 from .rewards import RawRewards, freeze_normalizers
 from .section import GymEnv
 from .seeding import make_seeded
@@ -110,17 +119,11 @@ class GymEnvs(Copies):
         except ValueError as error:
             raise misfit(error) from error
         if self._is_finite and not self._is_finite(values):
-            raise RunError(
-                "the environment gave a non-finite observation (NaN, infinity, or beyond float32). "
-                "Fix it there."
-            )
+            raise RunError(NON_FINITE_OBSERVATION)
         self.observations[env], self._infos[env] = values, info
         if self.masks is None:
             if info and self._heeds_masks and info.get(MASK_KEY, info.get(PLURAL_KEY)) is not None:
-                raise RunError(
-                    "the environment gave an action mask, and had none at its first reset and step. Give one "
-                    "from reset() on, all true where every action is legal, or set env.masks: false."
-                )
+                raise RunError(LATE_MASK)
             return
         mask = self._find_mask[env](observation, info)
         if mask is None:
@@ -128,7 +131,7 @@ class GymEnvs(Copies):
             return
         self.masks[env] = legal_actions(mask, self._interface)
         if not ended and not np.count_nonzero(self.masks[env]):
-            raise RunError("the action mask leaves no legal action. End the episode in such a state.")
+            raise RunError(NO_LEGAL_ACTION)
 
     def measures(self, env: int) -> Metrics:
         return self._read_info(self._infos[env])

@@ -15,6 +15,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.vector import VectorEnv
 
 from ...core.errors import ConfigError, RunError
 from ...core.spaces.interface import Interface
@@ -128,16 +129,17 @@ def _fed_play(env: gym.Env, calls: list[TaskCall], misleading: int | None = None
     A play that is `misleading` shows its first observation throughout, and for `REWARD` pays more too.
     """
     first: list[Any] = []
-    rewards = cycle((1.0, -0.5, 0.25))
+    rewards, fed = cycle((1.0, -0.5, 0.25)), layers_of(_custom_wrappers(env)[0])[-2]
 
     def feed(results: Results) -> None:
         if misleading is not None:
             first[:] = first or [deepcopy(results[OBSERVATION])]
             results[OBSERVATION] = deepcopy(first[0])
         if len(results) > 2:
-            results[REWARD] = next(rewards) * (3 if misleading == REWARD else 1) + (misleading == REWARD)
+            reward = next(rewards) * (3 if misleading == REWARD else 1) + (misleading == REWARD)
+            results[REWARD] = np.full(1, reward) if isinstance(fed, VectorEnv) else reward
 
-    with tapped(layers_of(_custom_wrappers(env)[0])[-2], feed):
+    with tapped(fed, feed):
         return replay(env, calls)
 
 
@@ -183,6 +185,12 @@ def _second_play(
 
 def check_reward_wrappers(config: GymEnv, code: UserCode, interface: Interface) -> None:
     """Refuse a wrapper that would put live steps in other units than the recorded steps of a data set."""
+    if config.vector and any(wrapper.train_only for wrapper in config.wrappers):
+        raise ConfigError(
+            "env.wrappers",
+            "a train_only wrapper may change the rewards of live play and not those of buffer.dataset, so "
+            "the two would teach different values. Remove it, or leave out its train_only and record again.",
+        )
     base = make_base(config, code)  # Some simulators start only once in a process.
     evaluated = Counter(map(type, wrappers_of(with_wrappers(base, config, code, training=False))))
     with closing(task := with_wrappers(base, config, code, training=True)):

@@ -40,6 +40,8 @@ from .rewards import without_normalizers
 from .section import GymEnv
 from .seeding import make_seeded
 from .survey import copies_share_state, survey_task
+from .vector.make import make_vector_envs, no_vector
+from .vector.resets import check_resets
 
 if TYPE_CHECKING:
     from ...engine.datasets.recorder import EpisodeWriter
@@ -61,6 +63,8 @@ class Gym(ControlKind):
         env, interface, seeds = self.env, self.spec.interface, self.constructor_seeds(count, training)
         if not rendered:
             self._check_workers()
+        if env.vector and not rendered:
+            return make_vector_envs(env, self.code, interface, count, seeds[0], training)
         if env.workers and not rendered:
             return WorkerEnvs(make_copies, env, self.code, interface, seeds, training)
         env = with_value(env, "kwargs", env.kwargs | {"render_mode": "rgb_array"}) if rendered else env
@@ -94,7 +98,10 @@ class Gym(ControlKind):
 
     def fit_to_task(self, given: Config, planner: Planner) -> RunSpec:
         refuse_guessed_mask(self.env.masks, self.spec.interface)
-        kind, checks = self._with_workers(given), [check_habits]
+        kind, checks = self._with_vector(given), [check_habits]
+        if kind.env.vector:
+            check_resets(kind.env, self.code, kind.spec.interface)
+        kind = kind._with_workers(given)
         if self.config.buffer.dataset and not self.config.train.offline:
             checks.append(check_reward_wrappers)
         if self.config.buffer.hindsight:
@@ -105,7 +112,7 @@ class Gym(ControlKind):
 
     def footprint(self, measured: bool) -> Footprint:
         processes = WorkerEnvs.processes(self.env, *copy_counts(self.config))
-        if not measured:
+        if not measured or self.env.vector:  # One copy of that would hold what all of them share.
             return Footprint(processes=processes)
         copy, process = call_where_task_runs(measure_task, self.env, self.code, self.spec.interface)
         return Footprint(copy, processes, process)
@@ -131,6 +138,19 @@ class Gym(ControlKind):
         ):
             yield parts
 
+    def _with_vector(self, given: Config) -> "Gym":
+        """Note in the config whether the task has turned out to be a vector environment."""
+        is_vector = self.spec.interface.is_vector
+        if is_vector == self.env.vector:
+            return self
+        if isinstance(given.env, GymEnv) and given.env.vector:
+            raise no_vector(self.env)
+        config = with_value(self.config, "env.vector", is_vector)
+        config.env.check(config)
+        if is_vector and self.env.count == 1:
+            log.info("The vector environment has one copy. env.count sets how many.")
+        return Gym(dataclasses.replace(self.spec, config=config))
+
     def _with_workers(self, given: Config) -> "Gym":
         """Give each copy a process of its own, if copies in one process disturb each other."""
         env, interface = self.env, self.spec.interface
@@ -138,6 +158,10 @@ class Gym(ControlKind):
             return self
         if not call_where_task_runs(copies_share_state, env, self.code, interface):
             return self
+        if env.vector:
+            raise ConfigError(
+                "env.id", f"{_SHARING} Keep a vector environment's state in its own attributes."
+            )
         is_free = "workers" not in given.env.model_fields_set and env.count <= MAX_WORKERS
         config = with_value(self.config, "env.workers", env.count) if is_free else self.config
         interface = dataclasses.replace(interface, shares_state=True)

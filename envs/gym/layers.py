@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import SyncVectorEnv, VectorEnv, VectorWrapper
 
 from .section import GymEnv
 from .suites import SUITES
@@ -22,16 +23,18 @@ class Adapter(gym.Env):
     adapted: Sequence[Any] = ()
 
 
-def wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:
+def wrappers_of(env: gym.Env | VectorEnv) -> Iterator[Any]:
     """Yield the wrappers around a task, outermost first."""
-    while isinstance(env, gym.Wrapper):
+    while isinstance(env, gym.Wrapper | VectorWrapper):
         yield env
         env = env.env
 
 
-def layers_of(env: gym.Env) -> list[gym.Env]:
-    """Return a task and the wrappers around it, innermost first."""
+def layers_of(env: gym.Env | VectorEnv) -> list[Any]:
+    """Return a task and the wrappers around it, innermost first. Of several copies, the first counts."""
     layers = [env, *(wrapper.env for wrapper in wrappers_of(env))][::-1]
+    if isinstance(layers[0], SyncVectorEnv):
+        return [*layers_of(layers[0].envs[0]), *layers]
     return [*layers[0].adapted, *layers] if isinstance(layers[0], Adapter) else layers
 
 
@@ -48,7 +51,7 @@ def adapting_normalizer(env: gym.Env) -> gym.Wrapper | None:
 
 def custom_classes(layer: gym.Env) -> list[type]:
     """Return those of a layer's class and its bases that come from no package whose habits are known."""
-    known = _KNOWN_WRAPPERS if isinstance(layer, gym.Wrapper) else _KNOWN_TASKS
+    known = _KNOWN_WRAPPERS if isinstance(layer, gym.Wrapper | VectorWrapper) else _KNOWN_TASKS
     return [cls for cls in type(layer).__mro__ if package_of(cls.__module__) not in known]
 
 

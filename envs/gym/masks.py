@@ -14,6 +14,11 @@ from .section import Masks
 PLURAL_KEY = "action_masks"
 _VAGUE_KEY = "mask"
 """Tianshou's name for the mask in a Dict observation. It may as well mark padding, or working sensors."""
+LATE_MASK = (
+    "the environment gave an action mask, and had none at its first reset and step. Give one from reset() "
+    "on, all true where every action is legal, or set env.masks: false."
+)
+NO_LEGAL_ACTION = "the action mask leaves no legal action. End the episode in such a state."
 
 
 def mask_finder(env: gym.Env, interface: Interface) -> Callable[[Any, dict[str, Any]], Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from ...core.config.fields import with_value
 from ...core.errors import ConfigError, RunError
 from ...core.spaces.actions import JointActions
 from ...core.spaces.interface import Interface
@@ -20,20 +21,28 @@ from .results import encoded, reset_result, step_result
 from .rewards import has_normalizer
 from .section import GymEnv
 from .seeding import likely_generators, named_generators
+from .vector.one_copy import OneCopy
 
 PROBE_SEED = 1
 """The global generators' seed in a probe. It is not `reset`'s, so a task that reseeds one is noticed."""
 
 
 def probe(config: GymEnv, code: UserCode) -> Interface:
-    return Interface.from_description(call_where_task_runs(describe_interface, config, code))
+    found = call_where_task_runs(describe_interface, config, code)
+    return replace(Interface.from_description(found), is_vector=found["is_vector"])
 
 
 def describe_interface(config: GymEnv, code: UserCode) -> State:
-    with (
-        global_random.seeded(PROBE_SEED, with_torch=True),
-        closing(env := with_wrappers(base := make_base(config, code), config, code, training=True)),
-    ):
+    with global_random.seeded(PROBE_SEED, with_torch=True):
+        base = make_base(config, code)
+        if isinstance(base, OneCopy) and not config.vector:  # Only now is it known to take `num_envs`.
+            base.close()
+            base = make_base(with_value(config, "vector", True), code)
+        return _describe(base, config, code) | {"is_vector": isinstance(base, OneCopy)}
+
+
+def _describe(base: gym.Env, config: GymEnv, code: UserCode) -> State:
+    with closing(env := with_wrappers(base, config, code, training=True)):
         is_shaped = any(wrapper.train_only for wrapper in config.wrappers)
         bare = with_wrappers(base, config, code, training=False) if is_shaped else env
         if (bare.observation_space, bare.action_space) != (env.observation_space, env.action_space):

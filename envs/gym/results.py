@@ -16,23 +16,27 @@ from ...core.wording import clipped, did_you_mean
 log = logging.getLogger(__name__)
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
+NON_FINITE_OBSERVATION = (
+    "the environment gave a non-finite observation (NaN, infinity, or beyond float32). Fix it there."
+)
 _SMALL_VECTOR = 32
 """The length up to which a vector's sum in Python is a quicker test for NaN than `np.isfinite`."""
 
 
 def reset_result(result: Any) -> tuple[Any, Any]:
-    return _parts("reset", result, "observation", "info")
+    return result_parts("reset", result, "observation", "info")
 
 
 def step_result(result: Any) -> tuple[Any, float, bool, bool, Any]:
     """Return a step's results, with the reward as a float and the two flags as booleans."""
     names = ("observation", "reward", "terminated", "truncated", "info")
-    observation, reward, terminated, truncated, info = _parts("step", result, *names)
+    observation, reward, terminated, truncated, info = result_parts("step", result, *names)
     flags = _flag("terminated", terminated), _flag("truncated", truncated)
     return observation, finite_reward(reward), *flags, info
 
 
-def _parts(method: str, result: Any, *names: str) -> Any:
+def result_parts(method: str, result: Any, *names: str) -> Any:
+    """Return what a method gave, if it has a part for each name, and a mapping last."""
     if not isinstance(result, tuple | list) or len(result) != len(names):
         problem = f"it returned {_shown(result)}."
     elif not isinstance(result[-1], Mapping):
@@ -108,6 +112,7 @@ class InfoReader:
     def __init__(self, keys: Sequence[str]) -> None:
         self._names = {key: measure_name(key) for key in keys}
         self._warned_of: set[str] = set()
+        self.has_keys = bool(keys)
 
     def __call__(self, info: Mapping[str, Any]) -> Metrics:
         measures = {}

@@ -22,6 +22,7 @@ from ...core.config.fields import (
 )
 from ...core.config.schedule import Schedule
 from ...core.config.workers import Timeout, WithWorkers, Workers
+from ...core.errors import ConfigError
 
 OLD_GYM = (
     "the task is written for OpenAI's gym, and rlrun needs its successor, Gymnasium. Write `import gymnasium "
@@ -29,11 +30,13 @@ OLD_GYM = (
     "(observation, reward, terminated, truncated, info). To leave the task as it is, install gym and Shimmy, "
     "and name a function that returns shimmy.GymV21CompatibilityV0(env=task), or GymV26CompatibilityV0."
 )
+MANY_COPIES = 64
+"""From this `env.count` on, a run by default logs, evaluates and saves at longer periods."""
 
 
 class Wrapper(Section):
     name: Annotated[str, Mark.SCORING, Mark.CODE]
-    """A class of `gymnasium.wrappers`, `module:Class`, or `file.py:Name`."""
+    """A class of `gymnasium.wrappers` (or of its `vector`), `module:Class`, or `file.py:Name`."""
     kwargs: Annotated[Kwargs, Mark.SCORING] = Field(default_factory=dict)
     """Keyword arguments for the wrapper, which first takes the environment."""
     train_only: Annotated[Flag, Mark.SCORING] = False
@@ -68,6 +71,8 @@ class GymEnv(WithWorkers):
     """Any Gymnasium task with discrete actions."""
     count: Annotated[Copies, Mark.SETTING] = 1
     """How many copies of the environment are stepped together. With `workers`, the default is one each."""
+    vector: Annotated[Flag, Mark.SETTING] = False
+    """Take a registered id's own [vector environment](vector.md). One that `id` itself gives needs no key."""
     workers: Annotated[Workers, Mark.INCIDENTAL] = 0
     """How many processes the copies run in. With 0 they run in the one that trains."""
     timeout: Annotated[Timeout, Mark.INCIDENTAL] = 60.0
@@ -116,11 +121,32 @@ class GymEnv(WithWorkers):
     def implied(self, config: Sections, given: Collection[str]) -> dict[str, Any]:
         values, agent = super().implied(config, given), config.agent
         steps, period = config.train.steps, config.train.checkpoint_every or math.inf
+        by_length: dict[str, Any] = {}
+        if self.count >= MANY_COPIES:  # The usual periods would pass within a few steps of all copies.
+            period = max(period, 2_000 * self.count)
+            by_length["train.log_episodes"] = False
+            by_length["train.log_every"] = max(config.train.log_every, min(steps // 100, 50 * self.count))
+            by_length["eval.every"] = max(config.eval.every or 1, min(steps // 20, 500 * self.count))
         # A checkpoint holds the whole buffer, so a fixed period would make a short run's writes quadratic.
-        by_length = {"train.checkpoint_every": min(math.ceil(steps / 4), period)}
+        by_length["train.checkpoint_every"] = min(math.ceil(steps / 4), period)
         if isinstance(agent, DqnSection) and isinstance(agent.epsilon, Schedule):
             by_length["agent.epsilon.steps"] = math.ceil(max(steps / 5, min(steps / 2, 10_000)))
         return values | {key: value for key, value in by_length.items() if key not in given}
+
+    def check(self, config: Sections) -> None:
+        super().check(config)
+        if not self.vector:
+            return
+        if self.workers:
+            raise ConfigError("env.workers", "a vector environment steps its own copies. Leave the key out.")
+        if "num_envs" in self.kwargs:
+            raise ConfigError(
+                "env.kwargs", "a vector environment gets its num_envs from env.count. Set that."
+            )
+        if config.buffer.hindsight:
+            raise ConfigError(
+                "buffer.hindsight", "needs the goals of a single task, not a vector environment."
+            )
 
     def advice_on_import(self, error: BaseException) -> str | None:
         causes = (error, error.__cause__)  # `gymnasium.make` raises the error again, without its name.

@@ -7,12 +7,14 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from ...core.usercode import global_random
 from ...core.usercode.code import UserCode
 from .layers import custom_classes, globals_of, layers_of, package_of
 from .make import make_env
 from .section import GymEnv
+from .vector.one_copy import OneCopy
 
 _CALLS = {
     "random": re.compile(
@@ -57,10 +59,17 @@ def make_seeded(
 
 def with_seeds(env: gym.Env, seed: int, generators: tuple[str, ...]) -> gym.Env:
     """Seed a new copy's own generators, and give it private states of the global `generators`."""
-    task = env.unwrapped
-    if getattr(task, "_np_random", True) is None:  # Its `reset` may not pass the seed on.
-        task.np_random = np.random.default_rng(seed)
-    for offset, space in enumerate((task.action_space, task.observation_space), start=1):
+    task: Any = env.unwrapped
+    spaces = [task.action_space, task.observation_space]
+    if isinstance(task, OneCopy):
+        task = task.task.env.unwrapped
+        spaces += [vars(task).get(name) for name in ("action_space", "observation_space")]
+    if isinstance(task, SyncVectorEnv):
+        for index, copy in enumerate(task.envs):
+            with_seeds(copy, seed + 5 * (index + 1), ())
+    elif not isinstance(task, AsyncVectorEnv) and getattr(task, "_np_random", True) is None:
+        task.np_random = np.random.default_rng(seed)  # Its `reset` may not pass the seed on.
+    for offset, space in enumerate(spaces, start=1):
         if getattr(space, "_np_random", True) is None:  # The task may call its `sample`.
             space.seed(seed + offset)
     return _OwnGenerators(env, generators) if generators else env

@@ -20,6 +20,7 @@ from zlib import crc32
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.vector import VectorEnv, VectorWrapper
 
 from ...core.errors import RunError
 from ...core.types import State
@@ -56,6 +57,14 @@ class TaskState:
     @property
     def has_any(self) -> bool:
         return bool(self._keepers)
+
+    @property
+    def saves_vector(self) -> bool:
+        """Whether the task is a vector environment that has the two methods itself, beneath any wrappers."""
+        vectors = (layer for layer in layers_of(self._env) if isinstance(layer, VectorEnv))
+        return any(
+            type(each).__name__ in self._keepers for each in vectors if not isinstance(each, VectorWrapper)
+        )
 
     def before_reset(self) -> None:
         """Note the state from which the next episode starts, and from which it can thus be replayed."""

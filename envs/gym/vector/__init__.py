@@ -1,0 +1,1 @@
+"""Gymnasium's vector environments, which step all copies of a task in one call."""
