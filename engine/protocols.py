@@ -62,6 +62,8 @@ class Checkpointed(Protocol):
 
     def state(self) -> State: ...
 
+    def start_episodes(self, which: Sequence[int]) -> None: ...
+
 
 class Recorder(Protocol):
     """Where the loop's results go."""

@@ -232,6 +232,15 @@ class ObservationCodec:
             return part.decode(np.ascontiguousarray(encoded).view(part.dtype))
         return part.decode(encoded if part.scale == 1 else np.rint(encoded / part.scale))
 
+    def decode_parts(self, encoded: np.ndarray) -> Iterator[tuple[Leaf, np.ndarray]]:
+        """Turn several encoded observations back into the task's values, [batch, *shape] for each part."""
+        flat, start = encoded.reshape(len(encoded), -1), 0
+        for part in self._parts:
+            stop = start + (part.segment.nbytes if self.segments else part.segment.size)
+            values = self.decode(part, flat[:, start:stop]) if len(self._parts) > 1 else part.decode(flat)
+            yield part, values if part.sizes else values.astype(part.dtype)
+            start = stop
+
     def layout(self) -> list[tuple[Any, ...]]:
         """Return what two spaces must share for the observations of one to fit the other."""
         return [

@@ -20,6 +20,7 @@ from ...core.spaces.interface import Interface
 from ...core.types import Metrics, Weights
 from ...core.usercode import global_random
 from ...core.usercode.code import UserCode
+from ...core.usercode.given import is_given_id
 from ...engine.control import ControlKind
 from ...engine.factory.cost import Footprint, copy_counts
 from ...engine.kind import Host, LoopParts, Planner
@@ -94,7 +95,8 @@ class Gym(ControlKind):
         return describe_measures(summary)
 
     def survey(self) -> Survey:
-        return Survey(**call_where_task_runs(survey_task, self.env, self.code, self.spec.interface))
+        found = Survey(**call_where_task_runs(survey_task, self.env, self.code, self.spec.interface))
+        return dataclasses.replace(found, shares_state=None) if self.has_one_copy else found
 
     def fit_to_task(self, given: Config, planner: Planner) -> RunSpec:
         refuse_guessed_mask(self.env.masks, self.spec.interface)
@@ -154,7 +156,7 @@ class Gym(ControlKind):
     def _with_workers(self, given: Config) -> "Gym":
         """Give each copy a process of its own, if copies in one process disturb each other."""
         env, interface = self.env, self.spec.interface
-        if env.workers == env.count:
+        if env.workers == env.count or self.has_one_copy:
             return self
         if not call_where_task_runs(copies_share_state, env, self.code, interface):
             return self
@@ -162,6 +164,9 @@ class Gym(ControlKind):
             raise ConfigError(
                 "env.id", f"{_SHARING} Keep a vector environment's state in its own attributes."
             )
+        if is_given_id(env.id):
+            remedy = "Keep its state in the object. Or name it as file.py:Name, so that each gets a process."
+            raise ConfigError("env.id", f"{_SHARING} {remedy}")
         is_free = "workers" not in given.env.model_fields_set and env.count <= MAX_WORKERS
         config = with_value(self.config, "env.workers", env.count) if is_free else self.config
         interface = dataclasses.replace(interface, shares_state=True)

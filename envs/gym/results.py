@@ -125,8 +125,8 @@ class InfoReader:
                 self._warned_of.add(key)
                 hint = "" if key in info else did_you_mean(key, map(str, info))
                 log.warning(
-                    "env.info: an episode's last info has no number under %s, so that episode is left out of "
-                    "its mean.%s",
+                    "env.info: an episode's last info has no number under %s, so no mean that would count "
+                    "that episode is given.%s",
                     clipped(key),
                     hint or f" It has: {clipped(', '.join(map(str, info)) or 'nothing')}.",
                 )

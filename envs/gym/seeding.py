@@ -38,7 +38,12 @@ def likely_generators(env: gym.Env) -> set[str]:
     """
     files = [globals_of(cls) for layer in layers_of(env) for cls in custom_classes(layer)]
     modules = [value for names in files for value in names.values() if inspect.ismodule(value)]
-    found = _called_in(["".join(linecache.getlines(names.get("__file__") or "")) for names in files])
+    members = [
+        each for layer in layers_of(env) for cls in custom_classes(layer) for each in vars(cls).values()
+    ]
+    # A method knows its source even where that is a notebook's cell, and no file.
+    sources = {each.__code__.co_filename for each in members if inspect.isfunction(each)}
+    found = _called_in(["".join(linecache.getlines(source)) for source in sources])
     found |= {"torch"} & {package_of(module.__name__) for module in modules}
     return found | {"numpy.random"} if files else found
 
