@@ -5,7 +5,7 @@ import inspect
 import sys
 import warnings
 from collections.abc import Callable, Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import VectorEnv, VectorWrapper
 
 from ...core.config.fields import is_user_code, with_value
 from ...core.errors import ConfigError, InputError, how_to_get
@@ -25,6 +26,7 @@ from .layers import package_of, wrappers_of
 from .rewards import has_normalizer
 from .section import OLD_GYM, GymEnv, Wrapper
 from .suites import current_id, register_suite, with_independent_episodes
+from .vector.one_copy import COPIES, OneCopy, adapted, vector_keywords
 
 TRAIN_ONLY_RULE = "a train_only wrapper must not change the observation or action space. Remove train_only."
 _CHECK_KEYS = "Check env.id and env.kwargs against its documentation."
@@ -143,7 +145,7 @@ def _make_given(config: GymEnv, given: GivenEnv | None) -> gym.Env:
 
 def _check_object(env: Any, config: GymEnv) -> None:
     remedy = "Give env= a class, or a function that makes the environment."
-    if not isinstance(env, gym.Env):
+    if isinstance(env, VectorEnv):
         problem = "a VectorEnv is never between episodes in all its copies, so evaluation needs another."
         raise ConfigError("env.id", f"{problem} {remedy} It is called with num_envs.")
     if unused := [
@@ -164,14 +166,21 @@ class _Borrowed(gym.Wrapper):
 
 def _call(make: Callable[..., Any], name: str, config: GymEnv) -> gym.Env:
     """Make a task by calling its class or function."""
-    kwargs = dict(config.kwargs)
+    kwargs = vector_keywords(make, config) | config.kwargs
     mode = None if takes_keyword(make, "render_mode") else kwargs.pop("render_mode", None)
     env = call_with_kwargs("env.kwargs", make, kwargs)
+    if isinstance(env, VectorEnv):
+        if mode and not env.render_mode:
+            with suppress(AttributeError):  # Some take it only when they are made.
+                env.unwrapped.render_mode = mode
+        return adapted(env, name, config, kwargs)
     spaces = {space: getattr(env, space, None) for space in ("observation_space", "action_space")}
     if any(map(_is_of_old_gym, (env, *spaces.values()))):
         raise ConfigError("env.id", OLD_GYM)
     if not isinstance(env, gym.Env):
-        problem = f"{name} must give a gymnasium.Env, not a {type(env).__name__}. Subclass that."
+        problem = (
+            f"{name} must give a gymnasium.Env, not a {type(env).__name__}. Subclass that, or VectorEnv."
+        )
         raise ConfigError("env.id", problem)
     for key, space in spaces.items():
         if not isinstance(space, gym.Space):
@@ -202,14 +211,18 @@ def _old_gym_knows(env_id: str) -> bool:
 
 def _make_registered(task: str | EnvSpec, config: GymEnv) -> gym.Env:
     name = clipped(task if isinstance(task, str) else task.id)
-    options: dict[str, Any] = {"disable_env_checker": True, **config.kwargs}
+    options: dict[str, Any] = (
+        {COPIES: 1} if config.vector else {"disable_env_checker": True}
+    ) | config.kwargs
     if config.max_steps:
         options["max_episode_steps"] = config.max_steps
     key = "env.kwargs" if config.kwargs else "env.id"
     with blaming(key, f"{name} cannot be created", _CHECK_KEYS):
         try:
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                return gym.make(task, **options)
+                return (
+                    _make_vector(task, name, config, options) if config.vector else gym.make(task, **options)
+                )
         except (gym.error.DeprecatedEnv, gym.error.VersionNotFound) as error:
             raise ConfigError("env.id", str(error)) from error
         except (gym.error.DependencyNotInstalled, ImportError) as error:
@@ -234,31 +247,55 @@ def _make_registered(task: str | EnvSpec, config: GymEnv) -> gym.Env:
             raise ConfigError("env.id", f"unknown environment {name}.{hint} {remedy}") from error
 
 
+def _make_vector(task: str | EnvSpec, name: str, config: GymEnv, options: dict[str, Any]) -> gym.Env:
+    try:
+        env = gym.make_vec(task, vectorization_mode="vector_entry_point", **options)
+    except gym.error.Error as error:
+        if "vector entry point" not in str(error):
+            raise
+        problem = f"{name} has no vector implementation. Set it to false: env.count works without."
+        raise ConfigError("env.vector", problem) from error
+    return adapted(env, name, config, options)
+
+
 def _wrap(env: gym.Env, wrapper: Wrapper, code: UserCode, key: str) -> gym.Env:
     name, kwargs = clipped(wrapper.name), wrapper.kwargs
+    inner = env.task.env if isinstance(env, OneCopy) else env
+    is_vector = inner is not env
     with blaming(key, f"{name} cannot wrap this environment", "Check its kwargs and its place in the list."):
-        wrap = code.load(key, wrapper.name) if is_user_code(wrapper.name) else _installed(wrapper.name, key)
+        wrap = (
+            code.load(key, wrapper.name)
+            if is_user_code(wrapper.name)
+            else _installed(wrapper.name, key, is_vector)
+        )
         if getattr(wrap, "__module__", "").startswith("gymnasium."):
             # They insist on tuples for shapes, and YAML has only lists.
             kwargs = {word: tuple(item) if isinstance(item, list) else item for word, item in kwargs.items()}
-        wrapped = call_with_kwargs(f"{key}.kwargs", wrap, kwargs, env)
-    if not isinstance(wrapped, gym.Env):
-        raise ConfigError(key, f"{name} must return an environment, not {type(wrapped).__name__}.")
+        wrapped = call_with_kwargs(f"{key}.kwargs", wrap, kwargs, inner)
+    if is_vector and isinstance(wrapped, VectorEnv):
+        return OneCopy(wrapped)
+    if is_vector or not isinstance(wrapped, gym.Env):
+        wanted = "a VectorEnv" if is_vector else "an environment"
+        raise ConfigError(key, f"{name} must return {wanted}, not {type(wrapped).__name__}.")
     return wrapped
 
 
-def _installed(reference: str, key: str) -> Callable[..., gym.Env]:
+def _installed(reference: str, key: str, is_vector: bool) -> Callable[..., Any]:
+    base, home = (
+        (VectorWrapper, "gymnasium.wrappers.vector") if is_vector else (gym.Wrapper, "gymnasium.wrappers")
+    )
     module_name, _, name = reference.rpartition(":" if ":" in reference else ".")
     remedy = "Install its package, or write file.py:Name for a wrapper of your own."
     with blaming(key, f"{clipped(module_name)} cannot be imported", remedy):
-        module = importlib.import_module(module_name or "gymnasium.wrappers")
+        module = importlib.import_module(module_name or home)
     if not callable(getattr(module, name, None)):
         classes = [other for other, value in vars(module).items() if inspect.isclass(value)]
         hint = did_you_mean(name, classes) or " Write module:Class, or file.py:Name for one of your own."
         raise ConfigError(key, f"{module.__name__} has no wrapper {clipped(name)}.{hint}")
     wrapper = getattr(module, name)
-    if not (inspect.isclass(wrapper) and issubclass(wrapper, gym.Wrapper)):
-        raise ConfigError(key, f"{reference} is not a wrapper. Name a subclass of gymnasium.Wrapper.")
+    if not (inspect.isclass(wrapper) and issubclass(wrapper, base)):
+        wanted = "gymnasium.vector.VectorWrapper" if is_vector else "gymnasium.Wrapper"
+        raise ConfigError(key, f"{reference} is not a wrapper. Name a subclass of {wanted}.")
     return wrapper
 
 
