@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rlrun.experiments.analysis.statistics import iqm, iqm_interval
+from rlrun.experiments.analysis.statistics import interval, iqm
 
 Draw = Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]
 
@@ -29,7 +29,7 @@ def coverage(draw: Draw, tasks: int, seeds: int, repeats: int, resamples: int) -
     rng = np.random.default_rng(0)
     truth, covered = iqm(studies(draw, tasks, (1_000_000,), rng)), []
     for batch in range(repeats // AT_ONCE):
-        low, high = iqm_interval(studies(draw, tasks, (AT_ONCE, seeds), rng), resamples, batch)
+        low, high = interval(iqm, studies(draw, tasks, (AT_ONCE, seeds), rng), resamples, batch)
         covered.append((low <= truth) & (truth <= high))
     return float(np.mean(covered))
 

@@ -63,6 +63,10 @@ class Task(NamedTuple):
     """The labels of a learning curve."""
     random_and_human: tuple[float, float] | None = None
     """Published scores to normalise by, where there are any."""
+    is_luckiest: bool = False
+    """Whether a run's logged return is the best of many noisy scores, as a search's may be."""
+    is_estimated: bool = False
+    """Whether scores are estimates from one set of recorded episodes, whose error every seed shares."""
 
 
 class LoopParts(NamedTuple):

@@ -19,8 +19,27 @@ def compare(
         ),
     ],
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the table, as .csv.")] = None,
+    table: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the tables for a paper, as .md or .tex.")
+    ] = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the learning curves, as .png, .svg or .pdf.")
+    ] = None,
+    intervals: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw each group's aggregate scores, with intervals.")
+    ] = None,
+    profiles: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the share of runs that beat each score.")
+    ] = None,
+    width: Annotated[
+        float, typer.Option(metavar="INCHES", help="The figures' width. A paper's column has about 3.25.")
+    ] = 6.5,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GROUP=LABEL", help="Rename a group or a task. Repeat it for more."),
+    ] = None,
+    scores: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Compare by the results that rl eval --save kept.")
     ] = None,
     target: Annotated[
         float | None, typer.Option(metavar="R", help="Add the steps and the seconds to this score.")
@@ -35,9 +54,9 @@ def compare(
         ),
     ] = None,
     checkpoint: Annotated[
-        Checkpoint,
-        typer.Option(case_sensitive=False, help="Which policy's score counts."),
-    ] = Checkpoint.last,
+        Checkpoint | None,
+        typer.Option(case_sensitive=False, help="Which policy's score counts. The default is last."),
+    ] = None,
     metric: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Compare by this logged measure, such as success_rate."),
@@ -55,20 +74,29 @@ def compare(
     """Compare groups of runs over their seeds, with confidence intervals."""
     with command(json, debug) as output, interrupt_on_signal():
         from ...experiments.analysis import api as comparison
-        from ...experiments.analysis import scoring, table
+        from ...experiments.analysis.labels import parse_labels
+        from ...experiments.analysis.scoring import parse_references
+        from ...experiments.analysis.tables.build import as_lines
 
         found = comparison.compare(
             folders,
-            checkpoint=checkpoint.value,
+            checkpoint=checkpoint and checkpoint.value,
+            scores=scores,
             metric=metric,
             lower_is_better=lower_is_better,
             auc=auc,
             target=target,
             baseline=baseline,
-            references=scoring.parse_references(reference or []),
+            references=parse_references(reference or []),
+            labels=parse_labels(label or []),
             csv=csv,
+            table=table,
             plot=plot,
+            intervals=intervals,
+            profiles=profiles,
+            width=width,
             force=force,
         )
-        written = [f"The {what} is in {path}." for what, path in (("table", csv), ("plot", plot)) if path]
-        output.result(asdict(found) | {"csv": csv, "plot": plot}, *table.as_lines(found), *written)
+        files = {"csv": csv, "table": table, "plot": plot, "intervals": intervals, "profiles": profiles}
+        written = [f"Wrote {path}." for path in files.values() if path]
+        output.result(asdict(found) | files, *as_lines(found), *written)

@@ -60,7 +60,7 @@ class Search(Kind):
     def task(cls, config: Config) -> Task:
         env = search_of(config)
         name = f"{env.direction} {env.id.removeprefix('a search of ')}"
-        return Task(name, env.sign, ("Trials", "Best score so far"))
+        return Task(name, env.sign, ("Trials", "Best score so far"), is_luckiest=not env.objective.builtin)
 
     @classmethod
     def steps_per_unit(cls, config: Config) -> int:

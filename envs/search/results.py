@@ -69,7 +69,10 @@ class BestTrial:
 
 @dataclass(frozen=True)
 class SearchResult(TrainResult):
-    """A search's result, in which `eval_return` and `best_return` are both the best score."""
+    """A search's result, in which `eval_return` is the best score.
+
+    `best_return` must owe nothing to luck, so only a built-in function, which has no noise, gives one.
+    """
 
     best_score: float
     """The score of the luckiest trial, which flatters its parameters if the objective is noisy."""
@@ -123,8 +126,9 @@ def parameter_lines(params: State) -> list[str]:
 
 
 def conclusions_of(trials: list[Trial], config: SearchEnv) -> State:
-    """Return the fields of `SearchResult` that a model of the trials gives."""
-    return _estimate(trials, config) | _importance(trials, config)
+    """Return the fields of `SearchResult` that are known only at the end, most from a model of the trials."""
+    unmeasured = {} if config.objective.builtin else {"best_return": None}
+    return _estimate(trials, config) | _importance(trials, config) | unmeasured
 
 
 def _data(trials: list[Trial], config: SearchEnv) -> tuple[np.ndarray, np.ndarray]:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ...core.wording import counted
+from ...core.wording import counted, listed
 from ...engine.kind import Task
-from .groups import Group, listed
+from .groups import Group
 from .names import ONLY
 from .scoring import Scoring
 from .settings import CHANGES, NO_CHANGES
@@ -38,10 +38,13 @@ def caveats(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
         for each in run.inexact_resumes
     ]:
         yield f"Did not resume exactly: {listed(inexact)}."
+    yield from _kinds_of_score(groups, scoring)
     if few := [
         group.name
         for group in groups
-        if any(len(group.runs[task]) < ENOUGH_SEEDS for task in scoring.tasks(group))
+        if any(
+            len(group.runs[task]) < ENOUGH_SEEDS and not task.is_estimated for task in scoring.tasks(group)
+        )
     ]:
         yield (
             f"Too few seeds to tell, in {'every group' if len(few) == len(groups) > 1 else listed(few)}. "
@@ -56,6 +59,24 @@ def out_of_reach(improvements: Sequence[Improvement]) -> Iterator[str]:
         yield (
             f"Unclear only after correcting for the number of groups: {listed(names)}. "
             "Among this many, luck alone often gives such a difference. More seeds would tell."
+        )
+
+
+def _kinds_of_score(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
+    if scoring.is_validation:
+        yield (
+            "These are validation scores, from the eval.env that chose each best policy. For test scores, "
+            "give `rl eval DIR --save NAME` the keys of a third task, and add --scores NAME."
+        )
+    if len(groups) > 1 and any(run.is_luckiest for group in groups for run in group.all_runs):
+        yield (
+            "For a verdict on searches, score their best parameters anew with `rl eval DIR --save NAME`, "
+            "and add --scores NAME."
+        )
+    if estimated := [task.name for task in scoring.shared if task.is_estimated]:
+        yield (
+            f"The scores on {listed(estimated)} are estimates. Intervals here show the spread over seeds "
+            "alone, and `rl eval` gives an estimate's own."
         )
 
 
@@ -85,7 +106,7 @@ def _lengths(groups: Sequence[Group]) -> Iterator[str]:
 
 def _gaps(groups: Sequence[Group], shared: Sequence[Task]) -> Iterator[str]:
     if not shared:
-        yield "No environment has every group. Each IQM is over the group's own, so they do not compare."
+        yield "No task has every group. Each IQM is over the group's own, so they do not compare."
         return
     for task in dict.fromkeys(task for group in groups for task in group.runs if task not in shared):
         lacking = [group.name for group in groups if task not in group.runs]

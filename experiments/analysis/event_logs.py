@@ -15,8 +15,8 @@ import numpy as np
 from tensorboard.util.tensor_util import make_ndarray
 
 from ...core.errors import DamagedFileError, InputError
+from ...core.wording import listed
 from ...engine.storage.tensorboard import events
-from .groups import listed
 from .metrics import finite
 
 _TABLE_ROW = re.compile(r"^\|(?!param\|)(\w+)\|(.*)\|$", re.MULTILINE)

@@ -19,7 +19,7 @@ from .load_runs import warn_if_incomplete
 from .metrics import RETURN, last_logged_step, read_curve
 from .names import name_groups
 from .settings import Settings, settings_of
-from .table import aligned_lines
+from .tables.text import aligned_lines
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +114,7 @@ def as_lines(runs: Sequence[ListedRun]) -> list[str]:
     used = [title for title in rows[0] if any(row[title] for row in rows)]
     statuses = [run.status for run in runs]
     counts = ", ".join(f"{statuses.count(status):,} {status}" for status in dict.fromkeys(statuses))
-    lines = aligned_lines([{title: row[title] for title in used} for row in rows])
+    lines = aligned_lines([used, *([row[title] for title in used] for row in rows)])
     lines += ["", f"{counted(len(runs), 'run')}: {counts}."]
     lines += [f"  {run.run_dir}: {clipped(run.error.splitlines()[0])}" for run in runs if run.error]
     if {"interrupted", *FAILURES} & {*statuses}:

@@ -1,6 +1,7 @@
 """Reads the runs that take part in a comparison, from the folders that a user names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -8,25 +9,34 @@ import numpy as np
 from ...core.config.schema import Config
 from ...core.errors import DamagedFileError, InputError
 from ...core.types import State
-from ...core.wording import counted
+from ...core.wording import counted, listed
 from ...engine.kind import kind_class
 from ...engine.storage.metrics import METRICS_FILE
 from ...engine.storage.status import FAILURES, config_and_seed, read_record
 from ..sweeps.folder import Manifest
 from ..sweeps.job import is_done, jobs_of
-from .comparability import scoring_settings
+from ..sweeps.tasks import read_task
+from .comparability import environment_of, scored_under
 from .find_runs import Warn, find_runs
-from .groups import listed
+from .kept_scores import kept_tags, with_kept_scores
 from .metrics import EPISODE, RETURN, Metric, binned, last_logged_step, logged_tags, read_curve, resolve_tag
 from .other_tools import outside_runs, outside_tags, read_outside_groups
 from .run import ScoredRun
 from .settings import settings_of
+from .tasks import on_own_tasks, with_tasks
 
 
 def gather_runs(
-    folders: Sequence[Path], metric_name: str | None, lower_is_better: bool, warn: Warn
+    folders: Sequence[Path],
+    metric_name: str | None,
+    lower_is_better: bool,
+    warn: Warn,
+    scores: str | None = None,
 ) -> tuple[list[ScoredRun], Metric]:
-    """Return the runs that have a score or have failed, and the metric that `metric_name` stands for."""
+    """Return the runs that have a score or have failed, and the metric that `metric_name` stands for.
+
+    With `scores`, a run's score is its kept result of that name.
+    """
     found = find_runs(folders, warn)
     if found.empty:
         raise InputError(
@@ -35,15 +45,31 @@ def gather_runs(
         )
     for sweep, manifest in found.sweeps.items():
         warn_if_incomplete(sweep, manifest, warn)
+    if scores is not None and found.event_folders:
+        raise InputError(
+            f"--scores: {next(iter(found.event_folders))} is another tool's run, which keeps no results."
+        )
     outside = read_outside_groups(found.event_folders, warn)
-    if metric_name is None:
-        metric = Metric(RETURN, lower_is_better)
-    else:
-        tag = resolve_tag(metric_name, logged_tags(found.runs) | outside_tags(outside))
-        metric = Metric(tag, lower_is_better)
-    runs = read_runs(found.runs, metric, warn)
-    runs += outside_runs(outside, metric, {run.task for run in runs}, warn)
+    stored, kept = _records(found.runs, warn), None if scores is None else kept_tags(found.runs, scores)
+    if metric_name is not None:
+        metric_name = resolve_tag(metric_name, kept or logged_tags(found.runs) | outside_tags(outside))
+    metric = _metric(metric_name, lower_is_better, [config for _, config, _ in stored.values()])
+    runs = []
+    for path, own in stored.items():
+        with _skipping(path, warn):
+            runs.append(_read_run(path, *own, metric))
+    runs = with_tasks(runs)
+    if scores is not None:
+        runs = with_kept_scores(runs, scores, metric)
+    runs += on_own_tasks(outside_runs(outside, metric, {run.task for run in runs}, warn), runs)
     return _with_scores(runs, metric, warn), metric
+
+
+def _metric(tag: str | None, lower_is_better: bool, configs: Sequence[Config]) -> Metric:
+    """Without a tag, take the `eval.metric` that all runs share. The runs also know its direction."""
+    own = {(config.eval.tag, config.eval.sign) for config in configs}
+    tag = tag or (next(iter(own))[0] if len(own) == 1 else RETURN)
+    return Metric(tag, lower_is_better or ((tag, -1) in own and (tag, 1) not in own))
 
 
 def _with_scores(runs: Sequence[ScoredRun], metric: Metric, warn: Warn) -> list[ScoredRun]:
@@ -70,15 +96,23 @@ def _with_scores(runs: Sequence[ScoredRun], metric: Metric, warn: Warn) -> list[
     return kept
 
 
-def read_runs(paths: Iterable[Path], metric: Metric, warn: Warn) -> list[ScoredRun]:
-    """Read each run. One that cannot be read is skipped, with a warning that names it."""
-    runs = []
+def _records(paths: Iterable[Path], warn: Warn) -> dict[Path, tuple[State, Config, int]]:
+    """Return each run's record, config and seed."""
+    found = {}
     for path in paths:
-        try:
-            runs.append(read_run(path, metric))
-        except InputError as error:
-            warn(f"Skipped {path}: {error}")
-    return runs
+        with _skipping(path, warn):
+            record = read_record(path)
+            found[path] = (record, *config_and_seed(record["setup"]))
+    return found
+
+
+@contextmanager
+def _skipping(path: Path, warn: Warn) -> Generator[None]:
+    """Skip a run that cannot be read, with a warning that names it."""
+    try:
+        yield
+    except InputError as error:
+        warn(f"Skipped {path}: {error}")
 
 
 def warn_if_incomplete(sweep: Path, manifest: Manifest, warn: Warn) -> None:
@@ -93,10 +127,8 @@ def warn_if_incomplete(sweep: Path, manifest: Manifest, warn: Warn) -> None:
             warn(f"The sweep {sweep} has yet to extend {short:,} of its runs. `rl resume` does that.")
 
 
-def read_run(path: Path, metric: Metric) -> ScoredRun:
+def _read_run(path: Path, record: State, config: Config, seed: int, metric: Metric) -> ScoredRun:
     """Read a run as it stood at its newest checkpoint, or a failed one as far as its log goes."""
-    record = read_record(path)
-    config, seed = config_and_seed(record["setup"])
     kind, status, steps = kind_class(config), record["status"], record["steps"]
     if status in FAILURES:
         steps = max(steps, last_logged_step(path))
@@ -106,13 +138,19 @@ def read_run(path: Path, metric: Metric) -> ScoredRun:
         if status not in FAILURES:
             raise
         curve = np.empty((3, 0))  # The failure counts whatever has become of the log.
-    settings = settings_of(config, record["setup"], path)
+    # The environment of training is a setting too, where `eval.env` scores runs in another.
+    settings = settings_of(config, record["setup"], path) | {"env.id": environment_of(config)}
     is_early = status == "finished" and steps < config.train.steps
-    rule, unchosen = _stopping_rule(config) if is_early else None, _unchosen(record, metric)
-    return ScoredRun(
+    task = kind.task(config)
+    is_luckiest = task.is_luckiest and metric.tag in (RETURN, "search/best_score")
+    rule, unchosen = (
+        _stopping_rule(config) if is_early else None,
+        {} if is_luckiest else _unchosen(record, metric),
+    )
+    run = ScoredRun(
         path,
         seed,
-        metric.on(kind.task(config)),
+        task,
         status,
         steps,
         config.train.steps,
@@ -120,11 +158,15 @@ def read_run(path: Path, metric: Metric) -> ScoredRun:
         unchosen=unchosen,
         is_selected=rule is not None and metric.tag.startswith("eval/") and "last" not in unchosen,
         settings=settings,
-        scoring=scoring_settings(config, record["setup"], settings),
         trial_steps=kind.steps_per_unit(config),
         stopping_rule=rule,
         inexact_resumes=record["inexact_resumes"],
+        config=config,
+        entry=read_task(path),
+        is_validation=bool(config.eval.env) and metric.tag.startswith("eval/"),
+        is_luckiest=is_luckiest,
     )
+    return scored_under(run, config, record["setup"], metric)
 
 
 def _unchosen(record: State, metric: Metric) -> dict[str, float]:
@@ -146,5 +188,8 @@ def _curve(path: Path, record: State, tag: str, steps: int) -> np.ndarray:
 
 
 def _stopping_rule(config: Config) -> str | None:
-    rules = {"train.stop_at": config.train.stop_at is not None, "a callback": bool(config.train.callbacks)}
+    rules = {
+        "train.stop_at": config.train.stop_at is not None,
+        "a callback": bool(config.train.own_callbacks),
+    }
     return " or ".join(name for name, applies in rules.items() if applies) or None

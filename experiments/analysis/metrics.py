@@ -27,12 +27,17 @@ class Metric(NamedTuple):
     tag: str = RETURN
     lower_is_better: bool = False
 
+    @property
+    def name(self) -> str:
+        """What a figure calls the metric."""
+        return self.tag.removeprefix("eval/")
+
     def on(self, task: Task) -> Task:
         """Return the task as this metric scores it. Its own direction and scale hold only for returns."""
         if self.tag in (RETURN, f"{EPISODE}return") and not self.lower_is_better:
             return task if self.tag == RETURN else task._replace(axes=(task.axes[0], self.tag))
         sign = -1 if self.lower_is_better else 1
-        return task._replace(sign=sign, axes=(task.axes[0], self.tag), random_and_human=None)
+        return task._replace(sign=sign, axes=(task.axes[0], self.name), random_and_human=None)
 
 
 def resolve_tag(name: str, tags: Collection[str]) -> str:

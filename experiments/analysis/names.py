@@ -33,12 +33,7 @@ def name_groups(groups: Sequence[Settings], lone_name: str = ONLY) -> list[str]:
     """Give each group its own name. In an ablation those are `base`, and each variant's change from it."""
     if len(groups) == 1:
         return [lone_name]
-    groups = differences(groups)
-    values = defaultdict(set)
-    for key, value in (item for group in groups for item in group.items()):
-        values[key].add(value)
-    short = {key: (_own_changes if key == CHANGES else _shortened)(own) for key, own in values.items()}
-    groups = [{key: short[key].get(value, value) for key, value in group.items()} for group in groups]
+    groups = _short_differences(groups)
     base = _ablated(groups)
     if base is None:
         return _grid_names(groups)
@@ -50,6 +45,20 @@ def name_groups(groups: Sequence[Settings], lone_name: str = ONLY) -> list[str]:
         for index, more in zip(indices, _grid_names(differences([groups[i] for i in indices])), strict=True):
             names[index] += f" {more}"
     return names
+
+
+def grid_names(groups: Sequence[Settings]) -> list[str]:
+    """Name each of several different settings by the keys that vary."""
+    return _grid_names(_short_differences(groups))
+
+
+def _short_differences(groups: Sequence[Settings]) -> list[Settings]:
+    groups = differences(groups)
+    values = defaultdict(set)
+    for key, value in (item for group in groups for item in group.items()):
+        values[key].add(value)
+    short = {key: (_own_changes if key == CHANGES else _shortened)(own) for key, own in values.items()}
+    return [{key: short[key].get(value, value) for key, value in group.items()} for group in groups]
 
 
 def without_code_folder(text: str) -> str:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from gymnasium import registry
 
 from ...core.errors import InputError
+from ...core.wording import listed
 from ...engine.kind import Task
 from .comparability import EPISODES
 from .event_logs import EventLog, joined, read_event_logs
 from .find_runs import Warn
-from .groups import listed
 from .metrics import EPISODE, Metric, binned
 from .names import differences
 from .run import ScoredRun

@@ -5,9 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ...core.config.schema import Config
 from ...core.types import State
 from ...engine.kind import Task
 from ...engine.storage.status import FAILURES
+from ..saved_scores import SavedScore
+from ..sweeps.tasks import NamedTask
 from .settings import Settings
 
 
@@ -36,6 +39,27 @@ class ScoredRun:
     """The name of the group of a run that another tool made."""
     inexact_resumes: list[State] = field(default_factory=list)
     """The `step` and the `cause` of each resume from which the run may differ from an unbroken one."""
+    config: Config | None = None
+    """The config as the run's scores saw it, with `eval.env` laid over `env`."""
+    environment: str = ""
+    """The name of the environment in which it was scored."""
+    kwargs: Settings = field(default_factory=dict)
+    """The `env.kwargs` with which it was scored."""
+    entry: NamedTask | None = None
+    """Its task's entry in a sweep's `--tasks`."""
+    is_validation: bool = False
+    """Whether its scores are from the `eval.env` that chose its best policy."""
+    is_luckiest: bool = False
+    """Whether its score is the best of a search's noisy trials."""
+    kept: SavedScore | None = None
+    """The result of `rl eval --save` that is its score, and its curve's only point."""
+    logged: "ScoredRun | None" = None
+    """Where kept results are compared: the run as its log has it."""
+
+    @property
+    def family(self) -> str:
+        """The name of its task, before anything that tells it from tasks with other `env.kwargs`."""
+        return self.entry.name if self.entry else self.environment or self.task.name
 
     @property
     def has_failed(self) -> bool:

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.errors import InputError
-from ...core.wording import clipped, did_you_mean
+from ...core.wording import clipped, did_you_mean, listed
 from ...engine.kind import Task
-from .groups import Group, listed
-from .metrics import Metric
+from .groups import Group, tasks_of
+from .metrics import EPISODE, RETURN, Metric
+from .names import without_code_folder
 from .run import ScoredRun
 
 AREA = "auc"
 """Beside `last` and `best`, the third way to score a curve: its area, divided by its width."""
 References = Mapping[str, tuple[float, float]]
-"""The scores that become 0 and 1, by the name of their environment."""
+"""The scores that become 0 and 1, by the name of their task."""
 
 
 @dataclass(frozen=True)
@@ -24,25 +25,44 @@ class Scale:
     zero: float
     one: float
     source: str
-    """`given`, `human` or `observed`."""
+    """`given`, `task`, `human` or `observed`."""
 
     def normalized(self, scores: np.ndarray) -> np.ndarray:
         return (scores - self.zero) / (self.one - self.zero)
 
 
-def scale_of(task: Task, evaluations: np.ndarray, references: References) -> Scale:
-    """Take the user's reference, or else random and human play, or else the worst and best evaluation."""
+def scale_of(task: Task, evaluations: np.ndarray, references: References, own: References) -> Scale:
+    """Take the user's reference, the task's `own`, random and human play, or the extreme evaluations."""
     if task.name in references:
         return Scale(*references[task.name], "given")
+    if task.name in own:
+        return Scale(*own[task.name], "task")
     if task.random_and_human:
         return Scale(*task.random_and_human, "human")
     worst, best = [float(evaluations.min()), float(evaluations.max())][:: task.sign]
     return Scale(worst, best if best != worst else worst + task.sign * max(1, abs(worst)), "observed")
 
 
-def check_references(references: References, tasks: Collection[Task]) -> None:
-    signs = {task.name: task.sign for task in tasks}
-    for name, (zero, one) in references.items():
+def _own_references(runs: Sequence[ScoredRun], metric: Metric, given: References) -> References:
+    """Return the references of the tasks' entries in `--tasks`, which are returns."""
+    found = {}
+    if metric.lower_is_better or metric.tag not in (RETURN, f"{EPISODE}return"):
+        return found
+    for run in runs:
+        name, reference = run.task.name, run.entry and run.entry.reference
+        if reference and found.setdefault(name, reference) != reference and name not in given:
+            raise InputError(f"the sweeps give {name} different references. Choose one with --reference.")
+    return found
+
+
+def checked_references(
+    references: References, tasks: Collection[Task], labels: Mapping[str, str]
+) -> References:
+    """Return the references by the labels of their tasks, which the user may name in either way."""
+    signs, found = {task.name: task.sign for task in tasks}, {}
+    for given, (zero, one) in references.items():
+        name = given if given in signs else without_code_folder(given)
+        found[name := labels.get(name, name)] = (zero, one)
         if name not in signs:
             hint = did_you_mean(name, signs) or f" They are on {', '.join(signs)}."
             raise InputError(f"--reference: no run is on {clipped(name)}.{hint}")
@@ -50,6 +70,7 @@ def check_references(references: References, tasks: Collection[Task]) -> None:
             raise InputError(
                 f"--reference: give {name} a poor score and then a better one, not {zero:g},{one:g}."
             )
+    return found
 
 
 def parse_references(texts: Sequence[str]) -> References:
@@ -85,28 +106,55 @@ class Scoring:
     """The steps between which areas are taken."""
     precision: type[np.floating]
     """The type in which scores are ranked. Other tools log float32, and equal scores must still tie."""
+    is_validation: bool
+    """Whether any score is from the `eval.env` that chose its run's best policy."""
+    kept: str | None
+    """The name of the kept results that are the scores."""
 
     @classmethod
     def for_groups(
-        cls, groups: Sequence[Group], metric: Metric, method: str, references: References
+        cls,
+        groups: Sequence[Group],
+        metric: Metric,
+        method: str,
+        references: References,
+        kept: str | None = None,
     ) -> "Scoring":
+        everyone = [run for group in groups for run in group.all_runs]
         if method == "best":
-            _check_best_is_known([run for group in groups for run in group.all_runs], metric)
-        tasks = sorted({task for group in groups for task in group.runs}, key=lambda task: task.name)
+            _check_best_is_known(everyone, metric)
+        tasks, own = tasks_of(groups), _own_references(everyone, metric, references)
         shared = [task for task in tasks if all(task in group.runs for group in groups)]
         runs = {task: [run for group in groups for run in group.runs.get(task, [])] for task in tasks}
         values = {task: np.concatenate([run.values for run in runs[task]]) for task in tasks}
-        values = {task: own if own.size else np.zeros(1) for task, own in values.items()}  # All have failed.
+        values = {task: each if each.size else np.zeros(1) for task, each in values.items()}  # All failed.
         is_raw = len(shared) == 1 and shared[0].name not in references
         return cls(
             metric,
             method,
             shared,
-            {} if is_raw else {task: scale_of(task, values[task], references) for task in shared or tasks},
-            {task: float(own.min() if task.sign > 0 else own.max()) for task, own in values.items()},
+            {}
+            if is_raw
+            else {task: scale_of(task, values[task], references, own) for task in shared or tasks},
+            {task: float(each.min() if task.sign > 0 else each.max()) for task, each in values.items()},
             {task: window for task in tasks if method == AREA and (window := _window(runs[task]))},
             np.float32 if any(group.all_runs[0].outside_group for group in groups) else np.float64,
+            any(run.is_validation for run in everyone),
+            kept,
         )
+
+    @property
+    def label(self) -> str:
+        """What a figure calls the scores of a group's aggregate."""
+        is_return = self.metric.tag == RETURN
+        name = "score" if is_return else self.metric.name
+        name = f"Normalised {name}" if self.scales else "Score" if is_return else name
+        how = {"best": " of the best policy", AREA: ", averaged over training"}.get(self.method, "")
+        return self.label_of(name + (how if self.kept is None else f": {self.kept}"))
+
+    def label_of(self, measure: str) -> str:
+        """Return a measure's name for a figure, in which a validation score must say that it is one."""
+        return f"{measure} (validation)" if self.is_validation else measure
 
     @property
     def sign(self) -> int:
@@ -161,7 +209,8 @@ def _check_best_is_known(runs: Sequence[ScoredRun], metric: Metric) -> None:
         raise InputError(
             f"--checkpoint best needs the best policy's {metric.tag} on episodes that did not choose it, and "
             f"there is none for {listed(lacking, 3)}. A run records its eval/ measures as it finishes, "
-            "unless it is an older release's or another tool's. Leave out --checkpoint best."
+            "unless it is a search, an older release's or another tool's. Leave out --checkpoint best, or "
+            "score the runs with `rl eval DIR --save NAME` and add --scores NAME."
         )
 
 

@@ -29,12 +29,14 @@ CHANGES = "changed"
 NO_CHANGES = "nothing"
 RESOLVED = marked_keys(Mark.RESOLVED)
 """The settings whose `auto` is resolved as a run starts. Almost any other change can move them."""
+KWARGS = "env.kwargs."
 CODE, DATA = "code/", "data:"
 """The starts of the keys of a run's files. A run knows only those that it happened to import or read."""
 
 
 def settings_of(config: Config, spec: State, run: Path) -> Settings:
     """Return a run's settings. Code, burn-in and copied policies count by their content, not their path."""
+    config = config.without_trackers()
     keys = list(keys_in(config))
     tree = map_code(config.model_dump(), unlabelled) if spec["code"] else config.model_dump()
     values = _with_forms(_with_items(flatten(tree), keys), keys)

@@ -2,7 +2,7 @@
 Precipice". Scores come as one array for each task, with an entry for each run.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ FEWER_RESAMPLES = 2_000
 _VALUES_AT_ONCE = 1_000_000
 
 Tasks = Sequence[np.ndarray]
+Statistic = Callable[[Tasks], np.ndarray]
+"""A function from scores that are [..., runs] for each task to their aggregate, [...]."""
 
 
 class Estimate(NamedTuple):
@@ -42,11 +44,31 @@ def iqm(tasks: Tasks) -> np.ndarray:
     return (np.take_along_axis(scores, order, -1) * kept).sum(-1) / kept.sum(-1)
 
 
-def iqm_interval(tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> np.ndarray:
-    """Return the IQM's interval, [2, ...], by the stratified percentile bootstrap. Each task is [..., runs].
+def mean(tasks: Tasks) -> np.ndarray:
+    """Return the mean over tasks of each one's mean score."""
+    return np.mean([task.mean(-1) for task in tasks], 0)
+
+
+def median(tasks: Tasks) -> np.ndarray:
+    """Return the median over tasks of each one's mean score."""
+    return np.median([task.mean(-1) for task in tasks], 0)
+
+
+def optimality_gap(tasks: Tasks) -> np.ndarray:
+    """Return how far the scores fall short of 1, on average. A higher score counts as 1."""
+    return 1 - mean([np.minimum(task, 1) for task in tasks])
+
+
+def beating(tasks: Tasks, levels: np.ndarray) -> Tasks:
+    """Return [levels, runs] for each task: whether a run scores above a level. Their `mean` is a profile."""
+    return [task > levels[:, None] for task in tasks]
+
+
+def interval(statistic: Statistic, tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> np.ndarray:
+    """Return a statistic's interval, [2, ...], by the stratified percentile bootstrap.
 
     Runs are drawn within their task. They are sorted first, so that their order does not move the result.
-    With few runs on a task the interval is widened, since it would cover the true IQM far too seldom.
+    With few runs on a task the interval is widened, since it would cover the true value far too seldom.
     """
     rng, tasks = np.random.default_rng(seed), [np.sort(task) for task in tasks]
     at_once = max(1, _VALUES_AT_ONCE // sum(task.size for task in tasks))
@@ -54,12 +76,12 @@ def iqm_interval(tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> np.
     for done in range(0, resamples, at_once):
         size = min(at_once, resamples - done)
         drawn = [task[..., rng.integers(task.shape[-1], size=(size, task.shape[-1]))] for task in tasks]
-        found.append(iqm(drawn))
-    interval = _percentiles(np.concatenate(found, -1))
+        found.append(statistic(drawn))
+    ends = _percentiles(np.concatenate(found, -1))
     if min(task.shape[-1] for task in tasks) >= ENOUGH_SEEDS or not _has_repeats(tasks):
-        return interval
-    centre = iqm(tasks)
-    return centre + (interval - centre) * _widening(sum(task.shape[-1] for task in tasks), len(tasks))
+        return ends
+    centre = statistic(tasks)
+    return centre + (ends - centre) * _widening(sum(task.shape[-1] for task in tasks), len(tasks))
 
 
 def _widening(runs: int, tasks: int) -> float:
@@ -70,10 +92,14 @@ def _widening(runs: int, tasks: int) -> float:
     return float(np.sqrt(runs / freedom) * stdtrit(freedom, tail) / ndtri(tail))
 
 
-def estimate_iqm(tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> Estimate:
+def estimate(statistic: Statistic, tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> Estimate:
     if not _has_repeats(tasks):
-        return Estimate(float(iqm(tasks)), None, None)
-    return Estimate(float(iqm(tasks)), *iqm_interval(tasks, resamples, seed).tolist())
+        return Estimate(float(statistic(tasks)), None, None)
+    return Estimate(float(statistic(tasks)), *interval(statistic, tasks, resamples, seed).tolist())
+
+
+def estimate_iqm(tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> Estimate:
+    return estimate(iqm, tasks, resamples, seed)
 
 
 def estimate_improvement(

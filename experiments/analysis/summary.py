@@ -1,6 +1,6 @@
 """What a comparison finds. The fields are the keys of its JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .metrics import RETURN
@@ -10,7 +10,7 @@ from .settings import Settings
 
 @dataclass(frozen=True)
 class OnEnvironment:
-    """A group's runs on one environment, in its own units."""
+    """A group's runs on one task, in its own units."""
 
     runs: int
     iqm: float
@@ -70,6 +70,34 @@ class Improvement:
 
 
 @dataclass(frozen=True)
+class Standing:
+    """A group or a published agent, by the statistics that papers give."""
+
+    name: str
+    scores: dict[str, float]
+    """The mean score on each task, in its own units."""
+    mean: float | None = None
+    """The mean over tasks, on the comparison's scale. An agent that lacks a task has none."""
+    mean_ci: tuple[float, float] | None = None
+    median: float | None = None
+    median_ci: tuple[float, float] | None = None
+    source: str | None = None
+    protocol: str | None = None
+    differences: list[str] = field(default_factory=list)
+    """How the compared runs depart from a published agent's protocol."""
+
+
+@dataclass(frozen=True)
+class Published:
+    """The groups and the published agents, on those tasks of a suite that every group has."""
+
+    suite: str
+    tasks: list[str]
+    groups: list[Standing]
+    agents: list[Standing]
+
+
+@dataclass(frozen=True)
 class Comparison:
     groups: list[GroupSummary]
     """The groups, with the best first."""
@@ -79,14 +107,25 @@ class Comparison:
     target: float | None
     lower_is_better: bool
     environments: list[str]
-    """The environments that every group has."""
+    """The tasks that every group has."""
     normalization: dict[str, Scale]
-    """The scale of each environment. It is empty where scores are in their own units."""
+    """The scale of each task. It is empty where scores are in their own units."""
     warnings: list[str]
     metric: str = RETURN
     """The tag of the compared measure."""
     auc: dict[str, tuple[float, float]] | None = None
-    """If the scores are areas: the first and last step that they cover on each environment."""
+    """If the scores are areas: the first and last step that they cover on each task."""
+    tasks: list[str] = field(default_factory=list)
+    """The tasks that any group has."""
+    scores: str | None = None
+    """The name of the kept results that are compared."""
+    conditions: list[str] = field(default_factory=list)
+    """How those results were made."""
+    validation: bool = False
+    """Whether scores are from `eval.env`, which chose each run's best policy, and so are no test scores."""
+    luckiest: bool = False
+    """Whether scores are those of searches' luckiest trials."""
+    published: list[Published] = field(default_factory=list)
 
     def over_baseline(self, group: GroupSummary) -> Improvement | None:
         pair = (group.name, self.baseline)

@@ -26,7 +26,7 @@ def test_the_table_goes_to_stdout_and_the_warnings_to_stderr():
     result = invoke("a", "b", "--target", "45")
     assert [" ".join(line.split()) for line in result.stdout.splitlines()[-2:]] == [
         "buffer.kind=prioritized 3 40 [40, 40] 1.00 too few seeds 3 of 3 100 2.0",
-        "buffer.kind=uniform 3 20 [-6.886, 46.89] - baseline 0 of 3 - -",
+        "buffer.kind=uniform 3 20 [-7, 47] - baseline 0 of 3 - -",
     ]
     assert "Too few seeds to tell, in every group" in result.stderr
 
@@ -42,11 +42,23 @@ def test_json_has_its_keys_and_the_flags_reach_the_library(tmp_path):
     assert (tmp_path / "t.csv").exists()
 
 
+def test_a_label_splits_at_the_last_sign_and_is_printed_as_it_is():
+    label = "[bold]PER[/] :smile:"
+    text = invoke("a", "b", "--label", f"buffer.kind=prioritized={label}", "--baseline", label).stdout
+    assert text.splitlines()[-2].startswith(label) and text.splitlines()[-2].endswith("baseline")
+    assert (
+        "two groups"
+        in invoke(
+            ".", "--label", "buffer.kind=prioritized=x", "--label", "buffer.kind=uniform=x", code=2
+        ).stderr
+    )
+
+
 def test_several_environments_are_listed_with_their_scales(tmp_path):
     fake_group(tmp_path / "a", [[-500, -100]] * 3, preset="acrobot")
     text = invoke("a").stdout
     assert "Acrobot-v1: 0 is -500 and 1 is -100, the worst and best evaluation here." in text
-    assert "all runs 3 -100 [-100, -100]" in " ".join(text.split())
+    assert "Acrobot-v1 -100 [-100, -100]" in " ".join(text.split())
 
 
 @pytest.mark.parametrize("reference", ["1,2", "CartPole-v1=1", "CartPole-v1=a,b", "CartPole-v1=1,2,3"])

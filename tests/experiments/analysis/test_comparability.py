@@ -6,7 +6,7 @@ import pytest
 from compare_kit import fake_group, fake_run
 
 from rlrun.experiments import compare
-from rlrun.experiments.analysis.table import as_lines
+from rlrun.experiments.analysis.tables.build import as_lines
 
 LOW, HIGH = range(5), range(10, 15)
 OWN = ("env.id=code/task.py:Task", "agent.network.kind=code/net.py:Net")

@@ -13,7 +13,7 @@ from rlrun.core.errors import InputError, Interrupted
 from rlrun.engine.storage.folder import RunFolder
 from rlrun.experiments import resume_sweep, sweep
 from rlrun.experiments.analysis.api import compare
-from rlrun.experiments.analysis.table import as_lines
+from rlrun.experiments.analysis.tables.build import as_lines
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 DUELING = "agent.dueling=true"
@@ -228,6 +228,19 @@ def test_lower_is_better_in_a_search_that_minimises(tmp_path):
     assert (found.lower_is_better, found.improvements[0].probability) == (True, 1)
 
 
+def test_the_luckiest_trial_of_a_noisy_search_earns_no_verdict(tmp_path):
+    config = tmp_path / "search.yaml"
+    config.write_text(
+        "env: {kind: search, objective: {command: [score, '{x}']}, space: {x: {low: 0, high: 1}}}"
+    )
+    fake_group(tmp_path, range(5), "env.trials=10", preset=config)
+    fake_group(tmp_path, range(10, 15), "env.trials=100", preset=config)
+    found = compare(tmp_path)
+    assert (found.improvements[0].verdict, "luckiest" in as_lines(found)[1]) == ("not comparable", True)
+    with pytest.raises(InputError, match="--save"):
+        compare(tmp_path, checkpoint="best")
+
+
 def test_atari_is_normalised_by_human_play_under_any_of_a_games_names(tmp_path):
     for seed, name in enumerate(["Pong", "ALE/Pong-v5"]):
         fake_run(tmp_path, 14.6, f"env.id={name}", seed=seed, preset="atari-dqn")
@@ -270,12 +283,12 @@ def test_the_aggregate_is_over_the_environments_that_every_group_has(tmp_path):
 def test_the_csv_holds_numbers_as_numbers_and_text_as_text(tmp_path):
     for name in ("=1+1", "CartPole-v1"):
         fake_group(tmp_path, [-3, -1], f"env.id={name}")
-        fake_group(tmp_path, [-9, -7], f"env.id={name}", "env.kwargs.note='a,\"b\"'")
-    found = compare(tmp_path, csv=tmp_path / "new/table.csv", target=1)
+        fake_group(tmp_path, [-9, -7], f"env.id={name}", "env.max_steps=9")
+    found = compare(tmp_path, csv=tmp_path / "new/table.csv", target=1, labels={"env.max_steps=9": '@a,"b"'})
     with (tmp_path / "new/table.csv").open(encoding="utf-8-sig", newline="") as file:
         best, worst = csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC)
     assert (best["iqm"], best["ci_low"], best["target_reached"]) == (0.875, found.groups[0].ci_low, 2)
-    assert (worst["name"], worst["improvement_probability"]) == ('env.kwargs.note=a,"b"', "")
+    assert (worst["name"], worst["improvement_probability"]) == ('\'@a,"b"', "")
     assert (best["'=1+1 iqm"], worst["CartPole-v1 iqm"]) == (-2, -8)
 
 
@@ -295,6 +308,13 @@ def test_the_csv_holds_numbers_as_numbers_and_text_as_text(tmp_path):
         ({"plot": "folder.png"}, "must be a file"),
         ({"plot": "file/curves.png"}, "no folder that you can write in"),
         ({"plot": "x" * 300 + ".png"}, "no file can have"),
+        ({"table": "table.txt"}, r"ends in \.md or \.tex"),
+        ({"plot": "a.png", "profiles": "./a.png"}, "name the same file"),
+        ({"width": float("nan")}, "inches"),
+        ({"labels": {"all run": "x"}}, "Did you mean all runs"),
+        ({"labels": {"all runs": "a\nb"}}, "one line"),
+        ({"scores": "test", "auc": True}, "has no curve"),
+        ({"scores": "test"}, "no run has a result named test"),
         ({"csv": "file"}, r"ends in \.csv"),
     ],
 )

@@ -11,6 +11,7 @@ from rlrun.engine.storage import files as storage
 from rlrun.experiments.analysis.api import compare
 
 FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format-1"
+SAME_TASK = "eval.env.kwargs.map=x"
 
 
 def names(root, *variants, **options):
@@ -49,7 +50,7 @@ def test_keys_that_cannot_change_a_result_do_not_split_a_group(tmp_path):
         ([], "agent.noisy", ["true", "false"]),
         ([], "train.steps", ["5000", "9000"]),
         (["agent.head.kind=c51"], "agent.gamma", ["0.9", "0.99"]),
-        ([], "env.kwargs.size", ["1", '"1"', "a b"]),
+        (["eval.env.kwargs.size=2"], "env.kwargs.size", ["1", '"1"', "a b"]),
     ],
 )
 def test_a_sweep_of_one_key_is_named_by_that_key_alone(tmp_path, shared, key, values):
@@ -97,12 +98,17 @@ def test_a_name_admits_the_differences_that_it_has_no_room_for(tmp_path):
 
 
 def test_a_keyword_that_one_group_leaves_out_is_named(tmp_path):
-    assert names(tmp_path, [], ["env.kwargs.g=5"]) == ["env.kwargs.g=(unset)", "env.kwargs.g=5"]
+    assert names(tmp_path, [SAME_TASK], [SAME_TASK, "env.kwargs.map=5"]) == [
+        "env.kwargs.map=(unset)",
+        "env.kwargs.map=5",
+    ]
 
 
 @pytest.mark.parametrize("after", ["", "F" * 100])
 def test_a_long_value_is_cut_short_around_its_difference(tmp_path, after):
-    found = names(tmp_path, *([f"env.kwargs.map={'F' * 200}{part}{after}"] for part in ("left", "right")))
+    found = names(
+        tmp_path, *([SAME_TASK, f"env.kwargs.map={'F' * 200}{part}{after}"] for part in ("left", "right"))
+    )
     assert "left" in found[0] and "right" in found[1]
     assert max(map(len, found)) < 70
     assert len(compare(tmp_path).groups[0].settings["env.kwargs.map"]) == 204 + len(after)
@@ -110,7 +116,7 @@ def test_a_long_value_is_cut_short_around_its_difference(tmp_path, after):
 
 def test_long_values_show_each_place_where_they_part(tmp_path):
     values = [f"{'F' * 50}{one}{'F' * 50}{two}{'F' * 50}" for one in "AB" for two in "XY"]
-    found = names(tmp_path, *([f"env.kwargs.map={value}"] for value in values))
+    found = names(tmp_path, *([SAME_TASK, f"env.kwargs.map={value}"] for value in values))
     assert [name.partition("=")[2].replace("F", "").replace(".", "") for name in found] == [
         "AX",
         "AY",
@@ -120,7 +126,10 @@ def test_long_values_show_each_place_where_they_part(tmp_path):
 
 
 def test_long_values_that_only_repeat_themselves_stay_apart(tmp_path):
-    assert len({*names(tmp_path, *([f"env.kwargs.map={'F' * size}"] for size in (100, 200, 300)))}) == 3
+    assert (
+        len({*names(tmp_path, *([SAME_TASK, f"env.kwargs.map={'F' * size}"] for size in (100, 200, 300)))})
+        == 3
+    )
 
 
 def test_a_users_own_part_is_named_as_it_was_typed(tmp_path):
@@ -200,7 +209,7 @@ def test_different_methods_on_different_environments_do_not_merge(tmp_path):
     runs = {"buffer.kind=uniform": 2, "buffer.kind=prioritized": 1, "buffer.kind=elite": 1}
     assert {group.name: group.runs for group in found.groups} == runs
     assert any("do not compare" in warning for warning in found.warnings)
-    assert {frozenset((each.group, each.over)) for each in found.improvements} == {
+    assert {frozenset((each.group, each.over)) for each in found.improvements if not each.reason} == {
         frozenset(("buffer.kind=uniform", f"buffer.kind={kind}")) for kind in ("prioritized", "elite")
     }
 

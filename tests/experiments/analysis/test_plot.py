@@ -8,14 +8,17 @@ from rlrun.core.errors import InputError
 from rlrun.experiments.analysis.api import compare
 from rlrun.experiments.analysis.groups import group_runs
 from rlrun.experiments.analysis.load_runs import gather_runs
-from rlrun.experiments.analysis.plot import MOST_GROUPS, curves_figure
+from rlrun.experiments.analysis.plots.api import MOST_GROUPS
+from rlrun.experiments.analysis.plots.curves import curves_figure
+from rlrun.experiments.analysis.plots.intervals import intervals_figure
+from rlrun.experiments.analysis.plots.profiles import profiles_figure
 from rlrun.experiments.analysis.scoring import Scoring
 
 
-def figure_of(root):
+def figure_of(root, draw=curves_figure, references=None):
     runs, metric = gather_runs([root], None, False, print)
     groups = group_runs(runs, print)
-    return curves_figure(groups, Scoring.for_groups(groups, metric, "last", {}))
+    return draw(groups, Scoring.for_groups(groups, metric, "last", references or {}), 6.5)
 
 
 def texts(svg):
@@ -57,11 +60,38 @@ def test_a_search_is_drawn_against_its_trials(tmp_path):
     assert (axes.get_xlabel(), axes.lines[0].get_xydata().tolist()) == ("Trials", [[2, 5], [3, 3]])
 
 
+def test_the_intervals_show_each_aggregate_of_the_normalised_scores(tmp_path):
+    tasks = {"A": [0, 2], "B": [3, 5], "C": [10, 30]}
+    for name, scores in tasks.items():
+        fake_group(tmp_path, scores, f"env.id={name}")
+    figure = figure_of(tmp_path, intervals_figure, dict.fromkeys(tasks, (0, 10)))
+    points = {axes.get_title(): axes.lines[1].get_xdata()[0] for axes in figure.axes}
+    assert points == pytest.approx({"IQM": 0.5, "Mean": 5 / 6, "Median": 0.4, "Optimality gap": 0.5})
+    assert all(min(axes.lines[0].get_xdata()) < points[axes.get_title()] for axes in figure.axes)
+
+
+def test_a_profile_weighs_each_task_the_same(tmp_path):
+    fake_group(tmp_path, [1, 2, 3, 4], "env.id=A")
+    fake_group(tmp_path, [2, 5], "env.id=B")
+    (axes,) = figure_of(tmp_path, profiles_figure, dict.fromkeys("AB", (0, 10))).axes
+    levels, shares = axes.lines[0].get_data()
+    assert levels[1:-1].tolist() == [0.1, 0.2, 0.3, 0.4, 0.5]
+    assert shares.tolist() == [1, 7 / 8, 1 / 2, 3 / 8, 1 / 4, 0, 0]
+
+
+def test_where_lower_is_better_a_profile_counts_the_runs_below(tmp_path):
+    fake_group(tmp_path, [1, 2], preset=search_config(tmp_path, "minimize"))
+    (axes,) = figure_of(tmp_path, profiles_figure).axes
+    assert axes.lines[0].get_xydata()[1:3].tolist() == [[2, 0.5], [1, 0]]
+
+
 def test_a_users_text_is_drawn_as_it_is_and_stays_text(tmp_path):
-    for value in ("$a^$", "b"):
-        fake_group(tmp_path, [[1, 2], [2, 4]], "env.id=_$x^$", f"env.kwargs.k={value}")
-    compare(tmp_path, plot=tmp_path / "a.svg")
-    assert {"_$x^$", "env.kwargs.k=$a^$", "env.kwargs.k=b (not comparable)"} <= {*texts(tmp_path / "a.svg")}
+    for steps in (5, 6):
+        fake_group(tmp_path, [[1, 2], [2, 4]], "env.id=_$x^$", f"env.max_steps={steps}")
+    files = {name: tmp_path / f"{name}.svg" for name in ("plot", "intervals", "profiles")}
+    compare(tmp_path, labels={"env.max_steps=5": "_$a^$", "env.max_steps=6": "<b>"}, **files)
+    assert all({"_$a^$", "<b> (not comparable)"} <= {*texts(path)} for path in files.values())
+    assert "_$x^$" in texts(files["plot"])
 
 
 @pytest.mark.parametrize(("suffix", "sign"), [("PNG", b"\x89PNG"), ("svg", b"<text"), ("pdf", b"/FontFile2")])
@@ -86,8 +116,6 @@ def test_of_very_many_groups_the_baseline_and_the_best_are_drawn(tmp_path):
 
 def test_without_the_extra_nothing_is_written(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    monkeypatch.delitem(sys.modules, "rlrun.experiments.analysis.plot")
-    monkeypatch.delattr("rlrun.experiments.analysis.plot")
     with pytest.raises(InputError, match=r"rlrun\[plot\]"):
         compare(fake_run(tmp_path, 1), plot=tmp_path / "a.png", csv=tmp_path / "a.csv")
     assert not (tmp_path / "a.csv").exists()

@@ -7,8 +7,8 @@ from scipy import stats
 from rlrun.experiments.analysis.statistics import (
     estimate_improvement,
     estimate_iqm,
+    interval,
     iqm,
-    iqm_interval,
 )
 
 
@@ -52,7 +52,7 @@ def test_the_interval_is_that_of_all_stratified_resamples():
     exact = np.quantile(stats.trim_mean(resamples, 0.25, axis=1), [0.025, 0.975])
     centre = stats.trim_mean(np.concatenate(tasks), 0.25)
     wider = (8 / 6) ** 0.5 * stats.t.ppf(0.975, 6) / stats.norm.ppf(0.975)  # For so few runs.
-    assert iqm_interval(tasks, 300_000) == pytest.approx(centre + wider * (exact - centre), abs=0.02)
+    assert interval(iqm, tasks, 300_000) == pytest.approx(centre + wider * (exact - centre), abs=0.02)
 
 
 def test_runs_are_never_drawn_across_tasks():
@@ -61,9 +61,9 @@ def test_runs_are_never_drawn_across_tasks():
 
 def test_leading_axes_are_separate_problems():
     scores = np.random.default_rng(0).normal(size=(2, 3, 6))
-    together = iqm_interval(list(scores), 1000)
+    together = interval(iqm, list(scores), 1000)
     for point in range(3):
-        assert together[:, point] == pytest.approx(iqm_interval(list(scores[:, point]), 1000))
+        assert together[:, point] == pytest.approx(interval(iqm, list(scores[:, point]), 1000))
 
 
 def test_the_result_repeats_whatever_the_order_of_the_runs():
@@ -97,5 +97,5 @@ def test_the_interval_of_improvement_is_scipys():
 
 @pytest.mark.parametrize(("tasks", "runs"), [(1, 2), (1, 3), (1, 4), (5, 3)])
 def test_the_interval_of_few_seeds_covers_the_true_iqm(tasks, runs):
-    low, high = iqm_interval(list(np.random.default_rng(0).normal(size=(tasks, 600, runs))), 300)
+    low, high = interval(iqm, list(np.random.default_rng(0).normal(size=(tasks, 600, runs))), 300)
     assert 0.91 < np.mean((low < 0) & (high > 0)) < 0.99

@@ -1,0 +1,1 @@
+"""The figures of a comparison. They need the extra `plot`."""

@@ -1,0 +1,93 @@
+"""Which runs are on one task, the aggregate over named tasks, and published agents beside it."""
+
+from statistics import fmean, median
+
+import pytest
+from compare_kit import fake_group
+
+from rlrun.core.errors import InputError
+from rlrun.experiments import compare
+from rlrun.experiments.analysis.tables.build import as_lines
+from rlrun.experiments.suites import published_agents
+from rlrun.experiments.sweeps.tasks import NamedTask, write_task
+
+LOW, HIGH = range(5), range(10, 15)
+DUELING = "agent.dueling=true"
+
+
+def on_task(sweep, name, scores, *overrides, reference=None, suite=None, place=0, **options):
+    for run in fake_group(sweep / "point", scores, *overrides, **options):
+        write_task(run, NamedTask(name, reference, suite, [], place))
+
+
+def sizes(found):
+    return {group.name: group.runs for group in found.groups}
+
+
+def test_two_maps_are_two_tasks_and_never_two_variants(tmp_path):
+    for size, learner in (("4x4", "compiled"), ("8x8", "torch")):
+        fake_group(tmp_path / "one", LOW, f"env.kwargs.map={size}", f"agent.backend={learner}")
+        fake_group(tmp_path / "two", HIGH, f"env.kwargs.map={size}", f"agent.backend={learner}", DUELING)
+    assert sizes(compare(tmp_path / "one")) == {"all runs": 10}
+    found = compare(tmp_path, labels={"CartPole-v1 map=8x8": "large"}, references={"large": (0, 20)})
+    assert sizes(found) == {DUELING: 10, "agent.dueling=false": 10}
+    assert (found.tasks, found.improvements[0].verdict) == (["CartPole-v1 map=4x4", "large"], "better")
+    assert found.normalization["large"].one == 20
+
+
+def test_named_tasks_keep_their_order_and_references_and_their_keys_split_nothing(tmp_path):
+    for scores, variant in ((LOW, "agent.dueling=false"), (HIGH, DUELING)):
+        on_task(tmp_path, "small", scores, variant, "agent.network.hidden=[8]", reference=(0, 10))
+        on_task(tmp_path, "large", scores, variant, "train.steps=9000", reference=(-10, 10), place=1)
+    found = compare(tmp_path)
+    assert (found.tasks, found.warnings) == (["small", "large"], [])
+    assert found.groups[1].iqm == pytest.approx(fmean([0.2, 0.3, 0.4, 0.5, 0.55, 0.6]))
+    assert as_lines(found)[-1].split()[:2] == ["large", "12.0"]
+
+
+def test_a_key_that_only_one_task_sets_parts_two_configs_but_not_their_tasks(tmp_path):
+    for sweep, rate in (("a", 0.1), ("b", 0.2)):
+        on_task(tmp_path / sweep, "small", LOW, f"agent.lr={rate}")
+        on_task(tmp_path / sweep, "large", LOW, "agent.lr=0.5")
+    assert sizes(compare(tmp_path)) == {"agent.lr=0.1": 10, "agent.lr=0.2": 10}
+
+
+def test_one_name_for_two_tasks_earns_no_verdict(tmp_path):
+    on_task(tmp_path / "a", "small", LOW)
+    on_task(tmp_path / "b", "small", HIGH, "env.id=Acrobot-v1", DUELING)
+    found = compare(tmp_path)
+    assert found.tasks == ["small env.id=Acrobot-v1", "small env.id=CartPole-v1"]
+    assert found.improvements[0].verdict == "not comparable"
+
+
+def test_a_plain_run_joins_the_named_task_that_it_is_on(tmp_path):
+    on_task(tmp_path / "a", "pole", LOW)
+    fake_group(tmp_path / "b/point", HIGH, DUELING)
+    found = compare(tmp_path)
+    assert (found.tasks, found.improvements[0].verdict) == (["pole"], "better")
+
+
+def test_two_references_for_one_task_are_refused_until_one_is_chosen(tmp_path):
+    on_task(tmp_path / "a", "pole", LOW, reference=(0, 1))
+    on_task(tmp_path / "b", "pole", LOW, DUELING, reference=(0, 2))
+    with pytest.raises(InputError, match="different references"):
+        compare(tmp_path)
+    assert compare(tmp_path, references={"pole": (0, 4)}).groups[0].iqm == 0.5
+
+
+def test_published_agents_are_aggregated_over_just_the_tasks_that_every_group_has(tmp_path):
+    scales = {"Pong": (-20.7, 14.6), "Breakout": (1.7, 30.5), "Boxing": (0.1, 12.1)}
+    options = {"suite": "atari-26", "preset": "atari-100k"}
+    for game, (random, human) in scales.items():
+        on_task(tmp_path, game, [random, human], f"env.id={game}", "train.steps=5000", **options)
+        on_task(tmp_path, game, [human] * 2, f"env.id={game}", "train.steps=5000", "agent.lr=1", **options)
+    on_task(tmp_path, "Alien", [9e9], "env.id=Alien", "train.steps=5000", **options)
+    found = compare(tmp_path)
+    (published,) = found.published
+    assert [(each.mean, each.median) for each in published.groups] == [(1, 1), pytest.approx((0.5, 0.5))]
+    for agent, row in zip(published_agents("atari-26"), published.agents, strict=True):
+        scores = [(agent.scores[game] - low) / (high - low) for game, (low, high) in scales.items()]
+        assert (row.mean, row.median) == pytest.approx((fmean(scores), median(scores)))
+        assert "train.steps is 5,000, and was 100,000" in row.differences
+        assert any(agent.source in line for line in as_lines(found))
+    assert compare(tmp_path, metric="episode/return").published == []
