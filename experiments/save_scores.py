@@ -4,7 +4,7 @@ import logging
 import shlex
 from collections.abc import Mapping, Sequence
 from concurrent.futures import as_completed
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, chdir, closing, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -187,7 +187,7 @@ def serve(parent: Parent) -> None:
     divert_log(logging.WARNING, lambda record: parent.send({"warning": record.getMessage()}))
     for order in parent.orders():
         try:
-            with trusting(order["trust"]):
+            with chdir(Path()), trusting(order["trust"]):  # The user's code may change the working directory.
                 answer = {"score": vars(_scored(Path(order["run"]), _Request(**order["request"])))}
         except BaseException as error:  # An environment may call `sys.exit`.
             is_expected = isinstance(error, RlrunError)

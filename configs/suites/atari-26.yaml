@@ -4,7 +4,7 @@
 # the random and human scores that every Atari run has, so none is given here.
 Alien: &task
   env: &game {kind: atari, id: Alien, sticky_actions: 0, frame_skip: 4, noop_max: 30, max_frames: 108_000}
-  train: {steps: 100_000}
+  train: {steps: 100_000, stop_at: null}
   eval: {every: null, episodes: 100, epsilon: 0.001}
 Amidar: {<<: *task, env: {<<: *game, id: Amidar}}
 Assault: {<<: *task, env: {<<: *game, id: Assault}}

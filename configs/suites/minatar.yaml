@@ -4,7 +4,7 @@
 # episodes, and then the original DQN, whose source is in published/minatar.yaml.
 Asterix:
   env: {kind: gym, id: MinAtar/Asterix-v1}
-  train: &train {steps: 2_000_000}
+  train: &train {steps: 2_000_000, stop_at: null}
   eval: &eval {every: 200_000, episodes: 30}
   reference: [0.45, 17]
 Breakout:

@@ -57,6 +57,7 @@ def with_overrides(before: Manifest, overrides: Overrides, folder: Path) -> Mani
             if old_steps != config.train.steps < reached:
                 problem = f"{job.name} is already at step {reached:,}. Give more."
                 raise ConfigError(config.env.LENGTH_KEY, problem, COMMAND_LINE)
+    _refuse_mixed_lengths(before, after)
     if not learning:
         return after
     starts = [min(furthest, before.config(point).train.steps) for point in before.points]
@@ -85,6 +86,22 @@ def _check_keys(config: Config, point: Point, keys: Sequence[str]) -> None:
         if _is_within(key, list(point.values)) or any(_is_within(varied, [key]) for varied in point.values):
             problem = "is varied by this sweep, so it cannot have one value. Resume the runs one by one."
             raise ConfigError(key, problem, COMMAND_LINE)
+
+
+def _refuse_mixed_lengths(before: Manifest, after: Manifest) -> None:
+    """Refuse a length that would extend a short task, and so cut a long one short by the way."""
+    gains = {
+        point.name: after.config(point).train.steps - before.config(point).train.steps
+        for point in before.points
+    }
+    shortened = min(before.points, key=lambda point: gains[point.name])
+    if gains[shortened.name] < 0 < max(gains.values()):
+        config = before.config(shortened)
+        problem = (
+            f"would extend some runs and shorten {shortened.name}, which has {config.train.steps:,} steps. "
+            "Give at least that length, or resume single runs."
+        )
+        raise ConfigError(config.env.LENGTH_KEY, problem, COMMAND_LINE)
 
 
 def _staged(manifest: Manifest, point: Point, step: int, learning: Values) -> Point:
