@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..core.errors import DamagedFileError, InputError
 from ..core.types import Metrics, State
-from ..core.usercode.code import UserCode
+from ..core.usercode.stored import holds_private_files
 from ..core.wording import clipped
 from ..engine.storage import files as storage
 from ..engine.storage.policy_file import policy_path
@@ -57,7 +57,7 @@ def saved_names(run: Path) -> list[str]:
 
 
 def write_saved(run: Path, name: str, score: SavedScore) -> None:
-    is_private = UserCode.from_description(score.setup["code"]).holds_private_files
+    is_private = holds_private_files(score.setup["code"])
     storage.write_json(score_path(run, name), "score", {key: vars(score)[key] for key in _STORED}, is_private)
 
 

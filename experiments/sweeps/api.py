@@ -12,8 +12,8 @@ from ...core.errors import DamagedFileError, InputError
 from ...core.system.executors import Executor, LocalExecutor
 from ...core.usercode.edits import edited_files
 from ...core.usercode.stored import copies_in
-from ...core.usercode.trust import listed, remember, trusting
-from ...core.wording import counted
+from ...core.usercode.trust import remember, trusting
+from ...core.wording import counted, listed
 from ...engine.kind import kind_class
 from ...engine.storage.files import read_json
 from ...engine.storage.folder import RECORD
@@ -70,7 +70,7 @@ def sweep(
         if names := {
             f"{label}/{name}": None for own in stored for label, each in own for name in copies_in(each)
         }:
-            log.info("Copied into the sweep: %s.", listed([*names]))
+            log.info("Copied into the sweep: %s.", listed([*names], 10))
         return _finish(folder.path, plan.manifest, jobs, dask, on_progress, stop)
 
 

@@ -11,7 +11,7 @@ from ...core.config.loader import config_text
 from ...core.config.schema import Config
 from ...core.errors import DamagedFileError, InputError
 from ...core.types import State
-from ...core.usercode.code import UserCode
+from ...core.usercode.stored import holds_private_files
 from ...engine.storage import files as storage
 from ...engine.storage.folder import RunFolder
 from ...engine.storage.spec import stored_config
@@ -108,8 +108,7 @@ class SweepFolder:
             storage.copy(file, self.path / name)
 
     def write(self, manifest: Manifest) -> None:
-        codes = (UserCode.from_description(point.setup["code"]) for point in manifest.points)
-        is_private = any(code.holds_private_files for code in codes)
+        is_private = any(holds_private_files(point.setup["code"]) for point in manifest.points)
         content = asdict(manifest)
         if tasks := content.pop("tasks"):
             storage.write_json(self.path / _TASKS, "tasks", {"tasks": [*tasks.values()]})

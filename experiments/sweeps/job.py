@@ -17,7 +17,7 @@ from ...core.config.train import Train
 from ...core.errors import InputError, Interrupted, RlrunError, RunError
 from ...core.types import State
 from ...core.usercode import trust
-from ...core.usercode.code import UserCode
+from ...core.usercode.stored import holds_private_files
 from ...engine.kind import kind_class
 from ...engine.storage import files as storage
 from ...engine.storage.folder import RECORD, RunFolder
@@ -161,7 +161,7 @@ def override_stored_config(job: Job, overrides: list[str]) -> None:
 
 
 def _amend_record(folder: RunFolder, record: State, **fields: object) -> None:
-    is_private = UserCode.from_description(record["setup"]["code"]).holds_private_files
+    is_private = holds_private_files(record["setup"]["code"])
     storage.write_json(folder.path / RECORD, "run", record | fields, is_private)
 
 
