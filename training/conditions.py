@@ -4,18 +4,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..core.config.fields import Mark, TrainingOnly
+from ..core.config.evaluation import evaluated
+from ..core.config.fields import Mark, TrainingOnly, with_value
 from ..core.config.keys import all_keys, marked_keys
 from ..core.config.loader import (
     COMMAND_LINE,
     ConfigLayer,
     Overrides,
-    Sources,
+    config_text,
     flatten,
     given_values,
     override_layers,
     stored_sources,
 )
+from ..core.config.schema import Config
 from ..core.errors import ConfigError
 from ..engine.kind import kind_of
 from ..engine.storage.policy_file import StoredPolicy
@@ -55,12 +57,23 @@ def _overridden(spec: RunSpec, layers: list[ConfigLayer], overrides: Overrides) 
             raise ConfigError(key, f"does not change an evaluation. {hints[key]}", COMMAND_LINE)
         if ".".join(key.split(".")[:2]) in ("env.kind", *marked_keys(Mark.INPUTS)):
             raise ConfigError(key, "cannot change, because the policy's inputs depend on it.", COMMAND_LINE)
-    layers = [*layers, *override_layers(overrides)]
-    if spec.config.eval.env:  # The run's validation task must not hide a test task that is given as `env`.
-        on_top = [{"eval": {"env": each.tree["env"]}} for each in layers if "env" in each.tree]
-        layers = [*(ConfigLayer(COMMAND_LINE, tree) for tree in on_top), *layers]
-    stored = stored_sources(spec.config_text, COMMAND_LINE)
-    config = Sources(stored.name, [*stored.layers, *layers]).validate()
+    config = _with_task_on_top(spec.config, [*layers, *override_layers(overrides)])
     code = spec.code
     code.limits = [Path.cwd()]
     return replace(spec, config=adopted(config, code))
+
+
+def _with_task_on_top(config: Config, layers: list[ConfigLayer]) -> Config:
+    """Lay overrides over a config, so that its task of validation does not hide a test task under `env`."""
+    if not (config.eval.env and any("env" in layer.tree for layer in layers)):
+        return _laid_over(config, layers)
+    of_eval = [layer._replace(tree={"eval": layer.tree.get("eval")}) for layer in layers]
+    validation = _laid_over(config, of_eval)
+    test = evaluated(_laid_over(evaluated(validation), layers))
+    # The keys that validation names stay in `eval.env`, so that a report shows what has become of them.
+    return with_value(test, "eval.env", test.env.model_dump(include=set(validation.eval.env)))
+
+
+def _laid_over(config: Config, layers: list[ConfigLayer]) -> Config:
+    stored = stored_sources(config_text(config), COMMAND_LINE)
+    return replace(stored, layers=[*stored.layers, *layers]).validate()

@@ -107,6 +107,11 @@ def test_inputs_are_scaled_as_in_training_whatever_the_bounds_of_evaluation(tmp_
     assert result.eval_return == by_hand(load_policy(result.run_dir, "last"), start=40, end=240)
 
 
+def test_keywords_that_validation_drops_stay_dropped_in_a_test(tmp_path):
+    run = train(STUDY, ["eval.env.kwargs=null", "train.steps=100"], tmp_path / "run").run_dir
+    assert evaluate(run, episodes=1, overrides=["env.kwargs.start=5"]).lengths == [15]
+
+
 def test_code_and_data_that_only_evaluation_names_are_stored(tmp_path, monkeypatch):
     (project := tmp_path / "project").mkdir()
     shutil.copy(TASKS, project / "held_out.py")
@@ -171,6 +176,8 @@ def test_a_search_scores_a_trial_by_its_metric_on_validation(tmp_path):
     env = {"kind": "search", "objective": {"config": tuned}, "trials": 2}
     result = train({"env": env | {"space": {"agent.lr": {"low": 0.1, "high": 1}}}}, out=tmp_path / "run")
     assert result.best_score == -200
+    with pytest.raises(ConfigError, match=r"Remove the search's env\.direction"):
+        check(result.run_dir / "config.yaml", ["env.direction=minimize"])
 
 
 def test_a_run_that_learns_only_its_training_task_is_diagnosed_so():

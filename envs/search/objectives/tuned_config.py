@@ -89,7 +89,7 @@ def check_tuned(config: SearchEnv, code: UserCode, planner: Planner) -> None:
     for params in probes:
         sources = tuned_sources(config, params, code)
         try:
-            _validated(sources)
+            _check_direction(config, _validated(sources).eval)
             planner(sources)
         except InputError as error:
             errors.append(error)
@@ -99,6 +99,12 @@ def check_tuned(config: SearchEnv, code: UserCode, planner: Planner) -> None:
     if isinstance(first := errors[0], ConfigError) and first.source == "a trial":
         raise ConfigError("env.space", f"{first.key}: {first.problem}")
     raise ConfigError("env.objective.config", str(first).removeprefix("the objective: "))
+
+
+def _check_direction(config: SearchEnv, section: Eval) -> None:
+    if section.sign < 0 and config.sign < 0:
+        problem = f"a trial's score is {section.metric}, with its minus, so the lowest would be the worst."
+        raise ConfigError("eval.metric", f"{problem} Remove the search's env.direction.")
 
 
 def _check_choices(config: SearchEnv, probes: list[Params]) -> None:
