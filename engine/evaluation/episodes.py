@@ -221,7 +221,7 @@ class Evaluator:
         kept: dict[int, list[TracedStep]] = {number: [] for number in numbers if self.keeps_steps}
         self.steps = 0
         while waiting or running:
-            if waiting and len(running) < len(envs.observations):
+            if waiting and len(running) < (1 if envs.plays_in_rounds else len(envs.observations)):
                 idle = [env for env in range(len(envs.observations)) if env not in running]
                 dealt = [(env, waiting.pop()) for env in idle[: len(waiting)]]
                 starts = [EpisodeStart(env, self._seed_of(number), number) for env, number in dealt]
@@ -238,7 +238,7 @@ class Evaluator:
             actor.observe(step.observations, actions)
             rewards, discounts, ends = step.rewards.tolist(), step.discounts.tolist(), step.ends.tolist()
             if trace and trace.start.number not in played:
-                trace.add(chosen[trace.start.env], ends[trace.start.env])
+                trace.add(actions, ends[trace.start.env])
             for env, episode in list(running.items()):
                 if not episode.steps:
                     episode.predicted = values.item(env, chosen[env])

@@ -32,10 +32,12 @@ class EpisodeTrace:
     def __init__(self, envs: Envs, start: EpisodeStart) -> None:
         self.start, self._envs = start, envs
         self._first = self._shown()
-        self._steps: list[tuple[int, bool, tuple[int, float]]] = []
+        self._steps: list[tuple[np.ndarray, bool, tuple[int, float]]] = []
 
-    def add(self, action: int, has_ended: bool) -> None:
-        self._steps.append((action, has_ended, self._shown()))
+    def add(self, actions: np.ndarray, has_ended: bool) -> None:
+        """Note a step of all copies. The others' actions count only in rounds, which share a generator."""
+        counts = (np.arange(len(actions)) == self.start.env) | self._envs.plays_in_rounds
+        self._steps.append((np.where(counts, actions, -1), has_ended, self._shown()))
 
     def repeats(self, on_step: Callable[[], None]) -> bool:
         """Whether the same seed and actions give the same episode again, in the same copy."""
@@ -43,8 +45,7 @@ class EpisodeTrace:
         envs.reset_together([self.start])
         if self._shown() != self._first:
             return False
-        actions = np.full(len(envs.observations), -1)
-        for actions[env], has_ended, shown in self._steps:
+        for actions, has_ended, shown in self._steps:
             on_step()
             if envs.step(actions)[0].ends[env] != has_ended or self._shown() != shown:
                 return False
