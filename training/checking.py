@@ -5,11 +5,12 @@ from typing import Any
 
 from ..buffers.frames import assumes_compression
 from ..core.config.buffer import RolloutBuffer
-from ..core.config.loader import GivenConfig, Overrides, config_text, load_sources
+from ..core.config.loader import GivenConfig, Overrides, config_text
 from ..core.usercode.trust import trusting
 from ..engine.kind import kind_of
 from ..engine.storage.spec import with_originals
 from ..engine.survey import Survey
+from .given import sources_with
 from .plan import make_plan
 
 
@@ -33,10 +34,10 @@ class Check:
     """Whether the buffer's part of `memory` counts on pictures compressing to a tenth."""
 
 
-def check(config: GivenConfig, overrides: Overrides = (), *, trust: bool = False) -> Check:
+def check(config: GivenConfig, overrides: Overrides = (), *, env: Any = None, trust: bool = False) -> Check:
     """Validate a config as `train` would, say what it resolves to, and play its task. Nothing is written."""
     with trusting(trust):
-        plan = make_plan(sources := load_sources(config, overrides))
+        plan = make_plan(sources := sources_with(config, overrides, env))
     spec, spaces = plan.spec, plan.spec.interface.spaces
     shown = kind_of(spec).shown_config(sources.validate())
     resolved = with_originals(shown, spec.code)
