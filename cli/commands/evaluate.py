@@ -32,6 +32,10 @@ def evaluate(
     video: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Film the first episode, as .mp4, .webm or .gif.")
     ] = None,
+    trace: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="Write each step's observation, Q values, action and reward."),
+    ] = None,
     opponent: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="In a game: random, a run, file.py:Name or alphabeta:DEPTH."),
@@ -70,7 +74,12 @@ def evaluate(
         with command(json, debug, trust) as output, interrupt_on_signal():
             from ...experiments import save_scores
 
-            for flag, is_given in {"--video": video, "--render": render, "--positions": positions}.items():
+            for flag, is_given in {
+                "--video": video,
+                "--trace": trace,
+                "--render": render,
+                "--positions": positions,
+            }.items():
                 if is_given:
                     raise InputError(f"{flag} is for one run at a time. Leave out either it or --save.")
             results = save_scores(
@@ -121,7 +130,7 @@ def evaluate(
             policy = load_policy(run, checkpoint.value, **conditions)
         if video:
             policy.record(video, seed, force=force)
-        scores = score(policy, overrides, episodes, seed, render)
+        scores = score(policy, overrides, episodes, seed, render, trace, force)
         report_evaluation(output, policy, scores, accuracy, seed, depth, video, overrides)
 
 
