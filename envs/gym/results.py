@@ -93,17 +93,19 @@ def finite_check(spaces: Spaces) -> Callable[[np.ndarray], Any] | None:
     if np.dtype(spaces.dtype).kind != "f":
         return None
     is_small = len(spaces.shape) == 1 and spaces.shape[0] <= _SMALL_VECTOR
+    if not is_small:
+        return fits_float32
     if spaces.dtype == "float64":
-        if is_small:
-            return lambda values: math.hypot(*values.tolist()) <= FLOAT32_MAX or _is_within(values)
-        return _is_within
-    if is_small:
-        return lambda values: math.isfinite(sum(values.tolist()))  # As doubles, float32s cannot overflow.
-    return lambda values: np.count_nonzero(np.isfinite(values)) == values.size
+        return lambda values: math.hypot(*values.tolist()) <= FLOAT32_MAX or fits_float32(values)
+    return lambda values: math.isfinite(sum(values.tolist()))  # As doubles, float32s cannot overflow.
 
 
-def _is_within(values: np.ndarray) -> Any:
-    return np.abs(values).max() <= FLOAT32_MAX
+def fits_float32(values: np.ndarray) -> bool:
+    """Whether all numbers are finite, and within float32's range. Counting is quicker than `all`."""
+    if values.dtype.kind != "f":
+        return True
+    fit = np.isfinite(values) if values.itemsize <= 4 else np.abs(values) <= FLOAT32_MAX
+    return np.count_nonzero(fit) == values.size
 
 
 class InfoReader:

@@ -17,7 +17,7 @@ from ....core.types import Episode, EpisodeStart, Metrics, Step
 from ....core.usercode.global_random import OwnStreams
 from ..layers import wrappers_of
 from ..masks import LATE_MASK, NO_LEGAL_ACTION, PLURAL_KEY, legal_actions
-from ..results import FLOAT32_MAX, NON_FINITE_OBSERVATION, InfoReader, encoded
+from ..results import NON_FINITE_OBSERVATION, InfoReader, encoded, fits_float32
 from ..section import GymEnv
 from ..task_state import fingerprints
 from .one_copy import OneCopy
@@ -242,7 +242,7 @@ class VectorEnvs(Envs):
 
 
 def _require_finite(values: np.ndarray) -> None:
-    if values.dtype.kind == "f" and not np.abs(values).max() <= FLOAT32_MAX:
+    if not fits_float32(values):
         raise RunError(NON_FINITE_OBSERVATION)
 
 

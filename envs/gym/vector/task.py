@@ -11,7 +11,7 @@ from ....core.errors import RunError
 from ....core.spaces.observations import MASK_KEY
 from ..layers import layers_of
 from ..masks import PLURAL_KEY
-from ..results import FLOAT32_MAX, finite_reward, reset_result, result_parts
+from ..results import finite_reward, fits_float32, reset_result, result_parts
 
 DECLARE_MODE = (
     'Set metadata["autoreset_mode"] to the gymnasium.vector.AutoresetMode by which the task resets: '
@@ -51,7 +51,7 @@ class VectorTask:
             "step", self.env.step(actions), *names
         )
         rewards = self._for_each_copy("rewards", rewards)
-        if not np.abs(rewards).max() <= FLOAT32_MAX:
+        if not fits_float32(rewards):
             for reward in rewards.tolist():
                 finite_reward(reward)
         if self.mode is not AutoresetMode.SAME_STEP and "final_obs" in info:
