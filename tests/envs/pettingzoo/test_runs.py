@@ -287,6 +287,20 @@ def test_an_arena_refuses_what_cannot_play(tmp_path, trained):
             arena(players)
 
 
+def test_an_opponent_that_was_trained_on_other_rules_plays_only_if_asked(tmp_path, trained):
+    other, asked = small_run(tmp_path / "other", "env.kwargs.again=true"), ["env.foreign_opponents=true"]
+    for use in (
+        lambda keys: check(SMALL, [f"env.opponent={other}", *keys]),
+        lambda keys: load_player(trained, opponent=str(other), overrides=keys).evaluate(2),
+        lambda keys: load_player(trained, overrides=[f"env.eval_opponent={other}", *keys]).evaluate(2),
+    ):
+        with pytest.raises(ConfigError, match=r"trained on Stones with .*foreign_opponents=true"):
+            use([])
+        use(asked)
+    with pytest.raises(ConfigError, match="foreign_opponents"):
+        arena([trained, other])
+
+
 def test_a_person_plays_a_game_that_prints_itself(tmp_path):
     run = small_run(tmp_path / "run", f"env.id={GAMES}:Printed", "env.kwargs.stones=4")
     done = run_kit.rl("play", run, "--first", "human", "--json", input="3\n2\nu\n1\nq\n")
