@@ -13,7 +13,7 @@ from ..core.errors import ConfigError
 log = logging.getLogger(__name__)
 
 
-def check_learning(config: Config, may_idle: bool = True) -> None:
+def check_learning(config: Config, may_idle: bool) -> None:
     """Refuse a run whose updates would change no weight, or that is too short to update or to reset.
 
     One that `may_idle` only gets a warning for its length: a stored run, which may be at a stage of a longer

@@ -72,7 +72,7 @@ def _idle_runs():
 
     check = plan.check_learning
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(plan, "check_learning", lambda config, may_idle=True: check(config, may_idle=True))
+        patch.setattr(plan, "check_learning", lambda config, may_idle: check(config, may_idle=True))
         yield check
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from ...agents.parts import Context, method_of, prepare
 from ...core.config.schema import Config
-from ...core.config.trackers import TrackerConfig
 from ...core.config.train import CustomCallback
 from ...core.errors import ConfigError, how_to_get
 from ...core.types import Spaces
@@ -31,8 +30,8 @@ def build_callbacks(config: Config, code: UserCode, spaces: Spaces) -> dict[str,
 
 def rehearse_callbacks(config: Config, code: UserCode, spaces: Spaces) -> None:
     """Refuse a callback that cannot work. Its `on_` methods may write files, so they are not tried."""
-    for section in config.train.callbacks:
-        if isinstance(section, TrackerConfig) and not _is_installed(section.kind):
+    for section in config.train.trackers:
+        if not _is_installed(section.kind):
             raise ConfigError("train.callbacks", f"{section.kind} needs {how_to_get(section.kind)}")
     callbacks = build_callbacks(config, code, spaces).values()
     for key, callback in zip(_own_sections(config), callbacks, strict=True):

@@ -8,7 +8,6 @@ from os.path import isabs
 from ...core.config.fields import Tree, is_user_code
 from ...core.config.loader import code_references, keyed_references
 from ...core.config.schema import Config
-from ...core.config.trackers import TrackerConfig
 from ...core.usercode.scan import places_of
 
 _BUILT_IN = re.compile(
@@ -50,8 +49,7 @@ def uncopied_code(config: Config) -> list[str]:
 
 def tracker_programs(config: Config) -> list[str]:
     """Name each tracker with its options, so that trust in one server or project is none in another."""
-    trackers = [each for each in config.train.callbacks if isinstance(each, TrackerConfig)]
-    options = [(each.kind, each.kwargs.model_dump(exclude_defaults=True)) for each in trackers]
+    options = [(each.kind, each.kwargs.model_dump(exclude_defaults=True)) for each in config.train.trackers]
     return [f"the tracker {kind} {json.dumps(own) if own else ''}".strip() for kind, own in options]
 
 

@@ -30,7 +30,8 @@ class TrackedRun(BaseModel):
     @property
     def variant(self) -> str | None:
         """What the seeds of one config of a sweep share."""
-        return "/".join(self.folder.relative_to(self.sweep).parts[:-1]) or None if self.sweep else None
+        between = self.folder.relative_to(self.sweep).parts[:-1] if self.sweep else ()
+        return "/".join(between) or None
 
 
 class Line(NamedTuple):

@@ -37,7 +37,7 @@ class MlflowRecord(Record):
         self.id, self.place = str(id), f"the run {id}"
         client.update_run(self.id, "RUNNING")
         found = client.get_run(self.id).data
-        self._describe(run, found.params)
+        self._describe(run, found.params, found.tags)
         self._earlier_names = set(found.metrics)
         self._earlier_steps = cache(self._steps_of)
 
@@ -77,16 +77,17 @@ class MlflowRecord(Record):
         self._client.set_terminated(parent.info.run_id)
         return parent.info.run_id
 
-    def _describe(self, run: TrackedRun, earlier: dict[str, str]) -> None:
+    def _describe(self, run: TrackedRun, earlier: dict[str, str], earlier_tags: dict[str, str]) -> None:
         """Send the config as parameters. These cannot change, so a key's later value goes into a tag."""
         tags = {allowed_name(name): value for name, value in run.options["tags"].items()}
         params = []
         for key, value in flatten(run.config).items():
-            name, text = allowed_name(key), (value if isinstance(value, str) else json.dumps(value))
+            name, tag = allowed_name(key), allowed_name(f"resumed.{key}")
+            text = (value if isinstance(value, str) else json.dumps(value))[:_MAX_VALUE]
             if name not in earlier:
-                params.append(Param(name, text[:_MAX_VALUE]))
-            elif earlier[name] != text[:_MAX_VALUE]:
-                tags[allowed_name(f"resumed.{key}")] = text[:_MAX_VALUE]
+                params.append(Param(name, text))
+            elif earlier_tags.get(tag, earlier[name]) != text:
+                tags[tag] = text
         notes = [RunTag(name, text) for name, text in tags.items()]
         for start in range(0, max(len(params), len(notes)), _TEXTS_IN_A_REQUEST):
             part = slice(start, start + _TEXTS_IN_A_REQUEST)

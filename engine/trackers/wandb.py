@@ -1,5 +1,6 @@
 """A run's record in Weights & Biases."""
 
+import os
 import secrets
 import shutil
 from pathlib import Path
@@ -12,6 +13,7 @@ STEP = "global_step"
 """The axis of the charts, under the name that W&B gives it in TensorBoard's logs. W&B's own step must rise
 with each call, and several lines may share a step of ours. So that one numbers the lines."""
 _EXIT_CODES: dict[Status, int] = {"finished": 0, "failed": 1, "interrupted": 255}
+_NOT_ONLINE = ("offline", "dryrun", "disabled")
 _MAX_NAME, _MAX_JOB_TYPE = 128, 64
 _NOTHING_OF_THE_MACHINE = {
     **dict.fromkeys(("x_disable_meta", "x_disable_stats", "x_disable_machine_info"), True),
@@ -26,9 +28,10 @@ _NOTHING_OF_THE_MACHINE = {
 class WandbRecord(Record):
     def __init__(self, run: TrackedRun, id: str | None) -> None:
         options = run.options
-        mode = {} if options["mode"] == "online" else {"mode": options["mode"]}
+        asked = _mode_where_started() if options["mode"] == "online" else options["mode"]
+        mode = {"mode": asked} if asked in _NOT_ONLINE else {}
         settings = wandb.setup(wandb.Settings(silent=True, **mode, **_NOTHING_OF_THE_MACHINE)).settings
-        is_online = settings.mode not in ("offline", "dryrun", "disabled")
+        is_online = settings.mode not in _NOT_ONLINE
         self.id = id or secrets.token_hex(8)
         self._run = wandb.init(
             id=self.id,
@@ -61,3 +64,10 @@ class WandbRecord(Record):
             # These hold a part of the same lines, which `wandb sync` would send again.
             for earlier in {*self._folder.parent.glob(f"offline-run-*-{self.id}*")} - {self._folder}:
                 shutil.rmtree(earlier)
+
+
+def _mode_where_started() -> str | None:
+    """Return what `wandb offline` has set in the shell's directory, which a user's code may have left."""
+    if "WANDB_MODE" in os.environ or "PWD" not in os.environ:
+        return None
+    return wandb.Settings(root_dir=os.environ["PWD"]).read_system_settings().all().get("mode")
