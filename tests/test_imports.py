@@ -34,7 +34,8 @@ ALSO_NAMED_IN = {
     "connect4": {"training/__init__.py", "training/arena.py"},  # Public names, and the default game.
     "gym": {"engine/datasets/recorder.py", "engine/storage/claims.py"},  # These mean the library.
     "pettingzoo": {"envs/gym/layers.py"},  # So does this.
-    "search": {"training/__init__.py", "training/policies.py"},  # Public names and types.
+    # Public names and types, and MLflow's own `search_runs`.
+    "search": {"training/__init__.py", "training/policies.py", "engine/trackers/mlflow.py"},
 }
 """The files besides the table and a kind's own folder whose code may name the kind."""
 
