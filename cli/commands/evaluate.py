@@ -74,12 +74,8 @@ def evaluate(
         with command(json, debug, trust) as output, interrupt_on_signal():
             from ...experiments import save_scores
 
-            for flag, is_given in {
-                "--video": video,
-                "--trace": trace,
-                "--render": render,
-                "--positions": positions,
-            }.items():
+            for_one_run = {"--video": video, "--trace": trace, "--render": render, "--positions": positions}
+            for flag, is_given in for_one_run.items():
                 if is_given:
                     raise InputError(f"{flag} is for one run at a time. Leave out either it or --save.")
             results = save_scores(

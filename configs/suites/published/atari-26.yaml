@@ -1,6 +1,6 @@
 # Published mean returns on the suite `atari-26`. `keys` are an agent's protocol, as overrides of the suite's.
 DER:
-  source: van Hasselt et al. 2019, as copied in data/Atari100k-Results.csv of github.com/BahneTP/Data-Efficient-Atari-3
+  source: van Hasselt et al. 2019, as copied in data/Atari100k-Results.csv of github.com/BahneTP/Data-Efficient-Atari-3.
   protocol: The paper's means after 100,000 steps, without sticky actions.
   keys: {}
   scores: {
@@ -11,7 +11,7 @@ DER:
     RoadRunner: 9600.0, Seaquest: 354.1, UpNDown: 2877.4
   }
 DrQ(eps):
-  source: Agarwal et al. 2021, as stored in results/data of github.com/eloialonso/iris
+  source: Agarwal et al. 2021, as stored in results/data of github.com/eloialonso/iris.
   protocol: Means of 100 runs after 100,000 steps, without sticky actions.
   keys: {}
   scores: {
@@ -22,7 +22,7 @@ DrQ(eps):
     RoadRunner: 11211.4, Seaquest: 352.3, UpNDown: 4324.5
   }
 SPR:
-  source: Agarwal et al. 2021, as stored in results/data of github.com/eloialonso/iris
+  source: Agarwal et al. 2021, as stored in results/data of github.com/eloialonso/iris.
   protocol: Means of 100 runs after 100,000 steps, without sticky actions.
   keys: {}
   scores: {
@@ -33,7 +33,7 @@ SPR:
     RoadRunner: 12213.1, Seaquest: 558.1, UpNDown: 10859.2
   }
 SR-SPR:
-  source: D'Oro et al. 2023, as copied in data/Atari100k-Results.csv of github.com/BahneTP/Data-Efficient-Atari-3
+  source: D'Oro et al. 2023, as copied in data/Atari100k-Results.csv of github.com/BahneTP/Data-Efficient-Atari-3.
   protocol: The paper's means after 100,000 steps with 16 updates a step, without sticky actions.
   keys: {}
   scores: {
@@ -44,7 +44,7 @@ SR-SPR:
     RoadRunner: 13463.4, Seaquest: 819.0, UpNDown: 112450.3
   }
 BBF:
-  source: Schwarzer et al. 2023, as copied in data/Atari100k-Results.csv of github.com/BahneTP/Data-Efficient-Atari-3
+  source: Schwarzer et al. 2023, as copied in data/Atari100k-Results.csv of github.com/BahneTP/Data-Efficient-Atari-3.
   protocol: The paper's means after 100,000 steps with 8 updates a step, without sticky actions.
   keys: {}
   scores: {

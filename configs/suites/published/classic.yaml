@@ -1,6 +1,6 @@
 # Published mean returns on the suite `classic`. `keys` are an agent's protocol, as overrides of the suite's.
 Zoo DQN:
-  source: &source benchmark.md of RL Baselines3 Zoo (github.com/DLR-RM/rl-baselines3-zoo)
+  source: &source benchmark.md of RL Baselines3 Zoo (github.com/DLR-RM/rl-baselines3-zoo).
   protocol: &protocol One run, tuned for each task, whose final policy played greedily for 150,000 steps.
   keys: &keys
     train.steps: {CartPole: 50_000, Acrobot: 100_000, MountainCar: 120_000}

@@ -1,6 +1,6 @@
 # Published mean returns on the suite `minatar`. `keys` are an agent's protocol, as overrides of the suite's.
 Original DQN:
-  source: Young and Tian 2019, read from the plots that github.com/kenjyoung/MinAtar shows, and so approximate
+  source: Young and Tian 2019, read from the plots that github.com/kenjyoung/MinAtar shows, and so approximate.
   protocol: >-
     Returns of training episodes, averaged over 30 runs, which understate a greedy policy.
     Seaquest then had a bug in its oxygen bar.
