@@ -161,7 +161,8 @@ def result_of(
     folder: RunFolder, spec: RunSpec, recorder: FolderRecorder, conclusions: State | None = None
 ) -> TrainResult:
     diagnosis = Diagnosis(**recorder.diagnosis) if recorder.diagnosis else None
-    found = recorder.saved | recorder.findings() | (conclusions or {}) | {"metric": spec.config.eval.measure}
+    found = recorder.saved | recorder.findings() | (conclusions or {})
+    found["metric"] = spec.config.eval.measure
     result_type = kind_class(spec.config).result_type
     return result_type(folder.shown, spec.config.agent.backend, **found, diagnosis=diagnosis)
 

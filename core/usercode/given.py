@@ -38,8 +38,8 @@ class GivenEnv:
     @property
     def id(self) -> str:
         """The `env.id` that stands for it in a config."""
-        source = self.source.func if isinstance(self.source, partial) else self.source
         if self.is_object:
-            task = source.unwrapped
+            task = self.source.unwrapped
             return f"<{task.spec.id if task.spec else type(task).__name__}>"
+        source = self.source.func if isinstance(self.source, partial) else self.source
         return f"<{getattr(source, '__name__', type(source).__name__).strip('<>')}>"

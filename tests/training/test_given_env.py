@@ -104,6 +104,13 @@ def test_an_object_that_saves_its_state_resumes_exactly_and_one_that_cannot_says
     assert record(run)["inexact_resumes"]
 
 
+def test_rollouts_go_on_where_an_object_starts_another_episode_after_its_evaluation(tmp_path):
+    config = {"buffer": {"kind": "rollout", "length": 8}, "eval": {"every": 30, "episodes": 2}}
+    short = ["train.steps=200", "train.warmup=0", "train.batch_size=4", "train.threads=1"]
+    run = train(config, short, tmp_path / "run", env=Cursor()).run_dir
+    assert {value for tag, _, value in logged_points(run) if tag == "episode/length"} == {13}
+
+
 def test_a_function_gives_several_copies_and_a_task_of_validation(tmp_path):
     overrides = ["env.count=3", "env.kwargs.length=7", "eval.env.kwargs.length=4"]
     unbroken = train(CONFIG, overrides, tmp_path / "unbroken", env=lambda length: Walk(length=length)).run_dir
