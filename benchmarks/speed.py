@@ -5,6 +5,7 @@ out on both sides. Our time includes logging and checkpoints; the peers' has nei
 """
 
 import argparse
+import re
 from collections.abc import Sequence
 from itertools import product
 from statistics import median
@@ -53,19 +54,20 @@ def report_peer(work: Work, peer: str, turns: list[Turn]) -> Sequence[Timing]:
     for runs in settings:
         name = f"{peer}, {runs[0].setting}" if runs[0].setting else peer
         note = "its best, which the ratios use" if runs is best and len(settings) > 1 else ""
-        print(f"  {name:28}{speed(work, runs)}{note}".rstrip())
+        print(f"  {name:34}{speed(work, runs)}{note}".rstrip())
     return best
 
 
 def report(work: Work, turns: list[Turn]) -> None:
-    titles = "".join(f"{f'  to {peer}':28}" for peer in work.peers)
+    titles = "".join(f"{f'  to {peer}':28}" for peer in (*work.peers, "our first row"))
     print(f"\n{work.title}; {work.steps:,} steps")
-    print(f"  {'':28}{'steps/s (range)':28}{titles}{'  '.join(PARTS)}")
+    print(f"  {'':34}{'steps/s (range)':28}{titles}{'  '.join(PARTS)}")
     peers = [report_peer(work, peer, turns) for peer in work.peers]
+    peers.append([next(iter(turn.ours.values()))[0] for turn in turns])
     for override in work.overrides:
-        name = f"rlrun, {override.partition('=')[2]}"
+        name = "rlrun, " + re.findall(r"\w+", override)[-1]
         if override not in turns[0].ours:
-            print(f"  {name:28}left out: this device has no bfloat16")
+            print(f"  {name:34}left out: this device has no bfloat16")
             continue
         runs, part_seconds = zip(*(turn.ours[override] for turn in turns), strict=True)
         if not name.endswith(learner := runs[0].setting):
@@ -78,7 +80,7 @@ def report(work: Work, turns: list[Turn]) -> None:
         shares = "  ".join(
             f"{share:{len(part)}.0%}" for part, share in zip(PARTS, spent / spent.sum(), strict=True)
         )
-        print(f"  {name:28}{speed(work, runs)}{ratios}{shares}", flush=True)
+        print(f"  {name:34}{speed(work, runs)}{ratios}{shares}", flush=True)
 
 
 def measure(work: Work, repeats: int) -> None:

@@ -13,6 +13,8 @@ from rlrun.agents.units.units import learned
 from rlrun.engine.stopwatch import PARTS
 from rlrun.training import load_policy, train
 
+ROOT = Path(__file__).resolve().parents[1]
+
 logging.getLogger("rlrun").setLevel(logging.ERROR)  # These runs are too short to beat random play.
 
 
@@ -65,11 +67,19 @@ def run(work: Work, seed: int, override: str) -> tuple[Timing, np.ndarray]:
     with TemporaryDirectory() as folder:
         path = Path(folder, "speed.yaml")
         path.write_text(json.dumps(config_of(work, seed)))
+        _write_manuals_parts(Path(folder))
+        override = override.format(examples=ROOT / "examples", manual=folder)
         result = train(path, [override], Path(folder, "run"))
         weights = learned(load_policy(result.run_dir, "last").weights())
         parameters = sum(array.size for array in weights.values())
         timing = Timing(result.train_seconds, result.updates, parameters, result.backend)
         return timing, _part_seconds(result.run_dir)
+
+
+def _write_manuals_parts(folder: Path) -> None:
+    for page, name in (("tutorial.md", "sarsa.py"), ("variants.md", "mine.py")):
+        text = (ROOT / "docs" / page).read_text()
+        (folder / name).write_text(text.partition(f"# {name}\n")[2].partition("```")[0])
 
 
 def _part_seconds(run_dir: Path) -> np.ndarray:

@@ -4,6 +4,15 @@ from typing import NamedTuple
 
 SB3, TIANSHOU, REJAX = "Stable-Baselines3", "Tianshou", "rejax"
 
+MELLOWMAX = "agent.backup.kind={examples}/own_backup/mellowmax.py:Mellowmax"
+OWN_PARTS = (
+    MELLOWMAX,
+    "agent.backup.kind={manual}/sarsa.py:ExpectedSarsa",
+    "agent.head.kind={examples}/own_head/expectile.py:Expectile",
+    "agent.losses=[{{weight: 0.1, kind: {manual}/mine.py:QPenalty}}]",
+)
+"""The parts that the examples and the manual show. `speed_ours.py` fills in their folders."""
+
 
 class Rainbow(NamedTuple):
     """Double, dueling, noisy, C51, prioritized and n-step, with usual values for CartPole."""
@@ -63,6 +72,12 @@ WORKS = {
         ("agent.backend=auto", "agent.backend=torch"),
         steps=20_000,
     ),
+    "own": Work(
+        "CartPole with a user's own part, 64x64, batch 64, one update a step, one thread",
+        (SB3,),
+        ("agent.backend=auto", *OWN_PARTS),
+        steps=20_000,
+    ),
     "zoo": Work(
         "CartPole, RL Zoo recipe: 256x256, batch 64, 128 updates each 256 steps, one thread",
         (SB3,),
@@ -102,7 +117,7 @@ WORKS = {
     "minatar": Work(
         "MinAtar Breakout, 16 3x3 convolutions and 128 dense units, batch 32, one update a step, one thread",
         (SB3,),
-        ("agent.backend=auto",),
+        ("agent.backend=auto", MELLOWMAX),
         steps=5_000,
         env="MinAtar/Breakout-v1",
         hidden=(128,),
