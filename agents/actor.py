@@ -3,8 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from copy import copy, deepcopy
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -62,12 +61,6 @@ class Actor:
     def act(self, masks: np.ndarray | None, step: int = 0) -> np.ndarray:
         """Return the best legal action for each environment."""
         return greedy(self.q_values(), masks)
-
-    def fork(self) -> Self:
-        """Return a copy that can take in observations without changing this actor."""
-        other = copy(self)
-        other._history, other.states = deepcopy(self._history), self.states.copy()
-        return other
 
     def state(self) -> State:
         return {"history": self.stacks} | ({"memory": self.states} if self._memory else {})

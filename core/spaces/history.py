@@ -13,17 +13,10 @@ class History:
 
     def __init__(self, spaces: Spaces, envs: int) -> None:
         self._frames = np.zeros((envs, spaces.history, *spaces.shape), spaces.dtype)
-        self._spaces = spaces
         self._newest = self._frames[:, -1]
         self._shifts = spaces.history > 1
         self.stacks = self._frames.reshape(envs, *spaces.stack)
         """The stacks [envs, *stack], which are updated in place."""
-
-    def __deepcopy__(self, memo: dict[int, object]) -> "History":
-        """Copy the frames once, so that the copy's arrays are again views of each other."""
-        other = History(self._spaces, len(self.stacks))
-        other.stacks[...] = self.stacks
-        return other
 
     def start(self, env: int, observation: np.ndarray) -> None:
         self._frames[env] = observation
