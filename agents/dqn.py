@@ -8,7 +8,7 @@ from ..core.config.agent import DqnSection
 from ..core.config.schedule import periods_crossed, value_at
 from ..core.errors import RunError
 from ..core.kernels.jit import lean_kernel
-from ..core.kernels.program import Call
+from ..core.kernels.program import Call, Python
 from ..core.seeds import generator
 from ..core.types import Batch, Metrics, Spaces, State
 from .actor import Actor, ExploringActor
@@ -77,22 +77,24 @@ class Dqn:
 
     @property
     def can_record(self) -> bool:
-        """Whether acting and learning are kernels from end to end."""
+        """Whether acting and learning can run as programs from end to end."""
         is_plain = type(self._explore) is EpsilonGreedy and not (self._augment or self._resets)
-        return is_plain and isinstance(self.learner, CompiledLearner)
+        return is_plain and not self._parts.follow_steps and isinstance(self.learner, CompiledLearner)
 
     def record_learn(self, update: Update, has_diverged: np.ndarray) -> list[Call]:
         """Record `learn` on the update's own batch, for as long as the units stay as they are."""
         scale, tau = self.normalization.units.scale_variable, self._config.target.tau
         assert isinstance(self.learner, CompiledLearner)
         batch, guard = update.batch, self.normalization.guard
+
+        def with_own_randomness() -> None:
+            with self._parts.randomness:
+                update.run()
+
+        run = Python(with_own_randomness) if update.run.runs_python else update.run
         return [
             Call(_divide, batch.rewards, scale),
-            *(
-                guard.record_note(batch.rewards, batch.discounts, update.run, update.statistics)
-                if guard
-                else [update.run]
-            ),
+            *(guard.record_note(batch.rewards, batch.discounts, run, update.statistics) if guard else [run]),
             Call(_tally, update.statistics, scale, self._sums, into=has_diverged),
             *([self.learner.record_sync(tau)] if tau else []),
         ]

@@ -73,6 +73,11 @@ class Parts:
     def get(self, name: str) -> Any:
         return self._parts.get(name)
 
+    @property
+    def follow_steps(self) -> bool:
+        """Whether any part must be told the step."""
+        return bool(self._step_setters)
+
     def set_step(self, step: int) -> None:
         self._step = step
         for setter in self._step_setters:

@@ -39,7 +39,7 @@ class TorchOptimizer(Optimizer):
         self, parameters: Parameters, make: Callable[[list[Tensor]], Any], clip: float | None
     ) -> None:
         self._parameters, self._clip = list(parameters.values()), clip
-        self.inner = make(self._parameters)
+        self._names, self.inner = list(parameters), make(self._parameters)
 
     def step(self, gradients: Sequence[Tensor], lr: float) -> Tensor:
         gradients, norm = clip_by_norm(gradients, self._clip)
@@ -54,7 +54,18 @@ class TorchOptimizer(Optimizer):
         return {"optimizer": pack(self.inner.state_dict())}
 
     def load_state(self, state: State) -> None:
-        self.inner.load_state_dict(unpack(state["optimizer"]))
+        if "optimizer" in state:
+            self.inner.load_state_dict(unpack(state["optimizer"]))
+            return
+        moments = {  # The compiled learner saved them, for one of the Adam family.
+            index: {
+                "step": torch.tensor(float(state["updates"])),
+                "exp_avg": torch.tensor(state["first"][name]),
+                "exp_avg_sq": torch.tensor(state["second"][name]),
+            }
+            for index, name in enumerate(self._names)
+        }
+        self.inner.load_state_dict(self.inner.state_dict() | {"state": moments})
 
 
 class Adam(Optimizer):

@@ -125,6 +125,8 @@ class TorchLearner(Learner):
                 next_values = self.online.values(batch.next_observations, rng)
             elif head.embedding:  # Choosing by the very samples that are backed up would bias them upwards.
                 next_values = self.target.values(batch.next_observations, rng)
+        if next_values is values and is_user_defined(self._backup):  # It may change them in place.
+            next_values = values.clone()
         # The gradient reaches a backup's own parameters through the target, and nothing else does.
         with torch.set_grad_enabled(isinstance(self._backup, nn.Module)):
             policy, rewards = self._backup(batch, next_values, partial(self._target_values, rng))

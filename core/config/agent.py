@@ -105,7 +105,7 @@ class DqnSection(Section):
         PartList,
         Mark.SETTING,
         Mark.CODE,
-        Mark.TORCH,
+        Mark.COMPILED,
     ] = Field(default_factory=list)
     """Further losses, each a name or a mapping. Left out or `auto`, a data set brings `margin` or `cql`."""
     exploration: Annotated[

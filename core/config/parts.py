@@ -106,7 +106,7 @@ class IqnHead(_Head):
 
 
 class CustomHead(_Head, UserPart):
-    kind: str = USER_CODE
+    kind: Annotated[str, Mark.ANY_LEARNER] = USER_CODE
     """Your own head: see [your own variant](variants.md#a-head)."""
     loss: Annotated[Literal["huber", "squared"], AnyCase, Mark.SETTING] = "huber"
     """The loss of a subclass of `Scalar`, unless `kwargs` name another. Other heads do not read it."""
@@ -147,7 +147,7 @@ class SoftBackup(PartSection):
 
 
 class CustomBackup(UserPart):
-    kind: str = USER_CODE
+    kind: Annotated[str, Mark.ANY_LEARNER] = USER_CODE
     """Your own backup: see [your own variant](variants.md#a-backup)."""
 
 
@@ -162,14 +162,14 @@ class _Loss(PartSection):
 
 
 class CqlLoss(_Loss):
-    kind: Literal["cql"] = "cql"
+    kind: Annotated[Literal["cql"], Mark.ANY_LEARNER] = "cql"
     """Conservative Q-learning: lowers the values of the actions that the data does not show."""
 
     CLASS = "rlrun.agents.losses.cql:Cql"
 
 
 class MarginLoss(_Loss):
-    kind: Literal["margin"] = "margin"
+    kind: Annotated[Literal["margin"], Mark.ANY_LEARNER] = "margin"
     """For demonstrations: raises the value of each recorded action above all others (DQfD)."""
     margin: Annotated[NonNegative | None, Mark.SETTING] = None
     """The lead that is asked for, in the task's units of return. `null` is 0.8 times the rewards' scale."""
@@ -178,7 +178,7 @@ class MarginLoss(_Loss):
 
 
 class CustomLoss(_Loss, UserPart):
-    kind: str = USER_CODE
+    kind: Annotated[str, Mark.ANY_LEARNER] = USER_CODE
     """Your own loss: see [your own variant](variants.md#a-further-loss)."""
 
 
@@ -222,10 +222,10 @@ ExplorationConfig = EpsilonExploration | EzGreedyExploration | BoltzmannExplorat
 
 class _AdamFamily(PartSection):
     betas: Annotated[
-        list[Annotated[Fraction, Field(lt=1)]], Field(min_length=2, max_length=2), Mark.SETTING, Mark.TORCH
+        list[Annotated[Fraction, Field(lt=1)]], Field(min_length=2, max_length=2), Mark.SETTING, Mark.COMPILED
     ] = Field(default_factory=lambda: [0.9, 0.999])
     """The decay rates of the running means of the gradient and of its square."""
-    weight_decay: Annotated[NonNegative, Mark.SETTING, Mark.TORCH] = 0.0
+    weight_decay: Annotated[NonNegative, Mark.SETTING, Mark.COMPILED] = 0.0
     """The factor of the weights that is added to their gradient (an L2 penalty)."""
 
 
@@ -237,16 +237,16 @@ class AdamOptimizer(_AdamFamily):
 
 
 class AdamWOptimizer(_AdamFamily):
-    kind: Literal["adamw"] = "adamw"
+    kind: Annotated[Literal["adamw"], Mark.COMPILED] = "adamw"
     """Adam with decoupled weight decay (Loshchilov and Hutter 2019)."""
-    weight_decay: Annotated[NonNegative, Mark.SETTING] = 0.01
+    weight_decay: Annotated[NonNegative, Mark.SETTING, Mark.COMPILED] = 0.01
     """Each update shrinks the weights by this share, times the learning rate."""
 
     CLASS = "torch.optim:AdamW"
 
 
 class RAdamOptimizer(_AdamFamily):
-    kind: Literal["radam"] = "radam"
+    kind: Annotated[Literal["radam"], Mark.COMPILED] = "radam"
     """Rectified Adam (Liu et al. 2020)."""
 
     CLASS = "torch.optim:RAdam"

@@ -36,7 +36,7 @@ class _Function(NamedTuple):
     address: int
     parameters: list[str]
     result: str = "i32"
-    """A kernel returns a status, which is 0 unless it raised."""
+    """A kernel's status is 0 unless it raised. Python returns an object as an `i64`, or 0 if it raised."""
 
 
 class Call:
@@ -46,6 +46,7 @@ class Call:
     """
 
     condition: np.ndarray | None = None
+    runs_python = False
 
     def __init__(self, kernel: Any, *arguments: Any, into: np.ndarray | None = None) -> None:
         self._kernel, self._arguments, self._exception = kernel, arguments, np.zeros(1, np.int64)
@@ -68,6 +69,20 @@ class Foreign(Call):
     def native(self) -> tuple[_Function, list[Any]]:
         fields = [each.ctypes.data if isinstance(each, np.ndarray) else each for each in self._arguments]
         return _Function(self._address, ["i64"] * len(fields), "void"), fields
+
+
+class Python(Call):
+    """A Python function that takes nothing and returns None. The program's call raises what it raises."""
+
+    runs_python = True
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        self._function = function
+
+    def native(self) -> tuple[_Function, list[Any]]:
+        return _Function(address_of(ctypes.pythonapi.PyObject_CallNoArgs), ["i64"], "i64"), [
+            id(self._function)
+        ]
 
 
 class Draw(Foreign):
@@ -108,7 +123,10 @@ class Program(Call):
             self._engine = binding.create_mcjit_compiler(module, machine)
             self._engine.finalize_object()
             self._address = self._engine.get_function_address("run")
-        self.run: Callable[[], int] = ctypes.CFUNCTYPE(ctypes.c_int32)(self._address)
+        self.runs_python = any(call.runs_python for call in self._calls)
+        # A `PYFUNCTYPE` holds the interpreter's lock, and raises any error that Python has left.
+        prototype = ctypes.PYFUNCTYPE if self.runs_python else ctypes.CFUNCTYPE
+        self.run: Callable[[], int] = prototype(ctypes.c_int32)(self._address)
         """The bare call, which is quicker. It returns 0 unless a kernel raised, and dies with the program."""
 
     def native(self) -> tuple[_Function, list[Any]]:
@@ -152,6 +170,8 @@ def _assembly(calls: list[Call]) -> Iterator[str]:
         instruction = f"call {result} {pointer}({', '.join(values)})"
         if result == "void":
             yield f"{instruction}\nbr label %after{i}"
+        elif result == "i64":
+            yield f"%object{i} = {instruction}\nswitch i64 %object{i}, label %after{i} [i64 0, label %failed]"
         else:
             yield f"%status{i} = {instruction}\nswitch i32 %status{i}, label %failed [i32 0, label %after{i}]"
         yield f"after{i}:"

@@ -8,13 +8,13 @@ from ...agents.exploration.base import Exploration
 from ...agents.learners.base import Learner, QFunction
 from ...agents.learners.compiled.learner import CompiledLearner
 from ...agents.learners.compiled.network import CompiledNetwork
-from ...agents.learners.compiled.support import why_not_compiled
+from ...agents.learners.compiled.support import has_kernels, why_not_compiled
 from ...agents.parts import Context, method_of, prepare
 from ...agents.resets import PeriodicResets
 from ...core.config.agent import DqnSection
 from ...core.config.buffer import RolloutBuffer
 from ...core.config.fields import with_value
-from ...core.config.parts import SupportHead
+from ...core.config.parts import CustomHead, SupportHead
 from ...core.config.rules import with_support
 from ...core.config.schema import Config
 from ...core.seeds import generator
@@ -27,8 +27,15 @@ if TYPE_CHECKING:
 
 
 def acts_with_torch(config: Config, spaces: Spaces) -> bool:
-    """Whether a loaded policy runs on torch. It does if its run did, so that it rounds as in training."""
-    return config.dqn.backend == "torch" or why_not_compiled(config.dqn, spaces) is not None
+    """Whether a loaded policy runs on torch. It has its run's network, so that it rounds as in training."""
+    return isinstance(config.dqn.head, CustomHead) or not _has_compiled_network(config, spaces)
+
+
+def _has_compiled_network(config: Config, spaces: Spaces) -> bool:
+    agent = config.dqn
+    if agent.backend == "auto" and isinstance(agent.head, CustomHead):  # It may need the torch network.
+        return False
+    return agent.backend != "torch" and why_not_compiled(agent, spaces) is None
 
 
 def _with_settled_head(config: Config) -> DqnSection:
@@ -47,9 +54,14 @@ class DqnFactory:
 
     def q_function(self, step: int = 0) -> QFunction:
         """Build a network on the CPU, to load a policy of that step into."""
-        if not acts_with_torch(self._config, self._spaces):
-            return CompiledNetwork(_with_settled_head(self._config), self._spaces, self._config.seed)
-        return self.torch_network(step)
+        config, head = self._config, None
+        if not _has_compiled_network(config, self._spaces):
+            return self.torch_network(step)
+        if isinstance(config.dqn.head, CustomHead):
+            from ...agents.learners.compiled.torch_head import TorchHead
+
+            head = TorchHead(self.torch_network(step).head)
+        return CompiledNetwork(_with_settled_head(config), self._spaces, config.seed, head)
 
     def torch_network(self, step: int = 0) -> "QNetwork":
         from .torch_parts import build_network
@@ -60,13 +72,19 @@ class DqnFactory:
         return network
 
     def learner(self) -> Learner:
-        if self._config.dqn.backend == "compiled":
-            return CompiledLearner(
-                _with_settled_head(self._config), self._spaces, self._config.seed, self._bootstraps
-            )
-        from .torch_parts import build_torch_learner
+        config, code, spaces = self._config, self._code, self._spaces
+        if config.dqn.backend != "compiled":
+            from .torch_parts import build_torch_learner
 
-        return build_torch_learner(self._config, self._code, self._spaces)
+            return build_torch_learner(config, code, spaces)
+        arguments = _with_settled_head(config), spaces, config.seed, self._bootstraps
+        if has_kernels(config.dqn):
+            return CompiledLearner(*arguments)
+        from ...agents.learners.compiled.hybrid import HybridLearner
+        from .torch_parts import build_network, build_torch_parts
+
+        parts = build_torch_parts(config, code, spaces)
+        return HybridLearner(*arguments, parts, build_network(config, code, spaces))
 
     def exploration(self) -> Exploration:
         explore = build_part(EXPLORATION, "agent.exploration", self._config.dqn.exploration, self._code)

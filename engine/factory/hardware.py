@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import NewType
 
-from ...agents.learners.compiled.support import why_not_compiled
+from ...agents.learners.compiled.support import has_kernels, why_not_compiled
 from ...agents.networks.images import looks_like_image
 from ...core.config.agent import DqnSection
 from ...core.config.fields import with_value
@@ -61,9 +61,20 @@ def with_able_learner(spec: RunSpec) -> RunSpec:
     """Move a stored run to the torch learner if it has come to need it. That one loads either's state."""
     config = spec.config
     needs_torch = config.train.device not in ("cpu", "auto") or config.train.precision == "bfloat16"
-    if config.agent.backend == "compiled" and needs_torch:
+    if config.agent.backend == "compiled" and (
+        needs_torch or _why_needs_module(config, spec.code, spec.interface.spaces)  # Its code may be edited.
+    ):
         return replace(spec, config=with_value(config, "agent.backend", "torch"))
     return spec
+
+
+def _why_needs_module(config: Config, code: UserCode, spaces: Spaces) -> str | None:
+    agent = config.agent
+    if not isinstance(agent, DqnSection) or has_kernels(agent):
+        return None
+    from .torch_rehearsal import why_needs_module
+
+    return why_needs_module(config, code, spaces)
 
 
 def _resolved_dqn(config: Config, spaces: Spaces, cost: Cost, code: UserCode) -> tuple[Config, str]:
@@ -71,7 +82,7 @@ def _resolved_dqn(config: Config, spaces: Spaces, cost: Cost, code: UserCode) ->
     if isinstance(config.dqn.network, ImageNetwork) and config.dqn.memory:
         work *= config.dqn.memory.length  # A dense network's time goes on the steps, one by one.
     large = work > LARGE or (isinstance(config.dqn.network, CustomNetwork) and looks_like_image(spaces))
-    on = partial(_resolved_on, config, spaces, work, large)
+    on = partial(_resolved_on, config, code, spaces, work, large)
     device = config.train.device
     if device == "auto":  # MPS is passed over, since nobody has measured it.
         device = "cuda" if large and config.dqn.backend != "compiled" and devices.has_cuda() else "cpu"
@@ -92,11 +103,15 @@ def _on_the_cpu(config: Config) -> Config:
     )
 
 
-def _resolved_on(config: Config, spaces: Spaces, work: int, large: bool, device: str) -> tuple[Config, str]:
+def _resolved_on(
+    config: Config, code: UserCode, spaces: Spaces, work: int, large: bool, device: str
+) -> tuple[Config, str]:
     backend, threads = config.dqn.backend, config.train.threads
     is_image = isinstance(config.dqn.network, ImageNetwork)
     obstacle = why_not_compiled(config.dqn, spaces) or (device != "cpu" and f"train.device: {device}")
     obstacle = obstacle or (config.train.precision == "bfloat16" and "train.precision: bfloat16")
+    if backend != "torch":
+        obstacle = obstacle or _why_needs_module(config, code, spaces)
     if backend == "compiled" and obstacle:
         raise ConfigError(
             "agent.backend", f"the compiled learner does not support {obstacle}. Use auto or torch."

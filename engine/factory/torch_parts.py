@@ -9,7 +9,9 @@ from typing import Any
 
 import torch
 
+from ...agents.backups import Backup
 from ...agents.heads import Head, with_defaults
+from ...agents.learners.compiled.torch_parts import TorchParts
 from ...agents.learners.optimizers import Optimizer, Parameters, TorchOptimizer
 from ...agents.learners.recurrent import RecurrentLearner
 from ...agents.learners.torch_learner import TorchLearner
@@ -83,15 +85,28 @@ def head_size(config: Config, code: UserCode, spaces: Spaces) -> tuple[int, int]
         return head.atoms, 1 if taus is None else taus.shape[1]
 
 
-@advising_on_memory()
-def build_torch_learner(config: Config, code: UserCode, spaces: Spaces) -> TorchLearner:
-    agent, device = config.dqn, config.train.device
+def build_torch_parts(config: Config, code: UserCode, spaces: Spaces) -> TorchParts:
+    """Build the parts to run beside the compiled network. Raises `NeedsModule` if they cannot."""
+    backup, losses = _build_backup_and_losses(config, code, spaces, "cpu")
+    return TorchParts(build_head(config, code, spaces), backup, losses, Context(config, spaces.unpacked))
+
+
+def _build_backup_and_losses(
+    config: Config, code: UserCode, spaces: Spaces, device: str
+) -> tuple[Backup, dict[str, WeightedLoss]]:
+    agent = config.dqn
     with seeded_torch(generator(config.seed, "construction"), torch.device(device)):
         if agent.OWN_BACKUP:
             backup = resolve_name(agent.OWN_BACKUP)(spaces.actions)
         else:
             backup = build_part(BACKUP, "agent.backup", agent.backup, code)
-        losses = _build_losses(config, code)
+        return backup, _build_losses(config, code)
+
+
+@advising_on_memory()
+def build_torch_learner(config: Config, code: UserCode, spaces: Spaces) -> TorchLearner:
+    agent, device = config.dqn, config.train.device
+    backup, losses = _build_backup_and_losses(config, code, spaces, device)
     make_network = partial(build_network, config, code, spaces, device, config.train.precision == "bfloat16")
     context = Context(config, spaces.unpacked, device)
     optimizer, bootstraps = _optimizer(config, code, context), not isinstance(config.buffer, RolloutBuffer)

@@ -11,18 +11,21 @@ from torch import Tensor, nn
 
 from ...agents.backups import Transitions, legal_values, require_legal
 from ...agents.heads import Head
+from ...agents.learners.compiled.lending import Lender
+from ...agents.learners.compiled.torch_parts import NeedsModule
 from ...agents.learners.torch_learner import TorchLearner
 from ...agents.networks.q_network import QNetwork
 from ...agents.own_state import AgentParts, frozen_in, weights_in
 from ...agents.parts import Parts, method_of
 from ...agents.tensors import seeded_torch
+from ...core.config.fields import UserPart
 from ...core.config.schema import Config
 from ...core.errors import ConfigError, RunError
 from ...core.types import Batch, Sequences, Spaces
 from ...core.usercode.code import UserCode
 from .parts import BACKUP, HEAD, LOSS, OPTIMIZER
 from .rehearsal import made_up_stacks, trying
-from .torch_parts import build_head, build_torch_learner
+from .torch_parts import build_head, build_network, build_torch_learner, build_torch_parts
 from .unsaved import refuse_unsaved_state
 
 
@@ -60,6 +63,27 @@ def rehearse_learner(config: Config, code: UserCode, spaces: Spaces) -> None:
     with trying(OPTIMIZER, "agent.optimizer"), torch.no_grad():
         learner.optimizer.step([torch.ones_like(each) for each in learner.parameters.values()], 1e-6)
         learner.load_state(learner.state())
+
+
+def why_needs_module(config: Config, code: UserCode, spaces: Spaces) -> str | None:
+    """Name the part that cannot run beside the compiled network, if there is one, and say why."""
+    try:
+        parts = build_torch_parts(config, code, spaces)
+    except NeedsModule as error:
+        return error.obstacle
+    if isinstance(config.dqn.backup, UserPart):
+        network, rng = build_network(config, code, spaces), np.random.default_rng(0)
+        batch = made_up_batch(config, spaces, network, rng)
+        values = torch.zeros(len(batch.ids), network.actions)
+        try:
+            with AgentParts({"backup": parts.backup}, 0).randomness, torch.no_grad():
+                lender = Lender(batch, spaces.masked, network.inputs)
+                lender.lend(lambda lent: parts.backup(lent, values, network.values))
+        except NeedsModule as error:
+            return error.obstacle
+        except Exception:  # The rehearsal explains a part's own faults.
+            return None
+    return None
 
 
 def made_up_batch(config: Config, spaces: Spaces, network: QNetwork, rng: np.random.Generator) -> Batch:

@@ -1,4 +1,4 @@
-"""The compiled twin of `agents/backups.py`. A backup changes the rewards of its batch in place."""
+"""The compiled twin of `agents/backups.py`."""
 
 import math
 from collections.abc import Callable
@@ -19,12 +19,15 @@ class Greedy:
         batch: Batch,
         next_values: np.ndarray,
         target_values: Callable[[], np.ndarray],
-    ) -> np.ndarray:
-        """Return the weights over next actions. `target_values` gives the target's Q of the observations."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the weights over next actions, and the rewards.
+
+        `target_values` records the target network's Q values of the batch's observations.
+        """
         calls.append(
             Call(_greedy_policy, next_values, batch.next_masks, policy := aligned(next_values.shape))
         )
-        return policy
+        return policy, batch.rewards
 
 
 @lean_kernel
@@ -57,16 +60,17 @@ class Soft:
         batch: Batch,
         next_values: np.ndarray,
         target_values: Callable[[], np.ndarray],
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, np.ndarray]:
         temperature, alpha, clip = (self._settings[index, ...] for index in range(3))
         policy, logs = aligned(next_values.shape), np.zeros(next_values.shape)
+        rewards = aligned(batch.rewards.shape)
         calls.append(Call(_log_policy, next_values, batch.next_masks, temperature, logs))
-        calls.append(Call(_add_entropy, logs, temperature, batch.discounts, batch.rewards, policy))
+        calls.append(Call(_add_entropy, logs, temperature, batch.discounts, batch.rewards, rewards, policy))
         if alpha:
             values = target_values()
             calls.append(Call(_log_policy, values, batch.masks, temperature, logs))
-            calls.append(Call(_add_log_policy, logs, batch.actions, temperature, alpha, clip, batch.rewards))
-        return policy
+            calls.append(Call(_add_log_policy, logs, batch.actions, temperature, alpha, clip, rewards))
+        return policy, rewards
 
 
 @lean_kernel
@@ -84,14 +88,19 @@ def _log_policy(values: np.ndarray, masks: np.ndarray, temperature: float, logs:
 
 @lean_kernel
 def _add_entropy(
-    logs: np.ndarray, temperature: float, discounts: np.ndarray, rewards: np.ndarray, policy: np.ndarray
+    logs: np.ndarray,
+    temperature: float,
+    discounts: np.ndarray,
+    rewards: np.ndarray,
+    out: np.ndarray,
+    policy: np.ndarray,
 ) -> None:
     for b in range(len(logs)):
         entropy = 0.0
         for a in range(logs.shape[1]):
             policy[b, a] = probability = math.exp(logs[b, a])
             entropy -= probability * logs[b, a] if probability else 0.0
-        rewards[b] += discounts[b] * temperature * entropy
+        out[b] = rewards[b] + discounts[b] * temperature * entropy
 
 
 @lean_kernel

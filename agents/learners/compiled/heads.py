@@ -1,7 +1,7 @@
 """The compiled twin of `agents/heads.py`. Each head appends its kernels to a list of `calls`."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from ....core.kernels.simd import (
     store,
     total,
 )
+from ....core.types import Weights
 from ...units.support import SUPPORT_STATISTICS
 
 
@@ -45,20 +46,43 @@ class Loss(NamedTuple):
     slopes: np.ndarray
 
 
-class Scalar:
-    atoms, statistic_names, value_range = 1, (), None
+class Head:
+    """What the compiled network asks of a head. The members are those of the torch `Head`."""
 
-    def __init__(self, config: ScalarHead) -> None:
-        self._delta = 1.0 if config.loss == "huber" else math.inf
+    atoms = 1
+    statistic_names: tuple[str, ...] = ()
+    value_range: Any = None
 
     def mean(self, calls: list[Call], outputs: np.ndarray) -> np.ndarray:
         """Reduce outputs [..., atoms] to Q values [...]."""
-        return outputs.reshape(outputs.shape[:-1])
+        if self.atoms == 1:
+            return outputs.reshape(outputs.shape[:-1])
+        return _weighted_sums(calls, outputs, np.full(self.atoms, 1 / self.atoms, np.float32))
 
     def loss(
         self, calls: list[Call], taken: np.ndarray, target: Target, out: Loss, statistics: np.ndarray
     ) -> None:
         """Fill `out` for the outputs [batch, atoms] of the actions taken, and the head's own statistics."""
+        raise NotImplementedError
+
+    def weights(self) -> Weights:
+        """Return a copy of the head's own weights, which a policy holds among the network's."""
+        return {}
+
+    def load_weights(self, weights: Weights) -> None:
+        """Take the head's own from among a network's weights."""
+
+    def set_reward_scale(self, scale: float) -> None:
+        """Take note of what the rewards are divided by."""
+
+
+class Scalar(Head):
+    def __init__(self, config: ScalarHead) -> None:
+        self._delta = 1.0 if config.loss == "huber" else math.inf
+
+    def loss(
+        self, calls: list[Call], taken: np.ndarray, target: Target, out: Loss, statistics: np.ndarray
+    ) -> None:
         calls.append(Call(_huber_loss, taken, target.expected, self._delta, *out))
 
 
@@ -78,7 +102,7 @@ def _huber_loss(
         losses[b], slopes[b, 0] = quadratic * (size - 0.5 * quadratic), math.copysign(quadratic, error)
 
 
-class C51:
+class C51(Head):
     statistic_names = SUPPORT_STATISTICS
 
     def __init__(self, config: C51Head) -> None:
@@ -180,7 +204,7 @@ def _support_statistics(values: np.ndarray, low: float, high: float, slack: floa
     )
 
 
-class HlGauss:
+class HlGauss(Head):
     statistic_names = SUPPORT_STATISTICS
 
     def __init__(self, config: HlGaussHead) -> None:
@@ -241,15 +265,10 @@ def _cross_entropy(
         losses[b], errors[b] = total(loss), abs(total(error))
 
 
-class Quantile:
-    statistic_names, value_range = (), None
-
+class Quantile(Head):
     def __init__(self, config: QuantileHead) -> None:
         self.atoms, self._kappa = config.quantiles, np.float32(config.kappa)
         self._taus = ((np.arange(self.atoms) + 0.5) / self.atoms).astype(np.float32)
-
-    def mean(self, calls: list[Call], outputs: np.ndarray) -> np.ndarray:
-        return _weighted_sums(calls, outputs, np.full(self.atoms, 1 / self.atoms, np.float32))
 
     def loss(
         self, calls: list[Call], taken: np.ndarray, target: Target, out: Loss, statistics: np.ndarray
@@ -322,9 +341,6 @@ def _mix(outputs: np.ndarray, policy: np.ndarray, out: np.ndarray) -> None:
             for a in range(policy.shape[1]):
                 sums = fma(policy[b, a], load(outputs[b, a], z), sums)
             store(out[b], z, sums)
-
-
-Head = Scalar | C51 | HlGauss | Quantile
 
 
 def atoms_of(config: HeadConfig) -> int:

@@ -1,6 +1,6 @@
 """The compiled twin of `learners/torch_learner.py`, for networks on which torch's overhead shows."""
 
-import math
+from collections.abc import Callable
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -17,26 +17,36 @@ from ....core.types import Batch, Spaces, State, Weights
 from ...exploration.epsilon_greedy import EpsilonGreedy
 from ..base import GRAD_NORM, LOSS, Q_MEAN, TD_ERROR, UPDATE_STATISTICS, Learner
 from .actor import CompiledActor
-from .adam import adam, blend
+from .adam import adam, adam_settings, blend
 from .backups import Greedy, Soft
-from .heads import Loss, Target
+from .heads import Head, Loss, Target
 from .layers import Source
-from .network import CompiledNetwork
+from .network import CompiledNetwork, Shapes
 from .support import why_not_compiled
 from .tape import Tape, Tensor
 
-_ONLINE, _TARGET, _GRADS, _FIRST, _SECOND = range(5)
-_SAVED = {"online": _ONLINE, "target": _TARGET, "first": _FIRST, "second": _SECOND}
+ONLINE, TARGET, GRADS, FIRST, SECOND = range(5)
+"""The learner's vectors: both networks' weights, the gradient, and the optimizer's moments."""
+_MOMENTS = {"first": FIRST, "second": SECOND}
 _INPUTS = attrgetter(
     "observations", "actions", "rewards", "discounts", "next_observations", "weights", "masks", "next_masks"
 )
 """Returns the arrays of a batch that an update reads."""
 
 
+class Arrays(NamedTuple):
+    """The fields of an `Update` without its program."""
+
+    lr: np.ndarray
+    batch: Batch
+    errors: np.ndarray
+    statistics: np.ndarray
+
+
 class Update(NamedTuple):
     """A program that takes one update. It reads `lr` and `batch`, and writes `errors` and `statistics`.
 
-    It changes the batch's rewards, discounts and masks, so the batch must be filled again for the next.
+    It changes the batch's discounts and masks, so the batch must be filled again for the next.
     """
 
     run: Program
@@ -49,18 +59,29 @@ class Update(NamedTuple):
 class CompiledLearner(Learner):
     """`_record_update` is the whole algorithm."""
 
-    def __init__(self, agent: DqnSection, spaces: Spaces, seed: int, bootstraps: bool = True) -> None:
-        """With `bootstraps=False`, a batch's rewards already hold the full returns, as a rollout's do."""
+    def __init__(
+        self,
+        agent: DqnSection,
+        spaces: Spaces,
+        seed: int,
+        bootstraps: bool = True,
+        head: Head | None = None,
+        guests: Shapes | None = None,
+    ) -> None:
+        """With `bootstraps=False`, a batch's rewards already hold the full returns, as a rollout's do.
+
+        `head` and `guests` are passed to the network.
+        """
         if obstacle := why_not_compiled(agent, spaces):
             raise ValueError(f"the compiled learner does not support {obstacle}.")
         self._agent, self._spaces, self._bootstraps = agent, spaces, bootstraps
-        self._online = CompiledNetwork(agent, spaces, seed, vectors=5)
-        self.units = self._online.units
+        self._online = CompiledNetwork(agent, spaces, seed, head, 5, guests)
+        self.units, self._target_head = self._online.units, self._online.head
         self._backup = Soft(agent.backup) if isinstance(agent.backup, SoftBackup) else Greedy()
         self.statistic_names = (*UPDATE_STATISTICS, *self.online.head.statistic_names)
         self._rng = generator(seed, "learner")
         self._updates = np.zeros(1, np.int64)
-        self.update_of = lru_cache(2)(self._record_update)
+        self.update_of = lru_cache(2)(lambda size: self._record_update(_empty_batch(spaces, size)))
         """Returns the update for a batch size."""
         self.sync_target(1.0)
 
@@ -72,47 +93,83 @@ class CompiledLearner(Learner):
     def parts(self) -> dict[str, Any]:
         return {"head": self.online.head, "backup": self._backup}
 
-    def _record_update(self, size: int) -> Update:
-        network, head, vectors = self.online, self.online.head, self.online.vectors
-        batch, calls, scratch = _empty_batch(self._spaces, size), [], {}
-        lr, statistics = np.zeros(()), np.zeros(len(self.statistic_names))
+    def _record_update(self, batch: Batch) -> Update:
+        network, vectors, size = self.online, self.online.vectors, len(batch.actions)
+        heads, calls, scratch = {ONLINE: network.head, TARGET: self._target_head}, [], {}
+        update = Arrays(np.zeros(()), batch, np.zeros(size), np.zeros(len(self.statistic_names)))
 
         def forward(weights: int, x: Source) -> tuple[Tensor, list[Call]]:
-            tape = Tape(network.stored(vectors[weights]), network.stored(vectors[_GRADS]), scratch, self._rng)
+            tape = Tape(network.stored(vectors[weights]), network.stored(vectors[GRADS]), scratch, self._rng)
             outputs = network.forward(tape, x)
             calls.extend(tape.forward)
             return outputs, tape.backward
 
         def values_of(weights: int, x: Source) -> np.ndarray:
-            return head.mean(calls, forward(weights, x)[0].values)
+            return heads[weights].mean(calls, forward(weights, x)[0].values)
 
         # The targets. Passes share their hidden arrays, so the one that is trained must come last.
         if self._bootstraps:
             calls.append(Call(_end_where_stuck, batch.next_masks, batch.discounts))
             x = network.read(calls, batch.next_observations, scratch)
-            next_outputs = forward(_TARGET, x)[0].values
-            values = head.mean(calls, next_outputs)
-            next_values = values_of(_ONLINE, x) if self._agent.double else values
+            next_outputs = forward(TARGET, x)[0].values
+            values = heads[TARGET].mean(calls, next_outputs)
+            next_values = values_of(ONLINE, x) if self._agent.double else values
             x = network.read(calls, batch.observations, scratch)
-            policy = self._backup(calls, batch, next_values, lambda: values_of(_TARGET, x))
-            target = Target(next_outputs, policy, batch.rewards, batch.discounts, aligned((size,)))
-            calls.append(Call(_expect, values, policy, batch.rewards, batch.discounts, target.expected))
+            policy, rewards = self._record_backup(calls, batch, next_values, lambda: values_of(TARGET, x))
+            target = Target(next_outputs, policy, rewards, batch.discounts, aligned((size,)))
+            calls.append(Call(_expect, values, policy, rewards, batch.discounts, target.expected))
         else:
             x, unused = network.read(calls, batch.observations, scratch), np.zeros(0)
-            target = Target(unused, unused, unused, unused, expected=batch.rewards)
+            target = Target(unused, unused, unused, batch.discounts, expected=batch.rewards)
 
-        # The loss, its gradient, and the optimizer's step.
-        outputs, backward = forward(_ONLINE, x)
-        calls.append(Call(_take, outputs.values, batch.actions, taken := aligned((size, head.atoms))))
-        loss = Loss(np.zeros(size), np.zeros(size), aligned(taken.shape))
-        head.loss(calls, taken, target, loss, statistics[len(UPDATE_STATISTICS) :])
-        q = head.mean(calls, taken)
-        calls.append(Call(_summarize, loss.losses, batch.weights, q, target.expected, statistics))
-        calls += [Call(_take_backward, loss.slopes, batch.weights, batch.actions, outputs.grad), *backward]
-        settings = lr, self._agent.adam_eps, self._agent.grad_clip or math.inf
-        state = *(vectors[index] for index in (_ONLINE, _GRADS, _FIRST, _SECOND)), self._updates
-        calls.append(Call(adam, *state, *settings, into=statistics[GRAD_NORM, ...]))
-        return Update(Program(calls), lr, batch, loss.errors, statistics)
+        outputs, backward = forward(ONLINE, x)
+        self._record_loss(calls, update, outputs, target)
+        calls += backward
+        self._record_step(calls, update)
+        return Update(Program(calls), *update)
+
+    def _record_backup(
+        self,
+        calls: list[Call],
+        batch: Batch,
+        next_values: np.ndarray,
+        target_values: Callable[[], np.ndarray],
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Record the backup, and return its weights over next actions and its rewards."""
+        return self._backup(calls, batch, next_values, target_values)
+
+    def _record_loss(self, calls: list[Call], update: Arrays, outputs: Tensor, target: Target) -> None:
+        """Record the errors, the statistics, and the loss's gradient in the outputs."""
+        taken, loss = self._record_take(calls, update, outputs)
+        self.online.head.loss(calls, taken, target, loss, update.statistics[len(UPDATE_STATISTICS) :])
+        self._record_take_backward(calls, update, outputs, taken, target, loss, update.batch.weights)
+
+    def _record_take(self, calls: list[Call], update: Arrays, outputs: Tensor) -> tuple[np.ndarray, Loss]:
+        """Return the outputs [batch, atoms] of the actions that were taken, and room for their loss."""
+        taken = aligned(outputs.values.shape[::2])
+        calls.append(Call(_take, outputs.values, update.batch.actions, taken))
+        return taken, Loss(np.zeros(len(taken)), update.errors, aligned(taken.shape))
+
+    def _record_take_backward(
+        self,
+        calls: list[Call],
+        update: Arrays,
+        outputs: Tensor,
+        taken: np.ndarray,
+        target: Target,
+        loss: Loss,
+        weights: np.ndarray,
+    ) -> None:
+        """Record the statistics, and the way from the loss's slopes, with these weights, to the outputs."""
+        batch, q = update.batch, self.online.head.mean(calls, taken)
+        calls.append(Call(_summarize, loss.losses, batch.weights, q, target.expected, update.statistics))
+        calls.append(Call(_take_backward, loss.slopes, weights, batch.actions, outputs.grad))
+
+    def _record_step(self, calls: list[Call], update: Arrays) -> None:
+        """Record the optimizer's step."""
+        state = *(self.online.vectors[index] for index in (ONLINE, GRADS, FIRST, SECOND)), self._updates
+        settings = update.lr, *adam_settings(self._agent)
+        calls.append(Call(adam, *state, *settings, into=update.statistics[GRAD_NORM, ...]))
 
     def update(self, batch: Batch, lr: float) -> tuple[np.ndarray, np.ndarray]:
         update = self.update_of(len(batch.actions))
@@ -130,27 +187,37 @@ class CompiledLearner(Learner):
 
     def gradients(self) -> Weights:
         """Return the last update's gradients, before clipping."""
-        return self.online.copies(self.online.vectors[_GRADS])
+        return self._copies(GRADS)
 
     def sync_target(self, tau: float) -> None:
-        blend(self.online.vectors[_TARGET], self.online.vectors[_ONLINE], tau)
+        blend(self.online.vectors[TARGET], self.online.vectors[ONLINE], tau)
 
     def reset_optimizer(self) -> None:
-        self.online.vectors[[_FIRST, _SECOND]] = self._updates[0] = 0
+        self.online.vectors[[FIRST, SECOND]] = self._updates[0] = 0
 
     def record_sync(self, tau: float) -> Call:
-        return Call(blend, self.online.vectors[_TARGET], self.online.vectors[_ONLINE], tau)
+        return Call(blend, self.online.vectors[TARGET], self.online.vectors[ONLINE], tau)
 
     def state(self) -> State:
-        vectors = {part: self.online.copies(self.online.vectors[index]) for part, index in _SAVED.items()}
+        target = self.online.copies(self.online.vectors[TARGET]) | self._target_head.weights()
+        moments = {part: self._copies(index) for part, index in _MOMENTS.items()}
         counts = {"updates": self._updates.item(), "rng": self._rng.bit_generator.state}
-        return vectors | {"online": self.online.weights()} | counts
+        return {"online": self.online.weights(), "target": target} | moments | counts
+
+    def _views(self, index: int) -> Weights:
+        """Return views of all the trained parameters in one of the vectors."""
+        return self.online.named(self.online.vectors[index]) | self.online.guests(self.online.vectors[index])
+
+    def _copies(self, index: int) -> Weights:
+        return {name: view.copy() for name, view in self._views(index).items()}
 
     def load_state(self, state: State) -> None:
-        for part, index in _SAVED.items():
-            for name, view in self.online.named(self.online.vectors[index]).items():
+        self.online.load_vector(self.online.vectors[TARGET], state["target"])
+        self._target_head.load_weights(state["target"])
+        self.online.load_weights(state["online"])
+        for part, index in _MOMENTS.items():
+            for name, view in self._views(index).items():
                 view[...] = state[part][name]
-        self.units.load_weights(state["online"])
         self._updates[0] = state["updates"]
         self._rng.bit_generator.state = state["rng"]
 

@@ -19,10 +19,12 @@ from ...units.units import Units
 from ..base import QFunction
 from . import layers
 from .convolutions import Windows, patch_places
-from .heads import build_head
+from .heads import Head, build_head
 from .layers import Features, Source
 from .sparse import Booleans
 from .tape import Tape, Tensor
+
+Shapes = dict[str, tuple[int, ...]]
 
 _ALIGNMENT = 16
 """Each parameter starts at a multiple of this in its vector, so on a cache line."""
@@ -36,11 +38,23 @@ class _Evaluation(NamedTuple):
 
 
 class CompiledNetwork(QFunction):
-    """A network whose parameters are the flat vector `vectors[0]`. The others are room for a learner."""
+    """A network whose parameters are the flat vector `vectors[0]`. The others are room for a learner.
 
-    def __init__(self, agent: DqnSection, spaces: Spaces, seed: int, vectors: int = 1) -> None:
-        self._agent, self._spaces = agent, spaces
-        self.units, self.head = Units(spaces), build_head(agent.head)
+    `head` is for a head without a kernel. `guests` are the shapes of further parameters, which are not the
+    network's but get room at the end of each vector, so that one optimizer serves all.
+    """
+
+    def __init__(
+        self,
+        agent: DqnSection,
+        spaces: Spaces,
+        seed: int,
+        head: Head | None = None,
+        vectors: int = 1,
+        guests: Shapes | None = None,
+    ) -> None:
+        self._agent, self._spaces, self._guests = agent, spaces, guests or {}
+        self.units, self.head = Units(spaces), head or build_head(agent.head)
         self._convolutions = (
             convolutions(agent.network, spaces) if isinstance(agent.network, ImageNetwork) else []
         )
@@ -58,14 +72,15 @@ class CompiledNetwork(QFunction):
                 weights[f"encoder.gain.{index}"] = np.ones_like(pair[1])
                 weights[f"encoder.shift.{index}"] = np.zeros_like(pair[1])
         self._shapes = {name: array.shape for name, array in weights.items()}
-        self._starts = np.cumsum([0, *(array.size + -array.size % _ALIGNMENT for array in weights.values())])
+        sizes = [math.prod(shape) for shape in (*self._shapes.values(), *self._guests.values())]
+        self._starts = np.cumsum([0, *(size + -size % _ALIGNMENT for size in sizes)])
         self.vectors = aligned((vectors, int(self._starts[-1])))
         self._evaluation, self._lock = lru_cache(32)(self._build_evaluation), Lock()
-        self.load_weights(weights)
+        self.load_vector(self.vectors[0], weights)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy by the weights, since programs hold the addresses of their arrays."""
-        return type(self), (self._agent, self._spaces, 0), self.weights()
+        return type(self), (self._agent, self._spaces, 0, self.head), self.weights()
 
     def __setstate__(self, weights: Weights) -> None:
         self.load_weights(weights)
@@ -122,11 +137,22 @@ class CompiledNetwork(QFunction):
         scratch: dict[str, Tensor],
     ) -> np.ndarray:
         """Append the calls that map `stacks` to Q values [batch, actions], in the units of training."""
-        weights = self.stored(self.vectors[0])
+        return self.head.mean(calls, self.outputs(calls, stacks, noise, scratch))
+
+    def outputs(
+        self,
+        calls: list[Call],
+        stacks: np.ndarray,
+        noise: np.random.Generator | None,
+        scratch: dict[str, Tensor],
+        vector: int = 0,
+    ) -> np.ndarray:
+        """Append the calls that map `stacks` to outputs [batch, actions, atoms], by that vector's weights."""
+        weights = self.stored(self.vectors[vector])
         tape = Tape(weights, weights, scratch, noise)  # Its backward half never runs.
         outputs = self.forward(tape, self.read(calls, stacks, scratch))
         calls += tape.forward
-        return self.head.mean(calls, outputs.values)
+        return outputs.values
 
     def q_values(self, stacks: np.ndarray, noise: np.random.Generator | None = None) -> np.ndarray:
         """Map stored observations to Q values [batch, actions] in the task's units."""
@@ -173,13 +199,25 @@ class CompiledNetwork(QFunction):
             for (name, array), shape in zip(stored, shapes, strict=True)
         }
 
+    def guests(self, vector: np.ndarray) -> Weights:
+        """Return views of the guests' parameters in a flat vector."""
+        places = zip(self._guests.items(), self._starts[len(self._shapes) :], strict=False)
+        return {
+            name: vector[start : start + math.prod(shape)].reshape(shape) for (name, shape), start in places
+        }
+
+    def load_vector(self, vector: np.ndarray, weights: Weights) -> None:
+        for name, view in self.named(vector).items():
+            view[...] = weights[name]
+
     def copies(self, vector: np.ndarray) -> Weights:
         return {name: view.copy() for name, view in self.named(vector).items()}
 
     def weights(self) -> Weights:
-        return self.copies(self.vectors[0]) | self.units.weights()
+        return self.copies(self.vectors[0]) | self.head.weights() | self.units.weights()
 
     def load_weights(self, weights: Weights) -> None:
-        for name, view in self.named(self.vectors[0]).items():
-            view[...] = weights[name]
+        self.load_vector(self.vectors[0], weights)
+        self.head.load_weights(weights)
         self.units.load_weights(weights)
+        self.head.set_reward_scale(self.units.value_scale)

@@ -31,6 +31,8 @@ def has_kernels(agent: DqnSection) -> bool:
 
 def _obstacle(section: Section, prefix: str) -> str | None:
     fields = type(section).model_fields
+    if "kind" in fields and Mark.ANY_LEARNER in fields["kind"].metadata:  # It runs in torch on the outputs.
+        return None
     if "kind" in fields and type(section) not in SUPPORTED:
         return f"{prefix}.kind: {dict(section)['kind']}"
     for key, value in section:
