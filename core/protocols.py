@@ -31,8 +31,6 @@ class Envs(ABC):
     """The copies, in order, that will spend the next step between two episodes, and so ignore its action."""
     plays_in_rounds = False
     """Whether a reset starts all copies, from the first one's seed, so that it must wait for all to end."""
-    latest_step: Step | None = None
-    """What every `step` returns, in environments that fill the same arrays each time."""
 
     def __init__(self, spaces: Spaces, count: int) -> None:
         self.spaces = spaces
@@ -66,6 +64,10 @@ class Envs(ABC):
         Copies in worker processes take the step meanwhile. Others take it when the function is called.
         """
         return partial(self.step, actions)
+
+    def reused_step(self) -> Step | None:
+        """Return the `Step` that every step fills in place and returns, if there is such a one."""
+        return None
 
     def measures(self, env: int) -> Metrics:
         """Return what one copy reports of its latest episode besides the return, such as its success."""
@@ -110,7 +112,7 @@ class EnvsWrapper(Envs):
     """Environments that pass everything on to `inner`, except what a subclass overrides.
 
     `reset_together` and `begin_step` are not passed on. They call the wrapper's own `reset` and `step`, so
-    that an override of those is never skipped. Nor is `latest_step`, for the same reason.
+    that an override of those is never skipped. Nor is `reused_step`, for the same reason.
     """
 
     spaces = _of_inner("spaces")

@@ -12,8 +12,6 @@ from ..core.types import EpisodeStart, Spaces, State, Step
 class Copies(Envs):
     """Copies that keep each running episode's seed and actions. A subclass decides where they run."""
 
-    latest_step: Step  # pyright: ignore[reportIncompatibleVariableOverride]
-
     def __init__(self, spaces: Spaces, count: int) -> None:
         super().__init__(spaces, count)
         self.latest_step = Step(
@@ -33,6 +31,9 @@ class Copies(Envs):
     @abstractmethod
     def load_task_states(self, states: list[dict[str, str]]) -> None:
         """Give each copy the states of its layers."""
+
+    def reused_step(self) -> Step:
+        return self.latest_step
 
     def _begin(self, env: int, seed: int) -> None:
         self._seeds[env], self.scores[env], self._actions[env] = seed, 0.0, array("q")

@@ -29,6 +29,7 @@ def test_only_headings_lack_a_description():
         "config.md",
         "gymnasium.md",
         "workers.md",
+        "vector.md",
         "agents.md",
         "variants.md",
         "memory.md",

@@ -124,8 +124,8 @@ class CompiledAgent(ReplayAgent):
 
 def build_agent(config: Config, dqn: Dqn, replay: CompiledReplay, envs: Envs) -> ReplayAgent:
     """Return a `CompiledAgent` if each part can record its calls, and otherwise the plain agent."""
-    if dqn.can_record and replay.can_record and envs.latest_step and not is_annealed(config):
-        return CompiledAgent(config, dqn, replay, envs.latest_step)
+    if dqn.can_record and replay.can_record and (step := envs.reused_step()) and not is_annealed(config):
+        return CompiledAgent(config, dqn, replay, step)
     if isinstance(dqn.learner, CompiledLearner):  # Compiling now keeps it out of the run's timings.
         dqn.learner.update_of(config.train.batch_size)
     return ReplayAgent(config, dqn, replay)

@@ -149,7 +149,7 @@ class Gym(ControlKind):
             raise no_vector(self.env)
         config = with_value(self.config, "env.vector", is_vector)
         config.env.check(config)
-        if is_vector and self.env.count == 1:
+        if is_vector and self.env.count == 1 and not given.eval.env:
             log.info("The vector environment has one copy. env.count sets how many.")
         return Gym(dataclasses.replace(self.spec, config=config))
 

@@ -46,7 +46,7 @@ def test_no_way_of_stepping_or_resetting_skips_a_wrapper():
 
 def test_a_wrapper_passes_on_the_rest_of_the_interface():
     declared = {name for name in [*vars(Envs), *vars(echo())] if not name.startswith("_")}
-    assert declared - set(vars(EnvsWrapper)) == {"reset_together", "begin_step", "latest_step"}
+    assert declared - set(vars(EnvsWrapper)) == {"reset_together", "begin_step", "reused_step"}
 
 
 def test_environments_that_save_nothing_do_not_claim_to_be_restored():

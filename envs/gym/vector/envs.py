@@ -35,8 +35,6 @@ class VectorEnvs(Envs):
     step later, and the copy is `idle` meanwhile.
     """
 
-    latest_step: Step  # pyright: ignore[reportIncompatibleVariableOverride]
-
     def __init__(self, made: OneCopy, config: GymEnv, interface: Interface) -> None:
         count = made.task.count
         super().__init__(interface.spaces, count)
@@ -73,6 +71,9 @@ class VectorEnvs(Envs):
 
     def ready(self, ended: Sequence[Episode]) -> Sequence[int]:
         return self._ready
+
+    def reused_step(self) -> Step:
+        return self.latest_step
 
     def start_all(self, seed: int) -> None:
         """Begin a new episode in every copy."""

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from copy import deepcopy
+from functools import partial
 from time import monotonic
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode
@@ -12,6 +15,7 @@ from ....core.spaces.interface import Interface
 from ....core.usercode.code import UserCode
 from ..layers import layers_of
 from ..section import GymEnv
+from ..taps import Results, same, tapped
 from .envs import VectorEnvs
 from .make import make_task
 from .one_copy import refuse_normalizers
@@ -40,6 +44,8 @@ def check_resets(config: GymEnv, code: UserCode, interface: Interface) -> None:
                 _require_ignored_actions(envs, steps)
             elif task.mode is AutoresetMode.DISABLED:
                 _require_partial_resets(envs, task, interface)
+            elif task.env is not base:
+                _require_wrapped_finals(envs, task)
         except RunError as error:
             raise ConfigError("env.id", str(error)) from error
 
@@ -85,6 +91,26 @@ def _always_differ(shown: Callable[[int], list[bytes]]) -> bool:
     """Whether two plays differ, in a task that repeats each of them."""
     first, second = shown(1), shown(2)
     return first != second and (shown(1), shown(2)) == (first, second)
+
+
+def _require_wrapped_finals(envs: VectorEnvs, task: VectorTask) -> None:
+    """Refuse wrappers that transform the observations, and pass the final ones on as they came."""
+    inner, outer = [], []
+
+    def note(seen: list[Results], results: Results) -> None:
+        if (finals := results[-1].get("final_obs")) is not None:
+            seen.append(deepcopy([results[0], [task.row(finals, env) for env in range(_COPIES)]]))
+
+    base: Any = task.env.unwrapped
+    wrapped: Any = task.env
+    with tapped(base, partial(note, inner)), tapped(wrapped, partial(note, outer)):
+        _play(envs)
+    pairs = list(zip(inner, outer, strict=True)) if len(inner) == len(outer) else []
+    if pairs and all(same(given[1], shown[1]) and not same(given[0], shown[0]) for given, shown in pairs):
+        raise RunError(
+            'a wrapper changes the observations and not info["final_obs"], so a time limit would be valued '
+            "by an observation of another form. Have it change both."
+        )
 
 
 def _require_partial_resets(envs: VectorEnvs, task: VectorTask, interface: Interface) -> None:

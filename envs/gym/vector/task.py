@@ -65,11 +65,10 @@ class VectorTask:
         In an `info`, the flags under `_key` say which copies have a value under `key`.
         """
         if isinstance(batch, Mapping):
-            flags = {key: batch.get(f"_{key}") for key in batch}
             return {
                 key: self.row(value, env)
                 for key, value in batch.items()
-                if flags[key] is None or flags[key][env]
+                if (flags := batch.get(f"_{key}")) is None or flags[env]
             }
         if isinstance(batch, tuple) and not all(isinstance(part, str) for part in batch):
             return tuple(self.row(part, env) for part in batch)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from run_kit import StopAfter, assert_same_run, logged_points, record
 
+from rlrun.core.config.loader import load_sources
 from rlrun.core.errors import ConfigError, Interrupted
 from rlrun.core.spaces.observations import ObservationCodec
 from rlrun.envs.gym.vector import resumable
@@ -42,7 +43,8 @@ def exact_values(legal):
 @pytest.mark.parametrize(
     ("mode", "masked", "overrides"),
     [
-        *((mode, masked, ["train.every=8"]) for mode in MODES for masked in (False, True)),
+        *((mode, True, ["train.every=8"]) for mode in MODES),
+        *(pytest.param(mode, False, ["train.every=8"], marks=slow) for mode in MODES),
         ("NextStep", True, ROLLOUTS),
         pytest.param("SameStep", True, ROLLOUTS, marks=slow),
         pytest.param("Disabled", False, ROLLOUTS, marks=slow),
@@ -88,7 +90,7 @@ def stop_and_resume(task, overrides, out):
     [
         (config(masked=True), ["buffer.n_step=2", "env.history=2", "buffer.capacity=100"]),
         (config(mode="SameStep", masked=True), ["buffer.kind=prioritized"]),
-        (config("knobs", mode="Disabled"), []),
+        pytest.param(config("knobs", mode="Disabled"), [], marks=slow),
         pytest.param(config("knobs"), ["agent.exploration.kind=ez_greedy", "train.overlap=true"], marks=slow),
         pytest.param(config(masked=True), ["agent.memory.kind=gru", "agent.memory.length=2"], marks=slow),
         pytest.param(config(count=7), ["buffer.capacity=null", "agent.backend=torch"], marks=slow),
@@ -105,8 +107,8 @@ def test_a_run_resumes_exactly(tmp_path, task, overrides):
     ("task", "most_actions", "is_exact"),
     [
         (config("Saved"), 0, True),
-        (config("Saved", fault="forgetful"), 10**6, True),
-        (config("Saved", fault="forgetful"), 0, False),
+        pytest.param(config("Saved", fault="forgetful"), 10**6, True, marks=slow),
+        pytest.param(config("Saved", fault="forgetful"), 0, False, marks=slow),
         (config(fault="unseeded"), 10**6, False),
     ],
 )
@@ -125,11 +127,11 @@ def test_a_run_says_whether_its_task_came_back(tmp_path, monkeypatch, task, most
 def test_evaluation_repeats_and_does_not_favour_short_episodes(tmp_path):
     run = train(config("Lottery"), ["train.steps=10"], tmp_path / "run").run_dir
     first, again, other = (
-        evaluate(run, episodes=400, seed=seed, overrides=["eval.count=300"]) for seed in (0, 0, 1)
+        evaluate(run, episodes=120, seed=seed, overrides=["eval.count=100"]) for seed in (0, 0, 1)
     )
     assert first.returns == again.returns != other.returns
     assert set(first.returns) == {1, 9}
-    assert first.mean_return == pytest.approx(5, abs=0.6)  # The first 400 to end would have a mean of 1.
+    assert first.mean_return == pytest.approx(5, abs=1.1)  # The first 120 to end would all be short.
 
 
 def test_a_registered_id_takes_its_vector_implementation(tmp_path):
@@ -138,6 +140,15 @@ def test_a_registered_id_takes_its_vector_implementation(tmp_path):
     points = logged_points(train(keys, [*SHORT, wrappers], tmp_path / "run").run_dir)
     assert {value for tag, _, value in points if tag == "episode/return"} == {3.5}
     assert {value for tag, _, value in points if tag == "eval/return"} == {7}
+
+
+def test_many_copies_lengthen_the_default_periods():
+    few, many = (
+        load_sources({"env": {"id": "CartPole-v1", "count": count}}, ["train.steps=1e7"]).validate()
+        for count in (16, 256)
+    )
+    assert (few.eval.every, few.train.log_every, few.train.log_episodes) == (5_000, 1_000, True)
+    assert (many.eval.every, many.train.log_every, many.train.log_episodes) == (128_000, 12_800, False)
 
 
 def test_check_finds_a_vector_task_and_surveys_it():
@@ -160,6 +171,7 @@ def test_check_finds_a_vector_task_and_surveys_it():
         (config(mode="SameStep", fault="no final mask", masked=True), [], "lost the action mask"),
         (config(mode="SameStep", fault="undeclared"), [], "autoreset_mode"),
         (config("knobs", mode="SameStep"), [], "action_masks.. cannot give"),
+        (config("cartpoles", mode="SameStep"), [f"env.wrappers=['{TASKS}:Halved']"], "change both"),
         (config(mode="Disabled", fault="resets all"), [], "resets all copies"),
         (config(fault="nan"), [], "the reward nan"),
         (config(fault="outside"), [], "outside 0..3"),

@@ -162,6 +162,14 @@ class Centred(VectorWrapper):
         return observations - self.mean, *rest
 
 
+class Halved(VectorWrapper):
+    """Halves the observations of each step, and forgets the final ones."""
+
+    def step(self, actions):
+        observations, *rest = self.env.step(actions)
+        return observations / 2, *rest
+
+
 def pool(num_envs):
     import envpool
 
