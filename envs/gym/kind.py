@@ -31,6 +31,7 @@ from ...engine.workers.envs import WorkerEnvs
 from ...engine.workers.worker import call_where_task_runs
 from .envs import GymEnvs, make_copies
 from .footprint import measure_task
+from .given import given_checksums
 from .goals import GoalRules, check_goals
 from .habits import check_habits, check_reward_wrappers
 from .layers import is_known_to_repeat
@@ -93,6 +94,9 @@ class Gym(ControlKind):
 
     def describe(self, summary: Metrics) -> list[str]:
         return describe_measures(summary)
+
+    def given_checksums(self) -> dict[str, str]:
+        return given_checksums(self.env, self.code, self.spec.interface)
 
     def survey(self) -> Survey:
         found = Survey(**call_where_task_runs(survey_task, self.env, self.code, self.spec.interface))

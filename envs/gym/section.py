@@ -101,7 +101,7 @@ class GymEnv(WithWorkers):
         "wrappers": {"type": "null"},
         "info": {"type": ["string", "null"]},
     }
-    OFFERS: ClassVar[tuple[str, ...]] = ("agent.memory", "buffer.hindsight", "buffer.dataset")
+    OFFERS: ClassVar[tuple[str, ...]] = ("agent.memory", "buffer.hindsight", "buffer.dataset", "env=")
     DEFAULTS: ClassVar[Tree] = {
         "agent": {
             "network": {"layer_norm": True},
