@@ -97,6 +97,10 @@ class ControlKind(Kind):
         """Whether the task is a single object that a caller handed over, of which no copy can be made."""
         return bool(self.code.given and self.code.given.is_object and is_given_id(self.env.id))
 
+    def given_checksums(self) -> dict[str, str]:
+        """Return what tells the environment of `env=` from another, by name, in a kind that offers that."""
+        raise NotImplementedError
+
     def evaluation_copies(self, episodes: int) -> int:
         return 1 if self.has_one_copy else min(self.config.eval.count, episodes)
 

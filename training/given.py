@@ -3,13 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from ..core.config.fields import Tree, lower
+from ..core.config.env import EnvSection
+from ..core.config.fields import Section, Tree, kind_name, section_for
 from ..core.config.loader import ConfigLayer, GivenConfig, Overrides, Sources, load_sources
+from ..core.config.schema import ENV_SECTIONS
 from ..core.errors import ConfigError, InputError
 from ..core.usercode.given import GivenEnv, is_given_id
+from ..engine.control import ControlKind
+from ..engine.kind import kind_of
 from ..engine.storage.spec import RunSpec
-from ..envs.gym.given import given_checksums
-from ..envs.gym.section import GymEnv
 
 SOURCE = "env="
 
@@ -19,21 +21,23 @@ def sources_with(config: GivenConfig, overrides: Overrides, env: Any) -> Sources
     if env is None:
         return load_sources(config, overrides)
     sources, given = load_sources({"env": {}} if config == {} else config, overrides), GivenEnv(env)
-    if isinstance(section := sources.given().get("env"), dict):
-        require_gym(lower(section.get("kind", "gym")))
+    if isinstance(keys := sources.given().get("env"), dict):
+        _require_offer(section_for([*ENV_SECTIONS], keys))
     layer = ConfigLayer(SOURCE, {"env": {"id": given.id}})
     return replace(sources, layers=[*sources.layers, layer], given_env=given)
 
 
-def require_gym(kind: Any) -> None:
-    if kind != "gym":
+def _require_offer(section: type[Section] | None) -> None:
+    """Refuse a kind of environment that takes no `env=`. An unknown one has an error of its own."""
+    if section and issubclass(section, EnvSection) and SOURCE not in section.OFFERS:
+        kind = kind_name(section)
         remedy = "Leave it out, and name your code in the config as file.py:Name."
         raise InputError(f"env= takes the place of a Gymnasium task, and env.kind is {kind}. {remedy}")
 
 
 def evaluation_layer(spec: RunSpec, env: Any) -> ConfigLayer:
     """Hand `env` to a stored run for an evaluation, and return the layer of config that names it."""
-    require_gym(spec.config.env.kind)
+    _require_offer(type(spec.config.env))
     spec.code.given = given = GivenEnv(env)
     keys: Tree = {"kwargs": None} if given.is_object else {}
     return ConfigLayer(SOURCE, {"env": keys | {"id": given.id, "workers": 0}})
@@ -51,10 +55,10 @@ def identify(spec: RunSpec) -> dict[str, str]:
     """Note and return the checksums of a run's given environment, if it has one that can train."""
     if not (given := spec.code.given):
         return {}
-    env = spec.config.env
-    assert isinstance(env, GymEnv)
+    env, kind = spec.config.env, kind_of(spec)
+    assert isinstance(kind, ControlKind)
     if given.is_object and env.count > 1:
         problem = f"is {env.count}, and env= is a single object. Give its class, or a function."
         raise ConfigError("env.count", problem)
-    given.checksums = given_checksums(env, spec.code, spec.interface)
+    given.checksums = kind.given_checksums()
     return given.checksums

@@ -5,8 +5,6 @@ from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
-import gymnasium as gym
-
 from ..errors import InputError
 
 
@@ -33,7 +31,8 @@ class GivenEnv:
 
     @property
     def is_object(self) -> bool:
-        return isinstance(self.source, gym.Env | gym.vector.VectorEnv)
+        """Whether it is an environment. Asking Gymnasium would make every command import that."""
+        return not isinstance(self.source, type) and hasattr(type(self.source), "np_random")
 
     @property
     def id(self) -> str:
