@@ -24,15 +24,19 @@ def split_batch(given: Any, encoder: ObservationCodec) -> Sequence[Any] | None:
     if not path:
         return list(np.asarray(given))
     try:
-        columns = [np.asarray(reduce(getitem, path, given)) for path in paths]
+        columns = [np.asarray(_at(given, path)) for path in paths]
         return [_nested(paths, row) for row in zip(*columns, strict=True)]
     except (LookupError, TypeError, ValueError) as error:
         raise ValueError(f"each entry of a batch needs one row for each observation: {error!r}") from error
 
 
+def _at(value: Any, path: list[Any]) -> Any:
+    return reduce(getitem, path, value)
+
+
 def _axes_at(value: Any, path: list[Any]) -> int | None:
     try:
-        return np.ndim(reduce(getitem, path, value))
+        return np.ndim(_at(value, path))
     except (LookupError, TypeError, ValueError):
         return None
 
