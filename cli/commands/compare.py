@@ -50,7 +50,7 @@ def compare(
     reference: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="ENV=POOR,GOOD", help="The scores that normalise to 0 and 1. Repeat it for more."
+            metavar="TASK=POOR,GOOD", help="The scores that normalise to 0 and 1. Repeat it for more."
         ),
     ] = None,
     checkpoint: Annotated[

@@ -74,7 +74,7 @@ def checked_references(
 
 
 def parse_references(texts: Sequence[str]) -> References:
-    """Parse texts of the form `ENV=POOR,GOOD`."""
+    """Parse texts of the form `TASK=POOR,GOOD`."""
     references = {}
     for text in texts:
         name, _, scores = text.rpartition("=")
@@ -86,7 +86,7 @@ def parse_references(texts: Sequence[str]) -> References:
             references[name] = (zero, one)
         if not name:
             raise InputError(
-                f"--reference: write ENV=POOR,GOOD, as in CartPole-v1=22,500, not {clipped(text)}."
+                f"--reference: write TASK=POOR,GOOD, as in CartPole-v1=22,500, not {clipped(text)}."
             )
     return references
 

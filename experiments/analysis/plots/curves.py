@@ -14,7 +14,7 @@ from ..groups import Group, tasks_of
 from ..run import ScoredRun
 from ..scoring import Scoring
 from ..statistics import FEWER_RESAMPLES, interval, iqm
-from .style import LINE_HEIGHT, add_legend, band_style, line_style, wrapped
+from .style import LINE_HEIGHT, add_legend, band_style, fitted, line_style, new_figure
 
 _SHARE = "Share of training"
 _MOST_POINTS = 100
@@ -83,17 +83,17 @@ def curves_figure(groups: Sequence[Group], scoring: Scoring, width: float) -> Fi
     columns = max(1, min(square, int(width // _NARROWEST_PANEL)))
     rows, wide = math.ceil(len(panels) / columns), width / columns
     high = min(0.5 * wide + 0.55, 2.8)
-    titles = [wrapped(panel.title, wide - 0.4) for panel in panels]
+    titles = [fitted(panel.title, wide - (0.4 if columns > 2 else 0.55)) for panel in panels]
     more_lines = sum(
         max(title.count("\n") for title in titles[row * columns :][:columns]) for row in range(rows)
     )
-    figure = Figure(figsize=(width, rows * high + more_lines * LINE_HEIGHT + 0.15), layout="constrained")
+    figure = new_figure(width, rows * high + more_lines * LINE_HEIGHT + 0.15)
     for number, (panel, title) in enumerate(zip(panels, titles, strict=True)):
         axes = figure.add_subplot(rows, columns, number + 1, title=title)
         _draw_panel(axes, panel, wide)
         # A label stands once for the panels beside it or above it that have the same.
         if number % columns == 0 or panels[number - 1].y_label != panel.y_label:
-            axes.set_ylabel(wrapped(panel.y_label, high - 0.25))
+            axes.set_ylabel(fitted(panel.y_label, high - 0.25))
         if number + columns >= len(panels) or panels[number + columns].x_label != panel.x_label:
             axes.set_xlabel(panel.x_label)
     add_legend(figure, [group.name for group in groups], "Lines are IQMs, and bands their 95% intervals.")
@@ -139,4 +139,6 @@ def _draw_panel(axes: Axes, panel: _Panel, inches: float) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10], integer=not is_share))
     axes.xaxis.set_major_formatter(PercentFormatter(1) if is_share else EngFormatter(sep=""))
     axes.yaxis.set_major_locator(MaxNLocator(min(6, ticks + 1), steps=[1, 2, 2.5, 5, 10]))
+    if max(map(abs, extents)) >= 5000:
+        axes.yaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid()

@@ -9,30 +9,33 @@ from matplotlib.ticker import MaxNLocator
 from ..groups import Group
 from ..scoring import Scoring
 from ..statistics import Statistic, estimate, iqm, mean, median, optimality_gap
-from .style import FONT_SIZE, LINE_HEIGHT, line_style, text_width, wrapped
+from .style import FONT_SIZE, LINE_HEIGHT, fitted, line_style, new_figure, text_width
 
-_NARROWEST_PANEL = 0.85
+_NARROWEST_PANEL = 0.8
+_TALLEST = 7
+"""The inches that fit on a page. The last statistics are left out of a figure that would be taller."""
 
 
 def intervals_figure(groups: Sequence[Group], scoring: Scoring, width: float) -> Figure:
-    statistics = _statistics(scoring)
-    labels = [wrapped(group.name, 0.36 * width) for group in groups]
+    labels = [fitted(group.name, 0.4 * width) for group in groups]
     room = width - max(map(text_width, labels)) - 0.2
-    rows = math.ceil(len(statistics) / max(1, room // _NARROWEST_PANEL))
-    columns = math.ceil(len(statistics) / rows)
     # Each group is as tall as its name, so that names of several lines do not overlap.
     heights = [(label.count("\n") + 1) * LINE_HEIGHT + 0.07 for label in labels]
     places = [sum(heights[:index]) + height / 2 for index, height in enumerate(heights)]
-    caption = wrapped(f"{scoring.label}, with 95% intervals", width - 0.2)
+    most_columns, most_rows = max(1, int(room // _NARROWEST_PANEL)), max(1, int(_TALLEST // sum(heights)))
+    statistics = list(_statistics(scoring).items())[: most_columns * most_rows]
+    rows = math.ceil(len(statistics) / most_columns)
+    columns = math.ceil(len(statistics) / rows)
+    caption = fitted(f"{scoring.label}, with 95% intervals", width - 0.2)
     height = rows * (sum(heights) + 0.45) + (caption.count("\n") + 1.5) * LINE_HEIGHT
-    figure = Figure(figsize=(width, height), layout="constrained")
-    for number, (title, statistic) in enumerate(statistics.items()):
+    figure = new_figure(width, height)
+    for number, (title, statistic) in enumerate(statistics):
         axes = figure.add_subplot(rows, columns, number + 1)
         for index, (group, place) in enumerate(zip(groups, places, strict=True)):
             value, low, high = estimate(statistic, scoring.scores(group))
-            style = line_style(index) | {"linestyle": "none", "markersize": 4.5}
+            style = line_style(index) | {"linestyle": "none", "markersize": 4}
             if low is not None and high is not None:
-                axes.plot([low, high], [place] * 2, "|-", color=style["color"], linewidth=1.2, markersize=5)
+                axes.plot([low, high], [place] * 2, "|-", color=style["color"], linewidth=1.2, markersize=7)
             axes.plot(value, place, **style)
         axes.set(title=title, ylim=(sum(heights), 0))
         axes.set_yticks(places, [""] * len(labels) if number % columns else labels, fontsize=FONT_SIZE)

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 from ..groups import Group
 from ..scoring import Scoring
 from ..statistics import FEWER_RESAMPLES, beating, interval, mean
-from .style import add_legend, band_style, line_style, wrapped
+from .style import add_legend, band_style, fitted, line_style, new_figure
 
 _MOST_POINTS = 150
 _LONG_TAIL = 4
@@ -22,7 +22,7 @@ def profiles_figure(groups: Sequence[Group], scoring: Scoring, width: float) -> 
     margin = 0.04 * (np.ptp(values) or max(1, abs(values[0])))
     has_tail = bool(scoring.scales) and np.abs(values).max() > _LONG_TAIL
     ends = [values.min() - (0.05 if has_tail else margin), values.max() + margin]
-    figure = Figure(figsize=(width, min(0.68 * width, 2.8)), layout="constrained")
+    figure = new_figure(width, min(0.68 * width, 2.8))
     axes = figure.add_subplot()
     for index, tasks in enumerate(scores):
         own = np.unique(np.concatenate(tasks))
@@ -37,7 +37,7 @@ def profiles_figure(groups: Sequence[Group], scoring: Scoring, width: float) -> 
     if has_tail:
         axes.set_xscale("symlog", base=2, linthresh=1, linscale=1.5)
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    label = wrapped(scoring.label + (", logarithmic past 1" if has_tail else ""), width - 0.8)
+    label = fitted(scoring.label + (", logarithmic past 1" if has_tail else ""), width - 0.8)
     axes.set(xlabel=label, xlim=ends, ylim=(-0.03, 1.03))
     axes.set_ylabel(f"Runs {'above' if scoring.sign > 0 else 'below'} this score")
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -1,6 +1,5 @@
 """What the figures share, so that a paper can print them: fonts, line styles, the legend and the file."""
 
-import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,11 +8,13 @@ from typing import Any
 from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 
 from ....engine.storage import files as storage
 from ..find_runs import Warn
+from ..wrapping import wrapped
 
 FONT_SIZE = 8
 LINE_HEIGHT = 1.2 * FONT_SIZE / 72
@@ -57,6 +58,11 @@ def write_figure(draw: Callable[[], Figure], path: Path, warn: Warn) -> None:
         warn(f"{path}: {text}")
 
 
+def new_figure(width: float, height: float) -> Figure:
+    """Return an empty figure. Its right margin is for titles and labels that are wider than their panel."""
+    return Figure(figsize=(width, height), layout=ConstrainedLayoutEngine(rect=(0, 0, 1 - 0.06 / width, 1)))
+
+
 def line_style(index: int) -> dict[str, Any]:
     """Return the style of a group. Its dashes and its marker tell it apart in a grey print too."""
     return {
@@ -81,32 +87,28 @@ def text_width(text: str) -> float:
     return max(widths) / 72
 
 
-def wrapped(text: str, inches: float) -> str:
+def fitted(text: str, inches: float) -> str:
     """Break a text into lines that are no wider than `inches`."""
-    lines, characters = text, len(text)
-    while (width := text_width(lines)) > inches and characters > 1:
-        characters = max(1, min(characters - 1, round(characters * inches / width)))
-        lines = textwrap.fill(text, characters, break_on_hyphens=False)
-    return lines
+    return wrapped(text, inches, text_width)
 
 
 def add_legend(figure: Figure, names: Sequence[str], title: str) -> None:
     """Put the legend below the panels, where it hides nothing, and make the figure that much taller."""
     width = figure.get_figwidth()
-    labels = [wrapped(name, width - _HANDLE - 0.1) for name in names]
+    labels = [fitted(name, width - _HANDLE - 0.1) for name in names]
     most = max(1, int(width // (max(map(text_width, labels)) + _HANDLE)))
     # Handles that are given outright keep a label that starts with an underscore.
     handles = [Line2D([], [], **line_style(index)) for index in range(len(names))]
     legend = figure.legend(
         handles,
         labels,
-        title=wrapped(title, width - 0.2),
+        title=fitted(title, width - 0.2),
         title_fontsize=FONT_SIZE - 1,
         loc="outside lower center",
         ncols=min(most, len(names)),
         frameon=False,
         handlelength=3,
         columnspacing=1.2,
-        labelspacing=0.3,
+        labelspacing=0.6 if "\n" in "".join(labels) else 0.3,
     )
     figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)

@@ -127,12 +127,13 @@ def _by_task(comparison: Comparison) -> Table:
         rows.append([task, *(cell + remark(own) for cell, own in zip(cells, found, strict=True))])
     score = _score(comparison, False)
     caption = f"By task: the {score} in its own units, as the IQM [95%] of {counted(usual, 'run')}."
-    return Table([caption], ["Task", *(group.name for group in comparison.groups)], rows)
+    table = Table([caption], ["Task", *(group.name for group in comparison.groups)], rows)
+    return table.transposed("Group") if len(comparison.groups) > len(rows) else table
 
 
 def _beside_published(comparison: Comparison, published: Published) -> Table:
     standings, several = [*published.groups, *published.agents], len(published.tasks) > 1
-    columns = {"Agent": _names(published)}
+    columns = {"Agent": _names(published, " (published)")}
     columns["Mean [95%]"] = figure_cells([(each.mean, *(each.mean_ci or (None, None))) for each in standings])
     if several:
         medians = [(each.median, *(each.median_ci or (None, None))) for each in standings]
@@ -156,14 +157,13 @@ def _published_by_task(published: Published) -> Table:
         [task, *figure_cells([(each.scores.get(task), None, None) for each in standings])]
         for task in published.tasks
     ]
-    caption = "Beside published agents, by task: the mean score, in its own units."
-    return Table([caption], ["Task", *_names(published)], rows)
+    caption = "Beside published agents (*), by task: the mean score, in its own units."
+    table = Table([caption], ["Task", *_names(published, "*")], rows)
+    return table.transposed("Agent") if len(standings) > len(rows) else table
 
 
-def _names(published: Published) -> list[str]:
-    return [each.name for each in published.groups] + [
-        f"{each.name} (published)" for each in published.agents
-    ]
+def _names(published: Published, mark: str) -> list[str]:
+    return [each.name for each in published.groups] + [each.name + mark for each in published.agents]
 
 
 def _footnotes(published: Published) -> list[str]:
@@ -175,7 +175,7 @@ def _footnotes(published: Published) -> list[str]:
 
 
 def _footnote(agent: Standing, tasks: Sequence[str]) -> str:
-    note = f"{agent.source} {agent.protocol}"
+    note = " ".join(f"{text.rstrip('.')}." for text in (agent.source, agent.protocol) if text)
     if agent.differences:
         note += f" Here, {'; '.join(agent.differences)}."
     if lacking := [task for task in tasks if task not in agent.scores]:

@@ -1,12 +1,12 @@
 """Tables as LaTeX that pdflatex compiles with no package, whatever their text holds."""
 
 import re
-import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from .table import MISSING, Table
+from ..wrapping import wrapped
+from .table import GAP, MISSING, Table
 
 _START = r"""% \input this file in a paper that loads booktabs, or compile it alone.
 \ifdefined\section\def\rlrunend{}\else
@@ -16,8 +16,7 @@ _START = r"""% \input this file in a paper that loads booktabs, or compile it al
 """
 _WIDTH, _HEIGHT = 88, 42
 """The characters and the lines of small print that fit on the narrow page of the class `article`."""
-_NAME, _TITLE = 26, 20
-"""The characters in a line of the first column, and of a title."""
+_NARROWEST_NAME, _LONGEST_WORD = 14, 24
 
 _GREEK = (
     "alpha beta gamma delta zeta eta theta iota kappa mu nu xi pi rho sigma tau upsilon phi chi psi omega "
@@ -74,19 +73,17 @@ def _character(character: str) -> str:
 
 def _floats(table: Table) -> Iterator[str]:
     """Yield the table as one float or, if it would not fit on a page, as several."""
-    table = replace(
-        table,
-        titles=[_wrapped(title, _TITLE) for title in table.titles],
-        rows=[[_wrapped(row[0], _NAME), *row[1:]] for row in table.rows],
-    )
     caption = " ".join([*table.caption, table.method]).strip()
     pages, room = [[]], _HEIGHT - len(caption) // 60
-    for part in table.split(_WIDTH, lambda cell: max(map(len, cell.split("\n")))):
+    for part in _narrowed(table).split(_WIDTH, _width):
         head, rows = _lines(part.titles) + 2, []
+        if pages[-1] and room < head + sum(map(_lines, part.rows)):
+            pages.append([])
+            room = _HEIGHT
         room -= head
         for row in part.rows:
-            if (room := room - _lines(row)) < 0 and (rows or pages[-1]):
-                pages[-1] += [_tabular(part.titles, rows)] if rows else []
+            if (room := room - _lines(row)) < 0 and rows:
+                pages[-1].append(_tabular(part.titles, rows))
                 pages.append([])
                 room, rows = _HEIGHT - head - _lines(row), []
             rows.append(row)
@@ -96,18 +93,39 @@ def _floats(table: Table) -> Iterator[str]:
         pages.append([])
     pages[-1] += notes
     for number, page in enumerate(pages):
-        title = escaped(f"{table.caption[0]} Continued." if number else caption)
-        body = "\\par\\smallskip\n".join(f"{block}\n" for block in page)
-        yield (
-            f"\n\\begin{{table*}}[tp]\n\\centering\n\\caption{{{title}}}\n\\smallskip\\footnotesize\n"
-            f"\\setlength{{\\tabcolsep}}{{4pt}}\n{body}\\end{{table*}}\n"
+        title = (
+            r"\addtocounter{table}{-1}\caption{Continued.}" if number else rf"\caption{{{escaped(caption)}}}"
         )
+        start = [
+            r"\begin{table*}[tp]",
+            r"\centering",
+            title,
+            r"\smallskip\footnotesize\setlength{\tabcolsep}{4pt}",
+        ]
+        yield "\n".join(["", *start, "\n\\par\\smallskip\n".join(page), r"\end{table*}", ""])
+
+
+def _narrowed(table: Table) -> Table:
+    """Wrap each title to its column, and the first column to the room that the others leave."""
+    titles, room = [table.titles[0]], _WIDTH
+    for title, *cells in list(zip(table.titles, *table.rows, strict=True))[1:]:
+        longest_word = max(map(len, title.split()))
+        titles.append(
+            wrapped(
+                title,
+                max(*map(len, cells), min(longest_word, _LONGEST_WORD), min(len(title) / 3, _LONGEST_WORD)),
+            )
+        )
+        room -= GAP + max(map(_width, [titles[-1], *cells]))
+    room = room if room >= _NARROWEST_NAME else _LONGEST_WORD
+    return replace(table, titles=titles, rows=[[wrapped(row[0], room), *row[1:]] for row in table.rows])
 
 
 def _tabular(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     head = [_stacked(titles[0], "b", "l"), *(_stacked(title, "b", "r") for title in titles[1:])]
     body = [[_stacked(row[0], "t", "l"), *map(_number, row[1:])] for row in rows]
-    first, *others = (" & ".join(row) + r" \\" for row in (head, *body))
+    end = r" \\" + r" \noalign{\smallskip}" * any(_lines(row) > 1 for row in rows)
+    first, *others = (" & ".join(row) + end for row in (head, *body))
     start = rf"\begin{{tabular}}{{@{{}}l{'r' * (len(titles) - 1)}@{{}}}}"
     return "\n".join([start, r"\toprule", first, r"\midrule", *others, r"\bottomrule", r"\end{tabular}"])
 
@@ -123,9 +141,11 @@ def _number(cell: str) -> str:
     return "--" if cell == MISSING else re.sub(r"-(?=\d)", "$-$", escaped(cell))
 
 
-def _wrapped(text: str, characters: int) -> str:
-    return textwrap.fill(text, characters, break_on_hyphens=False)
+def _width(cell: str) -> int:
+    return max(map(len, cell.split("\n")))
 
 
-def _lines(row: Sequence[str]) -> int:
-    return 1 + max(cell.count("\n") for cell in row)
+def _lines(row: Sequence[str]) -> float:
+    """Return a row's height in lines, with the space that sets one of several lines apart."""
+    breaks = max(cell.count("\n") for cell in row)
+    return breaks + 1.3 if breaks else 1

@@ -4,9 +4,10 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 MISSING = "-"
-_GAP = 3
+GAP = 3
 """The characters that the space between two columns takes."""
 
 
@@ -22,17 +23,19 @@ class Table:
     """What a paper's reader must be told of the statistics, which the manual tells the user."""
     footnotes: list[str] = field(default_factory=list)
 
+    def transposed(self, title: str) -> "Table":
+        """Return the table with its rows as columns, and this title over the first."""
+        titles, *rows = map(list, zip(self.titles, *self.rows, strict=True))
+        return replace(self, titles=[title, *titles[1:]], rows=rows)
+
     def split(self, most: int, length: Callable[[str], int] = len) -> list["Table"]:
-        """Deal the columns evenly into the fewest tables of `most` characters. Each repeats the first."""
-        widths = [max(map(length, column)) + _GAP for column in zip(self.titles, *self.rows, strict=True)]
-        count = len(widths) - 1
-        for parts in range(1, count + 1):
-            size = math.ceil(count / parts)
-            blocks = [slice(start, start + size) for start in range(1, len(widths), size)]
-            if size == 1 or all(widths[0] + sum(widths[block]) <= most + _GAP for block in blocks):
-                break
-        else:
-            return [self]
+        """Deal the columns into tables that are at most `most` characters wide. Each repeats the first."""
+        first, *widths = (max(map(length, column)) for column in zip(self.titles, *self.rows, strict=True))
+        starts, used = [1], first
+        for index, width in enumerate(widths, 1):
+            if (used := used + GAP + width) > most and index > starts[-1]:
+                starts, used = [*starts, index], first + GAP + width
+        blocks = [slice(*ends) for ends in pairwise([*starts, None])]
         return [
             replace(
                 self,
@@ -71,7 +74,7 @@ def _style(figures: Sequence[Figure]) -> str:
     if widths:
         wanted = max(_decimals(statistics.median(widths), 2), _decimals(min(widths), 1))
         decimals = min(wanted, _decimals(largest or 1, 5))
-    return f"z{',' if largest >= 10_000 else ''}.{max(0, decimals)}f"
+    return f"z.{max(0, decimals)}f"
 
 
 def _decimals(value: float, digits: int) -> int:

@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from rlrun.experiments import compare
 from rlrun.experiments.analysis.tables.latex import as_latex, escaped
 from rlrun.experiments.analysis.tables.table import Table, figure_cells
+from rlrun.experiments.analysis.wrapping import wrapped
 
 LABELS = [
     string.punctuation,
@@ -26,7 +27,7 @@ LABELS = [
         ([(0.85321, 0.71234, 0.93456), (1.0, 1.0, 1.0)], ["0.85 [0.71, 0.93]", "1.00 [1.00, 1.00]"]),
         ([(431.27, 388.4, 470.1), (None, None, None)], ["431 [388, 470]", "-"]),
         ([(-83.2712, -83.61, -82.95)], ["-83.27 [-83.61, -82.95]"]),
-        ([(12345.6, None, None), (-0.2, None, None)], ["12,346", "0"]),
+        ([(12345.6, None, None), (-0.2, None, None)], ["12346", "0"]),
         ([(0.012345, None, None)], ["0.0123"]),
         ([(500.0, 499.9999999, 500.0)], ["500.00 [500.00, 500.00]"]),
         ([(1.234e-7, None, None)], ["1.23e-07"]),
@@ -49,8 +50,18 @@ def test_markdown_renders_labels_and_tasks_as_they_are(tmp_path):
     html = MarkdownIt().enable(["table", "strikethrough"]).render((tmp_path / "t.md").read_text("utf-8"))
     groups, tasks = ElementTree.fromstring(f"<p>{html}</p>").iterfind("table")
     assert [row[0].text for row in groups.iterfind("tbody/tr")] == LABELS
-    assert [cell.text for cell in tasks.iterfind("thead/tr/th")] == ["Task", *LABELS]
-    assert [row[0].text for row in tasks.iterfind("tbody/tr")] == ["<c>", "a_b"]
+    assert [cell.text for cell in tasks.iterfind("thead/tr/th")] == ["Group", "<c>", "a_b"]
+
+
+def test_a_name_breaks_between_words_and_then_at_its_own_joints():
+    assert wrapped("n=3 buffer.kind=prioritized ChopperCommand", 12).split("\n") == [
+        "n=3",
+        "buffer.kind=",
+        "prioritized",
+        "Chopper",
+        "Command",
+    ]
+    assert wrapped("x" * 5, 2) == "xx\nxx\nx"
 
 
 def test_latex_has_no_command_of_the_users():
