@@ -17,7 +17,7 @@ from ...engine.kind import kind_class
 from .metrics import Metric
 from .names import without_code_folder
 from .run import ScoredRun
-from .settings import CODE, DATA, KWARGS, Settings, settings_of, unlabelled
+from .settings import CODE, DATA, GIVEN, KWARGS, Settings, settings_of, unlabelled
 
 NOT_COMPARABLE = "not comparable"
 EPISODES = "the kind of episodes"
@@ -37,7 +37,7 @@ def scored_under(run: ScoredRun, config: Config, spec: State, metric: Metric) ->
         task=metric.on(kind_class(seen).task(seen)),
         config=seen,
         environment=environment_of(seen),
-        kwargs={key: value for key, value in settings.items() if key.startswith(KWARGS)},
+        kwargs={key: value for key, value in settings.items() if key.startswith((KWARGS, GIVEN))},
         scoring=_scoring_settings(seen, spec, settings),
     )
 
@@ -59,7 +59,7 @@ def _scoring_settings(config: Config, spec: State, settings: Settings) -> Settin
     if files or packages & spec["packages"].keys():
         others = {DATA + name for name in spec["packages"] if name not in packages}
         files |= {key for key in settings if key.startswith(DATA)} - others
-    files |= {key for key in settings if key.startswith(f"{DATA}<")}  # Those of an object of `train(env=…)`.
+    files |= {key for key in settings if key.startswith(GIVEN)}
     found |= {key: settings[key] for key in files if key in settings}
     return found | ({_WRAPPERS: json.dumps(wrappers)} if wrappers else {})
 
@@ -105,8 +105,9 @@ def why_not_comparable(
         return f"these runs have only the score that stopped them: {listed(chosen, 3)}"
     if any(run.is_luckiest for run in runs):
         return "a search's score is that of its luckiest trial, so with any noise more trials alone would win"
-    if any(run.is_validation and (run.kept.checkpoint if run.kept else policy) == "best" for run in runs):
-        return "each best policy is scored on the eval.env that chose it"
+    validated = [run for run in runs if run.is_validation]
+    if any(run.stopping_rule or (run.kept.checkpoint if run.kept else policy) == "best" for run in validated):
+        return "a policy is scored on the eval.env that chose it"
     return None
 
 

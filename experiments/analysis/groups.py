@@ -11,9 +11,9 @@ from .alignment import PER_ENVIRONMENT, aligned
 from .find_runs import Warn
 from .names import ONLY, OURS, differences, follows, name_groups
 from .run import ScoredRun
-from .settings import DATA, KWARGS, RESOLVED, Settings
+from .settings import DATA, GIVEN, KWARGS, RESOLVED, Settings
 
-_IDENTITY = ("env.kind", "env.id", KWARGS, "eval.env", "env.objective.", "env.direction", "env.space.")
+_IDENTITY = ("env.kind", "env.id", KWARGS, GIVEN, "eval.env", "env.objective.", "env.direction", "env.space.")
 """The starts of the keys that say which task it is."""
 
 

@@ -63,7 +63,7 @@ def _short_differences(groups: Sequence[Settings]) -> list[Settings]:
 
 def without_code_folder(text: str) -> str:
     """Write each `code/file.py:Name` as the user did, without the folder in which a run stores the file."""
-    return re.sub(r"""(?<![^="])code/(?=[^=]+?\.py:)""", "", text)
+    return re.sub(r"""(?<![^=" ])code/(?=[^=]+?\.py:)""", "", text)
 
 
 def _shortened(values: Collection[str]) -> dict[str, str]:

@@ -25,7 +25,7 @@ class Scale:
     zero: float
     one: float
     source: str
-    """`given`, `task`, `human` or `observed`."""
+    """`given`, `task`, `human`, `observed`, or `constant` where all evaluations are equal."""
 
     def normalized(self, scores: np.ndarray) -> np.ndarray:
         return (scores - self.zero) / (self.one - self.zero)
@@ -40,7 +40,9 @@ def scale_of(task: Task, evaluations: np.ndarray, references: References, own: R
     if task.random_and_human:
         return Scale(*task.random_and_human, "human")
     worst, best = [float(evaluations.min()), float(evaluations.max())][:: task.sign]
-    return Scale(worst, best if best != worst else worst + task.sign * max(1, abs(worst)), "observed")
+    if best == worst:
+        return Scale(worst, worst + task.sign * max(1, abs(worst)), "constant")
+    return Scale(worst, best, "observed")
 
 
 def _own_references(runs: Sequence[ScoredRun], metric: Metric, given: References) -> References:

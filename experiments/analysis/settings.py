@@ -32,6 +32,8 @@ RESOLVED = marked_keys(Mark.RESOLVED)
 KWARGS = "env.kwargs."
 CODE, DATA = "code/", "data:"
 """The starts of the keys of a run's files. A run knows only those that it happened to import or read."""
+GIVEN = f"{DATA}<"
+"""The start of the keys of an object of `train(env=…)`, whose checksums stand in for its `env.kwargs`."""
 
 
 def settings_of(config: Config, spec: State, run: Path) -> Settings:

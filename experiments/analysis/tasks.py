@@ -1,5 +1,6 @@
 """Which runs are on the same task, and its name. A task is an environment with its `env.kwargs`."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +8,10 @@ from dataclasses import replace
 from .alignment import UNSET
 from .names import grid_names
 from .run import ScoredRun
-from .settings import KWARGS, Settings
+from .settings import GIVEN, KWARGS, Settings
+
+_PREFIX = re.compile(rf"(?<= )({re.escape(KWARGS)}|{GIVEN}.*?>\.)")
+"""What a task's name leaves out of a key."""
 
 
 def with_tasks(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
@@ -53,4 +57,4 @@ def _suffixes(tasks: Sequence[Settings]) -> list[str]:
         return [""]
     keys = dict.fromkeys(key for task in tasks for key in task)
     names = grid_names([{key: task.get(key, UNSET) for key in keys} for task in tasks])
-    return [f" {name}".replace(f" {KWARGS}", " ") for name in names]
+    return [_PREFIX.sub("", f" {name}") for name in names]

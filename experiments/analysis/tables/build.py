@@ -13,6 +13,7 @@ _SOURCES = {
     "given": "as given",
     "task": "the task's reference",
     "observed": "the worst and best evaluation here",
+    "constant": "though all evaluations here are equal",
 }
 _IQM = "The IQM is the interquartile mean over runs, with its 95% stratified bootstrap interval."
 _VERDICT = (

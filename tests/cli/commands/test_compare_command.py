@@ -64,7 +64,8 @@ def test_several_environments_are_listed_with_their_scales(tmp_path):
 @pytest.mark.parametrize("reference", ["1,2", "CartPole-v1=1", "CartPole-v1=a,b", "CartPole-v1=1,2,3"])
 def test_a_malformed_reference_is_bad_input(reference):
     assert (
-        "TASK=POOR,GOOD" in json.loads(invoke(".", "--reference", reference, "--json", code=2).stdout)["error"]
+        "TASK=POOR,GOOD"
+        in json.loads(invoke(".", "--reference", reference, "--json", code=2).stdout)["error"]
     )
 
 

@@ -22,7 +22,7 @@ def test_the_luckiest_trial_of_pure_noise_stands_beside_an_estimate_and_nothing_
     result = search(tmp_path, body, trials=30, direction=direction)
     low, high = result.estimated_interval
     assert abs(result.best_score - 100) > 1.5 and abs(result.estimated_score - 100) < 0.7 and low < 100 < high
-    assert result.importance is None and len(calls(tmp_path)) == 30
+    assert result.importance is result.best_return is None and len(calls(tmp_path)) == 30
     text = "\n".join(result.describe())
     assert "luckiest" in text and f"estimates {result.estimated_score:.6g}" in text and "mattered" not in text
 

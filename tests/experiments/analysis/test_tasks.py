@@ -35,6 +35,16 @@ def test_two_maps_are_two_tasks_and_never_two_variants(tmp_path):
     assert found.normalization["large"].one == 20
 
 
+def test_two_objects_with_other_data_are_two_tasks(tmp_path):
+    for data in "ab":
+        for variant in ([], [DUELING]):
+            fake_group(
+                tmp_path, [1], "env.id=<Shop>", *variant, spec={"packages": {"<Shop>.data": data * 64}}
+            )
+    found = compare(tmp_path)
+    assert (len(found.groups), found.tasks) == (2, ["<Shop> data=aaaaaaaa", "<Shop> data=bbbbbbbb"])
+
+
 def test_named_tasks_keep_their_order_and_references_and_their_keys_split_nothing(tmp_path):
     for scores, variant in ((LOW, "agent.dueling=false"), (HIGH, DUELING)):
         on_task(tmp_path, "small", scores, variant, "agent.network.hidden=[8]", reference=(0, 10))
