@@ -142,7 +142,7 @@ def _read_run(path: Path, record: State, config: Config, seed: int, metric: Metr
     settings = settings_of(config, record["setup"], path) | {"env.id": environment_of(config)}
     is_early = status == "finished" and steps < config.train.steps
     task = kind.task(config)
-    is_luckiest = task.is_luckiest and metric.tag in (RETURN, "search/best_score")
+    is_luckiest = task.is_luckiest and metric.tag.endswith((RETURN, "/best_score"))
     rule, unchosen = (
         _stopping_rule(config) if is_early else None,
         {} if is_luckiest else _unchosen(record, metric),

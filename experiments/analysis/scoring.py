@@ -152,7 +152,7 @@ class Scoring:
         name = "score" if is_return else self.metric.name
         name = f"Normalised {name}" if self.scales else "Score" if is_return else name
         how = {"best": " of the best policy", AREA: ", averaged over training"}.get(self.method, "")
-        return self.label_of(name + (how if self.kept is None else f": {self.kept}"))
+        return self.label_of(name + (how if self.kept is None else f" on {self.kept}"))
 
     def label_of(self, measure: str) -> str:
         """Return a measure's name for a figure, in which a validation score must say that it is one."""

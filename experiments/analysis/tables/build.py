@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ....core.wording import counted, listed
 from ..metrics import EPISODE, RETURN
 from ..summary import Comparison, GroupSummary, OnEnvironment, Published, Standing
-from .table import MISSING, Table, figure_cells
+from .table import MISSING, Figure, Table, figure_cells
 from .text import as_text
 
 _SOURCES = {
@@ -135,10 +135,12 @@ def _by_task(comparison: Comparison) -> Table:
 def _beside_published(comparison: Comparison, published: Published) -> Table:
     standings, several = [*published.groups, *published.agents], len(published.tasks) > 1
     columns = {"Agent": _names(published, " (published)")}
-    columns["Mean [95%]"] = figure_cells([(each.mean, *(each.mean_ci or (None, None))) for each in standings])
+    means = [_figure(each.mean, each.mean_ci) for each in standings]
+    medians = [_figure(each.median, each.median_ci) for each in standings]
+    cells = figure_cells(means + medians)
+    columns["Mean [95%]"] = cells[: len(means)]
     if several:
-        medians = [(each.median, *(each.median_ci or (None, None))) for each in standings]
-        columns["Median [95%]"] = figure_cells(medians)
+        columns["Median [95%]"] = cells[len(means) :]
     columns["Protocol"] = ["ours"] * len(published.groups) + [
         "differs" if agent.differences else "see note" for agent in published.agents
     ]
@@ -150,6 +152,10 @@ def _beside_published(comparison: Comparison, published: Published) -> Table:
     ]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     return Table(caption, list(columns), rows, footnotes=_footnotes(published))
+
+
+def _figure(value: float | None, interval: tuple[float, float] | None) -> Figure:
+    return (value, *interval) if interval else (value, None, None)
 
 
 def _published_by_task(published: Published) -> Table:
