@@ -26,6 +26,7 @@ def complete(config: Config, given: Collection[str]) -> Config:
     """
     if isinstance(config.buffer, RolloutBuffer):
         config = _complete_rollouts(config, given)
+    _check_restriction(config, "agent", config.agent)
     config = _complete_sampling(config, given)
     for key, value in config.env.implied(config, given).items():
         config = with_value(config, key, value)
@@ -33,7 +34,6 @@ def complete(config: Config, given: Collection[str]) -> Config:
         config = _complete_dqn(config, given)
         _check_dqn(config.dqn)
         _check_restriction(config, "agent.network", config.dqn.network)
-    _check_restriction(config, "agent", config.agent)
     config.env.check(config)
     _check_buffer(config)
     return complete_evaluation(config)
