@@ -1,5 +1,6 @@
 """Writing and reading a policy file."""
 
+from functools import lru_cache
 from os.path import isabs, isdir, isfile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -47,10 +48,17 @@ def write_policy(
 def _portable(spec: RunSpec) -> State:
     """Describe a run for a file that people share: with no path of this machine, and no data but `files`."""
     stored = spec.describe() | {"files": {}, "changes": []}
+    config = spec.config.without_trackers()
     return stored | {
-        "config": tree_text(shared_tree(spec.config)),
+        "config": _shared_text(spec.config_text if config == spec.config else config_text(config)),
         "code": {label: portable(each) for label, each in stored["code"].items()},
     }
+
+
+@lru_cache(8)
+def _shared_text(text: str) -> str:
+    """Return `shared_tree` as text. It is cached, since writing YAML takes most of a small checkpoint."""
+    return tree_text(_without_places(yaml_text.parse(text, "the config")))
 
 
 def shared_tree(config: Config) -> State:
