@@ -57,7 +57,7 @@ class Mark(Enum):
     COMPILED = auto()
     """The compiled learner implements this `kind`, or every value of this key."""
     ANY_LEARNER = auto()
-    """Code outside the learners reads the key, in the same way for both."""
+    """Code outside the learners reads the key. On a `kind`: the part runs in torch beside either network."""
     TORCH = auto()
     """Any value but the default needs the torch learner."""
 

@@ -112,7 +112,7 @@ class LentBatch(Transitions):
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return Transitions, tuple(self)
 
-    def _replace(self, **fields: Any) -> Any:
+    def _replace(self, **fields: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
         return Transitions(*self)._replace(**fields)
 
 

@@ -42,8 +42,8 @@ class NoNetwork:
         object.__getattribute__(self, "_uses").append(name)
         raise NeedsModule("a part that uses the network")
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        self.forward  # noqa: B018
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.forward(*arguments, **keywords)
 
 
 class Terms(NamedTuple):
