@@ -74,22 +74,11 @@ def read_sheet(path: Path, columns: Sequence[str], limits: Limits, prefix: str =
         raise ValueError(f"it {error}") from error
     if any(len(line[0].encode()) > limits.line_bytes for line in re.finditer(r"[^\r\n]+", text)):
         raise ValueError(f"it has a line longer than the limit of {size_text(limits.line_bytes)}")
-
-    def numbered(separator: str) -> Iterator[tuple[int, list[str]]]:
-        return enumerate(split_rows(StringIO(text, newline=""), separator), 1)
-
-    tops = [
-        ([name for name in columns if find_column(name, row, prefix) is None], number, separator, row)
-        for separator in _SEPARATORS
-        for number, row in islice(numbered(separator), HEADER_WITHIN)
-    ]
-    missing, start, separator, header = min(
-        tops, key=lambda top: len(top[0]), default=(list(columns), 0, ",", [])
-    )
+    missing, start, separator, header = find_header(text, columns, prefix)
     if missing:
         return Sheet(header, {}, missing)
     rows = {}
-    for number, row in islice(numbered(separator), start, None):
+    for number, row in islice(_numbered(text, separator), start, None):
         if any(cell.strip() for cell in row) and row != header:
             rows[number] = row + [""] * (len(header) - len(row))
         if len(rows) > limits.rows:
@@ -97,6 +86,23 @@ def read_sheet(path: Path, columns: Sequence[str], limits: Limits, prefix: str =
         if len(rows) * len(header) > limits.cells:
             raise ValueError(f"it has more than the limit of {limits.cells:,} cells")
     return Sheet(header, rows, [])
+
+
+def find_header(text: str, columns: Sequence[str], prefix: str = "") -> tuple[list[str], int, str, list[str]]:
+    """Find the first row that names the most of `columns`.
+
+    Returns the columns that it lacks, its number from 1, its separator and its cells.
+    """
+    tops = [
+        ([name for name in columns if find_column(name, row, prefix) is None], number, separator, row)
+        for separator in _SEPARATORS
+        for number, row in islice(_numbered(text, separator), HEADER_WITHIN)
+    ]
+    return min(tops, key=lambda top: len(top[0]), default=(list(columns), 0, ",", []))
+
+
+def _numbered(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    return enumerate(split_rows(StringIO(text, newline=""), separator), 1)
 
 
 def find_column(title: str, header: list[str], prefix: str = "") -> int | None:

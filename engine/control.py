@@ -25,8 +25,9 @@ from ..core.errors import ConfigError, InputError
 from ..core.protocols import Envs, Goals
 from ..core.seeds import Purpose, episode_seed
 from ..core.spaces.interface import Interface
+from ..core.spaces.labels import Labels
 from ..core.spaces.observations import Leaf, ObservationCodec
-from ..core.types import Metrics, Weights
+from ..core.types import Metrics, State, Weights
 from ..core.usercode import global_random
 from ..core.usercode.code import UserCode
 from ..core.usercode.given import is_given_id
@@ -47,7 +48,9 @@ if TYPE_CHECKING:
     from torch import nn
 
     from .datasets.dataset import Dataset, Recording
+    from .datasets.held_out import SplitDataset
     from .datasets.recorder import EpisodeWriter
+    from .estimation.estimate import Estimate
 
 log = logging.getLogger(__name__)
 
@@ -149,6 +152,21 @@ class ControlKind(Kind):
         path = Path(self.config.buffer.dataset or "")
         return self.spec.checked_dataset or Dataset(path, self.spec.interface, self.as_learned)
 
+    def _split_dataset(self) -> "SplitDataset":
+        from .datasets.held_out import SplitDataset
+
+        return SplitDataset(self.dataset(), self.config)
+
+    def estimate(self, q_values: Values) -> "Estimate":
+        """Estimate a policy's return from the recorded episodes that this run has held out."""
+        if not (self.config.buffer.dataset and self.config.buffer.held_out):
+            raise InputError(
+                "an estimate needs a run on logs, or an offline one with buffer.held_out above 0."
+            )
+        if not self.dataset().has_checksum(self.spec.dataset):
+            raise ConfigError("buffer.dataset", "it is no longer the data that the run was trained on.")
+        return self._split_dataset().estimate(q_values)
+
     def as_learned(self, episode: "Recording") -> "Recording":
         """Return a recorded episode with the rewards and discounts that training would have stored."""
         return episode
@@ -174,6 +192,11 @@ class ControlKind(Kind):
     def describe(self, summary: Metrics) -> list[str]:
         """Return lines for people about what this kind adds to an evaluation's summary."""
         return []
+
+    @classmethod
+    def labels(cls, findings: State | None) -> Labels | None:
+        """Return the names of columns, categories and actions, if a policy's `findings` hold any."""
+        return None
 
     def export_module(self, q_values: "nn.Module") -> "nn.Module":
         """Return the module to export, given the one that maps observations to the network's values."""
@@ -221,10 +244,13 @@ class ControlKind(Kind):
         self._rehearse_parts()
         spec, memory = plan.spec, dict(plan.memory)
         if self.config.buffer.dataset:
+            from .datasets.held_out import settled_share
+
             data = self.dataset()
             memory["dataset"] = dataset_memory(self.spaces, data.rows, sum(memory.values()))
             check_dataset(self.config, data, lambda: self.make_envs(Path(), 1, training=False))
-            spec = replace(spec, dataset=data.checksum(), checked_dataset=data)
+            config = with_value(spec.config, "buffer.held_out", settled_share(self.config, self.spaces, data))
+            spec = replace(spec, config=config, dataset=data.checksum(), checked_dataset=data)
         parameters = sum(array.size for array in self.factory().q_function().weights().values())
         # The estimate cannot see inside a user's module, so the built network may turn out larger.
         memory["network"] = max(memory["network"], BYTES_PER_PARAMETER * parameters)
@@ -292,7 +318,7 @@ class ControlKind(Kind):
             eval_envs = make(scored.evaluation_copies(config.eval.episodes), training=False)
             envs, dqn = training_envs or eval_envs, self.factory().algorithm(first_weights)
             goals = opened.enter_context(self.goals()) if config.buffer.hindsight else None
-            data = self.dataset() if config.buffer.dataset else None
+            data = self._split_dataset() if config.buffer.dataset else None
             agent = agent_for(config, self.code, self.spaces, dqn, envs, goals, data)
             evaluator = scored.evaluator(run, eval_envs, config.eval.episodes, config.seed, Purpose.SELECT)
             for each in (envs, eval_envs):  # Their workers have been starting while the agent was built.

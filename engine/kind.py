@@ -22,7 +22,7 @@ from .loop_state import Progress
 from .protocols import Agent, Evaluate
 from .results import TrainResult
 from .storage.spec import RunSpec
-from .survey import Survey
+from .survey import Described
 
 
 @dataclass(frozen=True)
@@ -187,8 +187,8 @@ class Kind(ABC):
     ) -> AbstractContextManager[LoopParts]:
         """Build what the loop drives, after `open`, and release it afterwards."""
 
-    def survey(self) -> Survey | None:
-        """Play the task briefly for `rl check`, if this kind has tasks that rlrun did not write."""
+    def survey(self) -> Described | None:
+        """Play the task briefly or sum up its data for `rl check`, if rlrun did not write the task."""
         return None
 
     def findings(self) -> State:

@@ -2,8 +2,9 @@
 
 from collections.abc import Generator
 from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from .factory.threads import limit_threads
 from .kind import kind_of
 from .storage.outputs import check_output
 from .storage.policy_file import StoredPolicy, check_episodes
+
+if TYPE_CHECKING:
+    from .estimation.estimate import Estimate
 
 _ROWS_AT_ONCE = 256
 """How much of a batch the network takes in one pass, which bounds the memory for pictures."""
@@ -78,6 +82,11 @@ class Policy:
         """Play episodes that differ, whatever `seed` is, from those that chose the best policy."""
         return self._evaluate(episodes, seed, keeps_steps=False)
 
+    def estimate(self) -> "Estimate":
+        """Estimate the discounted return without playing, from the recorded episodes that were held out."""
+        with self._one_thread():
+            return self._kind.estimate(self._values)
+
     def trace(
         self, path: str | Path, episodes: int = 100, seed: int = 0, *, force: bool = False
     ) -> Evaluation:
@@ -110,9 +119,16 @@ class Policy:
     def describe(self, evaluation: Evaluation) -> tuple[dict[str, Any], list[str]]:
         """Return what an evaluation found, as further JSON keys and as lines for people."""
         lines = [evaluation.describe(), *self._kind.describe(evaluation.summary)]
+        data: dict[str, Any] = {}
+        if self.config.buffer.dataset and self.config.buffer.held_out:
+            try:
+                data["estimate"] = asdict(estimate := self.estimate())
+                lines += ["From the held-out episodes of buffer.dataset alone:", *estimate.describe()]
+            except InputError as error:  # The episodes that were played stand without the data set.
+                lines.append(f"There is no estimate from recorded episodes. {error}")
         if not (layer := self.config.eval.env):
-            return {}, lines
-        return {"eval_env": layer}, [f"With eval.env: {dump(layer, inline=True).strip()}", *lines]
+            return data, lines
+        return data | {"eval_env": layer}, [f"With eval.env: {dump(layer, inline=True).strip()}", *lines]
 
     def record(self, path: str | Path, seed: int = 0, *, force: bool = False) -> Evaluation:
         """Film the first episode of `evaluate`, into an .mp4, .webm or .gif file."""

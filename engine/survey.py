@@ -1,12 +1,19 @@
 """What `rl check` finds by playing a task at random."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 from ..core.measures import describe_measures
 from ..core.types import Metrics
 from ..core.wording import clipped, counted
 
 _LISTED_RANGES = 32
+
+
+class Described(Protocol):
+    """What a kind has found out about its task: a `Survey`, or a dataclass of its own."""
+
+    def describe(self) -> list[str]: ...
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from pathlib import Path
 from random import Random
 from typing import Literal, get_args, get_origin
 
+from logs_kit import garden, written
+
 from rlrun.core.config.fields import USER_CODE, kind_name, sections_in
 from rlrun.core.config.merge import merge
 from rlrun.core.config.schema import ENV_SECTIONS, Config
@@ -34,6 +36,7 @@ TASKS = {
     ],
     "atari": [{"id": "Breakout", "size": 36}],
     "connect4": [{}],
+    "logs": [{}, {"episode": None, "time": None, "terminal": None, "propensity": None}],
     "game": [
         {"id": "pettingzoo.classic.tictactoe_v3"},
         {"id": f"{GAMES}:Stones", "kwargs": {"again": True, "plies": 5, "strict": False}},
@@ -145,7 +148,14 @@ class _Draw:
         self.unlikely = (
             set() if has_pictures else {"conv", "impala", "agent.random_shift", "agent.random_brightness"}
         )
-        self.unlikely |= {"nature", "data_efficient", "margin", "agent.backend", "train.precision"}
+        self.unlikely |= {
+            "nature",
+            "data_efficient",
+            "margin",
+            "buffer.held_out",
+            "agent.backend",
+            "train.precision",
+        }
         self.unlikely |= {"agent.memory", "buffer.hindsight", "buffer.dataset"} - set(env.OFFERS)
         self.unlikely |= set() if "bits" in task.get("kwargs", {}) else {"buffer.hindsight"}
         self.unlikely |= set() if task.get("id") == "CartPole-v1" else {"buffer.dataset", "train.offline"}
@@ -189,12 +199,20 @@ def random_config(seed, dataset):
     env = rng.choices(ENV_SECTIONS, weights)[0]
     task, share = rng.choice(TASKS[kind_name(env)]), rng.choice([0.1, 0.25, 0.4])
     draw = _Draw(rng, env, task)
-    tree = draw.keys("", Config, share) | {"env": {"kind": kind_name(env)} | draw.keys("env", env, share)}
+    tree = draw.keys("", Config, share)
+    own = {} if env.IS_OFFLINE else draw.keys("env", env, share)
+    tree |= {"env": {"kind": kind_name(env)} | own}
     if tree["env"].get("masks") is False and "legal" in task.get("kwargs", {}):
         tree["env"]["kwargs"] = {"legal": None}  # The task itself would fail at an illegal action.
     if {"v_min", "v_max"} & tree["agent"].get("head", {}).keys():
         tree["agent"]["head"]["clip_returns"] = True  # The returns may leave a support that was drawn.
     buffer, small = tree["buffer"], dict(SMALL["train"])
+    if env.IS_OFFLINE:
+        del small["every"], small["warmup"]
+        for key in ("offline", "every", "warmup", "updates"):
+            tree["train"].pop(key, None)
+        table = written(dataset.with_name("table.csv"), garden(), **task)
+        return merge(SMALL | {"train": small}, tree, []) | {"env": table["env"]}
     if "objective" in task:  # A search refuses nearly all of `train` and `eval`.
         agent = draw.keys("agent", env.TAKES[0], share)
         return {"env": {"trials": 8} | task | tree["env"], "agent": agent, "buffer": buffer}

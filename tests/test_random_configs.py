@@ -15,6 +15,7 @@ from rlrun.core.config.fields import sections_in
 from rlrun.core.config.keys import all_keys
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import InputError
+from rlrun.envs.logs.section import LogsEnv
 from rlrun.training import collect, evaluate, resume, train
 
 CONFIGS = os.environ.get("RLRUN_RANDOM_CONFIGS")
@@ -30,7 +31,9 @@ def dataset(tmp_path_factory):
 
 def test_every_key_has_values_to_draw():
     given = tuple(f"{key}." for key in (*VALUES, *SET_BY_TASK))
-    leaves = [key for key in all_keys() if not sections_in(key.field.annotation)]
+    leaves = [
+        key for key in all_keys() if not sections_in(key.field.annotation) and key.section is not LogsEnv
+    ]
     drawn = [
         key for key in leaves if not f"{key.dotted}.".startswith(given) and not key.dotted.endswith("kind")
     ]
@@ -71,4 +74,5 @@ def test_a_random_config_works(tmp_path, dataset, diagnosed, seed):
         assert result.trials == config["env"]["trials"]
     else:
         assert_same_run(tmp_path / "cut", whole)
-    assert len(evaluate(tmp_path / "cut", episodes=2).returns) == 2
+    played = evaluate(tmp_path / "cut", episodes=2).returns
+    assert len(played) == (0 if config["env"]["kind"] == "logs" else 2)

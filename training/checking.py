@@ -9,7 +9,7 @@ from ..core.config.loader import GivenConfig, Overrides, config_text
 from ..core.usercode.trust import trusting
 from ..engine.kind import kind_of
 from ..engine.storage.spec import with_originals
-from ..engine.survey import Survey
+from ..engine.survey import Described
 from .given import sources_with
 from .plan import make_plan
 
@@ -28,8 +28,8 @@ class Check:
     memory_bytes: int
     memory: dict[str, int]
     """The parts of `memory_bytes`."""
-    survey: Survey | None = None
-    """What a brief random play of the task found. A game or a search has none."""
+    survey: Described | None = None
+    """What a brief random play of the task found, or what its table holds. A game or a search has none."""
     assumes_compression: bool = False
     """Whether the buffer's part of `memory` counts on pictures compressing to a tenth."""
 

@@ -29,6 +29,7 @@ def export(
         done = export_policy(run, file, checkpoint.value, use_edits=use_edits, force=force)
         order = "in the order of its metadata's joint_actions"
         order = order if done.joint_actions else f"from action {done.first_action} on"
+        order = "in the order of its metadata's actions" if done.action_labels else order
         state = f"Output: {done.next_state}, the next step's state. Start each episode with zeros."
         output.result(
             asdict(done),

@@ -36,6 +36,8 @@ class _Buffer(Section):
     """The folder of a Minari data set. Its [recorded episodes](recorded-data.md) are never overwritten."""
     dataset_share: Annotated[Fraction, Mark.SETTING, Mark.RETUNABLE, OnlyWith("buffer.dataset")] = 0.25
     """The share of each batch that comes from the data set, beside live play and after the warm-up."""
+    held_out: Annotated[Fraction | None, Mark.SETTING, OnlyWith("train.offline")] = None
+    """The share of its episodes kept for [an estimate](recorded-data.md#offline). `null` chooses."""
     accept_jpeg: Annotated[Flag, Mark.INCIDENTAL] = False
     """Learn from a data set whose pictures are JPEG, though they differ from the task's own."""
 
@@ -105,6 +107,7 @@ class _Rollout(Section):
     hindsight: ClassVar[float] = 0.0
     dataset: ClassVar[None] = None
     dataset_share: ClassVar[float] = 0.0
+    held_out: ClassVar[None] = None
     accept_jpeg: ClassVar[bool] = False
 
     @property

@@ -6,6 +6,7 @@ KINDS = {
     "connect4": "rlrun.envs.connect4.section:Connect4Env",
     "game": "rlrun.envs.pettingzoo.section:GameEnv",
     "search": "rlrun.envs.search.section.env:SearchEnv",
+    "logs": "rlrun.envs.logs.section:LogsEnv",
 }
 """Each `env.kind` with its section of the config, which names its `Kind`. The first is the default."""
 

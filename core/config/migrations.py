@@ -28,6 +28,8 @@ def migrated(stored: Tree) -> Tree:
     tree = deepcopy(stored) if "format" in stored else _to_format_4(deepcopy(stored))
     if (tuned := _section(tree, *_TUNED)).get(EDITION) == 2:
         del tuned[EDITION]
+    if (buffer := _section(tree, "buffer")).get("dataset"):
+        buffer.setdefault("held_out", 0.0)  # All of a data set was learned from, before the key existed.
     return _filled(tree, first_defaults(tree)) if tree.pop(EDITION, None) == 1 else tree
 
 

@@ -41,6 +41,8 @@ class Dataset:
             self._files = files = DatasetFiles(folder)
         self.rows = files.steps + files.episodes
         """The number of observations."""
+        self.count = files.episodes
+        """The number of episodes."""
         self._check_spaces(files.observation_space, files.action_space)
         self._joint = JointActions.for_space(files.action_space) if interface.joint else None
         """The joint actions as the recorded masks number them, which follows the order of a Dict's keys."""

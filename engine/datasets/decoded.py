@@ -3,7 +3,7 @@
 import mmap
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import lz4.frame
 import numpy as np
@@ -25,6 +25,17 @@ class Recording(NamedTuple):
     rewards: np.ndarray
     discounts: np.ndarray
     infos: dict[str, Any]
+
+
+class Recordings(Protocol):
+    """Recorded episodes for a buffer to hold."""
+
+    @property
+    def rows(self) -> int:
+        """The most observations that they have."""
+        ...
+
+    def episodes(self) -> Iterator[Recording]: ...
 
 
 class DecodedEpisodes:

@@ -9,7 +9,7 @@ from ...core.errors import ConfigError
 from ...core.protocols import Envs
 from ...core.spaces.interface import Interface
 from ...core.wording import clipped
-from ..survey import Survey
+from ..survey import Described, Survey
 from .trace import play_checksum
 
 
@@ -62,9 +62,9 @@ def refuse_shared_state(make_trained: Callable[[], Envs], make_evaluated: Callab
         )
 
 
-def require_metric(section: Eval, survey: Callable[[], Survey | None]) -> None:
+def require_metric(section: Eval, survey: Callable[[], Described | None]) -> None:
     """Refuse an `eval.metric` that some episode of a brief random play does not report."""
-    if section.measure in BUILT_IN_MEASURES or not (found := survey()):
+    if section.measure in BUILT_IN_MEASURES or not isinstance(found := survey(), Survey):
         return
     if found.episodes and section.measure not in found.measures:
         raise ConfigError(

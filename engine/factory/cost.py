@@ -124,12 +124,10 @@ def memory_needed(
     return needs
 
 
-def dataset_memory(spaces: Spaces, rows: int, others: int) -> int:
+def dataset_memory(spaces: Spaces, rows: int, others: int, key: str = "buffer.dataset") -> int:
     """Return the bytes that a data set's rows need, and refuse them if they do not fit beside the others."""
     needed = Replay.bytes_needed(spaces, rows, Uniform())
     if needed + others > machine.memory():
         limit = f"this machine has {size_text(machine.memory())} of memory for this process"
-        raise ConfigError(
-            "buffer.dataset", f"its {rows:,} observations need {size_text(needed)}, but {limit}."
-        )
+        raise ConfigError(key, f"its {rows:,} observations need {size_text(needed)}, but {limit}.")
     return needed

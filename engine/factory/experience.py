@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...agents.algorithm import Algorithm
 from ...agents.dqn import Dqn
 from ...buffers import Replay
 from ...buffers.hindsight import HindsightReplay
@@ -28,6 +29,7 @@ from .precompile import precompile
 
 if TYPE_CHECKING:
     from ..datasets.dataset import Dataset
+    from ..datasets.decoded import Recordings
 
 
 def agent_for(
@@ -37,7 +39,7 @@ def agent_for(
     dqn: Dqn,
     envs: Envs,
     goals: Goals | None,
-    data: "Dataset | None",
+    data: "Recordings | None",
 ) -> Agent:
     buffer, memory = config.buffer, config.dqn.memory
     if isinstance(buffer, RolloutBuffer):
@@ -45,6 +47,19 @@ def agent_for(
     precompile(config, code, spaces)
     if not (memory or goals or data):
         return build_agent(config, dqn, build_replay(config, code, spaces), envs)
+    return replay_agent(config, code, spaces, dqn, goals, data)
+
+
+def replay_agent(
+    config: Config,
+    code: UserCode,
+    spaces: Spaces,
+    algorithm: Algorithm,
+    goals: Goals | None,
+    data: "Recordings | None",
+) -> ReplayAgent:
+    """Return an agent whose buffer holds sequences, relabels goals or has recorded episodes beside it."""
+    buffer, memory = config.buffer, config.dqn.memory
     make: Callable[..., Replay] = Replay
     if memory:
         make = partial(SequenceReplay, memory=memory, state_size=memory.size + spaces.actions)
@@ -54,9 +69,9 @@ def agent_for(
         _sized_for(config, spaces, 0) if config.train.offline else config, code, spaces, make
     )
     if data:
-        recorded = _dataset_buffer(config, code, spaces, make, data, dqn)
+        recorded = _dataset_buffer(config, code, spaces, make, data, algorithm)
         replay = WithRecorded(live, recorded, buffer.dataset_share, config.train.warmup)
-    agent = ReplayAgent(config, dqn, replay)
+    agent = ReplayAgent(config, algorithm, replay)
     if isinstance(live, SequenceReplay):
         live.states = agent.states
     return agent
@@ -79,7 +94,12 @@ def _sized_for(config: Config, spaces: Spaces, rows: int) -> Config:
 
 
 def _dataset_buffer(
-    config: Config, code: UserCode, spaces: Spaces, make: Callable[..., Replay], data: "Dataset", dqn: Dqn
+    config: Config,
+    code: UserCode,
+    spaces: Spaces,
+    make: Callable[..., Replay],
+    data: "Recordings",
+    algorithm: Algorithm,
 ) -> Replay:
     """Return a buffer that holds the whole data set. The algorithm fits its units to the data on the way."""
     replay = build_replay(_sized_for(config, spaces, data.rows), code, spaces, make, "dataset")
@@ -90,5 +110,5 @@ def _dataset_buffer(
         for time in range(len(actions)):
             own = slice(time, time + 1)
             replay.extend(actions[own], Step._make(None if each is None else each[own] for each in steps))
-        dqn.observe(np.repeat(observations, spaces.history, 0).reshape(-1, *spaces.stack), rewards)
+        algorithm.observe(np.repeat(observations, spaces.history, 0).reshape(-1, *spaces.stack), rewards)
     return replay

@@ -76,7 +76,7 @@ def _kinds_of_score(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
     if estimated := [task.name for task in scoring.shared if task.is_estimated]:
         yield (
             f"The scores on {listed(estimated)} are estimates. Intervals here show the spread over seeds "
-            "alone, and `rl eval` gives an estimate's own."
+            "alone, and `rl eval` gives an estimate's own. Curves are of the episodes that chose the policy."
         )
 
 

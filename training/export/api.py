@@ -52,6 +52,8 @@ class Exported:
     """For an action space of several choices, the environment's action for each Q value."""
     next_state: str | None = None
     """With memory, the output that is the next step's input `state`. An episode starts with zeros."""
+    action_labels: list[Any] | None = None
+    """For a run on logs, the table's action for each Q value."""
 
 
 def export_policy(
@@ -74,6 +76,7 @@ def export_policy(
         import onnx  # noqa: F401
         import onnxruntime
         import onnxscript  # noqa: F401 (torch's exporter imports it only once it is under way)
+    from .columns import as_columns, described, with_columns
     from .model import OUTPUT, to_onnx
     from .observations import Inputs
 
@@ -87,6 +90,8 @@ def export_policy(
     facts = {"env": stored.spec.config.env.id, "step": stored.step, "first_action": interface.first_action}
     joint_actions = interface.joint.table() if interface.joint else None
     facts |= {"joint_actions": joint_actions} if joint_actions else {}
+    labels = kind.labels(stored.findings)
+    facts |= {"actions": labels.actions} if labels else {}
     if stored.spec.config.dqn.memory:
         from .recurrent import RecurrentExport
 
@@ -94,18 +99,23 @@ def export_policy(
     else:
         form = _PlainExport(_module(network, kind, inputs), Policy(stored), inputs, samples)
     outputs = [OUTPUT, *form.further_outputs]
-    data = to_onnx(form.module, form.samples, outputs, {"rlrun": json.dumps(facts)}).SerializeToString()
+    model = to_onnx(form.module, form.samples, outputs, {"rlrun": json.dumps(facts)})
+    samples, forms = form.samples, inputs.describe() | form.further_inputs
+    if labels:
+        model, samples = with_columns(model, labels), as_columns(samples, labels)
+        forms = described(samples)
+    data = model.SerializeToString()
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
-    difference = _verified(session, form.samples, form.expected(), network.units.value_scale)
+    difference = _verified(session, samples, form.expected(), network.units.value_scale)
     storage.write_bytes(path, data)
     return Exported(
         path,
         stored.path,
         stored.step,
-        inputs.describe() | form.further_inputs,
+        forms,
         OUTPUT,
         interface.spaces.actions,
         interface.first_action,
@@ -113,6 +123,7 @@ def export_policy(
         difference,
         joint_actions,
         next_state=next(iter(form.further_outputs), None),
+        action_labels=labels.actions if labels else None,
     )
 
 

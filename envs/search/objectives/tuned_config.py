@@ -44,6 +44,8 @@ def tuned_sources(config: SearchEnv, params: Params, code: UserCode | None = Non
 def _validated(sources: Sources) -> Config:
     if isinstance((config := sources.validate()).env, SearchEnv):
         raise InputError("it is itself a search, which has no return to evaluate.")
+    if config.env.IS_OFFLINE:
+        raise InputError("trials on one table would use up the episodes that it holds out. Use `rl sweep`.")
     return config
 
 
