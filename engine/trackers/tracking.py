@@ -2,15 +2,13 @@
 
 import logging
 import math
-import re
 from collections.abc import Generator
 from contextlib import contextmanager
-from os.path import isabs, isfile, realpath
+from os.path import isfile, realpath
 from pathlib import Path
 from shlex import quote
 from threading import Event, Thread
 from time import monotonic
-from typing import Any
 
 from ...core.config.schema import Config
 from ...core.config.trackers import TrackerConfig
@@ -23,6 +21,7 @@ from ..storage.metrics import METRICS_FILE
 from ..storage.policy_file import shared_tree
 from ..storage.recorder import FolderRecorder
 from .base import Status, TrackedRun
+from .redaction import redacted
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +38,6 @@ _ENVIRONMENT = thread_limits(1) | {
     "MLFLOW_LOGGING_LEVEL": "WARNING",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
-_SECRET = re.compile(r"passw|secret|token|credential|(api|access|private).?key", re.IGNORECASE)
-_LOGIN = re.compile(r"(?<=://)[^/]*@")
 
 
 @contextmanager
@@ -159,20 +156,6 @@ def _tracked(folder: RunFolder, config: Config, tracker: TrackerConfig) -> Track
         kind=tracker.kind,
         options=tracker.kwargs.model_dump(),
         folder=path,
-        config=_without_secrets(shared_tree(config)),
+        config=redacted(shared_tree(config)),
         sweep=next((each for each in above if isfile(each / "sweep.json")), None),  # noqa: PTH113
     )
-
-
-def _without_secrets(value: Any, is_secret: bool = False) -> Any:
-    """Hide the passwords and the paths among users' own keywords, which a policy file has to keep."""
-    if isinstance(value, dict):
-        return {
-            str(key): _without_secrets(item, is_secret or bool(_SECRET.search(str(key))))
-            for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [_without_secrets(item, is_secret) for item in value]
-    if not isinstance(value, str):
-        return value
-    return "***" if is_secret else Path(value).name if isabs(value) else _LOGIN.sub("***@", value)  # noqa: PTH117

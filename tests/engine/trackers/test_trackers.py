@@ -23,6 +23,7 @@ from run_kit import (
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import ConfigError, InputError
 from rlrun.engine.trackers import tracking
+from rlrun.engine.trackers.redaction import redacted
 from rlrun.experiments import compare, sweep
 from rlrun.training import evaluate, resume, train
 
@@ -158,6 +159,21 @@ def test_a_tracker_can_join_and_leave_a_run_with_its_own_callback(tmp_path, serv
     assert_same_run(run, unbroken(f"train.callbacks=[{own}]"))
     resume(run, [f"train.callbacks=[{own}]", "train.steps=400"])
     assert held(server, run) != logged_points(run)
+
+
+@pytest.mark.parametrize(
+    ("kwargs", "sent"),
+    [
+        ({"headers": {"Authorization": "Bearer a"}}, {"headers": {"Authorization": "***"}}),
+        ({"auth": ["me", "a"], "db_pwd": 1234}, {"auth": ["***", "***"], "db_pwd": "***"}),
+        ({"url": "x://me:a@host/q?key=a&b=1"}, {"url": "x://***@host/q?***"}),
+        ({"dsn": "user=me password='a b'"}, {"dsn": "user=me password=***"}),
+        ({"db": "sqlite:////home/me/a.db"}, {"db": "sqlite:///***/a.db"}),
+        ({"tokenizer": "bpe", "max_tokens": 5, "passengers": 3, "author": "me", "auth": False}, None),
+    ],
+)
+def test_secrets_are_hidden_wherever_they_stand_and_other_keywords_are_kept(kwargs, sent):
+    assert redacted({"kwargs": kwargs}) == {"kwargs": sent or kwargs}
 
 
 def test_no_secret_is_sent_and_a_strangers_run_sends_nothing_without_trust(tmp_path, server, stranger):
