@@ -22,7 +22,7 @@ from ..core.errors import ConfigError
 from ..engine.kind import kind_of
 from ..engine.storage.policy_file import StoredPolicy
 from ..engine.storage.spec import RunSpec, adopted
-from .given import evaluation_layer
+from .given import evaluation_layer, refuse_replaced_keywords
 
 
 def under_conditions(
@@ -36,7 +36,10 @@ def under_conditions(
             kind_of(spec).check_weights(stored.weights)
     spec.require_same_packages()
     layers = [] if env is None else [evaluation_layer(spec, env)]
-    return stored._replace(spec=_overridden(spec, layers, overrides) if overrides or layers else spec)
+    spec = _overridden(spec, layers, overrides) if overrides or layers else spec
+    if layers:
+        refuse_replaced_keywords(spec, overrides)
+    return stored._replace(spec=spec)
 
 
 def _overridden(spec: RunSpec, layers: list[ConfigLayer], overrides: Overrides) -> RunSpec:

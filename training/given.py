@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.config.env import EnvSection
-from ..core.config.fields import Section, Tree, kind_name, section_for
-from ..core.config.loader import ConfigLayer, GivenConfig, Overrides, Sources, load_sources
+from ..core.config.evaluation import evaluated
+from ..core.config.fields import Section, Tree, kind_name, section_for, shown
+from ..core.config.loader import ConfigLayer, GivenConfig, Overrides, Sources, given_values, load_sources
 from ..core.config.schema import ENV_SECTIONS
 from ..core.errors import ConfigError, InputError
 from ..core.usercode.given import GivenEnv, is_given_id
@@ -39,8 +40,21 @@ def evaluation_layer(spec: RunSpec, env: Any) -> ConfigLayer:
     """Hand `env` to a stored run for an evaluation, and return the layer of config that names it."""
     _require_offer(type(spec.config.env))
     spec.code.given = given = GivenEnv(env)
-    keys: Tree = {"kwargs": None} if given.is_object else {}
+    keys: Tree = {} if given.takes_keywords else {"kwargs": None}
     return ConfigLayer(SOURCE, {"env": keys | {"id": given.id, "workers": 0}})
+
+
+def refuse_replaced_keywords(spec: RunSpec, overrides: Overrides) -> None:
+    """Refuse to evaluate with a stored keyword in place of one that `env` binds, such as a test period."""
+    asked = {key.partition("kwargs.")[2].partition(".")[0] for key in given_values(overrides)}
+    stored = evaluated(spec.config).env.model_dump()["kwargs"]
+    for name, value in spec.code.given.bound_keywords.items() if spec.code.given else ():
+        is_same = isinstance(value, type(stored.get(name))) and value == stored.get(name)
+        if name in stored and name not in asked and not is_same:
+            raise InputError(
+                f"env= binds {name}, and the run's own {name}={shown(stored[name])} would replace that. Give "
+                f"the object that it makes, or choose with the override env.kwargs.{name}=VALUE."
+            )
 
 
 def hand_back(spec: RunSpec, env: Any) -> None:
@@ -61,4 +75,7 @@ def identify(spec: RunSpec) -> dict[str, str]:
         problem = f"is {env.count}, and env= is a single object. Give its class, or a function."
         raise ConfigError("env.count", problem)
     given.checksums = kind.given_checksums()
+    if spec.config.eval.env and not given.is_object and is_given_id(kind.evaluated.env.id):
+        validation = kind.evaluated.given_checksums()
+        given.checksums |= {f"{name} in validation": value for name, value in validation.items()}
     return given.checksums

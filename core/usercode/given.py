@@ -1,9 +1,10 @@
 """An environment that a caller hands over in Python, as `train(config, env=…)`. No run stores it."""
 
+import inspect
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from ..errors import InputError
 
@@ -21,6 +22,10 @@ class GivenEnv:
     """What tells it from another environment, by name, once that has been measured for a run."""
     made: WeakValueDictionary[int, Any] = field(default_factory=WeakValueDictionary)
     """The environments that the class or function has given, by their identity."""
+    state: dict[str, str] = field(default_factory=dict)
+    """The state in which an object was handed over, by layer. It is empty if no layer can save one."""
+    borrowers: WeakSet[Any] = field(default_factory=WeakSet)
+    """The copies that an object stands in for at present."""
 
     def __post_init__(self) -> None:
         if not (self.is_object or callable(self.source)):
@@ -33,6 +38,19 @@ class GivenEnv:
     def is_object(self) -> bool:
         """Whether it is an environment. Asking Gymnasium would make every command import that."""
         return not isinstance(self.source, type) and hasattr(type(self.source), "np_random")
+
+    @property
+    def takes_keywords(self) -> bool:
+        """Whether `env.kwargs` can reach it. A compiled function has no signature, and is taken to."""
+        try:
+            return not self.is_object and bool(inspect.signature(self.source).parameters)
+        except ValueError:
+            return True
+
+    @property
+    def bound_keywords(self) -> dict[str, Any]:
+        """The keywords of a `functools.partial`, which those of `env.kwargs` would replace."""
+        return self.source.keywords if isinstance(self.source, partial) else {}
 
     @property
     def id(self) -> str:

@@ -35,6 +35,8 @@ class Scored(NamedTuple):
     new_copy: Callable[[], Envs]
     values_of: Callable[[Weights, int], Values]
     """Builds the policy with the weights of some step."""
+    needs_new_copies: bool = False
+    """Whether each evaluation is known to need a new copy, as only that starts from the task's beginning."""
 
 
 class RunEvaluator(Evaluator):
@@ -47,7 +49,7 @@ class RunEvaluator(Evaluator):
 
     def __init__(self, envs: Envs, scored: Scored, episodes: int, seed: int, purpose: Purpose) -> None:
         super().__init__(envs, scored.config, episodes, seed, purpose, scored.interface)
-        self._scored, self._evaluations, self._ignores_seeds = scored, 0, False
+        self._scored, self._evaluations, self._ignores_seeds = scored, 0, scored.needs_new_copies
         self._first_trace: EpisodeTrace | None = None
         self._cut_is_settled = scored.config.eval.max_steps is not None
         self._lead_in = 0

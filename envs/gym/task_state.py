@@ -136,7 +136,7 @@ def _attributes(layer: gym.Env) -> Iterator[tuple[str, Any]]:
     classes = custom_classes(layer)
     holders: list[tuple[str, Any]] = [(f"{type(layer).__name__}.", vars(layer))] if classes else []
     holders += [(f"{cls.__name__}.", vars(cls)) for cls in classes]
-    holders += [("", globals_of(cls)) for cls in classes if not _is_library(cls.__module__)]
+    holders += [("", globals_of(cls)) for cls in classes if not is_library(cls.__module__)]
     for prefix, names in holders:
         yield from ((prefix + name, value) for name, value in list(names.items()) if name[:2] != "__")
 
@@ -161,18 +161,18 @@ def _parts(value: Any, depth: int) -> Iterator[bytes]:
         if depth and not isinstance(value, set):  # A set's order differs between processes.
             for item in list(islice(value.values() if isinstance(value, dict) else value, _MOST_VALUES)):
                 yield from _parts(item, depth - 1)
-    elif depth and _is_plain_object(value):
+    elif depth and is_plain_object(value):
         yield from _parts(vars(value), depth)
 
 
-def _is_plain_object(value: Any) -> bool:
-    if isinstance(value, gym.Env) or inspect.isclass(value) or _is_library(type(value).__module__):
+def is_plain_object(value: Any) -> bool:
+    if isinstance(value, gym.Env) or inspect.isclass(value) or is_library(type(value).__module__):
         return isinstance(value, SimpleNamespace)
     return hasattr(value, "__dict__")
 
 
 @lru_cache(1024)
-def _is_library(module: str) -> bool:
+def is_library(module: str) -> bool:
     file = getattr(sys.modules.get(module), "__file__", None)
     return package_of(module) in {*sys.stdlib_module_names, "rlrun"} or bool(
         file and is_installed(Path(file))

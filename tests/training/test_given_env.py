@@ -1,6 +1,8 @@
 """`env=`: training on an environment, a class or a function that a caller hands over in Python."""
 
 import shutil
+from functools import partial, wraps
+from types import FunctionType, SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -10,6 +12,7 @@ from run_kit import SMALL, StopAfter, assert_same_run, logged_points, record, we
 
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import InputError, Interrupted
+from rlrun.envs.gym.held_data import table_checksums
 from rlrun.training import check, evaluate, load_policy, resume, train
 
 CONFIG = SMALL | {"env": {}}
@@ -142,6 +145,66 @@ def test_another_environment_is_noticed_on_resuming(tmp_path):
             resume(run, env=other)
     resume(run, env=Walk(late_change), use_edits=True)
     assert list(record(run)["setup"]["changes"][0]["values"]) == ["<Walk>.prices/"]
+
+
+def _reading(table):
+    class Reader(Walk):
+        def first_day(self):
+            return len(table)
+
+    return Reader()
+
+
+def _reading_a_global(table):
+    namespace = {"__name__": __name__, "table": table}
+    return type("Reader", (Walk,), {"first_day": FunctionType(_first_day.__code__, namespace)})()
+
+
+def _first_day(self):
+    return len(table)  # noqa: F821  # pyright: ignore[reportUndefinedVariable]
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        lambda table: Walk({"shop": [table]}),
+        lambda table: Walk(SimpleNamespace(feed=table)),
+        lambda table: Walk(table.tolist()),
+        lambda table: Walk([{"price": each, "name": "a"} for each in table]),
+        lambda table: Walk(pytest.importorskip("polars").DataFrame({"price": table, "name": ["a"] * 100})),
+        _reading,
+        _reading_a_global,
+    ],
+)
+def test_a_changed_table_is_noticed_wherever_the_task_keeps_it(holding):
+    table = np.arange(100.0)
+    first, again, other = (
+        table_checksums(holding(each)) for each in (table, table.copy(), table.clip(0, 98))
+    )
+    assert first == again != other
+    assert first.keys() == other.keys()
+
+
+def test_a_test_period_is_never_replaced_by_the_runs_own_and_validation_data_must_stay(tmp_path):
+    def make(length, end=0):
+        return Walk(np.r_[np.sin(np.arange(999)), end if length == 4 else 0], length)
+
+    run = stopped(tmp_path / "run", make, 150, "env.kwargs.length=7", "eval.env.kwargs.length=4")
+    assert evaluate(run, "last", 1, env=lambda: make(9)).lengths == [9]
+    assert evaluate(
+        run, "last", 1, env=partial(make, length=9), overrides=["env.kwargs.length=5"]
+    ).lengths == [5]
+    with pytest.raises(InputError, match="binds length, and the run's own length=4"):
+        evaluate(run, "last", env=partial(make, length=9))
+    with pytest.raises(InputError, match="prices in validation differs"):
+        resume(run, env=wraps(make)(lambda length: make(length, end=1)))
+
+
+def test_an_object_that_carries_something_and_cannot_save_it_is_pointed_out(caplog):
+    check("cartpole", env=Walk())
+    assert "carries" not in caplog.text
+    check("cartpole", env=Cursor())
+    assert "carries Cursor.cursor" in caplog.text
 
 
 _ONE = Walk()
