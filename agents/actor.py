@@ -10,7 +10,7 @@ import numpy as np
 from ..core.errors import RunError
 from ..core.spaces.history import History
 from ..core.types import Spaces, State
-from .exploration.base import Exploration, greedy
+from .exploration.base import Exploration, greedy, one_hot
 from .exploration.epsilon_greedy import EpsilonGreedy
 from .parts import method_of
 from .units.units import Units
@@ -27,6 +27,7 @@ class Actor:
 
     def __init__(self, spaces: Spaces, envs: int, values: Values, memory: int = 0) -> None:
         self._values, self._history, self._memory = values, History(spaces, envs), memory
+        self._spaces = spaces
         self.states = np.zeros((envs, memory and memory + spaces.actions), np.float32)
         """Each environment's recurrent state: `memory` hidden units, and then the last action, one-hot."""
         self._advanced: np.ndarray | None = None
@@ -48,7 +49,7 @@ class Actor:
                 self.q_values()
             assert self._advanced is not None and actions is not None
             self.states[:, :memory], self._advanced = self._advanced[:, :memory], None
-            self.states[:, memory:] = actions[:, None] == np.arange(self.states.shape[1] - memory)
+            self.states[:, memory:] = one_hot(actions, self._spaces.actions)
         self._history.push(observations)
 
     def q_values(self) -> np.ndarray:
@@ -60,7 +61,7 @@ class Actor:
 
     def act(self, masks: np.ndarray | None, step: int = 0) -> np.ndarray:
         """Return the best legal action for each environment."""
-        return greedy(self.q_values(), masks)
+        return greedy(self.q_values(), masks, self._spaces.choices)
 
     def state(self) -> State:
         return {"history": self.stacks} | ({"memory": self.states} if self._memory else {})
@@ -108,7 +109,7 @@ class ExploringActor(Actor):
         q_values = self.q_values()
         with self._randomness:
             actions = explore(q_values, None if masks is None else masks.copy(), step, self._rng, **extra)
-        return _checked(actions, q_values.shape, masks, type(explore).__name__)
+        return _checked(actions, self._spaces, self._envs, masks, type(explore).__name__)
 
 
 def takes_observations(explore: Any) -> bool:
@@ -116,15 +117,20 @@ def takes_observations(explore: Any) -> bool:
     return "observations" in inspect.signature(getattr(explore, "forward", explore)).parameters
 
 
-def _checked(chosen: Any, shape: tuple[int, ...], masks: np.ndarray | None, name: str) -> np.ndarray:
-    actions, (envs, count) = np.asarray(chosen), shape
-    if actions.shape != (envs,) or actions.dtype.kind not in "iu":
-        found = f"{actions.dtype} of shape {actions.shape}"
-        raise RunError(
-            f"{name} must give one whole number for each environment, shape ({envs},), not {found}."
+def _checked(chosen: Any, spaces: Spaces, envs: int, masks: np.ndarray | None, name: str) -> np.ndarray:
+    actions, shape = np.asarray(chosen), (envs, *spaces.action_shape)
+    if actions.shape != shape or actions.dtype.kind not in "iu":
+        each, found = (
+            "environment" + " and choice" * len(shape[1:]),
+            f"{actions.dtype} of shape {actions.shape}",
         )
-    if actions.min() < 0 or actions.max() >= count:
-        raise RunError(f"{name} chose the actions {actions.tolist()}, but they run from 0 to {count - 1}.")
-    if masks is not None and not masks[np.arange(envs), actions].all():
+        raise RunError(f"{name} must give one whole number for each {each}, shape {shape}, not {found}.")
+    options = actions.reshape(envs, -1)
+    for span, own in zip(spaces.spans, options.T, strict=True):
+        if own.min() < span.start or own.max() >= span.stop:
+            raise RunError(
+                f"{name} chose the actions {own.tolist()}, but they run from {span[0]} to {span[-1]}."
+            )
+    if masks is not None and not np.take_along_axis(masks, options, 1).all():
         raise RunError(f"{name} chose an illegal action. Choose among those that are true in `masks`.")
     return actions.astype(np.int64)

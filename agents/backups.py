@@ -1,6 +1,7 @@
 """Bellman backups. Each gives the policy that the target bootstraps from, and may add to the reward.
 
-Values and masks are [batch, actions]. Each row of a mask has at least one legal action.
+Values and masks are [batch, actions]. Each row of a mask has at least one legal action. With factored
+actions, a backup treats each choice as an action of its own, and gives each an equal share of the weight.
 """
 
 from collections.abc import Callable
@@ -28,6 +29,13 @@ class Transitions(NamedTuple):
     """[batch]: true where a transition comes from `buffer.dataset`. It is None if none does."""
     shares: Tensor | None = None
     """[batch]: each transition's weight in a mean in which all sequences count the same, if there are any."""
+    choices: tuple[int, ...] = ()
+    """If actions are factored, how many options each choice has. `actions` is then [batch, choices]."""
+
+    @property
+    def options(self) -> Tensor:
+        """The actions as [batch, choices], in which one that is not factored is a single choice."""
+        return self.actions.view(len(self.actions), -1)
 
 
 class Backup(Protocol):
@@ -47,6 +55,20 @@ def legal_values(values: Tensor, masks: Tensor | None) -> Tensor:
     return values if masks is None else values.masked_fill(~masks, -torch.inf)
 
 
+def within_choices(function: Callable[[Tensor], Tensor], values: Tensor, choices: tuple[int, ...]) -> Tensor:
+    """Apply a function of the last axis to each choice's part of `values` [batch, actions], and join them."""
+    if not choices:
+        return function(values)
+    if len(set(choices)) == 1:
+        return function(values.unflatten(1, (len(choices), -1))).flatten(1)
+    return torch.cat([function(part) for part in values.split(list(choices), 1)], 1)
+
+
+def best_only(values: Tensor) -> Tensor:
+    """Return 1 for the highest value along the last axis, and 0 for the others. The first wins a tie."""
+    return torch.zeros_like(values).scatter_(-1, values.argmax(-1, keepdim=True), 1.0)
+
+
 def require_legal(backup: object, policy: Tensor, masks: Tensor | None) -> None:
     """Fail if a backup has given weight to an illegal action."""
     if masks is not None and (policy.masked_fill(masks, 0).abs() > 1e-6).any():
@@ -62,8 +84,8 @@ class Greedy:
     def __call__(
         self, batch: Transitions, next_values: Tensor, target_values: Callable[[Tensor], Tensor]
     ) -> tuple[Tensor, Tensor]:
-        best = legal_values(next_values, batch.next_masks).argmax(1, keepdim=True)
-        return torch.zeros_like(next_values).scatter_(1, best, 1.0), batch.rewards
+        best = within_choices(best_only, legal_values(next_values, batch.next_masks), batch.choices)
+        return best / len(batch.choices) if batch.choices else best, batch.rewards
 
 
 class Soft:
@@ -80,13 +102,16 @@ class Soft:
     def __call__(
         self, batch: Transitions, next_values: Tensor, target_values: Callable[[Tensor], Tensor]
     ) -> tuple[Tensor, Tensor]:
-        policy = self._log_policy(next_values, batch.next_masks).exp()
-        rewards = batch.rewards - batch.discounts * self._temperature * torch.xlogy(policy, policy).sum(1)
+        policy = self._log_policy(next_values, batch.next_masks, batch.choices).exp()
+        share = 1 / (len(batch.choices) or 1)
+        entropies = -share * torch.xlogy(policy, policy).sum(1)
+        rewards = batch.rewards + batch.discounts * self._temperature * entropies
         if self._alpha:
-            log_policy = self._log_policy(target_values(batch.observations), batch.masks)
-            taken = log_policy.gather(1, batch.actions.unsqueeze(1)).squeeze(1)
-            rewards = rewards + self._alpha * (self._temperature * taken).clamp(min=self._clip)
-        return policy, rewards
+            log_policy = self._log_policy(target_values(batch.observations), batch.masks, batch.choices)
+            taken = log_policy.gather(1, batch.options)
+            rewards = rewards + self._alpha * (self._temperature * taken).clamp(min=self._clip).mean(1)
+        return share * policy, rewards
 
-    def _log_policy(self, values: Tensor, masks: Tensor | None) -> Tensor:
-        return (legal_values(values, masks) / self._temperature).log_softmax(1)
+    def _log_policy(self, values: Tensor, masks: Tensor | None, choices: tuple[int, ...]) -> Tensor:
+        logits = legal_values(values, masks) / self._temperature
+        return within_choices(lambda own: own.log_softmax(-1), logits, choices)

@@ -38,7 +38,7 @@ class Dqn:
         """With `bootstraps=False`, a batch's rewards already hold the full returns, as a rollout's do."""
         self._config, self._spaces, self.learner, self._augment = config, spaces, learner, augment
         self._rng = generator(seed, "exploration")
-        self._explore = EpsilonGreedy(config.epsilon, spaces.actions) if explore is None else explore
+        self._explore = EpsilonGreedy(config.epsilon, spaces) if explore is None else explore
         self._parts = AgentParts(learner.parts | {"exploration": self._explore, "resets": resets}, seed)
         self._resets, self._device = resets, device
         self.normalization = Normalization(config, spaces, learner, self._parts, bootstraps)

@@ -38,7 +38,8 @@ class CompiledReplay(Replay):
         outcome, written = np.zeros(4, np.int64), self._counts[_WRITTEN, ...]
         append, expired, completed = self._log.record_append(written, actions, step, outcome)
         changes = Prefix(expired, outcome[0, ...]), Prefix(completed, outcome[1, ...])
-        stores = zip(self._stores(), (step.observations, step.masks), strict=False)
+        stores = [*zip(self._stores(), (step.observations, step.masks), strict=False)]
+        stores += [] if self._log.options is None else [(self._log.options, actions)]
         return [
             append,
             *(
@@ -59,7 +60,7 @@ class CompiledReplay(Replay):
             self.transitions, self._replacement, self._rng, Clock(*times), slots, batch.weights
         )
         sums = np.zeros((), [("age", np.int64), ("weight", np.float64)])
-        calls.append(self._log.record_gather(self._counts[_WRITTEN, ...], slots, batch, frames, sums))
+        calls += self._log.record_gather(self._counts[_WRITTEN, ...], slots, batch, frames, sums)
         outs = [(history, batch.observations, batch.next_observations), (1, batch.masks, batch.next_masks)]
         for store, (depth, *sides) in zip(self._stores(), outs, strict=False):
             for own, out in zip(frames, sides, strict=True):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..core.kernels.program import Call, Prefix
 from ..core.types import Batch, Spaces, State, Step
@@ -30,6 +30,7 @@ class Log:
         gamma: float,
         action_dtype: DTypeLike,
         reward_dtype: DTypeLike = np.float32,
+        choices: int = 0,
     ) -> None:
         self._spaces, self._n_step, self._gamma = spaces, n_step, float(gamma)
         self.action_dtype, self._reward_dtype = np.dtype(action_dtype), np.dtype(reward_dtype)
@@ -37,6 +38,8 @@ class Log:
         self.store = build_frames(spaces, size)
         """The observation of each slot."""
         self.masks = np.zeros((size, spaces.actions), bool) if spaces.masked else None
+        self.options = np.zeros((size, choices), action_dtype) if choices else None
+        """The factored action that led to each slot. In the rows, each width would need its own kernels."""
         self._episodes = np.zeros(envs, kernels.EPISODE)
         self._running, self._none_skipped = self._episodes["running"], np.zeros(envs, bool)
         self._frames = self._stack_slots = np.empty((2, 0, spaces.history), np.int64)
@@ -54,7 +57,8 @@ class Log:
     @staticmethod
     def row_bytes(spaces: Spaces, size: int = FEWEST_ROWS) -> int:
         """Return the memory that a row is expected to take in a log of `size` rows."""
-        return expected_bytes(spaces, size) + spaces.masked * spaces.actions + row_dtype(np.int64).itemsize
+        action_bytes = spaces.masked * spaces.actions + 8 * len(spaces.choices)
+        return expected_bytes(spaces, size) + action_bytes + row_dtype(np.int64).itemsize
 
     def __len__(self) -> int:
         return min(self.written, self.size)
@@ -64,6 +68,7 @@ class Log:
         self._rows = resized(self._rows, size)
         self.store.resize(size)
         self.masks = None if self.masks is None else resized(self.masks, size)
+        self.options = None if self.options is None else resized(self.options, size)
         self.size = size
 
     def clear(self) -> None:
@@ -101,7 +106,7 @@ class Log:
             self.written,
             self._episodes,
             first_env,
-            actions,
+            self._for_rows(actions),
             rewards,
             discounts,
             ends,
@@ -120,9 +125,14 @@ class Log:
             )
         if skipped is not None:
             observations, masks = observations[~skipped], None if masks is None else masks[~skipped]
+            actions = actions[~skipped]
         if steps:
-            self._write(observations, masks)
+            self._write(observations, masks, actions)
         return self._expired[:lost], self._completed[:gained], steps, ended
+
+    def _for_rows(self, actions: np.ndarray) -> np.ndarray:
+        """Return the actions [count] for the rows' own field, which factored ones leave at 0."""
+        return actions if self.options is None else np.zeros(len(actions), actions.dtype)
 
     def skipped(self, step: Step) -> np.ndarray:
         """Return a flag for each of a step's rows, which is true if the row is to be left out."""
@@ -133,9 +143,9 @@ class Log:
     ) -> tuple[Call, np.ndarray, np.ndarray]:
         """Return the call that links the rows of a step, and its arrays of expired and of completed slots."""
         outcomes = step.rewards, step.discounts, step.ends, self.skipped(step)
-        arguments = self._rows, written, self._episodes, 0, actions, *outcomes, self._gamma, self._n_step
-        changes = self._expired, self._completed
-        return Call(kernels.append, *arguments, self._spaces.history, *changes, into=outcome), *changes
+        arguments = self._rows, written, self._episodes, 0, self._for_rows(actions), *outcomes, self._gamma
+        sizes, changes = (self._n_step, self._spaces.history), (self._expired, self._completed)
+        return Call(kernels.append, *arguments, *sizes, *changes, into=outcome), *changes
 
     def truncate(self, env: int) -> tuple[np.ndarray, bool]:
         """End an episode where it stands. Returns the slots completed, and whether it had any step."""
@@ -177,6 +187,8 @@ class Log:
             kernels.fold(self._rows, slots, *self.horizon, rewards, discounts, self._frames[1])
         if self._cleared:
             ids += self._cleared
+        if self.options is not None:
+            actions = self.actions(slots)
         masks = (None, None) if self.masks is None else self.masks.take(self._frames[:, :, -1], 0)
         return (ids, actions, rewards, discounts, masks[0], masks[1]), age, weight
 
@@ -196,8 +208,16 @@ class Log:
         kernels.stack_slots(self._rows, frames)
         return self.store.take(frames).reshape(len(slots), *self._spaces.stack)
 
+    def actions(self, slots: np.ndarray) -> np.ndarray:
+        """Return the action that was taken from each slot."""
+        if self.options is None:
+            return self.field("action", slots)
+        actions = np.empty((len(slots), self.options.shape[1]), self.action_dtype)
+        kernels.read_options(self._rows, self.options, slots, actions)
+        return actions
+
     def field(self, name: str, slots: np.ndarray) -> np.ndarray:
-        """Return one field of the rows, such as their `action`."""
+        """Return one field of the rows, such as their `discount`."""
         return self._rows[name][slots]
 
     def stretch(self, slot: int, back: int, forward: int) -> np.ndarray:
@@ -216,10 +236,13 @@ class Log:
 
     def record_gather(
         self, written: np.ndarray, slots: np.ndarray, batch: Batch, frames: np.ndarray, sums: np.ndarray
-    ) -> Call:
+    ) -> list[Call]:
         """Record the filling of `batch`, but for its observations and masks, whose slots go to `frames`."""
-        fields = batch.ids, batch.actions, batch.rewards, batch.discounts
-        return Call(kernels.gather, self._rows, written, slots, *fields, frames, batch.weights, into=sums)
+        fields = batch.ids, self._for_rows(batch.actions), batch.rewards, batch.discounts
+        calls = [Call(kernels.gather, self._rows, written, slots, *fields, frames, batch.weights, into=sums)]
+        if self.options is not None:
+            calls.append(Call(kernels.read_options, self._rows, self.options, slots, batch.actions))
+        return calls
 
     def spread(self, count: int) -> np.ndarray:
         """Return the slots of up to `count` transitions, evenly spaced over the log."""
@@ -246,13 +269,15 @@ class Log:
         call = Call(kernels.locate, self._rows, written, ids, errors, slots, kept, into=count)
         return call, Prefix(slots, count), Prefix(kept, count)
 
-    def _write(self, observations: np.ndarray, masks: np.ndarray | None) -> None:
+    def _write(self, observations: np.ndarray, masks: np.ndarray | None, actions: ArrayLike = 0) -> None:
         start = self.written % self.size
         stop = start + len(observations)
         slots = slice(start, stop) if stop <= self.size else np.arange(start, stop) % self.size
         self.store.write(slots, observations, self._rows)
         if self.masks is not None:
             self.masks[slots] = True if masks is None else masks
+        if self.options is not None:
+            self.options[slots] = actions
         self.written += len(observations)
 
     def state(self) -> State:
@@ -261,6 +286,7 @@ class Log:
             "rows": self._rows[:used].view(np.uint8),
             **self.store.state(used),
             "masks": None if self.masks is None else self.masks[:used],
+            **({} if self.options is None else {"options": self.options[:used]}),
             "episodes": self._episodes.view(np.uint8),
             "written": self.written,
             "cleared": self._cleared,
@@ -276,4 +302,6 @@ class Log:
         self._rows[:used] = rows
         if self.masks is not None:
             self.masks[:used] = state["masks"]
+        if self.options is not None:
+            self.options[:used] = state["options"]
         self._episodes[:] = state["episodes"].view(kernels.EPISODE)

@@ -41,6 +41,7 @@ class Replay:
         history: How many observations are stacked. Above 1, a batch has them as [batch, history, *shape].
         envs: How many environments write to the buffer.
         masks: The number of actions, to store a mask of the legal ones with each observation.
+        choices: How many numbers an action has, if it is a vector.
         reward_dtype: The type of a batch's rewards, float32 or float64. They are stored as float64.
         replies: Add to each batch the action that followed. It needs an `n_step` of 2 or more.
         seed: The seed or the generator for sampling.
@@ -59,6 +60,7 @@ class Replay:
         history: int = 1,
         envs: int = 1,
         masks: int | None = None,
+        choices: int | None = None,
         action_dtype: DTypeLike = np.int64,
         reward_dtype: DTypeLike = np.float32,
         replies: bool = False,
@@ -69,7 +71,16 @@ class Replay:
             raise ValueError("n_step: must be a number. To change it as you go, see `set_horizon`.")
         n_step = buffer.n_step
         dimensions = np.atleast_1d(shape).tolist()
-        given = checked(Dimensions, shape=dimensions, envs=envs, masks=masks, history=history, gamma=gamma)
+        given = checked(
+            Dimensions,
+            shape=dimensions,
+            envs=envs,
+            masks=masks,
+            choices=choices,
+            history=history,
+            gamma=gamma,
+        )
+        self._action_shape = (given.choices,) if given.choices else ()
         history, gamma = given.history, given.gamma
         self._dtype = numeric("dtype", dtype)
         action_dtype = numeric("action_dtype", action_dtype, refused=("float16",))  # numba has no float16.
@@ -78,6 +89,8 @@ class Replay:
         needed = smallest_capacity(given.envs, n_step, history)
         if buffer.capacity is not None and buffer.capacity < needed:
             raise ValueError(f"capacity: must be at least {needed} for these envs, n_step and history.")
+        if replies and choices:
+            raise ValueError("replies: needs an action that is one number. Leave out choices.")
         if replies and n_step < 2:
             raise ValueError(
                 "replies: needs an n_step of 2 or more, so that a transition waits for its reply."
@@ -93,15 +106,17 @@ class Replay:
             tuple(given.shape), self._dtype.name, given.masks or 0, bool(given.masks), history
         )
         size = self.capacity or max(_FIRST_SIZE, needed)
-        self._log = Log(self._spaces, size, given.envs, n_step, gamma, action_dtype, reward_dtype)
+        self._log = Log(
+            self._spaces, size, given.envs, n_step, gamma, action_dtype, reward_dtype, given.choices or 0
+        )
         self._grows = self.capacity is None or isinstance(self._log.store, CompressedFrames)
         """Whether adding a row may take more memory."""
-        self._layout = given.model_dump() | {
+        self._layout = given.model_dump(exclude={"choices"}) | {
             "dtype": self._dtype.name,
             "capacity": self.capacity,
             "sampler": type(self.sampler).__name__,
             "n_step": n_step,
-            "action_dtype": action_dtype.name,
+            "action_dtype": action_dtype.name + (f"[{given.choices}]" if given.choices else ""),
         }
         """The settings that a saved state must share with the buffer that loads it."""
         self._rng = np.random.default_rng(seed)
@@ -158,7 +173,7 @@ class Replay:
 
     def add(
         self,
-        action: float,
+        action: ArrayLike,
         reward: float,
         next_observation: ArrayLike,
         terminated: bool = False,
@@ -178,9 +193,10 @@ class Replay:
         self.extend(np.array([action]), step, env)
 
     def extend(self, actions: np.ndarray, step: Step, first_env: int = 0) -> None:
-        """Store one step of each of several consecutive environments. `actions` is [envs]."""
+        """Store one step of each of several consecutive environments. `actions` has a row for each."""
         count, log = len(actions), self._log
-        if not actions.shape == step.rewards.shape == step.discounts.shape == step.ends.shape == (count,):
+        shapes = step.rewards.shape, step.discounts.shape, step.ends.shape
+        if shapes != ((count,),) * 3 or actions.shape[1:] != self._action_shape:
             raise ValueError("give one action, reward, discount and end for each environment.")
         if step.skipped is not None and step.skipped.shape != (count,):
             raise ValueError("give one flag in `skipped` for each environment.")

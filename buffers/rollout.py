@@ -32,14 +32,15 @@ class Rollout:
         self.stacks, self.next_stacks = np.zeros((2, length, envs, *spaces.stack), spaces.dtype)
         self.masks, self.next_masks = np.ones((2, length, envs, spaces.actions), bool)
         self.rewards, self.discounts = np.zeros((2, length, envs))
-        self.actions, self.ends = np.zeros((length, envs), np.int64), np.zeros((length, envs), bool)
+        self.actions = np.zeros((length, envs, *spaces.action_shape), np.int64)
+        self.ends = np.zeros((length, envs), bool)
         self.length, self.written = length, 0
         """`written` counts the steps of the whole run, so the next one goes to `written % length`."""
 
     @staticmethod
     def bytes_needed(spaces: Spaces, length: int, envs: int) -> int:
         stack_and_mask = math.prod(spaces.stack) * np.dtype(spaces.dtype).itemsize + spaces.actions
-        scalars = 3 * 8 + 1  # The reward, the discount and the action, and the flag of an episode's end.
+        scalars = 8 * (2 + len(spaces.spans)) + 1  # The reward, the discount, the action and the end's flag.
         return length * envs * (2 * stack_and_mask + scalars)
 
     def begin_step(self, stacks: np.ndarray, masks: np.ndarray | None, actions: np.ndarray) -> None:
@@ -56,7 +57,7 @@ class Rollout:
 
     def taken(self) -> np.ndarray:
         """Return the flat indices of the rows that are steps."""
-        return np.flatnonzero(self.actions != _SKIPPED)
+        return np.flatnonzero(self.actions.reshape(self.ends.size, -1)[:, 0] != _SKIPPED)
 
     def truncate(self, env: int) -> None:
         """End an environment's episode at its latest step, if that has not ended it."""

@@ -217,6 +217,15 @@ def gather(
 
 
 @lean_kernel
+def read_options(rows: np.ndarray, options: np.ndarray, slots: np.ndarray, actions: np.ndarray) -> None:
+    """Write the factored actions [batch, choices] of `slots`. `options` has them at the next rows."""
+    for i in range(len(slots)):
+        taken = options[rows[slots[i]]["following"] % len(rows)]
+        for choice in range(len(taken)):
+            actions[i, choice] = taken[choice]
+
+
+@lean_kernel
 def fold(
     rows: np.ndarray,
     slots: np.ndarray,

@@ -81,7 +81,7 @@ class SequenceReplay(Replay):
         sequences = Sequences(
             lengths=np.array(lengths),
             states=np.stack([self._stored_states.get(int(each[0]), unknown) for each in stretches]),
-            taken=log.field("action", rows),
+            taken=log.actions(rows),
             spans=self._times[log.next_slots] - self._times[slots],
         )
         stacks = log.stacks(rows)

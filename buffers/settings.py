@@ -18,6 +18,7 @@ class Dimensions(Section):
     shape: list[Count]
     envs: Count
     masks: Count | None
+    choices: Count | None = None
     history: Annotated[Count, Field(le=1024)] = 1
     gamma: Fraction = 0.99
 

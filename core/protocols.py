@@ -47,7 +47,7 @@ class Envs(ABC):
 
     @abstractmethod
     def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
-        """Take an action in each copy, or none where it is -1. Also gives the episodes that ended."""
+        """Take an action in each copy, or none where it is all -1. Also gives the episodes that ended."""
 
     def reset_together(self, starts: Sequence[EpisodeStart]) -> None:
         """Start several episodes, which copies in worker processes do at the same time."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ class Spaces:
     """The shape of one observation, as it is stored."""
     dtype: str
     actions: int
-    """The number of actions, or 0 where an action is a value in [0, 1]."""
+    """The number of Q values, or 0 where an action is a value in [0, 1]."""
     masked: bool = False
     """Whether observations come with a mask of legal actions."""
     history: int = 1
@@ -50,12 +51,17 @@ class Spaces:
     """The factor that the network applies to its input, which brings bytes into [0, 1]."""
     segments: tuple[Segment, ...] = ()
     """The parts of a packed observation, which is their bytes end to end, so that each keeps its type."""
+    choices: tuple[int, ...] = ()
+    """If actions are factored, how many options each choice has. Q values and masks have all options end to
+    end, and an action [choices] holds the places of its options there. Its Q value is the mean of theirs.
+    A mask allows an option of every choice, or none at all."""
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Spaces":
         """Read what `dataclasses.asdict` gave, after a trip through JSON."""
         segments = [Segment(**each | {"shape": tuple(each["shape"])}) for each in stored["segments"]]
-        return cls(**stored | {"shape": tuple(stored["shape"]), "segments": tuple(segments)})
+        tuples = {"shape": stored["shape"], "segments": segments, "choices": stored["choices"]}
+        return cls(**stored | {name: tuple(items) for name, items in tuples.items()})
 
     @property
     def parts(self) -> tuple[Segment, ...]:
@@ -77,6 +83,15 @@ class Spaces:
     @property
     def action_dtype(self) -> str:
         return "int64" if self.actions else "float64"
+
+    @property
+    def action_shape(self) -> tuple[int, ...]:
+        return (len(self.choices),) if self.choices else ()
+
+    @property
+    def spans(self) -> list[range]:
+        """The places of each choice's options among the Q values. An action that is not factored is one."""
+        return list(starmap(range, pairwise(accumulate(self.choices or (self.actions,), initial=0))))
 
 
 class Episode(NamedTuple):
@@ -122,7 +137,7 @@ class Sequences(NamedTuple):
     states: np.ndarray
     """[sequences, state]: the actor's state at each sequence's first row."""
     taken: np.ndarray
-    """[rows]: the action that was taken from each row. It is undefined in a sequence's last row."""
+    """The action that was taken from each row. It is undefined in a sequence's last row."""
     spans: np.ndarray
     """[batch]: how many rows after its own each transition bootstraps from."""
 
@@ -135,7 +150,7 @@ class Batch(NamedTuple):
     observations: np.ndarray
     """[batch, *stack]"""
     actions: np.ndarray
-    """[batch]"""
+    """[batch], or [batch, choices] if they are factored."""
     rewards: np.ndarray
     """[batch]: the discounted sum over up to n steps."""
     discounts: np.ndarray

@@ -55,6 +55,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _BEFORE_ANY_EPISODE = -1
+_FACTORED = "\nThis run's actions are factored, so each is a vector with one option for each choice."
 
 
 class ControlKind(Kind):
@@ -76,7 +77,7 @@ class ControlKind(Kind):
             return self
         config, own = evaluated(self.config), self.spec.interface
         with blaming_eval_env():
-            found = self.probe(config.env, self.code)
+            found = self.probe(config.env, self.code).with_actions_like(own)
         require_same_spaces(own, found)
         interface = replace(
             found,
@@ -241,7 +242,11 @@ class ControlKind(Kind):
         return spec
 
     def rehearse(self, plan: Plan) -> Plan:
-        self._rehearse_parts()
+        try:
+            self._rehearse_parts()
+        except ConfigError as error:
+            error.problem += _FACTORED if self.spaces.choices else ""
+            raise
         spec, memory = plan.spec, dict(plan.memory)
         if self.config.buffer.dataset:
             from .datasets.held_out import settled_share

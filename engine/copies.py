@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from array import array
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,10 @@ class Copies(Envs):
         self._seeds = [0] * count
         self._actions = [array("q") for _ in range(count)]
         """Each running episode's actions. With its seed, they bring the episode back."""
+        self.no_action = np.full(spaces.action_shape, -1).tolist()
+        """The row of `actions.tolist()` for a copy that takes no step."""
+        self._note: Any = array.extend if spaces.choices else array.append
+        """Adds such a row to an episode's actions."""
 
     @abstractmethod
     def task_states(self) -> list[State]:
@@ -38,12 +43,15 @@ class Copies(Envs):
     def _begin(self, env: int, seed: int) -> None:
         self._seeds[env], self.scores[env], self._actions[env] = seed, 0.0, array("q")
 
+    def _length(self, env: int) -> int:
+        return len(self._actions[env]) // (len(self.spaces.choices) or 1)
+
     def state(self) -> State:
         tasks = self.task_states()
         return {
             "seeds": list(self._seeds),
             "scores": list(self.scores),
-            "lengths": [len(actions) for actions in self._actions],
+            "lengths": [self._length(env) for env in range(len(self._actions))],
             "actions": np.concatenate([np.array(actions, np.int64) for actions in self._actions]),
             "observations": self.observations.copy(),
             "masks": None if self.masks is None else self.masks.copy(),
@@ -55,15 +63,16 @@ class Copies(Envs):
 
         Pickling is no alternative: it can succeed and still lose an environment's state.
         """
-        episodes = np.split(state["actions"], np.cumsum(state["lengths"])[:-1])
+        shape = self.spaces.action_shape
+        episodes = np.split(state["actions"].reshape(-1, *shape), np.cumsum(state["lengths"])[:-1])
         self._load_tasks(state, "start")
         self.reset_together([EpisodeStart(env, seed) for env, seed in enumerate(state["seeds"])])
         failed: set[int] = set()
         for time in range(max(state["lengths"])):
-            actions = np.full(len(episodes), -1)
+            actions = np.full((len(episodes), *shape), -1)
             for env, episode in enumerate(episodes):
                 if time < len(episode) and env not in failed:
-                    if self.masks is None or self.masks[env, episode[time]]:
+                    if self.masks is None or self.masks[env, episode[time]].all():
                         actions[env] = episode[time]
                     else:
                         failed.add(env)

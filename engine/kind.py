@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from threading import Event
 from typing import Any, ClassVar, NamedTuple
 
+from ..core.config.fields import Tree
 from ..core.config.loader import Sources
 from ..core.config.schema import Config
 from ..core.protocols import Envs
@@ -87,8 +88,8 @@ class LoopParts(NamedTuple):
 class Kind(ABC):
     """What differs between the kinds of environment, for one run.
 
-    A new run goes through `probe`, `fit_to_task`, `rehearse`, `open` and `build`, in that order. Its `auto`
-    values are settled before `rehearse`.
+    A new run goes through `probe`, `task_defaults`, `fit_to_task`, `rehearse`, `open` and `build`, in that
+    order. Its `auto` values are settled before `rehearse`.
     """
 
     POLICY: ClassVar[str] = "rlrun.engine.policy:Policy"
@@ -131,6 +132,10 @@ class Kind(ABC):
     def programs(cls, config: Config) -> list[str]:
         """Name what the config runs besides its own `file.py:Name` code, for a user to see beforehand."""
         return []
+
+    def task_defaults(self) -> Tree:
+        """Return the defaults that the probed spaces call for. None of them may change what was probed."""
+        return {}
 
     def fit_to_task(self, given: Config, planner: Planner) -> RunSpec:
         """Refuse a task that a new run cannot learn, and return the run with the defaults that it implies.

@@ -52,7 +52,7 @@ class Policy:
         self._actor = None
 
     def q_values(self, observation: Any) -> np.ndarray:
-        """Return one value for each action, legal or not, or for a batch of observations [batch, actions].
+        """Return one value for each action or option, legal or not, or for a batch [batch, actions].
 
         Only `act` adds to the history and memory. Each observation of a batch follows those that it has seen.
         """
@@ -71,9 +71,10 @@ class Policy:
         if mask is not None:
             mask = interface.legal(mask)[None]
             if not mask.any():
-                raise ValueError(f"the mask must have {interface.spaces.actions} entries, at least one true.")
+                each = " for each choice" if interface.spaces.choices else ""
+                raise ValueError(f"the mask must have {mask.size} entries, at least one true{each}.")
         self._actor, self._actions = actor, actor.act(mask)
-        return interface.action(int(self._actions[0]))
+        return interface.action(self._actions[0].tolist())
 
     def weights(self) -> Weights:
         return self._network.weights()
@@ -173,5 +174,5 @@ class Policy:
                 actor.start_episode(env, observation)
         else:
             actor.load_state(self._actor.state())
-            actor.observe(encoded, self._actions.repeat(len(encoded)))
+            actor.observe(encoded, self._actions.repeat(len(encoded), 0))
         return actor

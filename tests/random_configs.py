@@ -31,6 +31,8 @@ TASKS = {
         {"id": "Blackjack-v1"},
         {"id": f"{TESTS}/envs/gym/vector_tasks.py:Mdp", "kwargs": {"masked": True}},
         {"id": "MinAtar/Breakout-v1"},
+        {"id": "Pendulum-v1"},
+        {"id": f"{TESTS}/choice_tasks.py:Car"},
         {"id": f"{TESTS}/agents/tasks.py:Table", "kwargs": MASKED | {"image": True}},
         {"id": f"{EXAMPLES}/goals/bit_flip.py:BitFlip", "kwargs": {"bits": 4}},
     ],
@@ -73,6 +75,7 @@ VALUES = {
         ["NormalizeReward"],
     ],
     "env.vector": [False, False, False, True],
+    "env.bins": [2, 3, 9],
     "env.info": [["missing"]],
     "env.crop": [[0, 0, 0, 0], [30, 10, 8, 8]],
     "env.size": [7, 42],
@@ -157,6 +160,7 @@ class _Draw:
             "train.precision",
         }
         self.unlikely |= {"agent.memory", "buffer.hindsight", "buffer.dataset"} - set(env.OFFERS)
+        self.unlikely |= {"agent.actions"} - set(env.OFFERS)
         self.unlikely |= set() if "bits" in task.get("kwargs", {}) else {"buffer.hindsight"}
         self.unlikely |= set() if task.get("id") == "CartPole-v1" else {"buffer.dataset", "train.offline"}
         self.unlikely |= (
@@ -204,6 +208,8 @@ def random_config(seed, dataset):
     tree |= {"env": {"kind": kind_name(env)} | own}
     if tree["env"].get("masks") is False and "legal" in task.get("kwargs", {}):
         tree["env"]["kwargs"] = {"legal": None}  # The task itself would fail at an illegal action.
+    if tree["env"].get("masks") is False and "Car" in task.get("id", "").split(":"):
+        tree["env"]["kwargs"] = {"masks": None}
     if {"v_min", "v_max"} & tree["agent"].get("head", {}).keys():
         tree["agent"]["head"]["clip_returns"] = True  # The returns may leave a support that was drawn.
     buffer, small = tree["buffer"], dict(SMALL["train"])

@@ -32,6 +32,8 @@ class Check:
     """What a brief random play of the task found, or what its table holds. A game or a search has none."""
     assumes_compression: bool = False
     """Whether the buffer's part of `memory` counts on pictures compressing to a tenth."""
+    choices: tuple[int, ...] = ()
+    """If actions are factored, how many options each choice has. `actions` is their sum."""
 
 
 def check(config: GivenConfig, overrides: Overrides = (), *, env: Any = None, trust: bool = False) -> Check:
@@ -50,6 +52,7 @@ def check(config: GivenConfig, overrides: Overrides = (), *, env: Any = None, tr
         backend_reason=spec.backend_reason,
         observation=f"{spaces.dtype}{list(spaces.stack)}",
         actions=spaces.actions,
+        choices=spaces.choices,
         masked=spaces.masked,
         parameters=plan.parameters,
         memory_bytes=sum(memory.values()),

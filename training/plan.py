@@ -27,13 +27,13 @@ def make_plan(sources: Sources, may_idle: bool = False) -> Plan:
     files = [Path(layer.source) for layer in sources.layers if isfile(layer.source)]  # noqa: PTH113 (never raises)
     code = sources.code or UserCode(limits=[Path.cwd(), *(file.parent.resolve() for file in files)])
     code.given = sources.given_env
-    named = with_stored_code(given, sources.layers, code)
-    if sources.code:  # A search's trial keeps no policy.
-        named = named.model_copy(update={"files": []})
+    config = _with_adopted_code(given, sources, code)
     with sources.blame():
-        config = _with_adopted_code(named, code)
         spec = RunSpec(config, code, kind_class(config).probe(config.env, code), packages=packages_of(config))
-        spec = replace(spec, packages=spec.packages | identify(spec))
+        if defaults := kind_of(spec).task_defaults():
+            given = replace(sources, task_defaults=defaults).validate()
+            config = _with_adopted_code(given, sources, code)
+        spec = replace(spec, config=config, packages=spec.packages | identify(spec))
         check_learning(config, may_idle)
         plan = _plan_of(spec, given)
         rehearse_callbacks(plan.spec.config, code, spec.interface.spaces)
@@ -56,10 +56,14 @@ def _plan_of(spec: RunSpec, given: Config) -> Plan:
     return kind_of(resolved).rehearse(Plan(resolved, memory, cost.parameters, None, opponent_files))
 
 
-def _with_adopted_code(given: Config, code: UserCode) -> Config:
-    try:
-        return adopted(given, code)
-    except ImportError as error:
-        if advice := given.env.advice_on_import(error):
-            raise ConfigError("env.id", advice) from error
-        raise
+def _with_adopted_code(given: Config, sources: Sources, code: UserCode) -> Config:
+    named = with_stored_code(given, sources.layers, code)
+    if sources.code:  # A search's trial keeps no policy.
+        named = named.model_copy(update={"files": []})
+    with sources.blame():
+        try:
+            return adopted(named, code)
+        except ImportError as error:
+            if advice := given.env.advice_on_import(error):
+                raise ConfigError("env.id", advice) from error
+            raise

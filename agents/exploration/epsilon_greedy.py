@@ -5,18 +5,29 @@ from collections.abc import Callable
 import numpy as np
 
 from ...core.config.schedule import Schedule, value_at
+from ...core.types import Spaces
 from ..parts import Context
-from .base import greedy, random_action
+from .base import greedy, random_option
 
 
 class EpsilonGreedy:
-    """Takes a random legal action with probability `agent.epsilon`, and otherwise the best one."""
+    """Takes a random legal action with probability `agent.epsilon`, and otherwise the best one.
 
-    def __init__(self, epsilon: float | Schedule = 0.0, actions: int = 0) -> None:
-        self.epsilon, self.actions = epsilon, actions
+    Each choice of a factored action is random or not by itself.
+    """
+
+    def __init__(self, epsilon: float | Schedule = 0.0, spaces: Spaces | None = None) -> None:
+        self.epsilon = epsilon
+        if spaces:
+            self._set_spaces(spaces)
 
     def prepare(self, context: Context) -> None:
-        self.epsilon, self.actions = context.config.dqn.epsilon, context.spaces.actions
+        self.epsilon = context.config.dqn.epsilon
+        self._set_spaces(context.spaces)
+
+    def _set_spaces(self, spaces: Spaces) -> None:
+        self.actions, self._choices = spaces.actions, spaces.choices
+        self._spans, self._shape = spaces.spans, spaces.action_shape
 
     def __call__(
         self, q_values: np.ndarray, masks: np.ndarray | None, step: int, rng: np.random.Generator
@@ -32,10 +43,15 @@ class EpsilonGreedy:
         rng: np.random.Generator,
     ) -> np.ndarray:
         """Choose the actions, and compute the Q values only if some environment acts greedily."""
-        epsilon, draws = value_at(self.epsilon, step), rng.random(envs).tolist()
-        actions = np.empty(envs, np.int64) if max(draws) < epsilon else greedy(q_values(), masks)
-        for env, draw in enumerate(draws):
+        spans, epsilon = self._spans, value_at(self.epsilon, step)
+        draws = rng.random(envs * len(spans)).tolist()
+        if max(draws) < epsilon:
+            actions = np.empty((envs, *self._shape), np.int64)
+        else:
+            actions = greedy(q_values(), masks, self._choices)
+        for place, draw in enumerate(draws):
             if draw < epsilon:  # Such a draw is uniform below epsilon, so it can also pick the action.
+                env, choice = divmod(place, len(spans))
                 mask = None if masks is None else masks[env]
-                actions[env] = random_action(self.actions, mask, draw / epsilon)
+                actions.flat[place] = random_option(spans[choice], mask, draw / epsilon)
         return actions

@@ -5,6 +5,7 @@ import torch
 
 from ...core.types import Batch, Sequences
 from ..backups import Transitions
+from ..exploration.base import one_hot
 from ..networks.recurrent import RecurrentQNetwork, UnrolledInputs
 from .torch_learner import TorchLearner
 
@@ -49,7 +50,7 @@ class RecurrentLearner(TorchLearner):
 
 def _last_actions(sequences: Sequences, actions: int) -> np.ndarray:
     """Return the action before each row, one-hot. A sequence's first row takes it from its stored state."""
-    one_hot = (np.roll(sequences.taken, 1)[:, None] == np.arange(actions)).astype(np.float32)
+    flags = one_hot(np.roll(sequences.taken, 1, 0), actions).astype(np.float32)
     sizes = sequences.lengths.sum(1)
-    one_hot[np.cumsum(sizes) - sizes] = sequences.states[:, -actions:]
-    return one_hot
+    flags[np.cumsum(sizes) - sizes] = sequences.states[:, -actions:]
+    return flags

@@ -100,8 +100,7 @@ class TorchLearner(Learner):
         target, expected = self.targets(batch, rng)
         taus = head.fractions(size, rng)
         outputs = self.online(batch.observations, taus, rng)
-        index = batch.actions.view(size, 1, 1).expand(size, 1, outputs.shape[2])
-        taken = outputs.gather(1, index).squeeze(1)
+        taken = self.taken(outputs, batch)
         losses, errors = head.loss(taken, target, taus)
         loss, further = losses.dot(batch.weights / size), []
         for weight, further_loss in self.losses.values():
@@ -109,6 +108,11 @@ class TorchLearner(Learner):
             further.append((losses if batch.shares is None else losses * batch.shares).mean())
             loss = loss + weight * further[-1]
         return Fit(loss, errors, taken, expected, further)
+
+    def taken(self, outputs: Tensor, batch: Transitions) -> Tensor:
+        """Return the outputs [batch, atoms] of the batch's actions, or their options' mean."""
+        chosen = outputs.gather(1, batch.options.unsqueeze(2).expand(-1, -1, outputs.shape[2]))
+        return chosen.mean(1) if batch.choices else chosen.squeeze(1)
 
     def targets(self, batch: Transitions, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Return the head's target [batch, atoms], and the Q value [batch] that it stands for."""
@@ -247,7 +251,8 @@ class TorchLearner(Learner):
         }
         arrays = [array for array in fields.values() if array is not None]
         sent = iter(tensors([*arrays, *others], self.online.device))
-        return {name: None if array is None else next(sent) for name, array in fields.items()}, list(sent)
+        arrived = {name: None if array is None else next(sent) for name, array in fields.items()}
+        return arrived | {"choices": self.online.choices}, list(sent)
 
     def _own_randomness(self) -> AbstractContextManager[None]:
         """Seed torch's global generators from the run, for a user's dropout or `torch.rand`."""

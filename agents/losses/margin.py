@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..backups import Transitions, legal_values
+from ..backups import Transitions, legal_values, within_choices
 from ..networks.q_network import QNetwork
 
 _PAPER_MARGIN = 0.8
@@ -20,8 +20,8 @@ class Margin:
         self._margin = _PAPER_MARGIN if self._given is None else self._given / scale
 
     def __call__(self, batch: Transitions, q_values: Tensor, network: QNetwork) -> Tensor:
-        actions = batch.actions.unsqueeze(1)
-        margins = torch.full_like(q_values, self._margin).scatter_(1, actions, 0.0)
-        best = legal_values(q_values + margins, batch.masks).amax(1)
+        margins = torch.full_like(q_values, self._margin).scatter_(1, batch.options, 0.0)
+        legal = legal_values(q_values + margins, batch.masks)
+        best = within_choices(lambda own: own.amax(-1, keepdim=True), legal, batch.choices)
         is_recorded = 0 if batch.recorded is None else batch.recorded
-        return (best - q_values.gather(1, actions).squeeze(1)) * is_recorded
+        return (best - q_values.gather(1, batch.options)).mean(1) * is_recorded

@@ -36,7 +36,7 @@ class QNetwork(nn.Module, QFunction):
         weights = initial_weights(layout.layers + embedding, generator(seed, "dense"))
         noise_scale = agent.noise_scale if agent.noisy else 0.0
         self.head, self.actions, self.scale = head, actions, spaces.scale
-        self.units, self.encoder = Units(spaces), encoder
+        self.units, self.encoder, self.choices = Units(spaces), encoder, spaces.choices
         self.trunk = nn.ModuleList(Dense(layer, weights) for layer in layout.trunk)
         self.action = nn.ModuleList(Dense(layer, weights, noise_scale) for layer in layout.action)
         self.value = nn.ModuleList(Dense(layer, weights, noise_scale) for layer in layout.value)

@@ -19,7 +19,9 @@ def check(
         from ... import training
 
         found = training.check(config, overrides or [])
-        actions = f"{found.actions or 'a value in [0, 1]'}{', with masks' if found.masked else ''}"
+        actions = f"{found.actions or 'a value in [0, 1]'}"
+        actions += f" options of {len(found.choices)} choices" if found.choices else ""
+        actions += ", with masks" if found.masked else ""
         parts = ", ".join(f"{part} {size_text(size)}" for part, size in found.memory.items())
         caveat = " That assumes that pictures compress to a tenth." if found.assumes_compression else ""
         output.result(

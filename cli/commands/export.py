@@ -27,9 +27,9 @@ def export(
         from ...training import export_policy
 
         done = export_policy(run, file, checkpoint.value, use_edits=use_edits, force=force)
-        order = "in the order of its metadata's joint_actions"
-        order = order if done.joint_actions else f"from action {done.first_action} on"
-        order = "in the order of its metadata's actions" if done.action_labels else order
+        tables = {"options": done.options, "joint_actions": done.joint_actions, "actions": done.action_labels}
+        orders = (f"in the order of its metadata's {name}" for name, table in tables.items() if table)
+        order = next(orders, f"from action {done.first_action} on")
         state = f"Output: {done.next_state}, the next step's state. Start each episode with zeros."
         output.result(
             asdict(done),
@@ -37,5 +37,6 @@ def export(
             *(f"Input:  {name} {form}" for name, form in done.inputs.items()),
             f"Output: {done.output} float32[batch, {done.actions}], {order}",
             *([state] if done.next_state else []),
+            *(f"Output: {name} {form}, as the task takes it" for name, form in done.action_outputs.items()),
             f"On sample inputs, onnxruntime's Q values are within {done.max_difference:.1e} of the policy's.",
         )

@@ -45,5 +45,5 @@ class PettingZooBoard(Board):
         return "That is not a legal move. Please type one of the numbers above, u or q."
 
     def name(self, action: int) -> str:
-        choices = f" = {self._interface.action(action)}" if self._interface.joint else ""
+        choices = f" = {self._interface.action(action)}" if self._interface.action_codec else ""
         return f"{self.number(action)}{choices}"

@@ -10,6 +10,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, field_serializer, fie
 from .fields import (
     AnyCase,
     Count,
+    CountsAs,
     Flag,
     Follows,
     Fraction,
@@ -90,6 +91,15 @@ _OVER_THE_RUN = Follows("train.steps", part="steps")
 class DqnSection(Section):
     kind: Annotated[Literal["dqn"], Mark.COMPILED] = "dqn"
     """Q-learning over discrete actions."""
+    actions: Annotated[
+        Literal["auto", "joint", "factored"],
+        AnyCase,
+        Mark.SETTING,
+        Mark.ANY_LEARNER,
+        CountsAs("auto", "joint"),
+        Follows("env.bins"),
+    ] = "auto"
+    """For [several choices](actions.md): a Q value for each combination, or for each single option."""
     network: Annotated[NetworkConfig, by_kind(NetworkConfig), Mark.COMPILED] = Field(
         default_factory=MlpNetwork
     )

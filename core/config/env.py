@@ -66,7 +66,8 @@ class EnvSection(Section):
     TAKES: ClassVar[tuple[type[Section], ...]] = ()
     """The sections with a `RESTRICTION` that this kind takes."""
     OFFERS: ClassVar[tuple[str, ...]] = ()
-    """Which of `agent.memory`, `buffer.hindsight`, `buffer.dataset` and Python's `env=` this kind takes."""
+    """Which of factored `agent.actions`, `agent.memory`, `buffer.hindsight`, `buffer.dataset` and Python's
+    `env=` this kind takes."""
     IS_OFFLINE: ClassVar[bool] = False
     """Whether the kind is recorded data and no simulator, so that `train.offline` needs no data set."""
     LENGTH_KEY: ClassVar[str] = "train.steps"

@@ -61,6 +61,8 @@ class Sources:
     """The stored code that the layers refer to, if they come from within another run."""
     given_env: GivenEnv | None = None
     """The environment that `env.id` stands for, if a caller handed one over."""
+    task_defaults: Tree | None = None
+    """The defaults that the task's spaces call for, once it has been probed."""
 
     def validate(self) -> Config:
         with self.blame():
@@ -75,8 +77,8 @@ class Sources:
         return self._merged({})
 
     def with_defaults(self) -> Tree:
-        """Merge the layers over the defaults of their kind of environment."""
-        return self._merged(env_defaults(self.given()))
+        """Merge the layers over the defaults of their kind of environment, and of their task."""
+        return self._merged(merge(env_defaults(self.given()), self.task_defaults or {}, [Config]))
 
     def _merged(self, tree: Tree) -> Tree:
         for layer in self.layers:

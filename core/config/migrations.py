@@ -26,6 +26,8 @@ def migrated(stored: Tree) -> Tree:
     The config that a search tunes keeps an `EDITION` of 1, since what it lacks differs from trial to trial.
     """
     tree = deepcopy(stored) if "format" in stored else _to_format_4(deepcopy(stored))
+    if tree.get("format", 4) == 4:
+        _to_format_5(tree)
     if (tuned := _section(tree, *_TUNED)).get(EDITION) == 2:
         del tuned[EDITION]
     if (buffer := _section(tree, "buffer")).get("dataset"):
@@ -100,6 +102,14 @@ def _to_format_4(tree: Tree) -> Tree:
         tuned.setdefault(EDITION, tree[EDITION])
         _agent_to_format_4(_section(tuned, "agent"))
     return tree
+
+
+def _to_format_5(tree: Tree) -> None:
+    """Keep joint actions, which were the only ones, however many they are."""
+    for config in filter(None, (tree, _section(tree, *_TUNED))):
+        if lower(_section(config, "env").get("kind", "gym")) == "gym":
+            config["agent"] = {"actions": "joint"} | _section(config, "agent")
+    tree["format"] = 5
 
 
 def _agent_to_format_4(agent: Tree) -> None:

@@ -33,6 +33,8 @@ def complete(config: Config, given: Collection[str]) -> Config:
     if isinstance(config.agent, DqnSection):
         config = _complete_dqn(config, given)
         _check_dqn(config.dqn)
+        if config.dqn.actions == "factored" and (obstacle := why_not_factored(config)):
+            raise ConfigError(*obstacle)
         _check_restriction(config, "agent.network", config.dqn.network)
     config.env.check(config)
     _check_buffer(config)
@@ -78,6 +80,16 @@ def with_support(head: Supported, config: Config) -> Supported:
     return head.model_copy(update={"v_min": v_min, "v_max": v_max})
 
 
+def why_not_factored(config: Config) -> tuple[str, str] | None:
+    """Return the key that cannot work with factored actions, if there is one, and the reason."""
+    if not isinstance(head := config.dqn.head, SupportHead):
+        return None
+    problem = (
+        f"a factored action's value is the mean of its options', which {head.kind} cannot take of logits."
+    )
+    return "agent.head.kind", f"{problem} Use scalar, quantile or iqn."
+
+
 def _complete_dqn(config: Config, given: Collection[str]) -> Config:
     agent = config.dqn
     if agent.noisy and not any(key.startswith("agent.epsilon") for key in given):
@@ -119,6 +131,8 @@ def _complete_sampling(config: Config, given: Collection[str]) -> Config:
     """Settle what memory, hindsight and a data set imply."""
     buffer, memory = config.buffer, getattr(config.agent, "memory", None)
     wanted = {"agent.memory": memory, "buffer.hindsight": buffer.hindsight, "buffer.dataset": buffer.dataset}
+    wanted["agent.actions"] = isinstance(config.agent, DqnSection) and config.agent.actions == "factored"
+    wanted["agent.mixer"] = getattr(config.agent, "mixer", None)
     for key, value in wanted.items():
         if value and key not in config.env.OFFERS:
             kinds = " or ".join(str(kind_name(section)) for section in ENV_SECTIONS if key in section.OFFERS)

@@ -42,7 +42,7 @@ OFFLINE_KEYS = {
 class Config(Section):
     seed: Annotated[Whole, Mark.INCIDENTAL] = 0
     """Every random number of the run derives from it."""
-    format: Annotated[Literal[4], Mark.INCIDENTAL] = 4
+    format: Annotated[Literal[4, 5], Mark.INCIDENTAL] = 5
     """The [format](resuming.md#format-versions) in which a run stored this config. Leave it out of yours."""
     env: Annotated[EnvConfig, by_kind(EnvConfig)]
     buffer: Annotated[BufferConfig, by_kind(BufferConfig)] = Field(default_factory=UniformBuffer)

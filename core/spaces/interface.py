@@ -1,12 +1,12 @@
 """All that an agent, a stored policy or a worker needs to know of a task without making it."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ..types import Spaces
-from .actions import JointActions, as_flags
+from .actions import ActionCodec, FactoredActions, JointActions, as_flags
 from .observations import MASK_KEY, ObservationCodec
 
 
@@ -18,8 +18,8 @@ class Interface:
     encoder: ObservationCodec
     first_action: int
     """The task's number for the agent's action 0, since a Discrete space may start anywhere."""
-    joint: JointActions | None = None
-    """For an action space of several choices, which joint action each of the agent's actions is."""
+    action_codec: ActionCodec | None = None
+    """For any action space but a Discrete one, how the agent's actions become the task's."""
     mask_entry: str | None = None
     """The entry of a Dict observation that is the mask of legal actions, if its name is not `action_mask`."""
     global_generators: tuple[str, ...] = ()
@@ -30,6 +30,8 @@ class Interface:
     """Whether a wrapper may give training other rewards than evaluation, so that Q is in other units."""
     shares_state: bool = False
     """Whether copies of the task in one process were found to disturb each other."""
+    team: dict[str, Any] | None = None
+    """For a team, of which the other fields describe one agent's view: its members, as JSON values."""
     is_vector: bool = field(default=False, compare=False)
     """Whether a probe found a vector environment. It is never stored, since the config then says so."""
 
@@ -38,21 +40,32 @@ class Interface:
         """The key under which a Dict observation holds the mask of legal actions, if it holds one."""
         return MASK_KEY if self.encoder.holds_mask else self.mask_entry
 
-    def action(self, index: int) -> Any:
-        """Return one of the agent's actions as the task takes it."""
-        return self.joint.action(index) if self.joint else index + self.first_action
+    def with_codec(self, codec: ActionCodec) -> "Interface":
+        spaces = replace(self.spaces, actions=codec.count, choices=codec.choices)
+        return replace(self, spaces=spaces, action_codec=codec)
 
-    def index(self, action: Any) -> int:
+    def with_actions_like(self, trained: "Interface") -> "Interface":
+        """Make a probed task's actions joint or factored as a run's are, if they have the same space."""
+        own, wanted = self.action_codec, trained.action_codec
+        return self.with_codec(wanted) if own and wanted and own.layout == wanted.layout else self
+
+    def action(self, chosen: Any) -> Any:
+        """Return one of the agent's actions, or an array of them, as the task takes it."""
+        return self.action_codec.action(chosen) if self.action_codec else chosen + self.first_action
+
+    def index(self, action: Any) -> Any:
         """Return which of the agent's actions one of the task's is, or raise `ValueError`."""
-        index = self.joint.index(action) if self.joint else np.asarray(action).item() - self.first_action
+        if self.action_codec:
+            return self.action_codec.index(action)
+        index = np.asarray(action).item() - self.first_action
         if index not in range(self.spaces.actions):
             raise ValueError(f"the action {action} is outside the task's action space")
         return int(index)
 
     def legal(self, mask: Any) -> np.ndarray:
-        """Return a task's mask as one flag for each of the agent's actions, or raise `ValueError`."""
-        if self.joint:
-            return self.joint.legal(mask)
+        """Return a task's mask as one flag for each Q value, or raise `ValueError`."""
+        if self.action_codec:
+            return self.action_codec.legal(mask)
         if np.shape(mask) != (self.spaces.actions,):
             raise ValueError(
                 f"the action mask has shape {np.shape(mask)}. It must have {self.spaces.actions} entries, "
@@ -66,24 +79,27 @@ class Interface:
             "spaces": asdict(self.spaces),
             "encoder": self.encoder.describe(),
             "first_action": self.first_action,
-            "joint_actions": self.joint.layout if self.joint else None,
+            "action_layout": self.action_codec.layout if self.action_codec else None,
             "mask_entry": self.mask_entry,
             "global_generators": list(self.global_generators),
             "time_limit": self.time_limit,
             "learns_other_rewards": self.learns_other_rewards,
             "shares_state": self.shares_state,
+            "team": self.team,
         }
 
     @classmethod
     def from_description(cls, stored: dict[str, Any]) -> "Interface":
+        spaces, layout = Spaces.from_dict(stored["spaces"]), stored["action_layout"]
         return cls(
-            Spaces.from_dict(stored["spaces"]),
+            spaces,
             ObservationCodec.from_description(stored["encoder"]),
             stored["first_action"],
-            JointActions(stored["joint_actions"]) if stored["joint_actions"] else None,
+            layout and (FactoredActions if spaces.choices else JointActions)(layout),
             stored["mask_entry"],
             tuple(stored["global_generators"]),
             stored["time_limit"],
             stored["learns_other_rewards"],
             stored["shares_state"],
+            stored["team"],
         )

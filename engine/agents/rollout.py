@@ -8,6 +8,7 @@ import numpy as np
 
 from ...agents import dormant
 from ...agents.dqn import Dqn
+from ...agents.exploration.base import action_values, greedy
 from ...agents.learners.base import QFunction
 from ...buffers.rollout import Rollout, lambda_returns
 from ...core.config.buffer import RolloutBuffer
@@ -27,7 +28,7 @@ class RolloutAgent:
         self._config, self._buffer, self._dqn = config, config.buffer, dqn
         self._actor, self._rng = dqn.make_actor(config.env.count), generator(config.seed, "replay")
         self._rollout = Rollout(spaces, config.buffer.length, config.env.count)
-        self._masks: np.ndarray | None = None
+        self._choices, self._masks = spaces.choices, None
         self._learned = 0
         """How many of the rollout's steps have been learned from."""
 
@@ -98,11 +99,12 @@ class RolloutAgent:
 
     def _next_values(self) -> np.ndarray:
         """Return the value [length, envs] of the best legal action after each step, or 0 if there is none."""
-        stacks, masks = _flat(self._rollout.next_stacks), self._rollout.next_masks
+        stacks, masks = _flat(self._rollout.next_stacks), _flat(self._rollout.next_masks)
         size = self._config.train.batch_size
         batches = np.split(stacks, range(size, len(stacks), size))
-        values = np.concatenate([self.q_function.q_values(batch) for batch in batches]).reshape(masks.shape)
-        return np.where(masks.any(2), values.max(2, where=masks, initial=-np.inf), 0)
+        values = np.concatenate([self.q_function.q_values(batch) for batch in batches])
+        best = action_values(values, greedy(values, masks, self._choices))
+        return np.where(masks.any(1), best, 0).reshape(self._rollout.ends.shape)
 
     def check_returns(self, low: float, high: float) -> None:
         self._dqn.check_returns(low, high)

@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 from ...core.errors import ConfigError
 from ...core.protocols import Envs
-from ...core.spaces.actions import ActionLayout, JointActions
+from ...core.spaces.actions import ActionCodec, ActionLayout, JointActions
 from ...core.spaces.interface import Interface
 from ...core.spaces.observations import MASK_KEY, ObservationCodec
 from ...core.wording import clipped
@@ -44,12 +44,10 @@ class Dataset:
         self.count = files.episodes
         """The number of episodes."""
         self._check_spaces(files.observation_space, files.action_space)
-        self._joint = JointActions.for_space(files.action_space) if interface.joint else None
-        """The joint actions as the recorded masks number them, which follows the order of a Dict's keys."""
-        own, recorded = interface.joint, self._joint
-        self._mask_order = (
-            [recorded.index(own.action(i)) for i in range(own.count)] if own and recorded else None
-        )
+        own = interface.action_codec
+        self._codec = own and _recorded_codec(own, files.action_space)
+        """The actions as the recorded masks number them, which follows the order of a Dict's keys."""
+        self._mask_order = own and self._codec and own.places_in(self._codec)
         self._decoded: DecodedEpisodes | None = None
 
     def checksum(self) -> str:
@@ -128,11 +126,13 @@ class Dataset:
             layouts = ObservationCodec.for_space(observations).layout(), interface.encoder.layout()
             observations_fit = sorted(layouts[0], key=str) == sorted(layouts[1], key=str)
             if isinstance(actions, spaces.Discrete):
-                own = interface.joint, interface.first_action, interface.spaces.actions
+                own = interface.action_codec, interface.first_action, interface.spaces.actions
                 actions_fit = own == (None, actions.start, actions.n)
             else:
-                recorded = _by_key(JointActions.for_space(actions).layout)
-                actions_fit = interface.joint is not None and recorded == _by_key(interface.joint.layout)
+                codec = interface.action_codec
+                actions_fit = codec and _by_key(_recorded_codec(codec, actions).layout) == _by_key(
+                    codec.layout
+                )
         except ConfigError as error:
             raise ConfigError(_KEY, f"{self._path} cannot be learned from: {error.problem}") from error
         for what, space, fits in (
@@ -164,8 +164,10 @@ class Dataset:
             [interface.index(each) for each in _unstacked(episode["actions"], steps, "actions")]
         )
         masks = self._masks(episode["observations"], infos, steps + 1)
-        if masks is not None and not (legal := masks[np.arange(steps), actions]).all():
-            raise ValueError(f"the action of step {legal.argmin()} is illegal by its mask")
+        if masks is not None:
+            legal = np.take_along_axis(masks[:-1], actions.reshape(steps, -1), 1).all(1)
+            if not legal.all():
+                raise ValueError(f"the action of step {legal.argmin()} is illegal by its mask")
         return Recording(observations, masks, actions, rewards, 1.0 - terminations, infos)
 
     def _masks(self, observations: Any, infos: dict[str, Any], count: int) -> np.ndarray | None:
@@ -174,13 +176,14 @@ class Dataset:
         masks = observations.get(entry) if entry else infos.get(MASK_KEY, infos.get("action_masks"))
         if masks is None or not interface.spaces.masked:
             return None
-        if not (joint := self._joint):
+        if not (codec := self._codec):
             return np.stack([interface.legal(mask) for mask in _unstacked(masks, count, "masks")])
-        if not entry and isinstance(masks, np.ndarray) and masks.shape == (count, *joint.sizes):
+        is_grid = isinstance(masks, np.ndarray) and masks.shape == (count, *codec.sizes)
+        if is_grid and not entry and isinstance(codec, JointActions):
             # These masks have one flag for each joint action, as `rl collect` writes them.
             legal = masks.reshape(count, -1) != 0
         else:
-            legal = np.stack([joint.legal(mask) for mask in _unstacked(masks, count, "masks")])
+            legal = np.stack([codec.legal(mask) for mask in _unstacked(masks, count, "masks")])
         return np.ascontiguousarray(legal[:, self._mask_order])
 
     @contextmanager
@@ -190,6 +193,10 @@ class Dataset:
         except Exception as error:  # Minari and h5py raise many types for a damaged file.
             cause = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
             raise ConfigError(_KEY, f"{self._path}, {what}: {clipped(cause, 400).rstrip('.')}.") from error
+
+
+def _recorded_codec(own: ActionCodec, space: spaces.Space) -> ActionCodec:
+    return type(own).for_space(space, own.bins or 2)
 
 
 def _by_key(layout: ActionLayout) -> Any:

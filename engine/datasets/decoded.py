@@ -21,7 +21,7 @@ class Recording(NamedTuple):
     masks: np.ndarray | None
     """[T + 1, actions]"""
     actions: np.ndarray
-    """[T], as are the rewards and the discounts."""
+    """[T], as are the rewards and the discounts, or [T, choices]."""
     rewards: np.ndarray
     discounts: np.ndarray
     infos: dict[str, Any]
@@ -46,7 +46,7 @@ class DecodedEpisodes:
             [
                 ("observation", spaces.dtype, spaces.shape),
                 ("mask", bool, (spaces.actions * spaces.masked,)),
-                ("action", np.int64),
+                ("action", np.int64, spaces.action_shape),
                 ("reward", np.float64),
                 ("discount", np.float64),
             ]

@@ -26,14 +26,14 @@ def settled_share(config: Config, spaces: Spaces, data: Dataset) -> float:
     share = config.buffer.held_out
     is_vector = math.prod(spaces.shape) <= _MOST_VALUES and not (spaces.segments or looks_like_image(spaces))
     is_possible = config.train.offline and is_vector and spaces.history == 1 and not config.dqn.memory
-    is_possible &= config.dqn.init_from is None
+    is_possible &= config.dqn.init_from is None and not spaces.choices
     if share is None:
         return _DEFAULT_SHARE * (is_possible and _DEFAULT_SHARE * data.count >= FEWEST_EPISODES)
     if share and not is_possible:
         raise ConfigError(
             "buffer.held_out",
             f"an estimate needs train.offline, observations of at most {_MOST_VALUES:,} values that are no "
-            "pictures, and none of env.history, agent.memory and agent.init_from. Use 0.",
+            "pictures, and none of env.history, agent.memory, agent.init_from and factored actions. Use 0.",
         )
     if share and not 0 < round(share * data.count) < data.count:
         raise ConfigError("buffer.held_out", f"must leave some of the {data.count:,} episodes on each side.")

@@ -16,6 +16,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ...core.errors import InputError, needs_extra
+from ...core.spaces.actions import JointActions
 from ...core.spaces.interface import Interface
 from ...core.spaces.observations import MASK_KEY, is_text
 
@@ -114,11 +115,11 @@ class _Recorded(gym.Wrapper):
     def _see(self, observation: Any, info: dict[str, Any]) -> None:
         numbers = {key: value for key, value in info.items() if _is_name(key) and _is_number(value)}
         if self._interface.spaces.masked:
-            mask, joint = self._find_mask(observation, info), self._interface.joint
+            mask, codec = self._find_mask(observation, info), self._interface.action_codec
             legal = (
                 np.ones(self._interface.spaces.actions, bool) if mask is None else self._interface.legal(mask)
             )
-            numbers[MASK_KEY] = legal.reshape(joint.sizes if joint else -1).copy()
+            numbers[MASK_KEY] = legal.reshape(codec.sizes if isinstance(codec, JointActions) else -1).copy()
         self._observations.append(deepcopy(observation))  # A task may reuse its arrays.
         self._infos.append(numbers)
 

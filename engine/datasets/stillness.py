@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from ...agents.exploration.base import first_legal
 from ...core.protocols import Envs
 from ...core.spaces.interface import Interface
 from ...core.spaces.observations import Leaf
@@ -89,8 +90,8 @@ def played_again(envs: Envs, episodes: Iterable[tuple[int | None, np.ndarray]]) 
         envs.reset(0, number if seed is None else seed)
         observations = [envs.observations[0].copy()]
         for action in actions[:_MOST_STEPS]:
-            if envs.masks is not None and not envs.masks[0, action]:
-                action = envs.masks[0].argmax()
+            if envs.masks is not None and not envs.masks[0, action].all():
+                action = first_legal(envs.spaces, envs.masks, 1)[0]
             step, has_ended = envs.step(np.array([action]))
             observations.append(step.observations[0].copy())
             if has_ended:

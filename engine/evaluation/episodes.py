@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 from statistics import fmean, stdev
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ...agents.actor import Actor, Values
-from ...agents.exploration.base import greedy, random_action
+from ...agents.exploration.base import greedy, random_option
 from ...core.config.fields import MAX_REAL
 from ...core.config.schedule import final
 from ...core.config.schema import Config
@@ -229,10 +230,11 @@ class Evaluator:
                 if traces is not None and not self.steps:
                     traces.append(trace := EpisodeTrace(envs, starts[0]))
             on_step()
-            values, chosen = _choose(envs, actor)
+            values, actions = _choose(envs, actor)
             if self._epsilon:
-                self._explore(envs, chosen, running)
-            actions = np.array([action if env in running else -1 for env, action in enumerate(chosen)])
+                self._explore(envs, actions, running)
+            if len(running) < len(actions):
+                actions[[env not in running for env in range(len(actions))]] = -1
             step = self._kept_step(envs, actions, values, running, kept) if kept else envs.step(actions)[0]
             self.steps += len(running)
             actor.observe(step.observations, actions)
@@ -241,7 +243,7 @@ class Evaluator:
                 trace.add(actions, ends[trace.start.env])
             for env, episode in list(running.items()):
                 if not episode.steps:
-                    episode.predicted = values.item(env, chosen[env])
+                    episode.predicted = float(values[env, actions[env]].mean())
                 episode.steps.append((rewards[env], discounts[env]))
                 if ends[env] or len(episode.steps) >= self._max_steps:
                     final_value = _value(envs, actor, env) if discounts[env] else 0.0
@@ -280,7 +282,7 @@ class Evaluator:
             if before[env] + reward != score:  # It was clipped or scaled for learning.
                 reward = score - before[env]
             kept[episode.number].append(
-                TracedStep(seen.get(env), values[env].copy(), actions.item(env), reward)
+                TracedStep(seen.get(env), values[env].copy(), actions[env].tolist(), reward)
             )
         return step
 
@@ -294,13 +296,12 @@ class Evaluator:
             )
         return value
 
-    def _explore(self, envs: Envs, chosen: list[int], running: dict[int, _Running]) -> None:
-        actions, masks = envs.spaces.actions, envs.masks
-        for env, episode in running.items():
+    def _explore(self, envs: Envs, actions: np.ndarray, running: dict[int, _Running]) -> None:
+        spans, masks = envs.spaces.spans, envs.masks
+        for (env, episode), (choice, span) in product(running.items(), enumerate(spans)):
             if (draw := episode.rng.random()) < self._epsilon:
-                chosen[env] = random_action(
-                    actions, None if masks is None else masks[env], draw / self._epsilon
-                )
+                mask = None if masks is None else masks[env]
+                actions.flat[env * len(spans) + choice] = random_option(span, mask, draw / self._epsilon)
 
 
 def _start(envs: Envs, actor: Actor, starts: list[EpisodeStart]) -> dict[int, _Running]:
@@ -310,17 +311,17 @@ def _start(envs: Envs, actor: Actor, starts: list[EpisodeStart]) -> dict[int, _R
     return {env: _Running(number, generator(seed, "evaluation")) for env, seed, number in starts}
 
 
-def _choose(envs: Envs, actor: Actor) -> tuple[np.ndarray, list[int]]:
+def _choose(envs: Envs, actor: Actor) -> tuple[np.ndarray, np.ndarray]:
     values = actor.q_values()
     if not np.isfinite(values).all():
         raise RunError(
             "the network's values are non-finite (NaN or infinity). "
             "Lower agent.lr, or scale the observations down."
         )
-    return values, greedy(values, envs.masks).tolist()
+    return values, greedy(values, envs.masks, envs.spaces.choices)
 
 
 def _value(envs: Envs, actor: Actor, env: int) -> float:
     values, chosen = _choose(envs, actor)
     is_stuck = envs.masks is not None and not envs.masks[env].any()
-    return 0.0 if is_stuck else values.item(env, chosen[env])
+    return 0.0 if is_stuck else float(values[env, chosen[env]].mean())

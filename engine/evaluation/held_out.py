@@ -26,13 +26,13 @@ def require_same_spaces(trained: Interface, evaluated: Interface) -> None:
 
 
 def _spaces(interface: Interface) -> dict[str, Any]:
-    first, count = interface.first_action, interface.spaces.actions
+    first, count, codec = interface.first_action, interface.spaces.actions, interface.action_codec
     return {
         "observations": [
             (*path, f"{sizes} values from {starts}" if sizes else dtype, shape)
             for path, shape, sizes, starts, dtype in interface.encoder.layout()
         ],
-        "actions": interface.joint.layout if interface.joint else f"{first} to {first + count - 1}",
+        "actions": codec.layout if codec else f"{first} to {first + count - 1}",
         "action masks": interface.spaces.masked and (interface.mask_key or True),
     }
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.spaces.actions import FactoredActions
 from ...core.spaces.interface import Interface
 from ..storage.files import replacing
 
@@ -22,7 +23,7 @@ class TracedStep(NamedTuple):
     observation: np.ndarray | None
     """As it is encoded, or None if the table shows no part of it."""
     q_values: np.ndarray
-    action: int
+    action: int | list[int]
     reward: float
 
 
@@ -32,14 +33,22 @@ def shows_observations(interface: Interface) -> bool:
 
 def write_steps(path: Path, episodes: Sequence[Sequence[TracedStep]], interface: Interface) -> None:
     """Write the steps of some episodes, with observations and actions as the task has them."""
-    actions = [_action_text(interface.action(index)) for index in range(interface.spaces.actions)]
-    header = ["episode", "step", *_columns(interface), *(f"q_{text}" for text in actions), "action", "reward"]
+    header = ["episode", "step", *_columns(interface), *_q_columns(interface), "action", "reward"]
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file)
         table.writerow(header)
         for number, steps in enumerate(episodes):
             for time, (step, seen) in enumerate(zip(steps, _observations(steps, interface), strict=True)):
-                table.writerow([number, time, *seen, *step.q_values, actions[step.action], step.reward])
+                action = _action_text(interface.action(step.action))
+                table.writerow([number, time, *seen, *step.q_values, action, step.reward])
+
+
+def _q_columns(interface: Interface) -> list[str]:
+    """Name each Q value for its action, or for the number of its choice and its option, as `q_0=-1.0`."""
+    if not isinstance(codec := interface.action_codec, FactoredActions):
+        return [f"q_{_action_text(interface.action(index))}" for index in range(interface.spaces.actions)]
+    values = (value for array in codec.arrays for value in array.values)
+    return [f"q_{choice}={next(values)!s}" for choice, size in enumerate(codec.sizes) for _ in range(size)]
 
 
 def _columns(interface: Interface) -> Iterator[str]:

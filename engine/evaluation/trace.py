@@ -20,7 +20,7 @@ def play_checksum(envs: Envs, seed: int = 0) -> int:
         checksum, has_ended = crc32(envs.observations.tobytes(), checksum), False
         while not has_ended and (steps := steps + 1) <= _CHECKED_STEPS:
             mask = None if envs.masks is None else envs.masks[0]
-            step, _ = envs.step(np.array([random_action(envs.spaces.actions, mask, rng.random())]))
+            step, _ = envs.step(np.array([random_action(envs.spaces, mask, rng)]))
             checksum = crc32(envs.observations.tobytes() + np.float64(envs.scores[0]).tobytes(), checksum)
             has_ended = step.ends[0]
     return checksum
@@ -37,7 +37,9 @@ class EpisodeTrace:
     def add(self, actions: np.ndarray, has_ended: bool) -> None:
         """Note a step of all copies. The others' actions count only in rounds, which share a generator."""
         counts = (np.arange(len(actions)) == self.start.env) | self._envs.plays_in_rounds
-        self._steps.append((np.where(counts, actions, -1), has_ended, self._shown()))
+        kept = actions.copy()
+        kept[~counts] = -1
+        self._steps.append((kept, has_ended, self._shown()))
 
     def repeats(self, on_step: Callable[[], None]) -> bool:
         """Whether the same seed and actions give the same episode again, in the same copy."""

@@ -62,6 +62,7 @@ def build_replay(
         history=spaces.history,
         envs=config.env.copies,
         masks=spaces.actions if spaces.masked else None,
+        choices=len(spaces.choices) or None,
         action_dtype=spaces.action_dtype,
         reward_dtype="float32" if spaces.actions else "float64",  # The scores of trials may have any offset.
         replies=config.agent.PLIES > 1,

@@ -27,7 +27,7 @@ def precompile(config: Config, code: UserCode, spaces: Spaces) -> None:
     observation = np.zeros(spaces.shape, spaces.dtype)
     for _ in range(rows):
         replay.start(observation)
-        replay.add(0, 0.0, observation, terminated=True)
+        replay.add(np.zeros(spaces.action_shape, np.int64), 0.0, observation, terminated=True)
     with suppress(BadDraw):  # A user's sampler may rightly find nothing to its liking in these few steps.
         batch = replay.sample(2)
         replay.update(batch.ids, batch.rewards)

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...agents.backups import Transitions, legal_values, require_legal
+from ...agents.backups import Transitions, best_only, legal_values, require_legal, within_choices
+from ...agents.exploration.base import random_action
 from ...agents.heads import Head
 from ...agents.learners.compiled.lending import Lender
 from ...agents.learners.compiled.torch_parts import NeedsModule
@@ -77,7 +78,7 @@ def why_needs_module(config: Config, code: UserCode, spaces: Spaces) -> str | No
         values = torch.zeros(len(batch.ids), network.actions)
         try:
             with AgentParts({"backup": parts.backup}, 0).randomness, torch.no_grad():
-                lender = Lender(batch, spaces.masked, network.inputs)
+                lender = Lender(batch, spaces, network.inputs)
                 lender.lend(lambda lent: parts.backup(lent, values, network.values))
         except NeedsModule as error:
             return error.obstacle
@@ -89,11 +90,11 @@ def why_needs_module(config: Config, code: UserCode, spaces: Spaces) -> str | No
 def made_up_batch(config: Config, spaces: Spaces, network: QNetwork, rng: np.random.Generator) -> Batch:
     """Return a small batch of the kind that the run's learner gets."""
     # A batch as long as another axis would hide a transposed result.
-    size = next(size for size in (5, 6, 7) if size not in (network.actions, network.head.atoms))
+    size = min({5, 6, 7, 8} - {network.actions, network.head.atoms, len(spaces.choices)})
     masks = np.ones((size, network.actions), bool) if spaces.masked else None
     rewards, ones = rng.random(size, np.float32), np.ones(size, np.float32)
     stacks, next_stacks = made_up_stacks(spaces, size, rng), made_up_stacks(spaces, size, rng)
-    actions = rng.integers(network.actions, size=size)
+    actions = np.stack([random_action(spaces, None, rng) for _ in range(size)])
     batch = Batch(np.arange(size), stacks, actions, rewards, 0.9 * ones, next_stacks, ones, masks, masks)
     if config.buffer.dataset:
         batch = batch._replace(recorded=np.ones(size, bool))
@@ -107,7 +108,7 @@ def _as_one_sequence(batch: Batch, state_size: int) -> Batch:
     sequences = Sequences(
         lengths=np.array([[0, size, 1]]),
         states=np.zeros((1, state_size), np.float32),
-        taken=np.append(batch.actions, 0),
+        taken=np.concatenate([batch.actions, batch.actions[:1]]),
         spans=np.ones(size, np.int64),
     )
     return batch._replace(observations=rows, next_observations=rows[:0], sequences=sequences)
@@ -126,6 +127,12 @@ def _try_head(learner: TorchLearner, batch: Transitions) -> None:
     _expect(errors, (size,), "the errors")
     if len(head.statistics(batch.rewards)) != len(head.statistic_names):
         raise RunError("statistics() must give one scalar for each of statistic_names")
+    if batch.choices:
+        spread = torch.randn(outputs.shape, device=network.device)
+        if not torch.allclose(head.mean(spread.mean(1)), head.mean(spread).mean(1), atol=1e-4):
+            raise RunError(
+                "a factored action's outputs are the mean of its options', so mean() must be linear"
+            )
 
 
 def _call_backup(learner: TorchLearner, batch: Transitions, next_values: Tensor) -> tuple[Any, Any]:
@@ -139,15 +146,18 @@ def _try_backup(learner: TorchLearner, batch: Transitions) -> None:
     policy, rewards = _call_backup(learner, batch, next_values)
     _expect(policy, (size, learner.online.actions), "the weights")
     _expect(rewards, (size,), "the rewards")
+    shares = within_choices(lambda own: own.sum(-1, keepdim=True), policy, batch.choices)
+    if batch.choices and not torch.allclose(shares, shares[:, :1], rtol=1e-4):
+        raise RunError("with factored actions, the weights of each of batch.choices must have the same sum")
 
 
 def _try_loss(learner: TorchLearner, batch: Transitions, loss: Any) -> None:
     _expect_loss(loss(batch, learner.online.values(batch.observations), learner.online), len(batch.actions))
 
 
-def _without_best(values: Tensor) -> Tensor:
-    """Return masks that forbid each state's best action."""
-    return torch.ones_like(values, dtype=torch.bool).scatter(1, values.argmax(1, keepdim=True), False)
+def _without_best(values: Tensor, choices: tuple[int, ...]) -> Tensor:
+    """Return masks that forbid each state's best action, or each choice's best option if it has another."""
+    return within_choices(lambda own: (best_only(own) == 0) | (own.shape[-1] == 1), values, choices)
 
 
 def _shifted(values: Tensor, masks: Tensor, shift: float) -> Tensor:
@@ -182,9 +192,8 @@ def _try_backup_with_masks(learner: TorchLearner, batch: Transitions, step: int)
     if batch.next_masks is None or learner.online.actions == 1:
         return
     backup, next_values = learner.parts["backup"], learner.online.values(batch.next_observations).detach()
-    masks = _without_best(next_values)
-    untaken = ((batch.actions + 1) % learner.online.actions).unsqueeze(1)
-    present_masks = torch.ones_like(masks).scatter(1, untaken, False)
+    masks = _without_best(next_values, batch.choices)
+    present_masks = _without_best(torch.ones_like(next_values).scatter(1, batch.options, 0), batch.choices)
     masked = batch._replace(masks=present_masks, next_masks=masks)
 
     def call(shift: float) -> tuple[Tensor, Tensor]:
@@ -212,7 +221,7 @@ def _try_head_with_masks(learner: TorchLearner, batch: Transitions, step: int) -
         return
     head = learner.target.head
     outputs = learner.target(batch.next_observations, head.fractions(len(batch.actions), None))
-    masks = _without_best(head.mean(outputs))
+    masks = _without_best(head.mean(outputs), batch.choices)
     policy, slope = masks / masks.sum(1, keepdim=True), torch.linspace(1, 2, outputs.shape[2]).to(outputs)
 
     def call(shift: float) -> tuple[Tensor]:

@@ -27,7 +27,7 @@ from .migrations import migrated
 
 log = logging.getLogger(__name__)
 
-FORMAT = 4
+FORMAT = 5
 PARTIAL = ".partial"
 """The suffix of a file that is still being written."""
 UNSUPPORTED = (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)

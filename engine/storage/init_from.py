@@ -26,7 +26,7 @@ def with_inherited_defaults(sources: Sources) -> Sources:
         return sources
     with sources.blame():
         source = _read(config.agent.init_from).spec.config.dqn
-    agent = source.model_dump(include={"network", "dueling", *_NORMALIZING})
+    agent = source.model_dump(include={"actions", "network", "dueling", *_NORMALIZING})
     agent |= {"memory": source.memory.model_dump()} if source.memory else {}
     if isinstance(source.network, CustomNetwork):  # The config must name the code itself.
         del agent["network"]["kind"], agent["network"]["kwargs"]
@@ -73,6 +73,9 @@ def _head(config: Config) -> State:
 def _check_units(stored: StoredPolicy, config: Config, interface: Interface) -> None:
     """Refuse weights that would be given their inputs in other units than they were trained on."""
     source, there = config.agent.init_from, stored.spec.interface
+    if there.spaces.choices != interface.spaces.choices:
+        problem = f"the Q values of {source} stand for other actions than this run's."
+        raise ConfigError(KEY, f"{problem} Give this run the same agent.actions and env.bins.")
     if config.dqn.normalize_observations and not stored.spec.config.dqn.normalize_observations:
         problem = f"{source} was trained on observations as they are. Set this to false, as it was there."
         raise ConfigError("agent.normalize_observations", problem)

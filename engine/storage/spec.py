@@ -186,10 +186,11 @@ class RunSpec:
 
     def require_interface(self, found: Interface) -> None:
         """Refuse an environment whose spaces are no longer those that the stored run was trained on."""
+        found = found.with_actions_like(self.interface)
         now, then = found.spaces, self.interface.spaces
         if found.mask_entry and not then.masked:  # A run of format 1 took that entry for a plain input.
             now = replace(now, masked=False)
-        if found.joint != self.interface.joint:
+        if found.action_codec != self.interface.action_codec:
             raise ConfigError("env.id", "the environment has changed: its action space is not the run's.")
         if _apart_from_storage(now) != _apart_from_storage(then):
             old, new = _described(then, now), _described(now, then)

@@ -97,26 +97,28 @@ class WorkerEnvs(Copies):
     def begin_step(self, actions: np.ndarray) -> Callable[[], tuple[Step, list[Episode]]]:
         """Send the actions, and return the function that waits for what they led to."""
         chosen = actions.tolist()
-        busy = {worker: envs for worker, envs in self._envs_of.items() if max(_of(chosen, envs)) >= 0}
+        busy = {
+            worker: envs for worker, envs in self._envs_of.items() if max(_of(chosen, envs)) != self.no_action
+        }
         for worker, envs in busy.items():
             worker.send("step", _of(chosen, envs))
         return partial(self._finish_step, chosen, busy)
 
-    def _finish_step(self, chosen: list[int], busy: dict[EnvWorker, range]) -> tuple[Step, list[Episode]]:
+    def _finish_step(self, chosen: list[Any], busy: dict[EnvWorker, range]) -> tuple[Step, list[Episode]]:
         count = len(chosen)
         rewards, discounts, ends = [0.0] * count, [1.0] * count, [False] * count
         self._measures = {}
         for worker, envs in busy.items():
-            own, moved = slice(envs.start, envs.stop), [env for env in envs if chosen[env] >= 0]
+            own, moved = slice(envs.start, envs.stop), [env for env in envs if chosen[env] != self.no_action]
             outcome, payload = worker.receive(len(moved))
             rewards[own], discounts[own], ends[own], self.scores[own], measures = outcome
             self._take_observations(moved, payload)
             for env in moved:
-                self._actions[env].append(chosen[env])
+                self._note(self._actions[env], chosen[env])
             self._measures.update(zip((env for env in moved if ends[env]), measures, strict=True))
         step = self.latest_step
         step.rewards[:], step.discounts[:], step.ends[:] = rewards, discounts, ends
-        return step, [Episode(env, self.scores[env], len(self._actions[env])) for env in self._measures]
+        return step, [Episode(env, self.scores[env], self._length(env)) for env in self._measures]
 
     def _take_observations(self, envs: list[int], payload: bytes) -> None:
         """Take in the observation and the mask of each of some copies."""

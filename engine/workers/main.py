@@ -44,7 +44,7 @@ class _Server:
             self._copies.reset(*start)
         return None, self._observations(start[0] for start in starts)
 
-    def step(self, actions: list[int]) -> Message:
+    def step(self, actions: list[Any]) -> Message:
         copies = self._copies
         step, episodes = copies.step(np.array(actions))
         measures = [copies.measures(episode.env) for episode in episodes]
@@ -55,7 +55,8 @@ class _Server:
             copies.scores,
             measures,
         ]
-        return outcome, self._observations(env for env, action in enumerate(actions) if action >= 0)
+        moved = (env for env, action in enumerate(actions) if action != copies.no_action)
+        return outcome, self._observations(moved)
 
     def measures(self, env: int) -> Message:
         return self._copies.measures(env), b""

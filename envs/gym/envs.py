@@ -55,7 +55,9 @@ class GymEnvs(Copies):
     ) -> None:
         super().__init__(interface.spaces, len(envs))
         self._envs, self._encode = envs, interface.encoder.encode
-        self._task_action = interface.action if interface.joint else interface.first_action.__add__
+        self._task_action = (
+            codec.action if (codec := interface.action_codec) else interface.first_action.__add__
+        )
         self._interface, self._is_finite = interface, finite_check(self.spaces)
         self._find_mask = [mask_finder(env, interface) for env in envs]
         self._raw_rewards = [RawRewards.insert(env) for env in envs]
@@ -89,13 +91,13 @@ class GymEnvs(Copies):
     def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
         episodes = []
         for env, action in enumerate(actions.tolist()):
-            if action < 0:  # Its last reward and end must not be counted again.
+            if action == self.no_action:  # Its last reward and end must not be counted again.
                 self._rewards[env], self._discounts[env], self._ends[env] = 0.0, 1.0, False
             elif self._act(env, action):
-                episodes.append(Episode(env, self.scores[env], len(self._actions[env])))
+                episodes.append(Episode(env, self.scores[env], self._length(env)))
         return self.latest_step, episodes
 
-    def _act(self, env: int, action: int) -> bool:
+    def _act(self, env: int, action: Any) -> bool:
         result = self._envs[env].step(self._task_action(action))
         try:
             observation, reward, terminated, truncated, info = result
@@ -110,7 +112,7 @@ class GymEnvs(Copies):
         self._rewards[env], self._discounts[env], self._ends[env] = reward, 0.0 if terminated else 1.0, ended
         raw = self._raw_rewards[env]
         self.scores[env] = self.scores[env] + reward if raw is None else raw.total
-        self._actions[env].append(action)
+        self._note(self._actions[env], action)
         return ended
 
     def _observe(self, env: int, observation: Any, info: dict[str, Any], ended: bool) -> None:

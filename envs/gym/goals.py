@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from ...agents.exploration.base import random_action
 from ...core.errors import ConfigError, RunError
 from ...core.spaces.interface import Interface
 from ...core.usercode.code import UserCode
@@ -226,8 +227,8 @@ def _random_play(envs: GymEnvs, longest: int) -> Iterator[tuple[np.ndarray, floa
     for seed in count():
         envs.reset(0, seed)
         for _ in range(longest):
-            legal = np.arange(envs.spaces.actions) if envs.masks is None else np.flatnonzero(envs.masks[0])
-            step, has_ended = envs.step(rng.choice(legal, 1))
+            action = random_action(envs.spaces, None if envs.masks is None else envs.masks[0], rng)
+            step, has_ended = envs.step(action[None])
             yield step.observations[0].copy(), step.rewards[0], step.discounts[0]
             if has_ended:
                 break

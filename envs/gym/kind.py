@@ -29,6 +29,7 @@ from ...engine.storage.spec import RunSpec
 from ...engine.survey import Survey
 from ...engine.workers.envs import WorkerEnvs
 from ...engine.workers.worker import call_where_task_runs
+from .actions import with_settled_actions
 from .envs import GymEnvs, make_copies
 from .footprint import measure_task
 from .given import given_checksums
@@ -104,7 +105,7 @@ class Gym(ControlKind):
 
     def fit_to_task(self, given: Config, planner: Planner) -> RunSpec:
         refuse_guessed_mask(self.env.masks, self.spec.interface)
-        kind, checks = self._with_vector(given), [check_habits]
+        kind, checks = Gym(with_settled_actions(self._with_vector(given).spec)), [check_habits]
         if kind.env.vector:
             check_resets(kind.env, self.code, kind.spec.interface)
         kind = kind._with_workers(given)

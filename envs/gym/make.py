@@ -17,7 +17,6 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 
 from ...core.config.fields import is_user_code, with_value
 from ...core.errors import ConfigError, InputError, how_to_get
-from ...core.spaces.actions import is_countable
 from ...core.usercode.code import UserCode
 from ...core.usercode.errors import call_with_kwargs, ran_user_code
 from ...core.usercode.given import GivenEnv, is_given_id
@@ -43,28 +42,12 @@ def with_wrappers(env: gym.Env, config: GymEnv, code: UserCode, training: bool) 
     for index, wrapper in enumerate(config.wrappers):
         if training or not wrapper.train_only:
             env = _wrap(env, wrapper, code, f"env.wrappers.{index}")
-    if not is_countable(env.action_space):
-        if not training and any(wrapper.train_only for wrapper in config.wrappers):
-            raise ConfigError("env.wrappers", TRAIN_ONLY_RULE)
-        raise ConfigError("env.id", _not_discrete(config.id, env.action_space))
     return env
 
 
 def time_limit_of(env: gym.Env) -> int | None:
     limits = [each for each in wrappers_of(env) if isinstance(each, gym.wrappers.TimeLimit)]
     return min((int(each._max_episode_steps) for each in limits), default=None)
-
-
-def _not_discrete(env_id: str, space: gym.Space) -> str:
-    is_box = isinstance(space, gym.spaces.Box)
-    if isinstance(space, gym.spaces.Box) and space.is_bounded():
-        remedy = "set env.wrappers to [{name: DiscretizeAction, kwargs: {bins: 5}}]"
-    else:
-        remedy = "add to env.wrappers your own gymnasium.ActionWrapper that has one"
-    return (
-        f"{env_id} has {'a continuous' if is_box else 'the'} action space {space}, and DQN needs a discrete "
-        f"one. Choose another task, or {remedy}."
-    )
 
 
 def make_base(config: GymEnv, code: UserCode) -> gym.Env:

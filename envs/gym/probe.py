@@ -6,9 +6,10 @@ from typing import Any
 
 import gymnasium as gym
 
+from ...agents.exploration.base import first_legal
 from ...core.config.fields import with_value
 from ...core.errors import ConfigError, RunError
-from ...core.spaces.actions import JointActions
+from ...core.spaces.actions import codec_for
 from ...core.spaces.interface import Interface
 from ...core.spaces.observations import ObservationCodec
 from ...core.types import Spaces, State
@@ -20,7 +21,7 @@ from .masks import fits, legal_actions, mask_entry, mask_finder
 from .results import encoded, reset_result, step_result
 from .rewards import has_normalizer
 from .section import GymEnv
-from .seeding import likely_generators, named_generators
+from .seeding import likely_generators, make_seeded, named_generators
 from .vector.one_copy import OneCopy
 
 PROBE_SEED = 1
@@ -47,7 +48,7 @@ def _describe(base: gym.Env, config: GymEnv, code: UserCode) -> State:
         bare = with_wrappers(base, config, code, training=False) if is_shaped else env
         if (bare.observation_space, bare.action_space) != (env.observation_space, env.action_space):
             raise ConfigError("env.wrappers", TRAIN_ONLY_RULE)
-        interface = interface_of(env, config.rescale, config.history)
+        interface = interface_of(env, config.rescale, config.history, config.bins)
         interface = after_a_step(env, config.id, interface, code, config.masks is not False)
         return replace(
             interface,
@@ -73,19 +74,25 @@ def after_a_step(env: gym.Env, name: str, interface: Interface, code: UserCode, 
     return replace(interface, global_generators=tuple(sorted(drawn | named_generators(code))))
 
 
-def interface_of(env: gym.Env, rescale: bool = False, history: int = 1) -> Interface:
-    """Return what the task's spaces alone say of its interface."""
+def interface_of(env: gym.Env, rescale: bool = False, history: int = 1, bins: int = 2) -> Interface:
+    """Return what the task's spaces alone say of its interface. Its actions are joint, if they can be."""
     encoder, actions = (
         ObservationCodec.for_space(env.observation_space, rescale, keep_types=True),
         env.action_space,
     )
+    spaces = Spaces(encoder.shape, encoder.dtype, 0, False, history, encoder.scale, encoder.segments)
     if isinstance(actions, gym.spaces.Discrete):
-        joint, count, first_action = None, int(actions.n), int(actions.start)
-    else:
-        joint = JointActions.for_space(actions)
-        count, first_action = joint.count, 0
-    spaces = Spaces(encoder.shape, encoder.dtype, count, False, history, encoder.scale, encoder.segments)
-    return Interface(spaces, encoder, first_action, joint)
+        return Interface(replace(spaces, actions=int(actions.n)), encoder, int(actions.start))
+    return Interface(spaces, encoder, 0).with_codec(codec_for(actions, bins))
+
+
+def masks_fit(config: GymEnv, code: UserCode, interface: Interface) -> bool:
+    """Whether the masks of the task's first step have a form that suits this interface's actions."""
+    with closing(make_seeded(config, code, False, PROBE_SEED, interface.global_generators)) as env:
+        try:
+            return _with_masks(env, interface, use_masks=True).spaces.masked
+        except RunError:
+            return False
 
 
 def _with_masks(env: gym.Env, interface: Interface, use_masks: bool) -> Interface:
@@ -102,7 +109,8 @@ def _with_masks(env: gym.Env, interface: Interface, use_masks: bool) -> Interfac
     if (mask := checked_mask(observation, info)) is None and use_masks:
         interface = replace(interface, mask_entry=mask_entry(observation, interface))
         mask = checked_mask(observation, info)
-    result = env.step(interface.action(0 if mask is None else int(mask.argmax())))
+    first = first_legal(interface.spaces, None if mask is None else mask[None], 1)
+    result = env.step(interface.action(first[0].tolist()))
     observation, *_, info = step_result(result)
     masked = use_masks and (checked_mask(observation, info) is not None or mask is not None)
     return replace(interface, spaces=replace(interface.spaces, masked=masked))

@@ -64,11 +64,12 @@ def _masks(value: Any) -> bool | str:
 _FLAG = TypeAdapter(Flag)
 Masks = Annotated[bool | Literal["auto"], BeforeValidator(_masks), CountsAs("auto", True)]
 """Older runs spell `auto` as true."""
+InfoKeys = Annotated[list[str], Field(max_length=256), BeforeValidator(_listed)]
 
 
 class GymEnv(WithWorkers):
     kind: Literal["gym"] = "gym"
-    """Any Gymnasium task with discrete actions."""
+    """Any Gymnasium task whose actions are discrete or bounded."""
     count: Annotated[Copies, Mark.SETTING] = 1
     """How many copies of the environment are stepped together. With `workers`, the default is one each."""
     vector: Annotated[Flag, Mark.SETTING] = False
@@ -89,11 +90,11 @@ class GymEnv(WithWorkers):
     """Truncate episodes at this length. `null` keeps the task's own limit."""
     rescale: Annotated[Flag, Mark.SETTING, Mark.INPUTS] = False
     """Map the bounded values of a float Box to [-1, 1]."""
+    bins: Annotated[Count, Field(ge=2, le=4096), Mark.SETTING, Mark.INPUTS] = 5
+    """How many values each [real number of an action](actions.md) takes: evenly spaced, with both bounds."""
     masks: Annotated[Masks, Mark.SETTING] = "auto"
     """Use the environment's legal-action masks, if it has them. Only `true` takes an entry `mask` for one."""
-    info: Annotated[
-        list[str], Field(max_length=256), BeforeValidator(_listed), Mark.INCIDENTAL, Mark.CHANGEABLE
-    ] = Field(default_factory=list)
+    info: Annotated[InfoKeys, Mark.INCIDENTAL, Mark.CHANGEABLE] = Field(default_factory=list)
     """The keys of an episode's last `info` whose numbers are logged. `is_success` is read regardless."""
 
     KIND: ClassVar[str] = "rlrun.envs.gym.kind:Gym"
@@ -101,7 +102,13 @@ class GymEnv(WithWorkers):
         "wrappers": {"type": "null"},
         "info": {"type": ["string", "null"]},
     }
-    OFFERS: ClassVar[tuple[str, ...]] = ("agent.memory", "buffer.hindsight", "buffer.dataset", "env=")
+    OFFERS: ClassVar[tuple[str, ...]] = (
+        "agent.actions",
+        "agent.memory",
+        "buffer.hindsight",
+        "buffer.dataset",
+        "env=",
+    )
     DEFAULTS: ClassVar[Tree] = {
         "agent": {
             "network": {"layer_norm": True},

@@ -11,6 +11,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from ...agents.exploration.base import random_action
 from ...core.errors import RunError
 from ...core.measures import mean_measures
 from ...core.spaces.interface import Interface
@@ -71,9 +72,9 @@ class RandomWalker:
         envs = self._envs
         if self._has_ended:
             envs.reset(0, int(self._rng.integers(2**31)))
-        legal = range(envs.spaces.actions) if envs.masks is None else np.flatnonzero(envs.masks[0])
+        action = random_action(envs.spaces, None if envs.masks is None else envs.masks[0], self._rng)
         before = envs.scores[0]
-        step, episodes = envs.step(np.array([legal[int(self._rng.random() * len(legal))]]))
+        step, episodes = envs.step(action[None])
         self._has_ended = bool(episodes)
         self.terminations += not step.discounts[0]
         return envs.scores[0] - before, episodes

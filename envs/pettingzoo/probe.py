@@ -12,6 +12,7 @@ import numpy as np
 
 from ...core.errors import ConfigError
 from ...core.protocols import Envs
+from ...core.spaces.actions import JointActions
 from ...core.spaces.interface import Interface
 from ...core.usercode import global_random
 from ...core.usercode.code import UserCode
@@ -34,7 +35,9 @@ def probe(config: GameEnv, code: UserCode) -> Interface:
         global_random.seeded(PROBE_SEED, with_torch=True),
         closing(turns := Turns(make_game(config, code), config)),
     ):
-        found = after_a_step(turns, config.id, interface_of(turns), code, config.masks is not False)
+        if (interface := interface_of(turns)).action_codec:  # Negamax values a move as a whole.
+            interface = interface.with_codec(JointActions.for_space(turns.action_space))
+        found = after_a_step(turns, config.id, interface, code, config.masks is not False)
         return replace(
             found, global_generators=tuple(sorted({*found.global_generators, *likely_generators(turns)}))
         )

@@ -7,7 +7,7 @@ import pytest
 from agent_kit import HEADS, SPACES, TASK, config_and_code, differ, random_batch, run
 from scipy.stats import chisquare
 
-from rlrun.agents.exploration.base import greedy, random_action
+from rlrun.agents.exploration.base import greedy, random_option
 from rlrun.agents.learners.compiled.learner import CompiledLearner
 from rlrun.core.errors import RunError
 from rlrun.core.types import Spaces
@@ -72,7 +72,7 @@ def test_an_illegal_action_with_the_highest_value_is_never_played(agent, epsilon
 def test_the_edges_of_choosing_an_action():
     assert greedy(np.array([[9.0, -1e38, -1e38]]), np.array([[False, True, True]])).tolist() == [1]
     mask = np.array([False, True, True, False])
-    assert [random_action(4, mask, draw) for draw in (0.0, 0.49, 0.5, 1.0)] == [1, 1, 2, 2]
+    assert [random_option(range(4), mask, draw) for draw in (0.0, 0.49, 0.5, 1.0)] == [1, 1, 2, 2]
 
 
 def test_a_loaded_agent_explores_and_reports_as_the_saved_one_would():

@@ -93,7 +93,7 @@ def test_version():
         ("env: {id: CartPole-v1}\nseed: 1\nseed: 2", ["seed", "duplicate key"]),
         ("env: {id: CartPole-v1}\ntrain: {steps: many}", ["train.steps", "many"]),
         ("env: {id: CartPole-v1}\nagent: {gamma: .nan}", ["agent.gamma"]),
-        ("env: {id: Pendulum-v1}", ["env.id", "continuous"]),
+        ("env: {id: Pendulum-v1, wrappers: [ClipAction]}", ["env.id", "finite low and high"]),
         ("extends: bad.yaml", ["extends", "cycle"]),
         ("env: {id: CartPole-v1}\nbuffer: {capacity: 1e12}", ["buffer.capacity", "memory"]),
         ("env: {id: missing.py:Task}", ["env.id", "missing.py"]),

@@ -2,13 +2,14 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...core.errors import InputError, RunError, needs_extra
+from ...core.spaces.actions import FactoredActions, JointActions
 from ...core.usercode.trust import trusting
 from ...core.wording import size_text
 from ...engine.control import ControlKind
@@ -54,6 +55,10 @@ class Exported:
     """With memory, the output that is the next step's input `state`. An episode starts with zeros."""
     action_labels: list[Any] | None = None
     """For a run on logs, the table's action for each Q value."""
+    options: list[list[Any]] | None = None
+    """For factored actions, the values of each choice's options, which the Q values have end to end."""
+    action_outputs: dict[str, str] = field(default_factory=dict)
+    """For factored or binned actions, the type and shape of each output that is an array of the action."""
 
 
 def export_policy(
@@ -76,6 +81,7 @@ def export_policy(
         import onnx  # noqa: F401
         import onnxruntime
         import onnxscript  # noqa: F401 (torch's exporter imports it only once it is under way)
+    from .actions import WithActions
     from .columns import as_columns, described, with_columns
     from .model import OUTPUT, to_onnx
     from .observations import Inputs
@@ -88,8 +94,9 @@ def export_policy(
     inputs = Inputs(interface, network.units)
     samples = _samples(kind, inputs)
     facts = {"env": stored.spec.config.env.id, "step": stored.step, "first_action": interface.first_action}
-    joint_actions = interface.joint.table() if interface.joint else None
-    facts |= {"joint_actions": joint_actions} if joint_actions else {}
+    codec = interface.action_codec
+    tables: dict[str, Any] = {"joint_actions": codec.table()} if isinstance(codec, JointActions) else {}
+    tables |= {"options": codec.table()} if isinstance(codec, FactoredActions) else {}
     labels = kind.labels(stored.findings)
     facts |= {"actions": labels.actions} if labels else {}
     if stored.spec.config.dqn.memory:
@@ -98,9 +105,12 @@ def export_policy(
         form = RecurrentExport(network, interface, inputs, samples)
     else:
         form = _PlainExport(_module(network, kind, inputs), Policy(stored), inputs, samples)
-    outputs = [OUTPUT, *form.further_outputs]
-    model = to_onnx(form.module, form.samples, outputs, {"rlrun": json.dumps(facts)})
-    samples, forms = form.samples, inputs.describe() | form.further_inputs
+    module, samples, outputs, acting = form.module, form.samples, [OUTPUT, *form.further_outputs], None
+    forms = inputs.describe() | form.further_inputs
+    if codec and (codec.choices or codec.bins):
+        module = acting = WithActions(module, samples, interface.spaces, codec)
+        samples, forms, outputs = acting.samples, forms | acting.inputs, [*outputs, *acting.outputs]
+    model = to_onnx(module, samples, outputs, {"rlrun": json.dumps(facts | tables)})
     if labels:
         model, samples = with_columns(model, labels), as_columns(samples, labels)
         forms = described(samples)
@@ -110,6 +120,8 @@ def export_policy(
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
     difference = _verified(session, samples, form.expected(), network.units.value_scale)
+    if acting:
+        acting.verify(session)
     storage.write_bytes(path, data)
     return Exported(
         path,
@@ -121,9 +133,10 @@ def export_policy(
         interface.first_action,
         len(data),
         difference,
-        joint_actions,
         next_state=next(iter(form.further_outputs), None),
         action_labels=labels.actions if labels else None,
+        action_outputs=acting.outputs if acting else {},
+        **tables,
     )
 
 
@@ -171,7 +184,7 @@ def _verified(session: Any, samples: "Arrays", outputs: list[np.ndarray], value_
     if not np.isfinite(expected).all():
         raise RunError("the policy's Q values are non-finite (NaN or infinity), so nothing was written.")
     batches = [samples, {name: array[:1] for name, array in samples.items()}]
-    found = [np.concatenate(session.run(None, batch), 1) for batch in batches]
+    found = [np.concatenate(session.run(None, batch)[: len(outputs)], 1) for batch in batches]
     difference = float(np.max([np.abs(values - expected[: len(values)]).max() for values in found]))
     if not difference <= TOLERANCE * max(value_scale, np.abs(expected).max()):
         raise RunError(

@@ -5,10 +5,10 @@ import torch
 from torch import Tensor, nn
 
 from ...agents.actor import Actor
-from ...agents.backups import legal_values
 from ...agents.networks.q_network import QNetwork
 from ...agents.networks.recurrent import RecurrentQNetwork
 from ...core.spaces.interface import Interface
+from .actions import best_options, sample_masks
 from .observations import Arrays, Inputs
 
 
@@ -23,8 +23,8 @@ class _Step(nn.Module):
         network, masks = self.network, tensors[-1] if self._masked else None
         *observation, states = tensors[: len(tensors) - self._masked]
         values, units = network.step(network.encoder.prepare(self.encoding(observation), 1.0), states)
-        best = legal_values(values, masks).argmax(1, keepdim=True) == torch.arange(network.actions)
-        return values * network.units.value_scale, torch.cat([units, best.float()], 1)
+        best = best_options(values, masks, network.choices).unsqueeze(2) == torch.arange(network.actions)
+        return values * network.units.value_scale, torch.cat([units, best.float().sum(1)], 1)
 
 
 class RecurrentExport:
@@ -38,8 +38,7 @@ class RecurrentExport:
             "state": rng.uniform(-1, 1, (count, network.memory_size + spaces.actions)).astype(np.float32)
         }
         if spaces.masked:
-            draws = rng.random((count, spaces.actions))
-            further["action_mask"] = draws >= np.median(draws, 1, keepdims=True)
+            further["action_mask"] = sample_masks(spaces, count, rng)
         self.module, self.samples = _Step(network, inputs.encoding(), spaces.masked), samples | further
         self.further_inputs = {
             name: f"{each.dtype}[batch, {each.shape[1]}]" for name, each in further.items()

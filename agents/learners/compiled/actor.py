@@ -8,6 +8,7 @@ from ....core.kernels.program import Call, Draw, Program, as_words
 from ....core.types import Spaces
 from ...actor import Actor
 from ...exploration.epsilon_greedy import EpsilonGreedy
+from .backups import bounds_of
 from .network import CompiledNetwork
 
 
@@ -22,13 +23,13 @@ class CompiledActor(Actor):
         rng: np.random.Generator,
     ) -> None:
         super().__init__(spaces, envs, network.q_values)
-        self._explore, self._epsilon, draws = explore, np.zeros(()), np.zeros(envs)
-        self._masks, self.actions = np.ones((envs, spaces.actions), bool), np.zeros(envs, np.int64)
+        self._explore, self._epsilon, draws = explore, np.zeros(()), np.zeros((envs, len(spaces.spans)))
+        self._masks = np.ones((envs, spaces.actions), bool)
+        self.actions = np.zeros((envs, *spaces.action_shape), np.int64)
         calls: list[Call] = [Draw(rng, draws)]
         values = network.values(calls, self.stacks, noise, {})
-        self._choose = Program(
-            [*calls, Call(_epsilon_greedy, values, self._masks, draws, self._epsilon, self.actions)]
-        )
+        arguments = values, self._masks, bounds_of(spaces), draws, self._epsilon
+        self._choose = Program([*calls, Call(_epsilon_greedy, *arguments, self.actions.reshape(envs, -1))])
 
     def act(self, masks: np.ndarray | None, step: int = 0) -> np.ndarray:
         """Return an action for each environment, in an array that the next call reuses."""
@@ -54,17 +55,23 @@ def _push(frames: np.ndarray, observations: np.ndarray) -> None:
 
 @lean_kernel
 def _epsilon_greedy(
-    values: np.ndarray, masks: np.ndarray, draws: np.ndarray, epsilon: float, actions: np.ndarray
+    values: np.ndarray,
+    masks: np.ndarray,
+    bounds: np.ndarray,
+    draws: np.ndarray,
+    epsilon: float,
+    options: np.ndarray,
 ) -> None:
     for env in range(len(values)):
-        legal, best = 0, 0
-        for action in range(values.shape[1]):
-            if masks[env, action]:
-                best = action if legal == 0 or values[env, action] > values[env, best] else best
-                legal += 1
-        actions[env] = best
-        if draws[env] < epsilon:  # Such a draw is uniform below epsilon, so it can also pick the action.
-            skipped = min(int(draws[env] / epsilon * legal), legal - 1)
-            for action in range(values.shape[1]):
-                if masks[env, action] and skipped >= 0:
-                    actions[env], skipped = action, skipped - 1
+        for choice in range(len(bounds) - 1):
+            legal, best, draw = 0, bounds[choice], draws[env, choice]
+            for option in range(bounds[choice], bounds[choice + 1]):
+                if masks[env, option]:
+                    best = option if legal == 0 or values[env, option] > values[env, best] else best
+                    legal += 1
+            options[env, choice] = best
+            if draw < epsilon:  # Such a draw is uniform below epsilon, so it can also pick the option.
+                skipped = min(int(draw / epsilon * legal), legal - 1)
+                for option in range(bounds[choice], bounds[choice + 1]):
+                    if masks[env, option] and skipped >= 0:
+                        options[env, choice], skipped = option, skipped - 1

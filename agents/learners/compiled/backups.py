@@ -9,10 +9,23 @@ from ....core.config.parts import SoftBackup
 from ....core.kernels.jit import lean_kernel
 from ....core.kernels.program import Call
 from ....core.kernels.simd import aligned
-from ....core.types import Batch
+from ....core.types import Batch, Spaces
+
+
+def bounds_of(spaces: Spaces) -> np.ndarray:
+    """Return where each choice's options begin among the Q values, and where the last one's end."""
+    return np.array([0, *(span.stop for span in spaces.spans)], np.int64)
+
+
+def options_of(batch: Batch) -> np.ndarray:
+    """View the actions as [batch, choices], in which one that is not factored is a single choice."""
+    return batch.actions.reshape(len(batch.actions), -1)
 
 
 class Greedy:
+    def __init__(self, spaces: Spaces) -> None:
+        self._bounds = bounds_of(spaces)
+
     def __call__(
         self,
         calls: list[Call],
@@ -24,31 +37,32 @@ class Greedy:
 
         `target_values` records the target network's Q values of the batch's observations.
         """
-        calls.append(
-            Call(_greedy_policy, next_values, batch.next_masks, policy := aligned(next_values.shape))
-        )
+        policy = aligned(next_values.shape)
+        calls.append(Call(_greedy_policy, next_values, batch.next_masks, self._bounds, policy))
         return policy, batch.rewards
 
 
 @lean_kernel
-def best_action(values: np.ndarray, mask: np.ndarray) -> int:
-    """Return the legal action of the highest value. The first wins a tie."""
+def best_action(values: np.ndarray, mask: np.ndarray, start: int, stop: int) -> int:
+    """Return the legal action of the highest value within a range. The first wins a tie."""
     best, highest = -1, -np.inf
-    for action in range(len(values)):
+    for action in range(start, stop):
         if mask[action] & ((best < 0) | (values[action] > highest)):
             best, highest = action, values[action]
     return best
 
 
 @lean_kernel
-def _greedy_policy(values: np.ndarray, masks: np.ndarray, policy: np.ndarray) -> None:
-    policy[:] = 0
+def _greedy_policy(values: np.ndarray, masks: np.ndarray, bounds: np.ndarray, policy: np.ndarray) -> None:
+    policy[:], choices = 0, len(bounds) - 1
     for b in range(len(values)):
-        policy[b, best_action(values[b], masks[b])] = 1
+        for choice in range(choices):
+            policy[b, best_action(values[b], masks[b], bounds[choice], bounds[choice + 1])] = 1 / choices
 
 
 class Soft:
-    def __init__(self, config: SoftBackup) -> None:
+    def __init__(self, config: SoftBackup, spaces: Spaces) -> None:
+        self._bounds = bounds_of(spaces)
         self._config, self._settings = config, np.array(config.scaled(1.0))
 
     def set_reward_scale(self, scale: float) -> None:
@@ -63,32 +77,39 @@ class Soft:
     ) -> tuple[np.ndarray, np.ndarray]:
         temperature, alpha, clip = (self._settings[index, ...] for index in range(3))
         policy, logs = aligned(next_values.shape), np.zeros(next_values.shape)
-        rewards = aligned(batch.rewards.shape)
-        calls.append(Call(_log_policy, next_values, batch.next_masks, temperature, logs))
-        calls.append(Call(_add_entropy, logs, temperature, batch.discounts, batch.rewards, rewards, policy))
+        rewards, share = aligned(batch.rewards.shape), 1 / (len(self._bounds) - 1)
+        calls.append(Call(_log_policy, next_values, batch.next_masks, self._bounds, temperature, logs))
+        calls.append(
+            Call(_add_entropy, logs, share, temperature, batch.discounts, batch.rewards, rewards, policy)
+        )
         if alpha:
             values = target_values()
-            calls.append(Call(_log_policy, values, batch.masks, temperature, logs))
-            calls.append(Call(_add_log_policy, logs, batch.actions, temperature, alpha, clip, rewards))
+            calls.append(Call(_log_policy, values, batch.masks, self._bounds, temperature, logs))
+            calls.append(Call(_add_log_policy, logs, options_of(batch), temperature, alpha, clip, rewards))
         return policy, rewards
 
 
 @lean_kernel
-def _log_policy(values: np.ndarray, masks: np.ndarray, temperature: float, logs: np.ndarray) -> None:
-    """Write the log of softmax(values / temperature) over the legal actions, and minus infinity elsewhere."""
+def _log_policy(
+    values: np.ndarray, masks: np.ndarray, bounds: np.ndarray, temperature: float, logs: np.ndarray
+) -> None:
+    """Write the log of softmax(values / temperature) over each choice's legal options, and else -inf."""
     for b in range(len(values)):
-        highest, total = values[b, best_action(values[b], masks[b])], 0.0
-        for a in range(values.shape[1]):
-            logs[b, a] = (values[b, a] - highest) / temperature if masks[b, a] else -np.inf
-            total += math.exp(logs[b, a])
-        log_total = math.log(total)
-        for a in range(values.shape[1]):
-            logs[b, a] -= log_total
+        for choice in range(len(bounds) - 1):
+            start, stop = bounds[choice], bounds[choice + 1]
+            highest, total = values[b, best_action(values[b], masks[b], start, stop)], 0.0
+            for a in range(start, stop):
+                logs[b, a] = (values[b, a] - highest) / temperature if masks[b, a] else -np.inf
+                total += math.exp(logs[b, a])
+            log_total = math.log(total)
+            for a in range(start, stop):
+                logs[b, a] -= log_total
 
 
 @lean_kernel
 def _add_entropy(
     logs: np.ndarray,
+    share: float,
     temperature: float,
     discounts: np.ndarray,
     rewards: np.ndarray,
@@ -98,14 +119,15 @@ def _add_entropy(
     for b in range(len(logs)):
         entropy = 0.0
         for a in range(logs.shape[1]):
-            policy[b, a] = probability = math.exp(logs[b, a])
-            entropy -= probability * logs[b, a] if probability else 0.0
+            policy[b, a] = weight = share * math.exp(logs[b, a])
+            entropy -= weight * logs[b, a] if weight else 0.0
         out[b] = rewards[b] + discounts[b] * temperature * entropy
 
 
 @lean_kernel
 def _add_log_policy(
-    logs: np.ndarray, actions: np.ndarray, temperature: float, alpha: float, clip: float, rewards: np.ndarray
+    logs: np.ndarray, options: np.ndarray, temperature: float, alpha: float, clip: float, rewards: np.ndarray
 ) -> None:
     for b in range(len(logs)):
-        rewards[b] += alpha * max(temperature * logs[b, actions[b]], clip)
+        for option in options[b]:
+            rewards[b] += alpha / options.shape[1] * max(temperature * logs[b, option], clip)

@@ -77,7 +77,7 @@ class HybridLearner(CompiledLearner):
         return parts | ({"target_head": self._target.head} if self._head_lags else {})
 
     def _record_update(self, batch: Batch) -> Update:
-        self._lender = Lender(batch, self._spaces.masked, self._target.inputs)
+        self._lender = Lender(batch, self._spaces, self._target.inputs)
         update = super()._record_update(batch)
         self._lenders[update.run] = self._lender
         return update

@@ -18,7 +18,7 @@ from ...exploration.epsilon_greedy import EpsilonGreedy
 from ..base import GRAD_NORM, LOSS, Q_MEAN, TD_ERROR, UPDATE_STATISTICS, Learner
 from .actor import CompiledActor
 from .adam import adam, adam_settings, blend
-from .backups import Greedy, Soft
+from .backups import Greedy, Soft, options_of
 from .heads import Head, Loss, Target
 from .layers import Source
 from .network import CompiledNetwork, Shapes
@@ -77,7 +77,7 @@ class CompiledLearner(Learner):
         self._agent, self._spaces, self._bootstraps = agent, spaces, bootstraps
         self._online = CompiledNetwork(agent, spaces, seed, head, 5, guests)
         self.units, self._target_head = self._online.units, self._online.head
-        self._backup = Soft(agent.backup) if isinstance(agent.backup, SoftBackup) else Greedy()
+        self._backup = Soft(agent.backup, spaces) if isinstance(agent.backup, SoftBackup) else Greedy(spaces)
         self.statistic_names = (*UPDATE_STATISTICS, *self.online.head.statistic_names)
         self._rng = generator(seed, "learner")
         self._updates = np.zeros(1, np.int64)
@@ -147,7 +147,7 @@ class CompiledLearner(Learner):
     def _record_take(self, calls: list[Call], update: Arrays, outputs: Tensor) -> tuple[np.ndarray, Loss]:
         """Return the outputs [batch, atoms] of the actions that were taken, and room for their loss."""
         taken = aligned(outputs.values.shape[::2])
-        calls.append(Call(_take, outputs.values, update.batch.actions, taken))
+        calls.append(Call(_take, outputs.values, options_of(update.batch), taken))
         return taken, Loss(np.zeros(len(taken)), update.errors, aligned(taken.shape))
 
     def _record_take_backward(
@@ -163,7 +163,7 @@ class CompiledLearner(Learner):
         """Record the statistics, and the way from the loss's slopes, with these weights, to the outputs."""
         batch, q = update.batch, self.online.head.mean(calls, taken)
         calls.append(Call(_summarize, loss.losses, batch.weights, q, target.expected, update.statistics))
-        calls.append(Call(_take_backward, loss.slopes, weights, batch.actions, outputs.grad))
+        calls.append(Call(_take_backward, loss.slopes, weights, options_of(batch), outputs.grad))
 
     def _record_step(self, calls: list[Call], update: Arrays) -> None:
         """Record the optimizer's step."""
@@ -223,7 +223,7 @@ class CompiledLearner(Learner):
 
 
 def _empty_batch(spaces: Spaces, size: int) -> Batch:
-    ids, actions = np.zeros((2, size), np.int64)
+    ids, actions = np.zeros(size, np.int64), np.zeros((size, *spaces.action_shape), np.int64)
     rewards, discounts, weights = np.zeros((3, size), np.float32)
     observations, next_observations = np.zeros((2, size, *spaces.stack), spaces.dtype)
     masks = np.ones((2, size, spaces.actions), bool)
@@ -255,20 +255,25 @@ def _expect(
 
 
 @lean_kernel
-def _take(outputs: np.ndarray, actions: np.ndarray, taken: np.ndarray) -> None:
-    for b in range(len(actions)):
-        for z in range(taken.shape[1]):
-            taken[b, z] = outputs[b, actions[b], z]
+def _take(outputs: np.ndarray, options: np.ndarray, taken: np.ndarray) -> None:
+    """Write the mean of the outputs of each action's options [batch, choices]."""
+    share = np.float32(1 / options.shape[1])
+    taken[:] = 0
+    for b in range(len(options)):
+        for option in options[b]:
+            for z in range(taken.shape[1]):
+                taken[b, z] += share * outputs[b, option, z]
 
 
 @lean_kernel
-def _take_backward(slopes: np.ndarray, weights: np.ndarray, actions: np.ndarray, grad: np.ndarray) -> None:
+def _take_backward(slopes: np.ndarray, weights: np.ndarray, options: np.ndarray, grad: np.ndarray) -> None:
     """Write the gradient of the weighted mean of the losses, which is 0 for the actions not taken."""
     grad[:] = 0
-    for b in range(len(actions)):
-        weight = weights[b] / np.float32(len(actions))
-        for z in range(slopes.shape[1]):
-            grad[b, actions[b], z] = weight * slopes[b, z]
+    for b in range(len(options)):
+        weight = weights[b] / np.float32(options.size)
+        for option in options[b]:
+            for z in range(slopes.shape[1]):
+                grad[b, option, z] = weight * slopes[b, z]
 
 
 @lean_kernel

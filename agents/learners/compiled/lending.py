@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ....core.types import Batch
+from ....core.types import Batch, Spaces
 from ...backups import Transitions
 from ...tensors import tensor
 from .torch_parts import NeedsModule
@@ -45,8 +45,8 @@ def _torchs_copy(array: np.ndarray) -> np.ndarray:
 class Lender:
     """Lends an update's own batch. `inputs` turns stored observations into a torch network's input."""
 
-    def __init__(self, batch: Batch, masked: bool, inputs: Callable[[np.ndarray], Tensor]) -> None:
-        names = ["actions", "rewards", "discounts", "weights", *(("masks", "next_masks") if masked else ())]
+    def __init__(self, batch: Batch, spaces: Spaces, inputs: Callable[[np.ndarray], Tensor]) -> None:
+        names = ["actions", "rewards", "discounts", "weights", *["masks", "next_masks"] * spaces.masked]
         self._loans = {name: Loan(getattr(batch, name)) for name in names}
         self.recorded: np.ndarray | None = None
         """The present batch's flags, which no kernel reads."""
@@ -54,11 +54,12 @@ class Lender:
         def observations(name: str) -> Tensor:
             return inputs(getattr(batch, name)).data  # With `data`, its count of changes starts at 0.
 
-        self.makers: dict[str, Callable[[], Tensor | None]] = {
+        self.makers: dict[str, Callable[[], Any]] = {
             **dict.fromkeys(Transitions._fields, lambda: None),
             **{name: loan.__call__ for name, loan in self._loans.items()},
             **{name: partial(observations, name) for name in OBSERVATIONS},
             "recorded": lambda: None if self.recorded is None else torch.tensor(self.recorded),
+            "choices": lambda: spaces.choices,
         }
         """The function that gives each field."""
 
@@ -82,7 +83,7 @@ class _Field:
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def __get__(self, batch: "LentBatch", owner: type) -> Tensor | None:
+    def __get__(self, batch: "LentBatch", owner: type) -> Any:
         batch.__dict__[self._name] = field = batch.lender.makers[self._name]()
         return field
 

@@ -10,9 +10,14 @@ A migrated file keeps its `format`, and so does its spec. Configs have their own
 from collections.abc import Callable
 
 from ....core.types import State
-from . import to_format_2, to_format_3, to_format_4
+from . import to_format_2, to_format_3, to_format_4, to_format_5
 
-_STEPS = {2: to_format_2.MIGRATIONS, 3: to_format_3.MIGRATIONS, 4: to_format_4.MIGRATIONS}
+_STEPS = {
+    2: to_format_2.MIGRATIONS,
+    3: to_format_3.MIGRATIONS,
+    4: to_format_4.MIGRATIONS,
+    5: to_format_5.MIGRATIONS,
+}
 
 
 def migrated(stored: State) -> State:

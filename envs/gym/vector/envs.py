@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import concatenate, create_empty_array
 
+from ....agents.exploration.base import first_legal
 from ....core.errors import RunError
 from ....core.protocols import Envs
 from ....core.spaces.actions import as_flags
@@ -57,7 +57,6 @@ class VectorEnvs(Envs):
         self._is_wrapped = any(wrappers_of(made.task.env))
         self._streams = OwnStreams(interface.global_generators)
         self._drawing = self._streams if interface.global_generators else nullcontext()
-        self._joint_actions = _batch_of_all(made, interface) if interface.joint else None
 
     def reset(self, env: int, seed: int, number: int = 0) -> None:
         self.reset_together([EpisodeStart(env, seed, number)])
@@ -103,7 +102,7 @@ class VectorEnvs(Envs):
     def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
         step, task = self.latest_step, self._task
         with self._drawing:
-            result = task.step(self._task_actions(actions))
+            result = task.step(self._interface.action(actions))
         if task.mode is AutoresetMode.NEXT_STEP:
             self._skipped[:] = step.ends
         step.rewards[:], step.discounts[:], self._info = result.rewards, ~result.terminated, result.info
@@ -126,12 +125,6 @@ class VectorEnvs(Envs):
             (list(self.idle), envs) if task.mode is AutoresetMode.NEXT_STEP else (envs, [])
         )
         return step, list(map(Episode, envs, self._returns[ended].tolist(), self._lengths[ended].tolist()))
-
-    def _task_actions(self, actions: np.ndarray) -> Any:
-        """Return the actions as the task takes them, in arrays that it may keep or change."""
-        if self._joint_actions is None:
-            return actions + self._interface.first_action
-        return _take(self._joint_actions, actions)
 
     def _pass_over_idle(self) -> None:
         step, skipped = self.latest_step, self._skipped
@@ -204,7 +197,7 @@ class VectorEnvs(Envs):
             return legal
         given = np.ones(len(legal), bool) if has_one is None or self._interface.mask_key else has_one
         is_table = isinstance(batch, np.ndarray) and batch.shape == legal.shape and batch.dtype != object
-        if is_table and not self._interface.joint:
+        if is_table and not self._interface.action_codec:
             try:
                 legal[given] = as_flags(batch[given])
                 return legal
@@ -225,7 +218,7 @@ class VectorEnvs(Envs):
             raise RunError(NO_LEGAL_ACTION)
 
     def first_legal_actions(self) -> np.ndarray:
-        return np.zeros(self._task.count, np.int64) if self.masks is None else self.masks.argmax(1)
+        return first_legal(self.spaces, self.masks, self._task.count)
 
     def measures(self, env: int) -> Metrics:
         info, task = self._info, self._task
@@ -249,15 +242,3 @@ def _require_finite(values: np.ndarray) -> None:
 
 def _rows(envs: np.ndarray, observations: np.ndarray, masks: np.ndarray | None) -> tuple[np.ndarray, Any]:
     return observations[envs], None if masks is None else masks[envs]
-
-
-def _batch_of_all(made: OneCopy, interface: Interface) -> Any:
-    """Return every joint action, batched as the task takes those of its copies."""
-    space, count = made.action_space, interface.spaces.actions
-    return concatenate(space, [interface.action(i) for i in range(count)], create_empty_array(space, count))
-
-
-def _take(batch: Any, rows: np.ndarray) -> Any:
-    if isinstance(batch, Mapping):
-        return {key: _take(part, rows) for key, part in batch.items()}
-    return tuple(_take(part, rows) for part in batch) if isinstance(batch, tuple) else batch[rows]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode
 
+from ....agents.exploration.base import greedy
 from ....core.errors import ConfigError, RunError
 from ....core.spaces.interface import Interface
 from ....core.usercode.code import UserCode
@@ -51,8 +52,7 @@ def check_resets(config: GymEnv, code: UserCode, interface: Interface) -> None:
 
 
 def _random_actions(envs: VectorEnvs, rng: np.random.Generator) -> np.ndarray:
-    draws = rng.random((_COPIES, envs.spaces.actions))
-    return (draws if envs.masks is None else draws + envs.masks).argmax(1)
+    return greedy(rng.random((_COPIES, envs.spaces.actions)), envs.masks, envs.spaces.choices)
 
 
 def _play(envs: VectorEnvs) -> int:

@@ -124,13 +124,10 @@ class ResumableEnvs(VectorEnvs):
             return False
         self._layers.load(state["task"]["start"])
         self.start_all(state["seed"])
-        steps, copies, began = (
-            state["actions"].reshape(-1, self._task.count),
-            np.arange(self._task.count),
-            monotonic(),
-        )
+        steps, began = state["actions"].reshape(-1, self._task.count, *self.spaces.action_shape), monotonic()
+        copies = np.arange(self._task.count)
         for done, actions in enumerate(steps, 1):
-            if self.masks is not None and not self.masks[copies, actions].all():
+            if self.masks is not None and not self.masks[copies, actions.T].all():
                 return False
             self.step(actions.astype(np.int64))
             self.go_on()

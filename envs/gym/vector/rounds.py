@@ -30,4 +30,4 @@ class Rounds(EnvsWrapper):
     def step(self, actions: np.ndarray) -> tuple[Step, list[Episode]]:
         self._envs.go_on()
         step, episodes = self._envs.step(np.where(actions < 0, self._envs.first_legal_actions(), actions))
-        return step, [episode for episode in episodes if actions[episode.env] >= 0]
+        return step, [episode for episode in episodes if actions[episode.env].min() >= 0]

@@ -68,7 +68,7 @@ class VectorTask:
             return {
                 key: self.row(value, env)
                 for key, value in batch.items()
-                if (flags := batch.get(f"_{key}")) is None or flags[env]
+                if ((flags := batch.get(f"_{key}")) is None or flags[env]) and not _is_flags(key, batch)
             }
         if isinstance(batch, tuple) and not all(isinstance(part, str) for part in batch):
             return tuple(self.row(part, env) for part in batch)
@@ -143,3 +143,7 @@ def _mask_method(env: VectorEnv) -> Callable[[], Any] | None:
             call = partial(layer.call, PLURAL_KEY)
             return lambda call=call: list(call())
     return None
+
+
+def _is_flags(key: Any, batch: Mapping[Any, Any]) -> bool:
+    return isinstance(key, str) and key.startswith("_") and key[1:] in batch

@@ -134,7 +134,7 @@ def test_a_file_that_registers_an_id_keeps_it_when_another_run_takes_the_id(load
         ("id: own.py:Tsak", "env.id", "Did you mean Task?"),
         ("id: own.py:Bare", "env.id", "no observation_space"),
         ("id: own.py:nothing", "env.id", "must give a gymnasium.Env"),
-        ("id: own.py:Unbounded", "env.id", "your own gymnasium.ActionWrapper"),
+        ("id: own.py:Unbounded", "env.id", "finite low and high"),
         ("id: CartPole-v1, wrappers: [ClipRewad]", "env.wrappers.0", "Did you mean ClipReward?"),
         ("id: CartPole-v1, wrappers: [no_such_package:W]", "env.wrappers.0", "Install its package"),
         ("id: CartPole-v1, wrappers: [json:loads]", "env.wrappers.0", "not a wrapper"),
@@ -162,13 +162,6 @@ def test_a_bad_env_section_is_refused_with_its_key(load, section, key, message):
         probe(*load(section))
     assert caught.value.key == key
     assert message in caught.value.problem
-
-
-def test_the_remedy_for_continuous_actions_works(load):
-    with pytest.raises(ConfigError, match="continuous action space") as caught:
-        probe(*load("id: Pendulum-v1"))
-    remedy = re.search(r"env\.wrappers to (.*)\.$", str(caught.value))[1]
-    assert probe(*load(f"id: Pendulum-v1, wrappers: {remedy}")).spaces.actions == 5
 
 
 @pytest.mark.parametrize(

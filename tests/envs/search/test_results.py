@@ -98,7 +98,7 @@ def test_code_that_a_choice_names_is_copied_and_runs_and_the_best_config_is_read
     assert (run / "code/tasks.py").read_text() == TASKS
     assert train(run / "best_config.yaml", out=tmp_path / "best").eval_return == 5
     best = yaml_text.read(run / "best_config.yaml")
-    assert best["seed"] != 0 and best["format"] == 4
+    assert best["seed"] != 0 and best["format"] == 5
     (run / "best_config.yaml").write_text("mine")
     (tmp_path / "project/tasks.py").write_text(TASKS.replace("5.0", "7.0").replace("1.0", "7.0"))
     assert resume(run, ["env.trials=2"]).best_score == 5
