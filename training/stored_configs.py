@@ -39,10 +39,11 @@ def with_stored_code(given: Config, layers: Sequence[ConfigLayer], code: UserCod
         if spec and files:
             claims |= trust.admit(spec.code.stored, run, spec.is_older)
             files -= _originals(spec.code)
-            if not code.stored and _copies_are_whole(run, spec.code):
+            names_copies = files & _copies(run, spec.code)  # A search's best_config.yaml names the originals.
+            if names_copies and not code.stored and _copies_are_whole(run, spec.code):
                 code.stored |= spec.code.stored
                 given, files = _naming_stored(given, run, code), files - _copies(run, code)
-            elif files & _copies(run, spec.code):
+            elif names_copies:
                 _refuse_missing_data(run, spec.code)
         for file in files:
             claims |= _file_claims(file, code)

@@ -96,12 +96,12 @@ def _may_cut_otherwise(config: Config, spec: State) -> bool:
 
 
 def _file_settings(spec: State) -> Settings:
-    """Return a digest of each file. Where several have one name, it covers them all."""
-    checksums = defaultdict(list)
+    """Return a digest of each file. Where several have one name, it covers each content once."""
+    checksums = defaultdict(set)
     for folder in spec["code"].values():
         for name, checksum in fingerprints(folder).items():
             key = CODE + name if name in folder["files"] else DATA + name
-            checksums[key].append(checksum)
+            checksums[key].add(checksum)
     return {key: _digest("".join(sorted(own)).encode()) for key, own in checksums.items()}
 
 

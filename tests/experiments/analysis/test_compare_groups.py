@@ -258,6 +258,13 @@ def test_the_folder_that_a_file_is_stored_in_does_not_split_a_group(tmp_path):
     assert [group.runs for group in compare(tmp_path).groups] == [2]
 
 
+def test_a_file_that_is_stored_twice_counts_once(tmp_path):
+    for seed, labels in enumerate([["code"], ["code", "code2"]]):
+        run = fake_run(tmp_path, 1, "env.id=Own", seed=seed)
+        with_code(run, f"{labels[-1]}/env.py:make", **{label: {"env.py": ""} for label in labels})
+    assert [group.runs for group in compare(tmp_path).groups] == [2]
+
+
 def test_a_name_leaves_out_the_changes_that_all_groups_have_had(tmp_path):
     first = {"step": 5, "values": {"agent.lr": 0.1}, "before": {"agent.lr": 0.5}}
     second = {"step": 9, "values": {"agent.target": {"every": 2}}, "before": {"agent.target": {"every": 7}}}
