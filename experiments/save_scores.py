@@ -19,7 +19,7 @@ from ..core.usercode.errors import ran_user_code, users_traceback
 from ..core.usercode.trust import is_given, trusting
 from ..core.wording import counted
 from ..engine.storage.policy_file import check_checkpoint, check_episodes, policy_path
-from ..engine.storage.status import read_record
+from ..engine.storage.status import config_and_seed, read_record
 from ..training import load_player, load_policy
 from ..training.policies import score
 from .analysis.find_runs import find_runs
@@ -148,11 +148,20 @@ def _score_all(runs: Sequence[Path], name: str, order: State, at_once: int) -> d
             if "score" in answer:
                 try:
                     write_saved(run, name, saved := SavedScore(**answer["score"]))
-                    log.info("%s: mean return %.6g.", run, saved.metrics["eval/return"])
+                    log.info("%s: %s.", run, _means(saved))
                 except RlrunError as error:
                     answer = {"error": str(error)}
             answers[run] = answer
     return answers
+
+
+def _means(saved: SavedScore) -> str:
+    """Spell a score's mean return, and the mean of its `eval.metric`, by which `rl compare` will rank it."""
+    tags = dict.fromkeys(["eval/return", config_and_seed(saved.setup)[0].eval.tag])
+    found = {
+        tag.removeprefix("eval/"): value for tag in tags if (value := saved.metrics.get(tag)) is not None
+    }
+    return ", ".join(f"mean {name} {value:.6g}" for name, value in found.items())
 
 
 def _result(run: Path, answer: State) -> RunScore:

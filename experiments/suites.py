@@ -37,7 +37,7 @@ class PublishedAgent:
             for key in ours | theirs
             if f"{key}.".startswith(starts)
         }
-        return [f"{key} is {own}, and was {other}" for key, (own, other) in values.items() if own != other]
+        return [f"{key} is {own}, not {other}" for key, (own, other) in values.items() if own != other]
 
 
 def published_agents(suite: str) -> list[PublishedAgent]:

@@ -16,10 +16,10 @@ from .caveats import caveats, out_of_reach
 from .comparability import NOT_COMPARABLE, why_not_comparable
 from .find_runs import Warn
 from .groups import Group, group_runs, tasks_of, with_labels
-from .kept_scores import conditions_of
+from .kept_scores import conditions_of, doubts_about
 from .labels import checked_labels
 from .load_runs import gather_runs
-from .names import BASE, without_code_folder
+from .names import BASE, meant_name
 from .published import beside_published
 from .run import ScoredRun
 from .scoring import AREA, References, Scoring, checked_references
@@ -30,6 +30,7 @@ from .tables.build import tables_of
 from .tables.csv_table import as_csv
 from .tables.latex import as_latex, unprintable
 from .tables.text import as_markdown
+from .tasks import variants_taken_for_tasks
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +88,8 @@ def compare(
     base, tasks = groups[place], tasks_of(groups)
     references = checked_references(references or {}, tasks, labels)
     scoring = Scoring.for_groups(groups, measure, AREA if auc else checkpoint or "last", references, scores)
-    for text in caveats(groups, scoring):
+    hints = variants_taken_for_tasks(runs) if len(groups) == 1 else []
+    for text in (*caveats(groups, scoring), *doubts_about(runs), *hints):
         warn(text)
 
     summaries = {group.name: _summary(group, scoring, target) for group in groups}
@@ -107,8 +109,9 @@ def compare(
         auc={task.name: window for task, window in scoring.windows.items()} if auc else None,
         tasks=[task.name for task in tasks],
         scores=scores,
-        conditions=conditions_of(runs),
+        conditions=conditions_of([run for group in groups for run in group.all_runs]),
         validation=scoring.is_validation,
+        training=scoring.is_training,
         luckiest=any(run.is_luckiest for run in runs),
         published=beside_published(groups, scoring),
     )
@@ -151,7 +154,7 @@ def _baseline(groups: Sequence[Group], name: str | None, labels: Mapping[str, st
     if name is None:
         return places.get(BASE, 0)
     places |= {labels[own]: place for own, place in places.items() if own in labels}
-    if (place := places.get(name, places.get(without_code_folder(name)))) is not None:
+    if (place := places.get(meant_name(name, places))) is not None:
         return place
     hint = did_you_mean(name, places) or f" They are {listed([group.name for group in groups], 12)}."
     raise InputError(f"--baseline: no group is named {clipped(name)}.{hint}")

@@ -2,12 +2,14 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from ...core.config.fields import with_value
+from ...core.config.schema import Config
 from ...core.errors import InputError
 from ...core.wording import clipped, counted, did_you_mean, listed
 from ...engine.storage.status import config_and_seed
@@ -15,6 +17,7 @@ from ..saved_scores import SavedScore, read_saved, saved_names
 from .comparability import scored_under
 from .metrics import Metric
 from .run import ScoredRun
+from .settings import KWARGS
 from .tasks import with_tasks
 
 
@@ -41,8 +44,8 @@ def with_kept_scores(runs: Sequence[ScoredRun], name: str, metric: Metric) -> li
         if faulty:
             paths = listed([run.path for run in faulty], 3)
             raise InputError(f"--scores: the result {name} {fault} {paths}. {_remedy(name)}")
-    _check_conditions(kept, name)
     scored = {run: _scored(run, saved, metric) for run, saved in kept.items()}
+    _check_conditions(kept, scored, name)
     _check_repeats(scored, name)
     peers = {run.task: own for run, own in scored.items()}
     return with_tasks([scored.get(run) or _failed(run, peers.get(run.task, run)) for run in runs])
@@ -50,11 +53,29 @@ def with_kept_scores(runs: Sequence[ScoredRun], name: str, metric: Metric) -> li
 
 def conditions_of(runs: Sequence[ScoredRun]) -> list[str]:
     """Describe how the runs' kept results were made, by task if that differs."""
-    families = defaultdict(dict)
+    tasks = defaultdict(dict)
     for run in runs:
         if run.kept:
-            families[_conditions(run.kept)][run.family] = None
-    return [text + f", on {listed(list(own))}" * (len(families) > 1) for text, own in families.items()]
+            tasks[_conditions(run.kept)][run.task.name] = None
+    return [text + f", on {listed(list(own))}" * (len(tasks) > 1) for text, own in tasks.items()]
+
+
+def doubts_about(runs: Sequence[ScoredRun]) -> Iterator[str]:
+    """Yield warnings of kept results whose data may have trained or chosen their policies."""
+    if any(run.is_training for run in runs):
+        yield "These are training scores, from the task on which the policies learned, and no test scores."
+    left = {
+        f"{key}={value}": None
+        for run in runs
+        if run.kept and run.logged and not (run.is_validation or run.is_training)
+        for key, value in run.logged.kwargs.items()
+        if key.startswith(KWARGS) and run.settings.get(key) != value == run.kwargs.get(key)
+    }
+    if left:
+        yield (
+            f"The scored task takes {listed(list(left))} from eval.env. If it thereby shares data with the "
+            "validation that chose the policies, give `rl eval --save` other values."
+        )
 
 
 def _conditions(saved: SavedScore) -> str:
@@ -69,13 +90,16 @@ def _value(saved: SavedScore, metric: Metric) -> float:
     return np.nan if value is None else value
 
 
-def _check_conditions(kept: dict[ScoredRun, SavedScore], name: str) -> None:
-    """Refuse results that were made in different ways. Each named task may have overrides of its own."""
-    by_family, by_policy = defaultdict(dict), {}
+def _check_conditions(
+    kept: dict[ScoredRun, SavedScore], scored: dict[ScoredRun, ScoredRun], name: str
+) -> None:
+    """Refuse results that were made in different ways. Each task may have overrides of its own."""
+    by_task, by_policy = defaultdict(dict), {}
     for run, saved in kept.items():
-        by_family[run.family].setdefault(_conditions(saved), run)
+        for task in (run.task, (run.family, frozenset(scored[run].kwargs.items()))):  # As logged and scored.
+            by_task[task].setdefault(_conditions(saved), run)
         by_policy.setdefault(f"the {saved.checkpoint} policy", run)
-    for ways in (*by_family.values(), by_policy):
+    for ways in (*by_task.values(), by_policy):
         if len(ways) > 1:
             (one, first), (other, second) = list(ways.items())[:2]
             raise InputError(
@@ -97,15 +121,24 @@ def _check_repeats(scored: dict[ScoredRun, ScoredRun], name: str) -> None:
 
 
 def _scored(run: ScoredRun, saved: SavedScore, metric: Metric) -> ScoredRun:
-    scored = scored_under(replace(run, config=None), config_and_seed(saved.setup)[0], saved.setup, metric)
+    def under(config: Config) -> ScoredRun:
+        return scored_under(replace(run, config=None), config, saved.setup, metric)
+
+    scored = under(config_and_seed(saved.setup)[0])
+    # Whatever the result is called, it is no test if its task chose the policy, or trained it.
+    is_validation = is_training = False
+    if run.is_validation and run.trained:
+        is_validation = _environment(scored) == _environment(run)
+        training = under(with_value(run.trained, "eval.env", {}))
+        is_training = not is_validation and _environment(scored) == _environment(training)
     return replace(
         scored,
         curve=np.array([[saved.step], [0], [_value(saved, metric)]], float),
         unchosen={},
         is_selected=False,
         is_luckiest=False,
-        # Whatever the result is called, it is no test if the task is still the one that chose the policy.
-        is_validation=run.is_validation and _environment(scored) == _environment(run),
+        is_validation=is_validation,
+        is_training=is_training,
         kept=saved,
         logged=run,
     )

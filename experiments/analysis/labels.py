@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ...core.errors import InputError
 from ...core.wording import clipped, did_you_mean, listed
-from .names import without_code_folder
+from .names import meant_name
 
 _LONGEST = 200
 
@@ -30,7 +30,7 @@ def checked_labels(
     """Return the labels by the names that they replace. Refuse any that name nothing, or would clash."""
     found, names = {}, [*groups, *tasks]
     for given, label in labels.items():
-        name = given if given in names else without_code_folder(given)
+        name = meant_name(given, names)
         if name not in names:
             raise InputError(
                 f"--label: no group or task is named {clipped(given)}.{did_you_mean(given, names)} "

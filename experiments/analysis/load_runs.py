@@ -162,6 +162,7 @@ def _read_run(path: Path, record: State, config: Config, seed: int, metric: Metr
         stopping_rule=rule,
         inexact_resumes=record["inexact_resumes"],
         config=config,
+        trained=config,
         entry=read_task(path),
         is_validation=bool(config.eval.env) and metric.tag.startswith("eval/"),
         is_luckiest=is_luckiest,

@@ -21,6 +21,7 @@ _LARGEST_ABLATION = 100
 _LONGEST_VALUE = 48
 _CONTEXT = 12
 """The characters that a long value keeps at each end, and on each side of a difference."""
+_NUMBER = re.compile(r"(?<![\w.])(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?(?![\w.])")
 
 
 def differences(groups: Sequence[Settings]) -> list[Settings]:
@@ -64,6 +65,23 @@ def _short_differences(groups: Sequence[Settings]) -> list[Settings]:
 def without_code_folder(text: str) -> str:
     """Write each `code/file.py:Name` as the user did, without the folder in which a run stores the file."""
     return re.sub(r"""(?<![^=" ])code/(?=[^=]+?\.py:)""", "", text)
+
+
+def meant_name(given: str, names: Collection[str]) -> str:
+    """Return the one of `names` that a user's text spells, or else that text.
+
+    A sweep's command and its folders may say `agent.lr=1e-3` where the group is named `agent.lr=0.001`.
+    """
+    if given in names:
+        return given
+    found = [name for name in names if _parts(name) == _parts(given)]
+    return found[0] if len(found) == 1 else given
+
+
+def _parts(name: str) -> set[str]:
+    """Return a name's `key=value` parts, with one spelling for each number."""
+    text = _NUMBER.sub(lambda number: repr(float(number[0])), without_code_folder(name))
+    return {"".join(part.split()) for part in re.split(r"[ ,]+(?=[\w.]+=)", text)}
 
 
 def _shortened(values: Collection[str]) -> dict[str, str]:

@@ -41,6 +41,8 @@ class ScoredRun:
     """The `step` and the `cause` of each resume from which the run may differ from an unbroken one."""
     config: Config | None = None
     """The config as the run's scores saw it, with `eval.env` laid over `env`."""
+    trained: Config | None = None
+    """The config as the run has it, whose `env` is the task of training."""
     environment: str = ""
     """The name of the environment in which it was scored."""
     kwargs: Settings = field(default_factory=dict)
@@ -49,6 +51,8 @@ class ScoredRun:
     """Its task's entry in a sweep's `--tasks`."""
     is_validation: bool = False
     """Whether its scores are from the `eval.env` that chose its best policy."""
+    is_training: bool = False
+    """Whether its score is from the task on which it trained, though it held another out."""
     is_luckiest: bool = False
     """Whether its score is the best of a search's noisy trials."""
     kept: SavedScore | None = None

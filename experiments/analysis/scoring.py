@@ -1,6 +1,7 @@
 """From a group's runs to the scores that its statistics are taken over, on one scale for all tasks."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,9 +10,10 @@ import numpy as np
 from ...core.errors import InputError
 from ...core.wording import clipped, did_you_mean, listed
 from ...engine.kind import Task
+from ..sweeps.tasks import reference_measure
 from .groups import Group, tasks_of
 from .metrics import EPISODE, RETURN, Metric
-from .names import without_code_folder
+from .names import meant_name
 from .run import ScoredRun
 
 AREA = "auc"
@@ -46,13 +48,17 @@ def scale_of(task: Task, evaluations: np.ndarray, references: References, own: R
 
 
 def _own_references(runs: Sequence[ScoredRun], metric: Metric, given: References) -> References:
-    """Return the references of the tasks' entries in `--tasks`, which are returns."""
-    found = {}
-    if metric.lower_is_better or metric.tag not in (RETURN, f"{EPISODE}return"):
-        return found
+    """Return the references of the tasks' entries in `--tasks`, where they are values of this metric."""
+    found, sections = {}, defaultdict(list)
     for run in runs:
-        name, reference = run.task.name, run.entry and run.entry.reference
-        if reference and found.setdefault(name, reference) != reference and name not in given:
+        sections[run.task] += [run.trained.eval] if run.trained else []
+    compared = (metric.tag.replace(EPISODE, "eval/", 1), -1 if metric.lower_is_better else 1)
+    for run in runs:
+        if not (run.entry and (reference := run.entry.reference)):
+            continue
+        if reference_measure(run.entry.suite, sections[run.task]) != compared:
+            continue
+        if found.setdefault(name := run.task.name, reference) != reference and name not in given:
             raise InputError(f"the sweeps give {name} different references. Choose one with --reference.")
     return found
 
@@ -63,7 +69,7 @@ def checked_references(
     """Return the references by the labels of their tasks, which the user may name in either way."""
     signs, found = {task.name: task.sign for task in tasks}, {}
     for given, (zero, one) in references.items():
-        name = given if given in signs else without_code_folder(given)
+        name = meant_name(given, [*signs, *labels])
         found[name := labels.get(name, name)] = (zero, one)
         if name not in signs:
             hint = did_you_mean(name, signs) or f" They are on {', '.join(signs)}."
@@ -110,6 +116,8 @@ class Scoring:
     """The type in which scores are ranked. Other tools log float32, and equal scores must still tie."""
     is_validation: bool
     """Whether any score is from the `eval.env` that chose its run's best policy."""
+    is_training: bool
+    """Whether any score is from the task of training, in a run that has an `eval.env`."""
     kept: str | None
     """The name of the kept results that are the scores."""
 
@@ -142,6 +150,7 @@ class Scoring:
             {task: window for task in tasks if method == AREA and (window := _window(runs[task]))},
             np.float32 if any(group.all_runs[0].outside_group for group in groups) else np.float64,
             any(run.is_validation for run in everyone),
+            any(run.is_training for run in everyone),
             kept,
         )
 
@@ -155,8 +164,8 @@ class Scoring:
         return self.label_of(name + (how if self.kept is None else f" on {self.kept}"))
 
     def label_of(self, measure: str) -> str:
-        """Return a measure's name for a figure, in which a validation score must say that it is one."""
-        return f"{measure} (validation)" if self.is_validation else measure
+        """Return a measure's name for a figure, which must say if it is of validation or of training."""
+        return measure + " (validation)" * self.is_validation + " (training)" * self.is_training
 
     @property
     def sign(self) -> int:

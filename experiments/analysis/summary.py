@@ -123,6 +123,8 @@ class Comparison:
     """How those results were made."""
     validation: bool = False
     """Whether scores are from `eval.env`, which chose each run's best policy, and so are no test scores."""
+    training: bool = False
+    """Whether kept results are from the task of training, in runs that have an `eval.env`."""
     luckiest: bool = False
     """Whether scores are those of searches' luckiest trials."""
     published: list[Published] = field(default_factory=list)

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...core.wording import listed
 from .alignment import UNSET
-from .names import grid_names
+from .names import differences, grid_names
 from .run import ScoredRun
 from .settings import GIVEN, KWARGS, Settings
 
@@ -36,6 +37,20 @@ def on_own_tasks(outside: Sequence[ScoredRun], own: Sequence[ScoredRun]) -> list
         tasks[run.environment].add(run.task)
     only = {environment: found.pop() for environment, found in tasks.items() if len(found) == 1}
     return [replace(run, task=only.get(run.task.name, run.task)) for run in outside]
+
+
+def variants_taken_for_tasks(runs: Sequence[ScoredRun]) -> list[str]:
+    """Say how to compare runs as variants, where only their `env.kwargs` set them apart."""
+    families = defaultdict(list)
+    for run in runs:
+        families[run.family].append(run.kwargs)
+    keys = {key for own in families.values() for each in differences(own) for key in each}
+    if not (keys := sorted(key for key in keys if key.startswith(KWARGS))):
+        return []
+    return [
+        f"Runs that differ in {listed(keys)} are on different tasks. To compare them as variants, score "
+        f"all on one task with `rl eval DIR {keys[0]}=VALUE --save NAME`, and add --scores NAME."
+    ]
 
 
 def _identity(run: ScoredRun) -> object:

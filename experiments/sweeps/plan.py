@@ -22,7 +22,7 @@ from ...core.errors import ConfigError, InputError
 from ...core.system.machine import cores, memory
 from ...core.wording import clipped
 from ...engine.factory.devices import planning_only
-from ...engine.kind import Plan, kind_class
+from ...engine.kind import Plan
 from ...training.plan import make_plan
 from .folder import Manifest, Point, copy_name
 from .grid import TASK, Grid, Values, as_overrides
@@ -62,8 +62,10 @@ def plan_sweep(
             overrides = {key: value for key, value in values.items() if key != TASK}
             sources[name] = _overridden(on_task, grid.fixed | overrides)
             given[name] = sources[name].validate()
-            if tasks:
-                tasks.check_reference(values[TASK], kind_class(given[name]).task(given[name]).sign)
+    if tasks:
+        for task in tasks.layers:
+            names = [name for name, values in grid.points.items() if values[TASK] == task]
+            tasks.check_reference(task, [given[name] for name in names])
     _refuse_duplicates(grid, {name: config_text(config) for name, config in given.items()})
     seeds = _seeds(grid, next(iter(sources.values())))
     for name, values in grid.points.items():

@@ -1,7 +1,7 @@
 """A file of named tasks, each of which is laid over a sweep's config, and a run's record of its task."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from os.path import expanduser, isfile
 from pathlib import Path
@@ -15,9 +15,11 @@ from ...core.config.keys import marked_keys
 from ...core.config.loader import COMMAND_LINE, ConfigLayer, anchored, flatten
 from ...core.config.presets import suite_paths
 from ...core.config.schema import Config
+from ...core.config.train import Eval
 from ...core.errors import ConfigError, InputError
 from ...core.types import State
 from ...core.wording import clipped, did_you_mean
+from ...engine.kind import kind_class
 from ...engine.storage import files as storage
 
 TASK_FILE = "task.json"
@@ -46,6 +48,15 @@ class NamedTask:
     def from_description(cls, stored: State) -> "NamedTask":
         reference = stored["reference"] and tuple(stored["reference"])
         return cls(stored["name"], reference, stored["suite"], stored["keys"], stored["place"])
+
+
+def reference_measure(suite: str | None, sections: Iterable[Eval]) -> tuple[str, int]:
+    """Return the tag and the sign of what a task's reference measures, given its runs' `eval` sections.
+
+    That is the `eval.metric` that they share. Otherwise, and in a shipped suite, it is the return.
+    """
+    own = {(section.tag, section.sign) for section in sections}
+    return own.pop() if len(own) == 1 and suite is None else ("eval/return", 1)
 
 
 def write_task(run: Path, task: NamedTask) -> None:
@@ -80,8 +91,10 @@ class TaskFile:
             layers[name] = anchored(str(path), tree, path.parent, [path])
         return cls(layers, references, suite)
 
-    def check_reference(self, name: str, sign: int) -> None:
-        """Refuse a reference that would turn a task's ranking around. `sign` is -1 where lower is better."""
+    def check_reference(self, name: str, configs: Sequence[Config]) -> None:
+        """Refuse a reference that would turn the ranking of these configs on a task around."""
+        _, sign = reference_measure(self.suite, [config.eval for config in configs])
+        sign *= kind_class(configs[0]).task(configs[0]).sign
         if (reference := self.references[name]) and (reference[1] - reference[0]) * sign < 0:
             problem = f"must be a poor score and then a good one. Write [{reference[1]:g}, {reference[0]:g}]."
             raise ConfigError(f"{name}.reference", problem, self.layers[name].source)

@@ -32,7 +32,8 @@ def profiles_figure(groups: Sequence[Group], scoring: Scoring, width: float) -> 
         band = interval(mean, beats, FEWER_RESAMPLES).clip(0, 1)
         axes.fill_between(levels, *band, step="post", **band_style(index, len(groups)))
         every = max(1, len(levels) // 7)
-        marked = {"drawstyle": "steps-post", "markevery": (index % every, every)}
+        inner = slice(1 + index % every, -1, every)  # The frame would cut a marker at either end in half.
+        marked = {"drawstyle": "steps-post", "markevery": inner}
         axes.plot(levels, mean(beats), **marked, **line_style(index))
     if has_tail:
         axes.set_xscale("symlog", base=2, linthresh=1, linscale=1.5)

@@ -27,7 +27,7 @@ def tables_of(comparison: Comparison) -> list[Table]:
     tables = [_by_group(comparison), *([_by_task(comparison)] if len(comparison.tasks) > 1 else [])]
     for published in comparison.published:
         tables.append(_beside_published(comparison, published))
-        tables += [_published_by_task(published)] if len(published.tasks) > 1 else []
+        tables += [_published_by_task(comparison, published)] if len(published.tasks) > 1 else []
     return tables
 
 
@@ -71,6 +71,8 @@ def _caption(comparison: Comparison) -> list[str]:
     caption += [f"Scored: {text}." for text in comparison.conditions]
     if comparison.validation:
         caption.append("These are no test scores: the same eval.env chose each run's best policy.")
+    if comparison.training:
+        caption.append("These are no test scores: each policy trained on this task.")
     if comparison.luckiest:
         caption.append("A search's score is that of its luckiest trial, which noise flatters.")
     caption += [
@@ -89,7 +91,8 @@ def _caption(comparison: Comparison) -> list[str]:
 
 
 def _score(comparison: Comparison, is_normalised: bool) -> str:
-    return "normalised " * is_normalised + "validation " * comparison.validation + "score"
+    period = "validation " * comparison.validation + "training " * comparison.training
+    return "normalised " * is_normalised + period + "score"
 
 
 def _where(tasks: Sequence[str]) -> str:
@@ -127,7 +130,11 @@ def _by_task(comparison: Comparison) -> Table:
         cells = figure_cells([(own.iqm, own.ci_low, own.ci_high) if own else _NOTHING for own in found])
         rows.append([task, *(cell + remark(own) for cell, own in zip(cells, found, strict=True))])
     score = _score(comparison, False)
+    score += "" if comparison.scores is None else f" on {comparison.scores}"
+    score += "" if comparison.metric == RETURN else f" ({comparison.metric})"
     caption = f"By task: the {score} in its own units, as the IQM [95%] of {counted(usual, 'run')}."
+    is_cost = [scale.one < scale.zero for scale in comparison.normalization.values()]
+    caption += " Lower is better." * (all(is_cost) if is_cost else comparison.lower_is_better)
     table = Table([caption], ["Task", *(group.name for group in comparison.groups)], rows)
     return table.transposed("Group") if len(comparison.groups) > len(rows) else table
 
@@ -158,13 +165,13 @@ def _figure(value: float | None, interval: tuple[float, float] | None) -> Figure
     return (value, *interval) if interval else (value, None, None)
 
 
-def _published_by_task(published: Published) -> Table:
+def _published_by_task(comparison: Comparison, published: Published) -> Table:
     standings = [*published.groups, *published.agents]
     rows = [
         [task, *figure_cells([(each.scores.get(task), None, None) for each in standings])]
         for task in published.tasks
     ]
-    caption = "Beside published agents (*), by task: the mean score, in its own units."
+    caption = f"Beside published agents (*), by task: the mean {_score(comparison, False)}, in its own units."
     table = Table([caption], ["Task", *_names(published, "*")], rows)
     return table.transposed("Agent") if len(standings) > len(rows) else table
 
@@ -184,7 +191,7 @@ def _footnotes(published: Published) -> list[str]:
 def _footnote(agent: Standing, tasks: Sequence[str]) -> str:
     note = " ".join(f"{text.rstrip('.')}." for text in (agent.source, agent.protocol) if text)
     if agent.differences:
-        note += f" Here, {'; '.join(agent.differences)}."
+        note += f" In our runs, {'; '.join(agent.differences)}."
     if lacking := [task for task in tasks if task not in agent.scores]:
         note += f" It has no score on {listed(lacking)}, and so no aggregate."
     return note

@@ -29,4 +29,5 @@ def _cells(comparison: Comparison, group: GroupSummary, environments: Sequence[s
     cells |= fields(group, "failed", "stopped_early") | fields(
         improvement, "p_adjusted", prefix="improvement_"
     )
-    return cells | fields(comparison, "metric", "scores") | {"validation": int(comparison.validation)}
+    cells |= fields(comparison, "metric", "scores")
+    return cells | {"validation": int(comparison.validation), "training": int(comparison.training)}

@@ -94,7 +94,9 @@ def _floats(table: Table) -> Iterator[str]:
     pages[-1] += notes
     for number, page in enumerate(pages):
         title = (
-            r"\addtocounter{table}{-1}\caption{Continued.}" if number else rf"\caption{{{escaped(caption)}}}"
+            r"\addtocounter{table}{-1}\caption{Continued.}"
+            if number
+            else rf"\caption{{{_with_minus(caption)}}}"
         )
         start = [
             r"\begin{table*}[tp]",
@@ -138,7 +140,12 @@ def _stacked(text: str, edge: str, side: str) -> str:
 
 
 def _number(cell: str) -> str:
-    return "--" if cell == MISSING else re.sub(r"-(?=\d)", "$-$", escaped(cell))
+    return "--" if cell == MISSING else _with_minus(cell)
+
+
+def _with_minus(text: str) -> str:
+    """Escape a text, and give its negative numbers a minus in place of a hyphen."""
+    return re.sub(r"(?<![^ \[])-(?=\d)|(?<=\de)-(?=\d)", "$-$", escaped(text))
 
 
 def _width(cell: str) -> int:

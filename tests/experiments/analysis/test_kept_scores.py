@@ -105,3 +105,23 @@ def test_the_runs_own_metric_is_the_default_and_keeps_its_direction(tmp_path):
     for found in (compare(tmp_path), compare(tmp_path, metric="cost")):
         assert (found.metric, found.lower_is_better, found.groups[0].name) == ("eval/cost", True, DUELING)
     assert compare(tmp_path, metric="return").groups[0].iqm == 7
+
+
+def test_a_result_on_the_training_task_says_so_everywhere(tmp_path):
+    study(tmp_path, ["eval.env=null"])
+    found = compare(tmp_path, scores="test", intervals=tmp_path / "a.svg")
+    assert (found.training, found.validation, as_lines(found)[0][:14]) == (True, False, "Training score")
+    assert "(training)" in (tmp_path / "a.svg").read_text()
+
+
+def test_a_test_period_that_starts_as_the_validation_does_is_warned_of(tmp_path):
+    study(tmp_path, [VALIDATION, "env.kwargs.end=300"])
+    (warning,) = compare(tmp_path, scores="test").warnings
+    assert "takes env.kwargs.start=100 from eval.env" in warning
+
+
+def test_each_fold_may_have_its_own_test_period(tmp_path):
+    for start in (100, 150):
+        for run in fake_group(tmp_path, [1, 2], f"eval.env.kwargs.start={start}"):
+            keep(run, start, [f"env.kwargs.start={start + 100}"])
+    assert compare(tmp_path, scores="test").tasks == ["CartPole-v1 start=200", "CartPole-v1 start=250"]

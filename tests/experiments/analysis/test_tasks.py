@@ -1,5 +1,6 @@
 """Which runs are on one task, the aggregate over named tasks, and published agents beside it."""
 
+import json
 from statistics import fmean, median
 
 import pytest
@@ -28,7 +29,9 @@ def test_two_maps_are_two_tasks_and_never_two_variants(tmp_path):
     for size, learner in (("4x4", "compiled"), ("8x8", "torch")):
         fake_group(tmp_path / "one", LOW, f"env.kwargs.map={size}", f"agent.backend={learner}")
         fake_group(tmp_path / "two", HIGH, f"env.kwargs.map={size}", f"agent.backend={learner}", DUELING)
-    assert sizes(compare(tmp_path / "one")) == {"all runs": 10}
+    alone = compare(tmp_path / "one")
+    assert sizes(alone) == {"all runs": 10}
+    assert any("`rl eval DIR env.kwargs.map=VALUE --save NAME`" in text for text in alone.warnings)
     found = compare(tmp_path, labels={"CartPole-v1 map=8x8": "large"}, references={"large": (0, 20)})
     assert sizes(found) == {DUELING: 10, "agent.dueling=false": 10}
     assert (found.tasks, found.improvements[0].verdict) == (["CartPole-v1 map=4x4", "large"], "better")
@@ -98,6 +101,27 @@ def test_published_agents_are_aggregated_over_just_the_tasks_that_every_group_ha
     for agent, row in zip(published_agents("atari-26"), published.agents, strict=True):
         scores = [(agent.scores[game] - low) / (high - low) for game, (low, high) in scales.items()]
         assert (row.mean, row.median) == pytest.approx((fmean(scores), median(scores)))
-        assert "train.steps is 5,000, and was 100,000" in row.differences
+        assert "train.steps is 5,000, not 100,000" in row.differences
         assert any(agent.source in line for line in as_lines(found))
     assert compare(tmp_path, metric="episode/return").published == []
+
+
+def test_a_reference_is_in_the_units_of_the_runs_own_metric(tmp_path):
+    for name in ("small", "large"):
+        on_task(tmp_path, name, [7], "eval.metric=-cost", f"env.kwargs.map={name}", reference=(60, 20))
+    for log in tmp_path.rglob("metrics.jsonl"):
+        log.write_text(log.read_text() + json.dumps({"step": 100, "time/seconds": 2, "eval/cost": 30}) + "\n")
+    found = compare(tmp_path)
+    assert found.groups[0].iqm == 0.75
+    assert any(line.startswith("By task") and "Lower is better" in line for line in as_lines(found))
+    assert compare(tmp_path, metric="return").normalization["small"].source == "constant"
+
+
+def test_a_group_may_be_named_as_its_sweep_spelled_it(tmp_path):
+    for rate, hidden in ((1e-3, [8, 8]), (1e-5, [8, 8]), (1e-3, [4]), (1e-5, [4])):
+        fake_group(tmp_path, [1], f"agent.lr={rate}", f"agent.network.hidden={hidden}")
+    typed = "agent.network.hidden=[8, 8],agent.lr=1e-5"
+    found = compare(tmp_path, labels={typed: "Slow"}, baseline="agent.lr=1e-3 agent.network.hidden=[4]")
+    slow = next(group for group in found.groups if group.name == "Slow")
+    assert (slow.settings["agent.lr"], slow.settings["agent.network.hidden"]) == ("1e-05", "[8,8]")
+    assert set(found.baseline.split()) == {"agent.lr=0.001", "agent.network.hidden=[4]"}

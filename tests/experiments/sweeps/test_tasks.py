@@ -113,6 +113,7 @@ def test_names_that_a_file_system_takes_for_one_get_folders_of_their_own():
         ("a: {reference: [1, 1]}", [], "a poor score and then a good one"),
         ("a: {reference: [0, .inf]}", [], "a poor score and then a good one"),
         ("a: {reference: [500, 20]}", [], r"Write \[20, 500\]"),
+        ("a: {reference: [20, 500]}", ["eval.metric=-length"], r"Write \[500, 20\]"),
         ("a: {train: {stepz: 3}}", [], r"(?s)tasks\.yaml.*train\.stepz.*task=a"),
         ("a: {}\nb: {reference: [0, 1]}", [], "resolve to the same config"),
         (TASKS, ["env.max_steps=10"], "tells the tasks apart"),
@@ -173,8 +174,8 @@ def test_each_difference_from_a_published_protocol_is_named():
     zoo, der = published_agents("classic")[0], published_agents("atari-26")[0]
     assert zoo.differences("Acrobot", on_suite("cartpole", "classic", "train.steps=1e5")["Acrobot"]) == []
     assert zoo.differences("CartPole", on_suite("cartpole", "classic", "env.max_steps=50")["CartPole"]) == [
-        "env.max_steps is 50, and was unset",
-        "train.steps is 25,000, and was 50,000",
+        "env.max_steps is 50, not unset",
+        "train.steps is 25,000, not 50,000",
     ]
     sticky = on_suite("atari-fast", "atari-26", "env.sticky_actions=0.25")["Pong"]
-    assert der.differences("Pong", sticky) == ["env.sticky_actions is 0.25, and was 0"]
+    assert der.differences("Pong", sticky) == ["env.sticky_actions is 0.25, not 0"]
