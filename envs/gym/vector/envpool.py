@@ -4,6 +4,7 @@ from typing import Any
 
 from gymnasium.vector import VectorEnv
 
+from ....core.errors import ConfigError
 from ..layers import package_of, wrappers_of
 
 
@@ -14,9 +15,12 @@ def with_seeded_pool(env: VectorEnv) -> VectorEnv:
     """
     if all(package_of(cls.__module__) != "envpool" for cls in type(env.unwrapped).__mro__):
         return env
+    pool: Any = env.unwrapped
+    if pool.config["batch_size"] not in (0, pool.num_envs):
+        raise ConfigError("env.id", "each step takes all copies of a pool. Leave out its batch_size.")
     if not (wrappers := list(wrappers_of(env))):
         return _SeededPool(env)
-    wrappers[-1].env = _SeededPool(env.unwrapped)
+    wrappers[-1].env = _SeededPool(pool)
     return env
 
 

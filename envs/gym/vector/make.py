@@ -1,5 +1,7 @@
 """Making all copies of a vector task."""
 
+from gymnasium.vector import AutoresetMode
+
 from ....core.config.fields import with_value
 from ....core.errors import ConfigError
 from ....core.protocols import Envs
@@ -8,6 +10,7 @@ from ....core.usercode.code import UserCode
 from ..section import GymEnv
 from ..seeding import make_seeded
 from .envs import VectorEnvs
+from .lone_copy import LoneCopy
 from .one_copy import COPIES, OneCopy
 from .resumable import ResumableEnvs
 from .rounds import Rounds
@@ -33,4 +36,7 @@ def make_vector_envs(
     config: GymEnv, code: UserCode, interface: Interface, count: int, seed: int, training: bool
 ) -> Envs:
     made = make_task(config, code, count, seed, training)
-    return ResumableEnvs(made, config, interface) if training else Rounds(VectorEnvs(made, config, interface))
+    if training:
+        return ResumableEnvs(made, config, interface)
+    is_lone = count == 1 and made.task.mode is AutoresetMode.SAME_STEP
+    return (LoneCopy if is_lone else Rounds)(VectorEnvs(made, config, interface))

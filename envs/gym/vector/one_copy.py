@@ -15,6 +15,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from ....core.errors import ConfigError, RunError
 from ..layers import Adapter, layers_of
 from ..section import GymEnv
+from .ale import CLIPPING, is_of_ale, with_whole_rewards
 from .envpool import with_seeded_pool
 from .task import VectorTask
 
@@ -67,7 +68,8 @@ def vector_keywords(make: Callable[..., Any], config: GymEnv) -> dict[str, Any]:
     if not (config.vector or is_required or (inspect.isclass(make) and issubclass(make, VectorEnv))):
         return {}
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    keywords = {COPIES: 1} if COPIES in parameters or takes_any else {}
+    keywords: dict[str, Any] = {COPIES: 1} if COPIES in parameters or takes_any else {}
+    keywords |= {CLIPPING: False} if is_of_ale(make) else {}
     return keywords | ({LIMIT: config.max_steps} if config.max_steps and LIMIT in parameters else {})
 
 
@@ -89,7 +91,7 @@ def adapted(env: VectorEnv, name: str, config: GymEnv, kwargs: dict[str, Any]) -
                 f"only a vector environment itself can truncate one of its copies. Give {name} the parameter "
                 f"{LIMIT}, which then gets this value, or leave the key out.",
             )
-        return OneCopy(with_seeded_pool(env))
+        return OneCopy(with_seeded_pool(with_whole_rewards(env)))
     except BaseException:
         env.close()
         raise

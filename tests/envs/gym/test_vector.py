@@ -1,5 +1,6 @@
 """Runs on Gymnasium's vector environments."""
 
+from contextlib import closing
 from pathlib import Path
 from runpy import run_path
 
@@ -11,6 +12,9 @@ from run_kit import StopAfter, assert_same_run, logged_points, record
 from rlrun.core.config.loader import load_sources
 from rlrun.core.errors import ConfigError, Interrupted
 from rlrun.core.spaces.observations import ObservationCodec
+from rlrun.core.usercode.code import UserCode
+from rlrun.envs.gym.make import make_base
+from rlrun.envs.gym.section import GymEnv
 from rlrun.envs.gym.vector import resumable
 from rlrun.training import check, evaluate, load_policy, resume, train
 
@@ -134,6 +138,28 @@ def test_evaluation_repeats_and_does_not_favour_short_episodes(tmp_path):
     assert first.mean_return == pytest.approx(5, abs=1.1)  # The first 120 to end would all be short.
 
 
+@pytest.mark.parametrize("mode", MODES[1:])
+def test_a_task_that_ignores_its_seed_is_scored_on_each_of_its_episodes(tmp_path, mode):
+    run = train(config("days", mode=mode), ["train.steps=10"], tmp_path / "run").run_dir
+    assert evaluate(run, episodes=4).returns == [0, 1, 2, 3]
+
+
+@slow
+@pytest.mark.parametrize(
+    ("env", "reward"),
+    [
+        ({"id": "ALE/Asterix-v5", "vector": True}, 50),
+        ({"id": "ale_py.vector_env:AtariVectorEnv", "kwargs": {"game": "asterix"}}, 50),
+        ({"id": "ALE/Asterix-v5", "vector": True, "kwargs": {"reward_clipping": True}}, 1),
+    ],
+)
+def test_an_atari_game_pays_its_own_rewards_unless_told_to_clip(env, reward):
+    pytest.importorskip("ale_py")
+    with closing(task := make_base(GymEnv(**env), UserCode())):
+        task.reset(seed=0)
+        assert next(filter(None, (task.step(0)[1] for _ in range(500)))) == reward
+
+
 def test_a_registered_id_takes_its_vector_implementation(tmp_path):
     keys = {"env": {"id": "CartPole-v1", "vector": True, "count": 4, "max_steps": 7}}
     wrappers = "env.wrappers=[{name: ClipReward, kwargs: {max_reward: 0.5}, train_only: true}]"
@@ -218,3 +244,5 @@ def test_envpool_follows_the_seeds_and_resumes_exactly(tmp_path):
     assert_same_run(resume(tmp_path / "run").run_dir, run)
     first, again, other = (evaluate(run, episodes=20, seed=seed).episodes for seed in (0, 0, 1))
     assert first == again != other
+    with pytest.raises(ConfigError, match="Leave out its batch_size"):
+        train(config("pool", batch_size=1), SHORT, tmp_path / "asynchronous")

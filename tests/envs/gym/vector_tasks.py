@@ -170,7 +170,25 @@ class Halved(VectorWrapper):
         return observations / 2, *rest
 
 
-def pool(num_envs):
+def pool(num_envs, **settings):
     import envpool
 
-    return envpool.make_gymnasium("CartPole-v1", num_envs=num_envs)
+    return envpool.make_gymnasium("CartPole-v1", num_envs=num_envs, **settings)
+
+
+class Days(gym.Env):
+    """Each reset loads the next of four days, whose one step pays its number."""
+
+    observation_space, action_space = gym.spaces.Discrete(5), gym.spaces.Discrete(2)
+    day = -1
+
+    def reset(self, *, seed=None, options=None):
+        self.day = (self.day + 1) % 4
+        return self.day, {}
+
+    def step(self, action):
+        return 4, float(self.day), True, False, {}
+
+
+def days(num_envs, mode):
+    return SyncVectorEnv([Days] * num_envs, autoreset_mode=mode)
