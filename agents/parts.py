@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..core.config.schema import Config
-from ..core.errors import RunError
+from ..core.errors import InputError, RunError
 from ..core.types import Metrics, Spaces, State
 from ..core.usercode.plain_state import pack, placed_like, unpack
 
@@ -34,6 +34,17 @@ def method_of(part: object, name: str) -> Callable[..., Any] | None:
 def prepare(part: object, context: Context) -> None:
     if method := method_of(part, "prepare"):
         method(context)
+    if is_module(part):
+        _refuse_lazy_layers(part)
+
+
+def _refuse_lazy_layers(module: Any) -> None:
+    for name, weights in module.state_dict(keep_vars=True).items():
+        if sys.modules["torch"].nn.parameter.is_lazy(weights):
+            raise InputError(
+                f"{type(module).__name__}'s {name} is lazy, and the optimizer needs its size at the start. "
+                "Make the layer in prepare(context), where context.spaces.stack is the input's shape."
+            )
 
 
 def is_module(part: object) -> bool:

@@ -76,6 +76,11 @@ class Gambler(nn.Module):
         return next_values.softmax(1), batch.rewards + self.bonus + 0.1 * noise
 
 
+class Lazy(Gambler):
+    def prepare(self, context):
+        self.layer = nn.LazyLinear(1)
+
+
 class LateHook:
     calls = 0
 

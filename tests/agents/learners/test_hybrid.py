@@ -1,6 +1,7 @@
 """Parts in torch beside the compiled network, and the Adam family's kernel, against the torch learner."""
 
 import copy
+import json
 import subprocess
 import sys
 from contextlib import nullcontext
@@ -10,14 +11,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from agent_kit import EXAMPLES, HEADS, assert_same, config_and_code, make_learner, random_batch
-from run_kit import assert_same_run, small_run, stopped_run
+from run_kit import assert_same_run, kill_after_checkpoint, small_run, stopped_run, write_config
 
 from rlrun.agents.learners.base import Q_MEAN, TD_ERROR
 from rlrun.agents.learners.torch_learner import TorchLearner
 from rlrun.core.config.buffer import RolloutBuffer
 from rlrun.core.config.fields import with_value
 from rlrun.core.config.parts import MarginLoss
-from rlrun.core.errors import ConfigError, RunError
+from rlrun.core.errors import ConfigError, InputError, RunError
 from rlrun.core.types import Spaces
 from rlrun.engine.factory.agents import DqnFactory
 from rlrun.training import check, load_policy, resume
@@ -40,6 +41,14 @@ PARTS = {
         "losses": [{"kind": f"{HERE}:Hoarder"}],
     },
 }
+
+
+@pytest.fixture
+def parts(tmp_path):
+    """`PARTS`, and the backup as the tutorial prints it."""
+    page = (EXAMPLES.parent / "docs" / "tutorial.md").read_text("utf-8")
+    (tmp_path / "sarsa.py").write_text(page.partition("# sarsa.py\n")[2].partition("```")[0])
+    return PARTS | {"tutorial": {"backup": {"kind": f"{tmp_path}/sarsa.py:ExpectedSarsa"}}}
 
 
 def random_case(rng, parts):
@@ -96,11 +105,11 @@ def assert_updates_agree(ours, reference, spaces, rng):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 8))])
-@pytest.mark.parametrize("name", PARTS)
-def test_updates_agree_with_the_torch_learners(name, seed, monkeypatch):
+@pytest.mark.parametrize("name", [*PARTS, "tutorial"])
+def test_updates_agree_with_the_torch_learners(name, seed, parts, monkeypatch):
     monkeypatch.setattr(TorchLearner, "_own_randomness", lambda _: nullcontext())  # It would shift the noise.
     rng = np.random.default_rng([seed, *name.encode()])
-    spaces, agent = random_case(rng, PARTS[name])
+    spaces, agent = random_case(rng, parts[name])
     ours, reference = both(spaces, **agent)
     assert ours.statistic_names == reference.statistic_names
     assert_updates_agree(ours, reference, spaces, rng)
@@ -137,6 +146,23 @@ def test_the_adam_family_takes_torchs_steps_and_hands_over_its_state(kind, keys)
         if step == 8:
             reference.reset_optimizer()
             reference.load_state(ours.state())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["mellowmax", "tutorial", "expectile", "penalty", "reward prediction"])
+def test_a_killed_run_of_each_example_resumes_exactly(tmp_path, parts, name):
+    on_torch = {"losses": [f"{EXAMPLES}/own_loss/reward_prediction.py:RewardPrediction"]}
+    keys = [f"agent.{key}={json.dumps(value)}" for key, value in parts.get(name, on_torch).items()]
+    keys += ["agent.backend=auto", "buffer.kind=prioritized"]
+    whole = small_run(tmp_path / "whole", *keys)
+    kill_after_checkpoint(tmp_path / "killed", 100, write_config(tmp_path), *keys)
+    assert_same_run(resume(tmp_path / "killed").run_dir, whole.run_dir)
+    assert whole.backend == ("compiled" if name in parts else "torch")
+
+
+def test_a_lazy_layer_is_refused_with_the_remedy(tmp_path):
+    with pytest.raises(InputError, match=r"Lazy's layer.weight is lazy.*in prepare"):
+        small_run(tmp_path / "run", f"agent.backup.kind={HERE}:Lazy")
 
 
 def test_a_run_with_trained_and_random_parts_and_resets_resumes_exactly(tmp_path):
