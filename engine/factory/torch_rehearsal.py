@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from ...agents.backups import Transitions, best_only, legal_values, require_legal, within_choices
 from ...agents.exploration.base import random_action
 from ...agents.heads import Head
-from ...agents.learners.compiled.lending import Lender
+from ...agents.learners.compiled.lending import OBSERVATIONS, Lender
 from ...agents.learners.compiled.torch_parts import NeedsModule
 from ...agents.learners.torch_learner import TorchLearner
 from ...agents.networks.q_network import QNetwork
@@ -76,10 +76,18 @@ def why_needs_module(config: Config, code: UserCode, spaces: Spaces) -> str | No
         network, rng = build_network(config, code, spaces), np.random.default_rng(0)
         batch = made_up_batch(config, spaces, network, rng)
         values = torch.zeros(len(batch.ids), network.actions)
+
+        def back_up(lent: Transitions) -> None:
+            before = {name: getattr(lent, name).clone() for name in OBSERVATIONS}
+            parts.backup(lent, values, network.values)
+            for name, old in before.items():  # The lender misses a change through `data` or NumPy.
+                if not torch.equal(getattr(lent, name), old):
+                    raise NeedsModule(f"a part that changes batch.{name} in place")
+
         try:
             with AgentParts({"backup": parts.backup}, 0).randomness, torch.no_grad():
                 lender = Lender(batch, spaces, network.inputs)
-                lender.lend(lambda lent: parts.backup(lent, values, network.values))
+                lender.lend(back_up)
         except NeedsModule as error:
             return error.obstacle
         except Exception:  # The rehearsal explains a part's own faults.
@@ -277,7 +285,15 @@ def _refuse_another_policy(network: QNetwork, loaded: Head, batch: Transitions) 
         loaded.to(network.device).load_state_dict(head.state_dict())
     Parts({"head": loaded}).set_reward_scale(1.0)
     outputs = network(batch.observations, head.fractions(len(batch.actions), None))
-    if not torch.equal(head.mean(outputs), loaded.mean(outputs)):
+    values = head.mean(outputs)
+    if not torch.allclose(head.mean(outputs[1:]), values[1:], rtol=1e-3, atol=1e-4):
+        raise ConfigError(
+            "agent.head.kind",
+            f"{type(head).__name__}.mean draws random numbers or mixes the rows of a batch, as dropout and "
+            "batch norm do, so a state would have no fixed Q values. Do that in loss or target, or in an "
+            "exploration.",
+        )
+    if not torch.equal(values, loaded.mean(outputs)):
         raise ConfigError(
             "agent.head.kind",
             f"{type(head).__name__}.mean depends on something that a policy file does not hold, so a loaded "

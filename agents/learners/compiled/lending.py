@@ -93,6 +93,14 @@ class LentBatch(Transitions):
 
     lender: Lender
 
+    def __new__(cls, *fields: Any, **named: Any) -> Any:
+        """Give plain `Transitions` to a part that builds a batch of the type that it got."""
+        return Transitions(*fields, **named)
+
+    @classmethod
+    def _make(cls, iterable: Any) -> Any:
+        return Transitions._make(iterable)
+
     def unchanged(self, observations: Tensor) -> str | None:
         """Return the name of the field of observations that this tensor is, if it is one and as it was."""
         names = [name for name in OBSERVATIONS if vars(self).get(name) is observations]
@@ -112,9 +120,6 @@ class LentBatch(Transitions):
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return Transitions, tuple(self)
-
-    def _replace(self, **fields: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return Transitions(*self)._replace(**fields)
 
 
 for _name in Transitions._fields:

@@ -17,7 +17,7 @@ def with_whole_rewards(env: VectorEnv) -> VectorEnv:
     game = env.unwrapped
     if not is_of_ale(type(game)) or game.spec is None or CLIPPING in game.spec.kwargs:
         return env
-    unclipped = gym.make_vec(game.spec, **{CLIPPING: False})
+    unclipped = gym.make_vec(game.spec, reward_clipping=False)
     game.close()
     if not (wrappers := list(wrappers_of(env))):
         return unclipped
