@@ -89,8 +89,9 @@ def _require_ignored_actions(envs: VectorEnvs, steps: int) -> None:
 
 def _always_differ(shown: Callable[[int], list[bytes]]) -> bool:
     """Whether two plays differ, in a task that repeats each of them."""
-    first, second = shown(1), shown(2)
-    return first != second and (shown(1), shown(2)) == (first, second)
+    # Taken in alternation, the plays of a task that cycles through its data could seem to repeat.
+    first, again, second = shown(1), shown(1), shown(2)
+    return first == again != second and (shown(2), shown(1)) == (second, first)
 
 
 def _require_wrapped_finals(envs: VectorEnvs, task: VectorTask) -> None:

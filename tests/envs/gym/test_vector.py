@@ -138,7 +138,7 @@ def test_evaluation_repeats_and_does_not_favour_short_episodes(tmp_path):
     assert first.mean_return == pytest.approx(5, abs=1.1)  # The first 120 to end would all be short.
 
 
-@pytest.mark.parametrize("mode", MODES[1:])
+@pytest.mark.parametrize("mode", MODES)
 def test_a_task_that_ignores_its_seed_is_scored_on_each_of_its_episodes(tmp_path, mode):
     run = train(config("days", mode=mode), ["train.steps=10"], tmp_path / "run").run_dir
     assert evaluate(run, episodes=4).returns == [0, 1, 2, 3]
