@@ -375,16 +375,22 @@ def _from_python(value: Any, source: str, key: str = "") -> Any:
     """Copy Python values as if a file had given them, so that they can be stored and have a file's limits."""
 
     def plain(item: Any) -> Any:
-        if isinstance(item, Mapping | PathLike):
-            return dict(item) if isinstance(item, Mapping) else fspath(item)
+        if isinstance(item, Mapping):  # Its keys stay numbers, which JSON would turn into text.
+            return {plain(name): plain(each) for name, each in item.items()}
+        if isinstance(item, list | tuple):
+            return list(map(plain, item))
+        if item is None or isinstance(item, str | int | float):
+            return json.loads(json.dumps(item))  # That drops a subclass, such as an enum.
+        if isinstance(item, PathLike):
+            return fspath(item)
         if hasattr(item, "tolist") and not isinstance(item, type):  # NumPy's arrays and numbers.
-            return item.tolist()
+            return plain(item.tolist())
         remedy = "Give text, numbers, lists and mappings, and name your own code as 'file.py:Name'."
         raise ConfigError(key, f"{shown(item)} cannot be stored with a run. {remedy} {_AS_ENV}", source)
 
     try:
         _refuse_keyword_arrays(value, key, source)
-        return parse_config(yaml_text.dump(json.loads(json.dumps(value, default=plain))), source, key)
+        return parse_config(yaml_text.dump(plain(value)), source, key)
     except (TypeError, ValueError, RecursionError) as error:
         raise ConfigError(key, f"cannot be stored with a run: {error}.", source) from error
 

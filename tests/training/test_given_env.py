@@ -240,3 +240,8 @@ def test_an_array_among_keywords_is_refused_and_elsewhere_is_a_list():
             load_config("cartpole", overrides)
     config = load_config("cartpole", {"agent.network.hidden": np.array([4, 4]), "env.kwargs.n": np.int64(3)})
     assert (config.dqn.network.hidden, config.env.kwargs) == ([4, 4], {"n": 3})
+
+
+def test_keywords_from_python_keep_numbers_as_keys():
+    config = load_config("cartpole", {"env.kwargs.pay": {1: 5, np.int64(2): (6, 7), "3": 8}})
+    assert config.env.kwargs == {"pay": {1: 5, 2: [6, 7], "3": 8}}
