@@ -19,7 +19,7 @@ FEWEST_EPISODES = 10
 """Fewer held-out episodes than this give no confident estimate."""
 _FEWEST_FOLLOWED = 30
 _MOST_UNSUPPORTED = 0.05
-_BLOCK_ROWS = 25_000
+_BLOCK_ROWS = 12_000
 """More rows than this are estimated in blocks of episodes, which bounds the memory."""
 
 

@@ -107,7 +107,7 @@ class Logs(ControlKind):
 
         config = with_value(super().fit_to_task(given, planner).config, "env.checksum", checksum(self.env))
         if "batch_size" not in given.train.model_fields_set:
-            size = 2 ** round(np.log2(np.clip(table_of(self.env).rows / 64, 128, 4096)))
+            size = 2 ** round(np.log2(np.clip(table_of(self.env).rows / 64, 128, 2048)))
             config = with_value(config, "train.batch_size", size)
         return replace(self.spec, config=config)
 

@@ -20,7 +20,7 @@ from .section import LogsEnv
 
 HELD_OUT, CHOOSING = 0.35, 0.15
 """The shares of the episodes that give the estimate, and that choose the policy. The rest train it."""
-_MOST_CHOOSING_ROWS = 20_000
+_MOST_HELD_OUT_ROWS, _MOST_CHOOSING_ROWS = 200_000, 10_000
 _STRETCHES = 60
 _FAR = 1e3
 """A column that lies this many of its deviations from 0 would lose its digits in float32."""
@@ -44,7 +44,8 @@ class Table:
         """
         data, rows = self.data, len(self.data.actions)
         data = data.in_stretches(max(rows // _STRETCHES, 3)) if self.has_few_episodes else data
-        return data.split(HELD_OUT, min(CHOOSING, _MOST_CHOOSING_ROWS / rows))
+        held_out = min(HELD_OUT, max(_MOST_HELD_OUT_ROWS / rows, 10 * FEWEST_EPISODES / len(data.sizes)))
+        return data.split(held_out, min(CHOOSING, _MOST_CHOOSING_ROWS / rows))
 
     @property
     def doubts(self) -> tuple[str, ...]:

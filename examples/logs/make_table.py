@@ -1,4 +1,4 @@
-"""Writes decisions.csv: a year of weekly care for each of 400 pumps, whose fitters half follow a rule."""
+"""Writes decisions.csv: a year of weekly care for each of 400 pumps, whose fitters often ignore their rule."""
 
 import csv
 from datetime import date, timedelta
@@ -15,10 +15,10 @@ with Path(__file__).with_name("decisions.csv").open("w", newline="") as file:
         vibration, water = rng.uniform(0, 3), rng.choice(["clean", "sandy"])
         for week in range(52):
             usual = "replace seal" if vibration > 8 else "nothing"
-            care = usual if rng.random() < 0.7 else rng.choice(list(COSTS))
+            care = usual if rng.random() < 0.4 else rng.choice(list(COSTS))
             after = {"nothing": vibration, "grease": 0.7 * vibration, "replace seal": 0}[care]
             profit, failed = 6 - 0.5 * after - COSTS[care], rng.random() < 0.001 * after**2
-            day, p = date(2025, 1, 6) + timedelta(weeks=week), 0.8 if care == usual else 0.1
+            day, p = date(2025, 1, 6) + timedelta(weeks=week), 0.6 if care == usual else 0.2
             table.writerow([pump, day, round(vibration, 2), water, care, p, round(profit, 2), failed])
             if failed:
                 break

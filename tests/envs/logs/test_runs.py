@@ -162,6 +162,7 @@ def test_the_example_trains_and_is_swept_as_one_task(tmp_path):
     example = shutil.copytree(Path(__file__).parents[3] / "examples" / "logs", tmp_path / "example")
     runpy.run_path(str(example / "make_table.py"))
     train(example / "config.yaml", out=tmp_path / "run")
+    assert load_policy(tmp_path / "run").act({"vibration": 7.5, "water": "sandy"}) == "replace seal"
     shown = json.loads(rl("eval", tmp_path / "run", "--json").stdout)
     assert shown["logged_return"] < shown["low"] < shown["mean_return"] < shown["high"] and shown["improves"]
     sweep(example / "config.yaml", [*SHORT, "agent.lr=1e-3,1e-2"], seeds=1, out=tmp_path / "sweep", jobs=1)
