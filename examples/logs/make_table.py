@@ -1,4 +1,4 @@
-"""Writes decisions.csv: a year of weekly care for each of 400 pumps, whose fitters often ignore their rule."""
+"""Writes decisions.csv: a year of weekly care for 400 pumps, whose fitters often ignore their rule."""
 
 import csv
 from datetime import date, timedelta
