@@ -131,7 +131,8 @@ class ControlKind(Kind):
                 return self.make_envs(run, 1, training=False)
 
         needs_no_test = self.episodes_follow_seeds() or self.has_one_copy  # One copy plays them in turn.
-        scored = Scored(self.config, self.spec.interface, needs_no_test, new_copy, values_of)
+        rewinds = self.has_one_copy and bool(self.code.given and self.code.given.state)
+        scored = Scored(self.config, self.spec.interface, needs_no_test, new_copy, values_of, rewinds)
         return RunEvaluator(envs, scored, episodes, seed, purpose)
 
     def constructor_seeds(self, count: int, training: bool) -> list[int]:
