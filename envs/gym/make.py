@@ -21,6 +21,7 @@ from ...core.usercode.code import UserCode
 from ...core.usercode.errors import call_with_kwargs, ran_user_code
 from ...core.usercode.given import GivenEnv, is_given_id
 from ...core.wording import clipped, did_you_mean
+from .borrowed import Borrowed
 from .layers import package_of, wrappers_of
 from .rewards import has_normalizer
 from .section import OLD_GYM, GymEnv, Wrapper
@@ -117,7 +118,7 @@ def _make_given(config: GymEnv, given: GivenEnv | None) -> gym.Env:
     name = given.id.strip("<>")
     if given.is_object:
         _check_object(given.source, config)
-        return _call(lambda: _Borrowed(given.source), name, with_value(config, "kwargs", {}))
+        return _call(lambda: Borrowed(given), name, with_value(config, "kwargs", {}))
     env = _call(given.source, name, config)
     if id(env.unwrapped) in given.made:
         remedy = "Have it make a new one, or give the object itself as env=."
@@ -138,13 +139,6 @@ def _check_object(env: Any, config: GymEnv) -> None:
     if has_normalizer(env):
         problem = "NormalizeReward must not adapt in evaluation, which needs a copy of its own."
         raise ConfigError("env.id", f"{problem} List it in env.wrappers. Or: {remedy}")
-
-
-class _Borrowed(gym.Wrapper):
-    """A caller's own environment object, which is theirs to close."""
-
-    def close(self) -> None:
-        pass
 
 
 def _call(make: Callable[..., Any], name: str, config: GymEnv) -> gym.Env:
