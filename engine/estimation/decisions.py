@@ -12,6 +12,8 @@ NO_ACTION = -1
 """The action of a last row that holds only an episode's final observation."""
 _NEGLIGIBLE = 1e-3
 """An endless horizon is followed until the discount has fallen to this."""
+_NOTHING = 1e-7
+"""No step counts once the discount has fallen to this, however long the episodes are."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,8 @@ class Decisions:
         is_cut = goes_on & (self.step == self.lengths[self.episode] - 1)
         reach = np.cumprod([1, *(1 - self._rate(is_cut, goes_on)[: self.lengths.max()])])
         further = np.log(_NEGLIGIBLE) / np.log(gamma) - len(reach) + 1 if 0 < gamma < 1 and reach[-1] else 0
-        return np.append(reach[:-1], np.full(int(np.clip(further, 0, 10_000)), reach[-1]))
+        reach = np.append(reach[:-1], np.full(int(np.clip(further, 0, 10_000)), reach[-1]))
+        return reach[gamma ** np.arange(len(reach)) > _NOTHING]
 
     def _rate(self, events: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Return [steps]: the share of the rows `among` at each step that are `events`."""

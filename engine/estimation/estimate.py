@@ -1,6 +1,7 @@
 """A policy's estimated return beside that of the logs, with intervals, and the reasons to doubt it."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ FEWEST_EPISODES = 10
 """Fewer held-out episodes than this give no confident estimate."""
 _FEWEST_FOLLOWED = 30
 _MOST_UNSUPPORTED = 0.05
+_BATCH_ROWS = 1024
 _BLOCK_ROWS = 12_000
 """More rows than this are estimated in blocks of episodes, which bounds the memory."""
 
@@ -130,10 +132,8 @@ class Estimator:
         self._gamma, self._amounts = gamma, amounts
         self._horizon = data.horizon(gamma)[:max_steps]
         self._is_endless = len(self._horizon) > data.lengths.max()
-        rewards, steps = (
-            data.rewards[data.decided],
-            float(self._horizon @ gamma ** np.arange(len(self._horizon))),
-        )
+        rewards = data.rewards[data.decided]
+        steps = float(self._horizon @ gamma ** np.arange(len(self._horizon)))
         totals = np.outer([rewards.min(), rewards.max()], [1 if data.terminated.any() else steps, steps])
         returns = data.returns(gamma, len(self._horizon))
         self.bounds = float(min(totals.min(), returns.min())), float(max(totals.max(), returns.max()))
@@ -172,30 +172,38 @@ class Estimator:
             None if self._is_endless else len(self._horizon),
         )
 
-    def _doubts(self, found: Findings) -> list[str]:
-        episodes, (floor, ceiling) = len(self._data.sizes), self.bounds
-        if episodes < FEWEST_EPISODES:
-            return [f"An estimate needs {FEWEST_EPISODES} held-out episodes, and there are {episodes}."]
+    def _doubts(self, found: Findings) -> Iterator[str]:
+        if (episodes := len(self._data.sizes)) < FEWEST_EPISODES:
+            yield f"An estimate needs {FEWEST_EPISODES} held-out episodes, and there are {episodes}."
+            return
+        if found.unsupported > _MOST_UNSUPPORTED:
+            yield (
+                f"{found.unsupported:.0%} of the policy's decisions are unsupported: the held-out episodes "
+                "never tried them in a like case."
+            )
+        if found.followed < _FEWEST_FOLLOWED:
+            yield (
+                f"An estimate needs {_FEWEST_FOLLOWED} held-out rows with the policy's own action, and there "
+                f"are {found.followed}."
+            )
+        if found.contradicts_propensities:
+            yield (
+                "The actions do not occur as often as their propensities say. Each must be the probability "
+                "of the action that was taken."
+            )
+        floor, ceiling = self.bounds
         misfit, slack = found.modelled.less(found.logged), 0.05 * max(abs(floor), abs(ceiling))
-        reasons = {
-            f"{found.unsupported:.0%} of the policy's decisions are unsupported: the held-out episodes never "
-            "tried them in a like case.": found.unsupported > _MOST_UNSUPPORTED,
-            f"An estimate needs {_FEWEST_FOLLOWED} held-out rows with the policy's own action, and there are "
-            f"{found.followed}.": found.followed < _FEWEST_FOLLOWED,
-            "The actions do not occur as often as their propensities say. Each must be the probability of "
-            "the action that was taken.": found.contradicts_propensities,
-            f"The fit gives the logs themselves a return of {found.modelled.value:.4g}, so the observations "
-            "lack something that matters, such as the time.": abs(misfit.value)
-            > 3 * misfit.error + 0.05 * abs(found.logged.value) + 1e-3 * slack,
-            "The fit is unstable: it leaves the range that the rewards allow.": not floor - slack
-            <= found.value
-            <= ceiling + slack,
-        }
-        return [reason for reason, holds in reasons.items() if holds]
+        if abs(misfit.value) > 3 * misfit.error + 0.05 * abs(found.logged.value) + 1e-3 * slack:
+            yield (
+                f"The fit gives the logs themselves a return of {found.modelled.value:.4g}, so the "
+                "observations lack something that matters, such as the time."
+            )
+        if not floor - slack <= found.value <= ceiling + slack:
+            yield "The fit is unstable: it leaves the range that the rewards allow."
 
     def findings(self, q_values: Values) -> Findings:
         data = self._data
-        count = min(-(-len(data.actions) // _BLOCK_ROWS), len(data.sizes))
+        count = min(math.ceil(len(data.actions) / _BLOCK_ROWS), len(data.sizes))
         blocks = [np.arange(first, len(data.sizes), count) for first in range(count)]
         found = [self._findings(data.take(block), q_values) for block in blocks]
         shares = np.array([len(block) for block in blocks]) / len(data.sizes)
@@ -219,9 +227,8 @@ class Estimator:
         )
 
     def _findings(self, data: Decisions, q_values: Values) -> Findings:
-        values = np.concatenate(
-            [q_values(each) for each in np.array_split(data.observations, -(-len(data.actions) // 1024))]
-        )
+        batches = np.array_split(data.observations, math.ceil(len(data.actions) / _BATCH_ROWS))
+        values = np.concatenate([q_values(batch) for batch in batches])
         chosen, states = greedy(values, data.masks), standardized(data.observations)
         taken, acted = features(
             states, values, self._amounts, np.where(data.decided, data.actions, chosen), chosen

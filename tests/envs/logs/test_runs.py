@@ -167,4 +167,4 @@ def test_the_example_trains_and_is_swept_as_one_task(tmp_path):
     assert shown["logged_return"] < shown["low"] < shown["mean_return"] < shown["high"] and shown["improves"]
     sweep(example / "config.yaml", [*SHORT, "agent.lr=1e-3,1e-2"], seeds=1, out=tmp_path / "sweep", jobs=1)
     found = compare([tmp_path / "sweep", tmp_path / "run"])
-    assert len(found.groups) == 3 and len(found.improvements) == 2
+    assert len(found.groups) == 3 and {each.verdict for each in found.improvements} == {"not comparable"}
