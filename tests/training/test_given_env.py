@@ -245,3 +245,13 @@ def test_an_array_among_keywords_is_refused_and_elsewhere_is_a_list():
 def test_keywords_from_python_keep_numbers_as_keys():
     config = load_config("cartpole", {"env.kwargs.pay": {1: 5, np.int64(2): (6, 7), "3": 8}})
     assert config.env.kwargs == {"pay": {1: 5, 2: [6, 7], "3": 8}}
+
+
+def test_an_object_that_saves_its_state_acts_as_its_class_and_is_given_back_as_it_came(tmp_path):
+    by_class = train(CONFIG, out=tmp_path / "class", env=SavedCursor)
+    by_object = train(CONFIG, out=tmp_path / "object", env=(env := SavedCursor()))
+    assert weights(by_object.run_dir) == weights(by_class.run_dir)
+    assert by_object.eval_return == by_class.eval_return
+    scores = [evaluate(by_class.run_dir, episodes=3, env=each).returns for each in (env, env, SavedCursor)]
+    assert scores[0] == scores[1] == scores[2]
+    assert env.cursor == 0
