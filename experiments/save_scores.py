@@ -224,7 +224,7 @@ def _scored(run: Path, request: _Request) -> SavedScore:
         checkpoint=request.checkpoint,
         step=policy.step,
         policy=checksum,
-        episodes=len(evaluation.episodes),
+        episodes=evaluation.count,
         seed=request.seed,
         depth=request.depth,
         overrides=request.overrides,

@@ -78,6 +78,11 @@ class Evaluation:
     """Each episode's steps, if the evaluator was asked to keep them."""
 
     @property
+    def count(self) -> int:
+        """How many episodes the scores rest on."""
+        return len(self.episodes)
+
+    @property
     def returns(self) -> list[float]:
         return [episode.score for episode in self.episodes]
 

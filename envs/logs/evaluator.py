@@ -25,6 +25,10 @@ class Estimated(Evaluation):
         return cls([], {name: asdict(estimate)[name] for name in _MEASURES}, estimate=estimate)
 
     @property
+    def count(self) -> int:
+        return self.estimate.episodes
+
+    @property
     def mean_return(self) -> float:
         return self.estimate.mean_return
 

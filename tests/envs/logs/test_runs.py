@@ -39,7 +39,7 @@ def test_the_policy_pays_now_for_a_later_gain_and_says_that_it_beats_the_logs(tr
     policy, scores = load_policy(trained.run_dir), evaluate(trained.run_dir)
     assert [policy.act(DRY), policy.act(WET)] == ["water", "leave"]
     assert scores.logged_return < scores.low < scores.mean_return < scores.high
-    assert scores.estimate == trained.estimate and scores.estimate.improves and scores.estimate.episodes == 70
+    assert scores.estimate == trained.estimate and scores.estimate.improves and scores.count == 70
     assert trained.best_return == scores.mean_return and trained.final_return != trained.eval_return
 
 
