@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from ..agents.actor import Values
+from ..agents.dqn import Dqn
 from ..agents.learners.compiled import matmul
 from ..agents.learners.compiled.heads import atoms_of
 from ..agents.learners.compiled.support import SUPPORTED, has_kernels
@@ -40,6 +41,7 @@ from .factory.rehearsal import rehearse_exploration
 from .factory.threads import limit_threads
 from .kind import Host, Kind, LoopParts, Plan, Planner
 from .lending import LentEnvs
+from .protocols import Agent
 from .shown import ShownEnvs
 from .storage.init_from import first_weights
 from .storage.spec import RunSpec
@@ -142,6 +144,10 @@ class ControlKind(Kind):
 
     def factory(self) -> DqnFactory:
         return self.FACTORY(self.config, self.code, self.spaces)
+
+    def agent(self, dqn: Dqn, envs: Envs, goals: Goals | None, data: "Dataset | None") -> Agent:
+        """Join the algorithm to its experience."""
+        return agent_for(self.config, self.code, self.spaces, dqn, envs, goals, data)
 
     def goals(self) -> AbstractContextManager[Goals]:
         """Open the task's rules for goals, in a kind that offers `buffer.hindsight`."""
@@ -325,7 +331,7 @@ class ControlKind(Kind):
             envs, dqn = training_envs or eval_envs, self.factory().algorithm(first_weights)
             goals = opened.enter_context(self.goals()) if config.buffer.hindsight else None
             data = self._split_dataset() if config.buffer.dataset else None
-            agent = agent_for(config, self.code, self.spaces, dqn, envs, goals, data)
+            agent = self.agent(dqn, envs, goals, data)
             evaluator = scored.evaluator(run, eval_envs, config.eval.episodes, config.seed, Purpose.SELECT)
             for each in (envs, eval_envs):  # Their workers have been starting while the agent was built.
                 each.wait_until_ready()

@@ -14,7 +14,7 @@ from ..core.config.loader import Sources
 from ..core.config.schema import Config
 from ..core.protocols import Envs
 from ..core.spaces.interface import Interface
-from ..core.types import State, Weights
+from ..core.types import Spaces, State, Weights
 from ..core.usercode.code import UserCode
 from .factory.buffers import build_sampler
 from .factory.cost import FEW_COPIES, Cost, Footprint, copy_counts, memory_needed
@@ -114,6 +114,11 @@ class Kind(ABC):
         assert isinstance(self.spec, ResolvedSpec), "only a resolved run can be built"
         return self.spec.threads
 
+    @property
+    def stored_spaces(self) -> Spaces:
+        """The spaces of the environments and the buffer, which in most kinds are the network's."""
+        return self.spaces
+
     @classmethod
     @abstractmethod
     def probe(cls, env: Any, code: UserCode) -> Interface:
@@ -154,7 +159,7 @@ class Kind(ABC):
     def memory_needed(self, measured: bool = False) -> dict[str, int]:
         sampler = build_sampler(self.config.buffer, self.code)
         footprint = self.footprint(measured or sum(copy_counts(self.config)) > FEW_COPIES)
-        return memory_needed(self.config, self.spaces, sampler, self.network_cost(), footprint)
+        return memory_needed(self.config, self.stored_spaces, sampler, self.network_cost(), footprint)
 
     def opponent_files(self) -> dict[str, Path]:
         """Return the policy file of each stored opponent, and refuse one that cannot play here."""

@@ -94,8 +94,11 @@ class Policy:
         """Evaluate, and write a CSV file with each step's observation, Q values, action and reward."""
         check_output(Path(path), "--trace", (".csv",), force)
         evaluation = self._evaluate(episodes, seed, keeps_steps=True)
-        write_steps(Path(path), evaluation.steps, self._interface)
+        self._write_steps(Path(path), evaluation)
         return evaluation
+
+    def _write_steps(self, path: Path, evaluation: Evaluation) -> None:
+        write_steps(path, evaluation.steps, self._interface)
 
     def _evaluate(self, episodes: int, seed: int, keeps_steps: bool) -> Evaluation:
         check_episodes(episodes)

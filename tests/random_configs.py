@@ -16,6 +16,7 @@ EXAMPLES, GAMES = TESTS.parent / "examples", TESTS / "envs" / "pettingzoo" / "ga
 OWN_PARTS = {
     "buffer": "own_sampler/recent.py:Recent",
     "agent.network": "own_network/network.py:Residual",
+    "agent.mixer": "team/mixer.py:WeightedMean",
     "agent.head": "own_head/expectile.py:Expectile",
     "agent.backup": "own_backup/mellowmax.py:Mellowmax",
     "agent.losses": "own_loss/reward_prediction.py:RewardPrediction",
@@ -39,6 +40,7 @@ TASKS = {
     "atari": [{"id": "Breakout", "size": 36}],
     "connect4": [{}],
     "logs": [{}, {"episode": None, "time": None, "terminal": None, "propensity": None}],
+    "team": [{"id": f"{TESTS}/team_tasks.py:{name}"} for name in ("Unlike", "Leavers", "Pair", "Pictures")],
     "game": [
         {"id": "pettingzoo.classic.tictactoe_v3"},
         {"id": f"{GAMES}:Stones", "kwargs": {"again": True, "plies": 5, "strict": False}},
@@ -159,7 +161,9 @@ class _Draw:
             "agent.backend",
             "train.precision",
         }
-        self.unlikely |= {"agent.memory", "buffer.hindsight", "buffer.dataset"} - set(env.OFFERS)
+        self.unlikely |= {"agent.memory", "agent.mixer", "buffer.hindsight", "buffer.dataset"} - set(
+            env.OFFERS
+        )
         self.unlikely |= {"agent.actions"} - set(env.OFFERS)
         self.unlikely |= set() if "bits" in task.get("kwargs", {}) else {"buffer.hindsight"}
         self.unlikely |= set() if task.get("id") == "CartPole-v1" else {"buffer.dataset", "train.offline"}

@@ -19,6 +19,7 @@ TASKS = {
     "Game": {"kind": "game", "id": f"{ROOT}/examples/own_game/boxes.py:Boxes"},
     "Connect Four": {"kind": "connect4"},
     "Minimax": {"kind": "connect4"},
+    "Team": {"kind": "team", "id": f"{ROOT}/examples/team/carry.py:Carry"},
 }
 SMALL = ["train.threads=1", "train.steps=5000", "agent.network.kind=mlp", "agent.network.hidden=[4]"]
 SHAPE_THE_POLICY = ("agent.memory.", "agent.head.", "agent.kind=")
@@ -50,8 +51,9 @@ def data(tmp_path_factory):
 
 
 def combination(keys, column, data):
-    """A column that is no kind of environment is tried on a Gymnasium task, or where minimax works."""
-    env = TASKS.get(column, TASKS["Minimax"] if "minimax" in keys and column != "Gymnasium" else GOALS)
+    """A column that is no kind of environment is tried on a Gymnasium task, or where its row works."""
+    own = TASKS["Minimax"] if "minimax" in keys else TASKS["Team"] if "mixer" in keys else GOALS
+    env = TASKS.get(column, GOALS if column == "Gymnasium" else own)
     further = "agent.backend=compiled" if column == "Compiled" else KEYS.get(column, "")
     given = f"{keys} {further}".replace("DATA", str(data / ("Atari" if env is ATARI else "other"))).split()
     return {"env": env}, [*SMALL, *given]
@@ -105,5 +107,6 @@ def test_the_parts_without_a_row_are_accepted_in_every_column(data):
     parts = "agent.dueling=true agent.noisy=true agent.head.kind=hl_gauss agent.resets.every=100"
     for column in HEADER[2:]:
         replay = "" if column == "Rollouts" else "buffer.kind=prioritized buffer.n_step=4"
+        replay += " agent.mixer.kind=none" * (column == "Team")  # A mixer takes no HL-Gauss.
         for exploration in ("ez_greedy", "boltzmann"):
             assert is_accepted(f"{parts} {replay} agent.exploration.kind={exploration}", column, data), column

@@ -37,6 +37,7 @@ def test_only_headings_lack_a_description():
         "recorded-data.md",
         "atari.md",
         "games.md",
+        "team.md",
         "connect4.md",
         "search.md",
         "stable-baselines3.md",

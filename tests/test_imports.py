@@ -27,13 +27,18 @@ FLOORS = {
 }
 FILES = {path.relative_to(ROOT).as_posix() for folder in FLOORS for path in (ROOT / folder).rglob("*.py")}
 FOLDERS = sorted({file.split("/")[1] for file in FILES if file.startswith("envs/")} - {"__init__.py"})
-BUILDS_ON = {"atari": {"gym"}, "connect4": {"two_player"}, "pettingzoo": {"gym", "two_player"}}
+BUILDS_ON = {
+    "team": {"gym"},
+    "atari": {"gym"},
+    "connect4": {"two_player"},
+    "pettingzoo": {"gym", "two_player"},
+}
 """The folders of `envs/` that import others."""
 ALSO_NAMED_IN = {
     "atari": {"envs/gym/suites.py"},  # An ALE id needs the extra of that name.
     "connect4": {"training/__init__.py", "training/arena.py"},  # Public names, and the default game.
     "gym": {"engine/datasets/recorder.py", "engine/storage/claims.py"},  # These mean the library.
-    "pettingzoo": {"envs/gym/layers.py"},  # So does this.
+    "pettingzoo": {"envs/gym/layers.py", "envs/team/make.py"},  # So do these.
     # Public names and types, and MLflow's own `search_runs`.
     "search": {"training/__init__.py", "training/policies.py", "engine/trackers/mlflow.py"},
 }

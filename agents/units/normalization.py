@@ -10,7 +10,7 @@ from ...core.types import Batch, Spaces, State
 from ..learners.base import Learner
 from ..networks.layout import with_scaled_outputs, with_stretched_support
 from ..parts import Parts
-from .normalizers import ObservationNormalizer, RewardNormalizer
+from .normalizers import ObservationNormalizer, RewardNormalizer, RewardStandardizer
 from .support import SupportGuard
 
 
@@ -35,7 +35,7 @@ class Normalization:
         if head is not None and self._atoms:
             support = config.head if isinstance(config.head, SupportHead) else head.support_config
         if config.normalize_rewards and not (support and support.is_given):  # That is in the task's units.
-            self._rewards = RewardNormalizer()
+            self._rewards = RewardStandardizer() if config.standardize_rewards else RewardNormalizer()
         self._has_learned = config.init_from is not None
         self.guard = None
         if (

@@ -189,3 +189,46 @@ class RewardNormalizer:
 
     def load_state(self, state: State) -> None:
         self._sums[:] = state["count"], state["squares"], state["peak"]
+
+
+@lean_kernel
+def _standard_scale(sums: np.ndarray, present: float) -> float:
+    count, squares, steps = sums[0], sums[1], sums[3]
+    if not squares:
+        return present
+    wanted = max(math.sqrt(squares / steps), math.sqrt(squares / count) / LARGEST)
+    return present if 0.5 < wanted / present < 2 else wanted
+
+
+@lean_kernel
+def _track_all_rewards(rewards: np.ndarray, sums: np.ndarray, present: float, least: float) -> bool:
+    _track_rewards(rewards, sums, present, least)
+    sums[3] += len(rewards)
+    return max(_standard_scale(sums, present), least) != present
+
+
+class RewardStandardizer(RewardNormalizer):
+    """Keeps the root mean square of all rewards, zeros included, within a factor of 2 of 1.
+
+    Rare rewards thus grow, up to about `LARGEST`. Otherwise their values are lost in the updates' noise.
+    """
+
+    def __init__(self) -> None:
+        self._sums = np.zeros(4)
+
+    def observe(self, rewards: np.ndarray) -> None:
+        _track_all_rewards(rewards, self._sums, 1.0, 0.0)
+
+    def record_observe(
+        self, rewards: np.ndarray, present: np.ndarray, least: np.ndarray, is_due: np.ndarray
+    ) -> Call:
+        return Call(_track_all_rewards, rewards, self._sums, present, least, into=is_due)
+
+    def scale(self, present: float = 1.0) -> float:
+        return _standard_scale(self._sums, present)
+
+    def state(self) -> State:
+        return {"sums": self._sums}
+
+    def load_state(self, state: State) -> None:
+        self._sums[:] = state["sums"]

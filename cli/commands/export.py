@@ -2,14 +2,19 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from ...core.wording import size_text
+from ...core.wording import clipped, size_text
 from ..options import Checkpoint, Debug, Force, Json, Stored, Trust, UseEdits, WhichPolicy
 from ..terminal.output import command
 from ..terminal.signals import interrupt_on_signal
+
+
+def _agents(agents: list[dict[str, Any]]) -> list[str]:
+    numbered = ", ".join(f"{number} for {agent['name']}" for number, agent in enumerate(agents))
+    return [f"        agent is {clipped(numbered, 200)}. The metadata has each one's actions."] * bool(agents)
 
 
 def export(
@@ -35,6 +40,7 @@ def export(
             asdict(done),
             f"Wrote {done.path} ({size_text(done.bytes)}) from {done.policy}, of step {done.step:,}.",
             *(f"Input:  {name} {form}" for name, form in done.inputs.items()),
+            *_agents(done.agents or []),
             f"Output: {done.output} float32[batch, {done.actions}], {order}",
             *([state] if done.next_state else []),
             *(f"Output: {name} {form}, as the task takes it" for name, form in done.action_outputs.items()),

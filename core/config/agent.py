@@ -34,6 +34,7 @@ from .parts import (
     GreedyBackup,
     HeadConfig,
     LossConfig,
+    MixerConfig,
     OptimizerConfig,
     ScalarHead,
 )
@@ -109,6 +110,8 @@ class DqnSection(Section):
     )
     memory: Annotated[Annotated[GruMemory, by_kind(GruMemory)] | None, Mark.SETTING, Mark.TORCH] = None
     """A [recurrent network](memory.md) that is trained on sequences, with the keys below."""
+    mixer: Annotated[Annotated[MixerConfig, by_kind(MixerConfig)] | None, Mark.SETTING, Mark.COMPILED] = None
+    """How the values of a [team](team.md#mixers)'s agents make one. A team's default is `sum`."""
     losses: Annotated[
         list[Annotated[LossConfig, by_kind(LossConfig)]],
         Field(max_length=64),
@@ -149,6 +152,10 @@ class DqnSection(Section):
         Follows("agent.head.kind", "agent.head.v_min", "agent.head.v_max"),
     ] = False
     """[Scale the rewards](defaults.md#units) in training, unless their size is about 0.1 to 10."""
+    standardize_rewards: Annotated[
+        Flag, Mark.SETTING, Mark.ANY_LEARNER, OnlyWith("agent.normalize_rewards")
+    ] = False
+    """Have `normalize_rewards` scale rewards of any size, to a root mean square near 1. Rare ones grow."""
     gamma: Annotated[Fraction | Schedule, or_schedule(Fraction), Mark.SETTING, Mark.ANY_LEARNER] = 0.99
     """The discount factor: a number or [a schedule](agents.md#resets-and-annealed-horizons)."""
     lr: Annotated[Scheduled, Mark.SETTING, Mark.RETUNABLE, Mark.ANY_LEARNER, _OVER_THE_RUN] = 1e-3

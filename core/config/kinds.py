@@ -5,6 +5,7 @@ KINDS = {
     "atari": "rlrun.envs.atari.section:AtariEnv",
     "connect4": "rlrun.envs.connect4.section:Connect4Env",
     "game": "rlrun.envs.pettingzoo.section:GameEnv",
+    "team": "rlrun.envs.team.section:TeamEnv",
     "search": "rlrun.envs.search.section.env:SearchEnv",
     "logs": "rlrun.envs.logs.section:LogsEnv",
 }

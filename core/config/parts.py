@@ -220,6 +220,33 @@ class CustomExploration(UserPart):
 ExplorationConfig = EpsilonExploration | EzGreedyExploration | BoltzmannExploration | CustomExploration
 
 
+class NoMixer(PartSection):
+    kind: Annotated[Literal["none"], Mark.COMPILED] = "none"
+    """Independent learners (IQL): each agent learns from its own reward."""
+
+
+class SumMixer(PartSection):
+    kind: Annotated[Literal["sum"], Mark.COMPILED] = "sum"
+    """VDN: the team's value is the sum of the agents' values, divided by their number as its reward is."""
+
+
+class QmixMixer(PartSection):
+    kind: Annotated[Literal["qmix"], Mark.COMPILED] = "qmix"
+    """QMIX: a network that rises with each agent's value, and whose weights follow from the task's state."""
+    embedding: Annotated[Count, Field(le=1024), Mark.SETTING, Mark.COMPILED] = 32
+    """The hidden units of the mixing network."""
+    hidden: Annotated[Count, Field(le=4096), Mark.SETTING, Mark.COMPILED] = 64
+    """The hidden units of each hypernetwork, which turns the state into the mixing network's weights."""
+
+
+class CustomMixer(UserPart):
+    kind: str = USER_CODE
+    """Your own mixer: see [teams](team.md#your-own-mixer)."""
+
+
+MixerConfig = SumMixer | NoMixer | QmixMixer | CustomMixer
+
+
 class _AdamFamily(PartSection):
     betas: Annotated[
         list[Annotated[Fraction, Field(lt=1)]], Field(min_length=2, max_length=2), Mark.SETTING, Mark.COMPILED

@@ -31,7 +31,8 @@ class GivenEnv:
         if not (self.is_object or callable(self.source)):
             raise InputError(
                 "env= takes a gymnasium.Env, its class, or a function that returns one, and not a "
-                f"{type(self.source).__name__}. An id goes into the config, as env.id."
+                f"{type(self.source).__name__}. An id goes into the config, as env.id. For a PettingZoo "
+                "ParallelEnv, set env.kind: team, and give its class or a function."
             )
 
     @property

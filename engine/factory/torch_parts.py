@@ -104,13 +104,16 @@ def _build_backup_and_losses(
 
 
 @advising_on_memory()
-def build_torch_learner(config: Config, code: UserCode, spaces: Spaces) -> TorchLearner:
+def build_torch_learner(
+    config: Config, code: UserCode, spaces: Spaces, learner: Callable[..., TorchLearner] | None = None
+) -> TorchLearner:
+    """Build the learner. A kind may bring a subclass of its own as `learner`."""
     agent, device = config.dqn, config.train.device
     backup, losses = _build_backup_and_losses(config, code, spaces, device)
     make_network = partial(build_network, config, code, spaces, device, config.train.precision == "bfloat16")
     context = Context(config, spaces.unpacked, device)
     optimizer, bootstraps = _optimizer(config, code, context), not isinstance(config.buffer, RolloutBuffer)
-    learner = RecurrentLearner if agent.memory else TorchLearner
+    learner = learner or (RecurrentLearner if agent.memory else TorchLearner)
     return learner(agent, make_network, backup, config.seed, losses, optimizer, context, bootstraps)
 
 

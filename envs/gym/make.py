@@ -154,6 +154,9 @@ def _call(make: Callable[..., Any], name: str, config: GymEnv) -> gym.Env:
     spaces = {space: getattr(env, space, None) for space in ("observation_space", "action_space")}
     if any(map(_is_of_old_gym, (env, *spaces.values()))):
         raise ConfigError("env.id", OLD_GYM)
+    if not isinstance(env, gym.Env) and hasattr(env, "possible_agents"):
+        remedy = "If they move at once, set env.kind: team. For two players who move in turn, set it to game."
+        raise ConfigError("env.id", f"{name} gives a PettingZoo task, which has several agents. {remedy}")
     if not isinstance(env, gym.Env):
         problem = (
             f"{name} must give a gymnasium.Env, not a {type(env).__name__}. Subclass that, or VectorEnv."
@@ -216,7 +219,7 @@ def _make_registered(task: str | EnvSpec, config: GymEnv) -> gym.Env:
                 raise ConfigError("env.id", OLD_GYM) from error
             hint = did_you_mean(name.rpartition(":")[2], gym.registry)
             remedy = (
-                "For an Atari game set env.kind: atari. "
+                "For an Atari game set env.kind: atari, and for a PettingZoo task team or game. "
                 "For a task from a package write module:Id or module:Class, and for your own file.py:Name."
             )
             if config.workers:

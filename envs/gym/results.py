@@ -31,8 +31,8 @@ def step_result(result: Any) -> tuple[Any, float, bool, bool, Any]:
     """Return a step's results, with the reward as a float and the two flags as booleans."""
     names = ("observation", "reward", "terminated", "truncated", "info")
     observation, reward, terminated, truncated, info = result_parts("step", result, *names)
-    flags = _flag("terminated", terminated), _flag("truncated", truncated)
-    return observation, finite_reward(reward), *flags, info
+    reward = finite_reward(reward)
+    return observation, reward, _flag("terminated", terminated), _flag("truncated", truncated), info
 
 
 def result_parts(method: str, result: Any, *names: str) -> Any:
@@ -71,6 +71,9 @@ def finite_reward(reward: Any) -> float:
     except (TypeError, ValueError, OverflowError):
         number = math.nan
     if not abs(number) <= FLOAT32_MAX:
+        if isinstance(reward, list | tuple | np.ndarray) and np.ndim(reward) == 1 and len(reward) > 1:
+            remedy = "Return one number. If they are those of several agents, set env.kind: team."
+            raise RunError(f"the environment gave the rewards {_shown(reward)}. {remedy}")
         raise RunError(
             f"the environment gave the reward {reward}, which is non-finite or no float32. Fix it there."
         )

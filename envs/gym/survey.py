@@ -38,8 +38,12 @@ _LISTED_VALUES = 16
 
 
 def copies_share_state(config: GymEnv, code: UserCode, interface: Interface) -> bool:
-    """Whether two copies of a task in one process are found to disturb each other."""
-    return bool(_compare_copies(_maker(config, code, interface), interface, _TRACE_STEPS)[1])
+    return disturb_each_other(_maker(config, code, interface), interface)
+
+
+def disturb_each_other(make: Make, interface: Interface) -> bool:
+    """Whether two copies of a task in one process are found to share state."""
+    return bool(_compare_copies(make, interface, _TRACE_STEPS)[1])
 
 
 def survey_task(config: GymEnv, code: UserCode, interface: Interface) -> State:

@@ -27,7 +27,10 @@ _CHECKS = (
 )
 """The wrappers that catch mistakes which masks rule out. They cost more time than most games do."""
 _FORMS = "Give an id such as classic/tictactoe-v3, a module, or file.py:Name."
-_IN_TURN = "and self-play needs players who move in turn and see each other's moves."
+_IN_TURN = (
+    "and self-play needs players who move in turn and see each other's moves. For agents who move at once, "
+    "set env.kind: team."
+)
 
 
 def make_game(config: GameEnv, code: UserCode, render_mode: str | None = None) -> AECEnv:
@@ -73,11 +76,11 @@ def _check(game: Any, name: str) -> None:
         raise refusal(f"must give a pettingzoo.AECEnv, not a {type(game).__name__}. {hint}")
     if not hasattr(game, "possible_agents"):
         raise refusal("has no possible_agents. In __init__, set it to the two players' names.")
+    if getattr(game, "metadata", {}).get("is_parallelizable"):
+        hint = "If they do move in turn, remove is_parallelizable from its metadata."
+        raise refusal(f"has simultaneous moves, {_IN_TURN} {hint}")
     if (players := len(game.possible_agents)) != 2:
         raise refusal(f"is for {counted(players, 'player')}, and env.kind: game needs exactly two.")
-    if getattr(game, "metadata", {}).get("is_parallelizable"):
-        hint = "If they do, remove is_parallelizable from its metadata."
-        raise refusal(f"has simultaneous moves, {_IN_TURN} {hint}")
     for method in ("observation_space", "action_space"):
         with blaming("env.id", f"{name} has no {method}", f"Define {method}(self, agent)."):
             first, second = map(getattr(game, method), game.possible_agents)

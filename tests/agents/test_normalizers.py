@@ -3,7 +3,7 @@ import pytest
 from agent_kit import HEADS, config_and_code, random_batch
 
 from rlrun.agents.networks.layout import with_scaled_outputs
-from rlrun.agents.units.normalizers import REACH, ObservationNormalizer, RewardNormalizer
+from rlrun.agents.units.normalizers import REACH, ObservationNormalizer, RewardNormalizer, RewardStandardizer
 from rlrun.agents.units.units import Units
 from rlrun.core.config.network import ConvNetwork, MlpNetwork
 from rlrun.core.types import Segment, Spaces
@@ -89,6 +89,16 @@ def test_rewards_are_scaled_only_if_their_size_is_not_ordinary(rewards, present,
     normalizer = RewardNormalizer()
     normalizer.observe(np.array(rewards, float))
     assert normalizer.scale(present) == pytest.approx(scale)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "present", "scale"),
+    [([0, 0], 1, 1), ([5, -5], 1, 5), ([5, -5], 3, 3), ([0.6, 0, 0, 0], 1, 0.3), ([2] + [0] * 9_999, 1, 0.2)],
+)
+def test_standardized_rewards_have_a_size_near_1_unless_they_are_very_rare(rewards, present, scale):
+    standardizer = RewardStandardizer()
+    standardizer.observe(np.array(rewards, float))
+    assert standardizer.scale(present) == pytest.approx(scale)
 
 
 @pytest.mark.parametrize("head", ["scalar", "quantile", "iqn"])

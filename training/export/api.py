@@ -59,6 +59,8 @@ class Exported:
     """For factored actions, the values of each choice's options, which the Q values have end to end."""
     action_outputs: dict[str, str] = field(default_factory=dict)
     """For factored or binned actions, the type and shape of each output that is an array of the action."""
+    agents: list[dict[str, Any]] | None = None
+    """For a team, by the number that the input `agent` takes: each one's `name`, `inputs` and `actions`."""
 
 
 def export_policy(
@@ -85,13 +87,15 @@ def export_policy(
     from .columns import as_columns, described, with_columns
     from .model import OUTPUT, to_onnx
     from .observations import Inputs
+    from .team import TeamExport, TeamInputs, describe_agents, with_common_actions
 
     with trusting(trust):
         stored, kind = _exportable(under_conditions(read_policy(run, checkpoint), (), use_edits), run)
     interface = stored.spec.interface
+    interface = with_common_actions(interface) if interface.team else interface
     network = kind.factory().torch_network(stored.step)  # Whichever learner trained it.
     network.load_weights(stored.weights)
-    inputs = Inputs(interface, network.units)
+    inputs = (TeamInputs if interface.team else Inputs)(interface, network.units)
     samples = _samples(kind, inputs)
     facts = {"env": stored.spec.config.env.id, "step": stored.step, "first_action": interface.first_action}
     codec = interface.action_codec
@@ -105,6 +109,8 @@ def export_policy(
         form = RecurrentExport(network, interface, inputs, samples)
     else:
         form = _PlainExport(_module(network, kind, inputs), Policy(stored), inputs, samples)
+    if interface.team:
+        form, tables["agents"] = TeamExport(form, interface), describe_agents(interface, inputs)
     module, samples, outputs, acting = form.module, form.samples, [OUTPUT, *form.further_outputs], None
     forms = inputs.describe() | form.further_inputs
     if codec and (codec.choices or codec.bins):

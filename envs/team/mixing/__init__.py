@@ -1,0 +1,1 @@
+"""Learning from the team's reward, through one value that a mixer makes of the agents' values."""

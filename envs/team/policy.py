@@ -1,0 +1,91 @@
+"""A team's stored policy, which acts for each agent from that agent's own observation."""
+
+from collections.abc import Mapping
+from copy import copy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core.protocols import Envs
+from ...core.seeds import Purpose
+from ...core.spaces.batches import split_batch
+from ...engine.evaluation.episodes import Evaluation, Evaluator
+from ...engine.policy import Policy
+from ...engine.storage.policy_file import StoredPolicy
+from .acting import TeamValues
+from .kind import Team
+from .step_table import write_team_steps
+
+
+class TeamPolicy(Policy):
+    """`agent` is one of `agents`: a name of the task's, or a place in its Tuple."""
+
+    _kind: Team
+
+    def __init__(self, stored: StoredPolicy) -> None:
+        super().__init__(stored)
+        self._roster, shared = self._kind.rows.roster, Policy(stored)
+        self.agents = list(self._roster.names)
+        self._members = [copy(shared) for _ in self.agents]
+        """A policy for each agent, with the same network and a history and memory of its own."""
+
+    def reset(self) -> None:
+        """Forget every agent's history and memory. Call it at each episode's start."""
+        for member in self._members:
+            member.reset()
+
+    def q_values(self, observation: Any, *, agent: Any = None) -> np.ndarray:
+        """Return one value for each of an agent's actions, or for a batch [batch, actions]."""
+        number = self._number(agent)
+        own, view = self._roster.role(number).interface, self._roster.view
+        batch = split_batch(observation, own.encoder)
+        seen = view(number, observation) if batch is None else [view(number, each) for each in batch]
+        return self._members[number].q_values(seen)[..., : own.spaces.actions]
+
+    def act(self, observation: Any, mask: Any = None, *, agent: Any = None) -> Any:
+        """Return an agent's best legal action. The mask may be the observation's.
+
+        Without `agent`, take the observations and any masks of several agents, in a dict or a tuple as the
+        task gives them, and return their actions likewise.
+        """
+        if agent is None:
+            return self._act_for_all(observation, mask)
+        number = self._number(agent)
+        role, legal = self._roster.role(number), self._roster.options[number].copy()
+        if (mask := role.mask_in(observation, {}) if mask is None else mask) is not None:
+            legal[: role.interface.spaces.actions] = role.interface.legal(mask)
+            if not legal.any():
+                raise ValueError(f"the mask leaves {agent!r} no legal action.")
+        return role.interface.action(self._members[number].act(self._roster.view(number, observation), legal))
+
+    def _act_for_all(self, observations: Any, masks: Any) -> Any:
+        if isinstance(observations, Mapping) and any(map(self._roster.has, observations)):
+            return {
+                name: self.act(seen, (masks or {}).get(name), agent=name)
+                for name, seen in observations.items()
+                if self._roster.has(name)  # PettingZoo allows a further entry, `common`.
+            }
+        if not isinstance(observations, tuple) or len(observations) != len(self.agents):
+            self._number(None)
+        rows = zip(
+            self.agents, observations, [None] * len(self.agents) if masks is None else masks, strict=True
+        )
+        return tuple(self.act(seen, mask, agent=name) for name, seen, mask in rows)
+
+    def _number(self, agent: Any) -> int:
+        if agent is None:
+            raise ValueError(
+                f"a team's policy needs to know whose observation it is, as agent={self.agents[0]!r}."
+            )
+        return self._roster.number(agent)
+
+    def _write_steps(self, path: Path, evaluation: Evaluation) -> None:
+        write_team_steps(path, evaluation.steps, self._kind.rows)
+
+    def _evaluator(self, envs: Envs, episodes: int, seed: int) -> Evaluator:
+        kind = self._kind.evaluated
+        return Evaluator(envs, kind.team_config, episodes, int(seed), Purpose.TEST, kind.scored_interface)
+
+    def _values(self, stacks: np.ndarray, **recurrent: np.ndarray) -> np.ndarray:
+        return TeamValues(self._network, self._kind.rows).q_values(stacks, **recurrent)
