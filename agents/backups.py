@@ -103,15 +103,14 @@ class Soft:
         self, batch: Transitions, next_values: Tensor, target_values: Callable[[Tensor], Tensor]
     ) -> tuple[Tensor, Tensor]:
         policy = self._log_policy(next_values, batch.next_masks, batch.choices).exp()
-        share = 1 / (len(batch.choices) or 1)
-        entropies = -share * torch.xlogy(policy, policy).sum(1)
-        rewards = batch.rewards + batch.discounts * self._temperature * entropies
+        rewards = batch.rewards - batch.discounts * self._temperature * torch.xlogy(policy, policy).sum(1)
         if self._alpha:
             log_policy = self._log_policy(target_values(batch.observations), batch.masks, batch.choices)
-            taken = log_policy.gather(1, batch.options)
-            rewards = rewards + self._alpha * (self._temperature * taken).clamp(min=self._clip).mean(1)
-        return share * policy, rewards
+            taken = log_policy.gather(1, batch.options).sum(1)
+            rewards = rewards + self._alpha * (self._temperature * taken).clamp(min=self._clip)
+        return policy / (len(batch.choices) or 1), rewards
 
     def _log_policy(self, values: Tensor, masks: Tensor | None, choices: tuple[int, ...]) -> Tensor:
-        logits = legal_values(values, masks) / self._temperature
+        """The softmax of a mean of values is the product of one softmax for each choice."""
+        logits = legal_values(values, masks) / (self._temperature * (len(choices) or 1))
         return within_choices(lambda own: own.log_softmax(-1), logits, choices)

@@ -62,8 +62,7 @@ CASES = {
     "interacting": (INTERACTING, {"train.steps": 4000}, None),
     "n-step and priorities": (CHAIN, {"buffer.n_step": 3, "buffer.kind": "prioritized"}, None),
     "quantiles": (MASKED, {"agent.head.kind": "quantile", "agent.head.quantiles": 4}, None),
-    # Two choices at a temperature of 1 are the joint action at 1 / 2.
-    "soft": (MASKED, {"agent.backup": "{kind: soft, temperature: 1, alpha: 0}"}, 0.5),
+    "soft": (MASKED, {"agent.backup": "{kind: soft, temperature: 0.5, alpha: 0}"}, 0.5),
     "memory": (MASKED, {"agent.memory.size": 4, "train.batch_size": 8}, None),
     "rollouts": (MASKED, {"buffer": "{kind: rollout, length: 32, lambda: 0, epochs: 8}"}, None),
 }

@@ -93,13 +93,13 @@ class Soft:
 def _log_policy(
     values: np.ndarray, masks: np.ndarray, bounds: np.ndarray, temperature: float, logs: np.ndarray
 ) -> None:
-    """Write the log of softmax(values / temperature) over each choice's legal options, and else -inf."""
+    """Write each legal option's log-probability under softmax(Q / temperature), and else minus infinity."""
     for b in range(len(values)):
         for choice in range(len(bounds) - 1):
-            start, stop = bounds[choice], bounds[choice + 1]
+            start, stop, divisor = bounds[choice], bounds[choice + 1], temperature * (len(bounds) - 1)
             highest, total = values[b, best_action(values[b], masks[b], start, stop)], 0.0
             for a in range(start, stop):
-                logs[b, a] = (values[b, a] - highest) / temperature if masks[b, a] else -np.inf
+                logs[b, a] = (values[b, a] - highest) / divisor if masks[b, a] else -np.inf
                 total += math.exp(logs[b, a])
             log_total = math.log(total)
             for a in range(start, stop):
@@ -119,8 +119,9 @@ def _add_entropy(
     for b in range(len(logs)):
         entropy = 0.0
         for a in range(logs.shape[1]):
-            policy[b, a] = weight = share * math.exp(logs[b, a])
-            entropy -= weight * logs[b, a] if weight else 0.0
+            probability = math.exp(logs[b, a])
+            policy[b, a] = share * probability
+            entropy -= probability * logs[b, a] if probability else 0.0
         out[b] = rewards[b] + discounts[b] * temperature * entropy
 
 
@@ -129,5 +130,7 @@ def _add_log_policy(
     logs: np.ndarray, options: np.ndarray, temperature: float, alpha: float, clip: float, rewards: np.ndarray
 ) -> None:
     for b in range(len(logs)):
+        taken = 0.0
         for option in options[b]:
-            rewards[b] += alpha / options.shape[1] * max(temperature * logs[b, option], clip)
+            taken += logs[b, option]
+        rewards[b] += alpha * max(temperature * taken, clip)
