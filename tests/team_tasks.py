@@ -58,7 +58,7 @@ class TwoStep(Scripted):
         return self.place
 
     def state(self):
-        return np.eye(3)[self.place]
+        return {"place": np.eye(3)[self.place], "counts": (self.time, [0, 0])}
 
     def play(self, actions):
         if self.place == 0:
@@ -91,6 +91,7 @@ class Endless(Scripted):
 
     def __init__(self, limits=(4, 4)):
         self.limits = dict(zip("ab", limits, strict=True))
+        self.state = "An attribute may hide the method, as in PettingZoo's tutorial."
 
     def see(self, agent):
         return 0

@@ -111,7 +111,7 @@ class DqnSection(Section):
     memory: Annotated[Annotated[GruMemory, by_kind(GruMemory)] | None, Mark.SETTING, Mark.TORCH] = None
     """A [recurrent network](memory.md) that is trained on sequences, with the keys below."""
     mixer: Annotated[Annotated[MixerConfig, by_kind(MixerConfig)] | None, Mark.SETTING, Mark.COMPILED] = None
-    """How the values of a [team](team.md#mixers)'s agents make one. A team's default is `sum`."""
+    """How the values of a [team](team.md#mixers)'s agents make one. A team's default is `qmix`."""
     losses: Annotated[
         list[Annotated[LossConfig, by_kind(LossConfig)]],
         Field(max_length=64),

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from ...agents.actor import Values
 from ...agents.dqn import Dqn
-from ...core.config.fields import with_value
+from ...core.config.fields import Tree, with_value
 from ...core.config.parts import CustomMixer
 from ...core.config.schema import Config
 from ...core.errors import ConfigError
@@ -37,6 +37,7 @@ from ...engine.workers.worker import call_where_task_runs
 from ..gym.rendering import LiveTask
 from .acting import TeamValues
 from .envs import TeamEnvs, for_workers, make_copies, make_seeded
+from .evaluation import RankedEvaluator
 from .factory import MixingFactory
 from .independent import IndependentAgent, for_each_agent
 from .probe import probe
@@ -121,11 +122,6 @@ class Team(ControlKind):
         size = self.config.dqn.memory_size * self.rows.agents
         return with_value(self.config, "agent.memory.size", size) if size else self.config
 
-    @property
-    def scored_interface(self) -> Interface:
-        """Under a learned mixer, the agents' values are in no units of return."""
-        return replace(self.spec.interface, learns_other_rewards=reads_state(self.config.dqn))
-
     def agent(self, dqn: Dqn, envs: Envs, goals: Goals | None, data: Any) -> Agent:
         if is_mixed(self.config.dqn):
             return agent_for(self.team_config, self.code, self.rows.spaces, dqn, envs, None, None)
@@ -145,8 +141,9 @@ class Team(ControlKind):
             with global_random.seeded(seed, with_torch=True):
                 return self.make_envs(run, 1, training=False)
 
-        scored = Scored(self.team_config, self.scored_interface, False, new_copy, values_of)
-        return RunEvaluator(envs, scored, episodes, seed, purpose)
+        scored = Scored(self.team_config, self.spec.interface, False, new_copy, values_of)
+        evaluator = RankedEvaluator if reads_state(self.config.dqn) else RunEvaluator
+        return evaluator(envs, scored, episodes, seed, purpose)
 
     def describe(self, summary: Metrics) -> list[str]:
         return describe_measures(summary)
@@ -169,9 +166,17 @@ class Team(ControlKind):
     def _call(self, function: Any) -> Any:
         return call_where_task_runs(function, self.env, self.code, self.spec.interface)
 
+    @property
+    def _has_state(self) -> bool:
+        """Whether a mixer could read a state: the task's, or what the agents see if that is no picture."""
+        return bool(self.rows.roster.state_size or not self.spaces.segments)
+
+    def task_defaults(self) -> Tree:
+        return {} if self._has_state else {"agent": {"mixer": {"kind": "sum"}}}
+
     def fit_to_task(self, given: Config, planner: Planner) -> RunSpec:
         agent, kind = self.config.dqn, self
-        if reads_state(agent) and self.spaces.segments and not self.rows.roster.state_size:
+        if reads_state(agent) and not self._has_state:
             problem = "it reads the task's state(), which must be a vector where the agents see pictures."
             raise ConfigError("agent.mixer.kind", f"{problem} Give the task one, or use sum.")
         if self.env.workers != self.env.count and self._call(copies_share_state):

@@ -54,8 +54,9 @@ def _are_opposed(pair: np.ndarray) -> bool:
 def _are_transfers(one: np.ndarray, other: np.ndarray) -> bool:
     """Whether some rewards mostly come with their exact negative for the other agent, as a catch's do."""
     cancel = (one == -other) & (one != 0)
-    alike = np.isin(one, one[cancel]) | np.isin(other, other[cancel])
-    return cancel.sum() >= max(_FEWEST_TRANSFERS, alike.sum() / 2)
+    if cancel.sum() < _FEWEST_TRANSFERS:
+        return False
+    return 2 * cancel.sum() >= (np.isin(one, one[cancel]) | np.isin(other, other[cancel])).sum()
 
 
 class ZeroSumWatch:

@@ -7,15 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from ...core.errors import InputError
 from ...core.protocols import Envs
 from ...core.seeds import Purpose
 from ...core.spaces.batches import split_batch
+from ...core.wording import size_text
 from ...engine.evaluation.episodes import Evaluation, Evaluator
 from ...engine.policy import Policy
 from ...engine.storage.policy_file import StoredPolicy
 from .acting import TeamValues
 from .kind import Team
 from .step_table import write_team_steps
+
+_LARGEST_TRACED_ROW = 100_000
 
 
 class TeamPolicy(Policy):
@@ -80,12 +84,19 @@ class TeamPolicy(Policy):
             )
         return self._roster.number(agent)
 
+    def _evaluate(self, episodes: int, seed: int, keeps_steps: bool) -> Evaluation:
+        if keeps_steps and (size := self._kind.rows.dtype.itemsize) > _LARGEST_TRACED_ROW:
+            raise InputError(
+                f"--trace keeps all that the agents see, which is {size_text(size)} a step. Use --video."
+            )
+        return super()._evaluate(episodes, seed, keeps_steps)
+
     def _write_steps(self, path: Path, evaluation: Evaluation) -> None:
         write_team_steps(path, evaluation.steps, self._kind.rows)
 
     def _evaluator(self, envs: Envs, episodes: int, seed: int) -> Evaluator:
         kind = self._kind.evaluated
-        return Evaluator(envs, kind.team_config, episodes, int(seed), Purpose.TEST, kind.scored_interface)
+        return Evaluator(envs, kind.team_config, episodes, int(seed), Purpose.TEST, kind.spec.interface)
 
     def _values(self, stacks: np.ndarray, **recurrent: np.ndarray) -> np.ndarray:
         return TeamValues(self._network, self._kind.rows).q_values(stacks, **recurrent)

@@ -1,12 +1,10 @@
 """Finding who is in a team, by taking one step in a copy that is then thrown away."""
 
-import math
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from ...core.errors import ConfigError, RunError
 from ...core.spaces.actions import MAX_Q_VALUES, FactoredActions, JointActions
@@ -25,7 +23,7 @@ from .make import make_task
 from .roster import Role, Roster, stored_name
 from .rows import Rows
 from .section import TeamEnv
-from .task import Needs, TeamTask, checked
+from .task import Needs, TeamTask, arrays_in, checked
 
 _LARGEST_BLANK = 1_024
 """A larger array, such as a picture, has one number for its blank."""
@@ -120,11 +118,14 @@ def _blank(encoder: ObservationCodec, seen: list[Any], space: gym.Space) -> list
 
 def _state_size(task: Any) -> int:
     """Return the size of the task's global state, or 0 if it has none, or only a picture."""
-    if hasattr(task.unwrapped, "load_state"):  # Then `state` is what a checkpoint saves.
+    inner = task.unwrapped  # Beside `load_state`, the method is for checkpoints. An attribute may hide it.
+    if hasattr(inner, "load_state") or not callable(getattr(inner, "state", None)):
         return 0
     try:
-        state = np.asarray(task.state())
+        arrays = arrays_in(task.state())
     except NotImplementedError:
         return 0
-    is_usable = state.dtype.kind in "biuf" and not is_picture(state.shape, state.dtype.name)
-    return math.prod(state.shape) * is_usable
+    is_usable = all(
+        each.dtype.kind in "biuf" and not is_picture(each.shape, each.dtype.name) for each in arrays
+    )
+    return sum(each.size for each in arrays) * is_usable

@@ -10,7 +10,7 @@ from ...core.config.agent import DqnSection
 from ...core.config.buffer import RolloutBuffer
 from ...core.config.env import Copies, Sections
 from ...core.config.fields import Count, Flag, Kwargs, Mark, Tree
-from ...core.config.parts import CustomBackup, CustomMixer, NoMixer, QmixMixer, ScalarHead
+from ...core.config.parts import CustomBackup, CustomMixer, NoMixer, QmixMixer, ScalarHead, SumMixer
 from ...core.config.schedule import Schedule
 from ...core.config.workers import Timeout, WithWorkers, Workers
 from ...core.errors import ConfigError
@@ -33,7 +33,7 @@ class TeamEnv(WithWorkers):
     """An id of PettingZoo or Gymnasium, a module with `parallel_env`, `module:Name` or `file.py:Name`."""
     kwargs: Annotated[Kwargs, Mark.SCORING] = Field(default_factory=dict)
     """Keyword arguments for the task."""
-    count: Annotated[Copies, Mark.SETTING] = 8
+    count: Annotated[Copies, Mark.SETTING] = 16
     """How many copies of the task are stepped together."""
     workers: Annotated[Workers, Mark.INCIDENTAL] = 0
     """How many processes the copies run in. With 0 they run in the one that trains."""
@@ -54,8 +54,9 @@ class TeamEnv(WithWorkers):
     SHORT_FORMS: ClassVar[dict[str, Tree]] = {"info": {"type": ["string", "null"]}}
     OFFERS: ClassVar[tuple[str, ...]] = ("agent.mixer", "agent.memory", "env=")
     DEFAULTS: ClassVar[Tree] = {
+        "buffer": {"kind": "prioritized", "capacity": 200_000, "error_max": None},
         "agent": {
-            "mixer": {"kind": "sum"},
+            "mixer": {"kind": "qmix"},
             "network": {"hidden": [128, 128], "layer_norm": True},
             "head": {"loss": "squared"},
             "normalize_observations": True,
@@ -64,9 +65,9 @@ class TeamEnv(WithWorkers):
             "gamma": 0.95,
             "lr": {"start": 1e-3, "end": 1e-4},
             "epsilon": {"start": 1.0, "end": 0.05},
-            "target": {"every": 1_000},
+            "target": {"every": 500},
         },
-        "train": {"steps": 200_000, "batch_size": 128, "every": 8, "log_episodes": False},
+        "train": {"steps": 200_000, "batch_size": 128, "every": 16, "log_episodes": False},
         "eval": {"episodes": 20},
     }
 
@@ -78,19 +79,21 @@ class TeamEnv(WithWorkers):
         agent, steps = config.agent, config.train.steps
         values: dict[str, Any] = {
             "train.log_every": max(config.train.log_every, steps // 200),
-            "train.checkpoint_every": min(ceil(steps / 4), 100_000),
-            "eval.every": ceil(steps / 20),
+            "train.checkpoint_every": min(ceil(steps / 4), 200_000),
+            "eval.every": min(ceil(steps / 20), 50_000),
         }
-        if isinstance(agent, DqnSection) and isinstance(agent.epsilon, Schedule):
-            values["agent.epsilon.steps"] = ceil(max(steps / 5, min(steps / 2, 10_000)))
-        if isinstance(agent, DqnSection) and agent.backend == "auto" and _needs_torch(agent):
-            return self._unless_given(config, values, given) | {"agent.backend": "torch"}
-        return self._unless_given(config, values, given)
-
-    def _unless_given(
-        self, config: Sections, values: dict[str, Any], given: Collection[str]
-    ) -> dict[str, Any]:
-        return super().implied(config, given) | {key: values[key] for key in values if key not in given}
+        if not isinstance(agent, DqnSection):  # It is refused.
+            return {}
+        if isinstance(agent.epsilon, Schedule):
+            values["agent.epsilon.steps"] = ceil(min(max(steps / 5, min(steps / 2, 10_000)), 100_000))
+        values = {key: value for key, value in values.items() if key not in given}
+        if isinstance(config.buffer, RolloutBuffer) and not any(
+            key.startswith("agent.mixer") for key in given
+        ):
+            values["agent.mixer"] = SumMixer()
+        if agent.backend == "auto" and _needs_torch(agent):
+            values["agent.backend"] = "torch"
+        return super().implied(config, given) | values
 
     def check(self, config: Sections) -> None:
         super().check(config)

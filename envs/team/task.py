@@ -40,6 +40,14 @@ def layers_within(task: Any) -> list[Any]:
     return [task] if task.unwrapped is task else [task.unwrapped, task]
 
 
+def arrays_in(state: Any) -> list[np.ndarray]:
+    """Return the arrays of a global state, which may lie in dicts, tuples and lists."""
+    if isinstance(state, np.ndarray) or not isinstance(state, Mapping | tuple | list):
+        return [np.asarray(state)]
+    items = state.values() if isinstance(state, Mapping) else state
+    return [array for item in items for array in arrays_in(item)]
+
+
 def checked(method: str, result: Any, *names: str) -> Any:
     """Return what a `ParallelEnv`'s method gave, if it is a mapping for each name."""
     if type(result) is tuple and len(result) == len(names) and {*map(type, result)} == {dict}:
@@ -204,7 +212,7 @@ class TeamTask(Adapter):
             )
 
     def _read_state(self) -> None:
-        state, room = np.ravel(self._task.state()), self._fields["state"]
+        state, room = np.concatenate(arrays_in(self._task.state()), None), self._fields["state"]
         if state.size != room.size or not fits_float32(state):
             raise RunError(f"the environment's state() must always give {room.size} finite numbers.")
         room[:] = state

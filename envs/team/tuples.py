@@ -43,8 +43,6 @@ class TupleTask:
         return self.env.unwrapped
 
     def state(self) -> Any:
-        if not callable(getattr(self.unwrapped, "state", None)):
-            raise NotImplementedError
         return self.env.get_wrapper_attr("state")()
 
     def reset(self, seed: int | None = None) -> tuple[dict[int, Any], dict[int, Any]]:

@@ -1,4 +1,4 @@
 env: {kind: team, id: carry.py:Carry}
 agent:
-  mixer: {kind: qmix}   # or sum, none, or mixer.py:WeightedMean
-train: {steps: 30_000}
+  mixer: {kind: qmix}   # the default; or sum, none, or mixer.py:WeightedMean
+train: {steps: 20_000}

@@ -63,7 +63,10 @@ def random_batch(kind, rng, size=11):
     ("task", "keys"),
     [
         ("Leavers", ["agent.mixer.kind=qmix", "agent.mixer.embedding=5", "agent.target.tau=0.3"]),
-        ("Unlike", ["agent.backup.kind=soft", "agent.dueling=true", "agent.double=false"]),
+        (
+            "Unlike",
+            ["agent.mixer.kind=sum", "agent.backup.kind=soft", "agent.dueling=true", "agent.double=false"],
+        ),
         pytest.param("TwoStep", ["agent.mixer.kind=qmix", "agent.head.loss=huber"], marks=pytest.mark.slow),
         pytest.param("Leavers", ["buffer.kind=rollout"], marks=pytest.mark.slow),
     ],

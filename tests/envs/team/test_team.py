@@ -18,6 +18,7 @@ EXAMPLE = Path(__file__).parents[3] / "examples" / "team"
 OWN_MIXER = f"{EXAMPLE}/mixer.py:WeightedMean"
 QUICK = {
     "env.count": 4,
+    "buffer.kind": "uniform",
     "agent.network.hidden": [32],
     "agent.lr": {"start": 1e-2, "end": 1e-4},
     "agent.target.every": 50,
@@ -135,6 +136,7 @@ def test_a_trace_has_a_row_for_each_move_of_each_agent(unlike, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_exported_model_needs_only_an_agents_own_observation(unlike, tmp_path):
     done = export_policy(unlike.path, tmp_path / "team.onnx")
     session = onnxruntime.InferenceSession(done.path)
@@ -152,7 +154,7 @@ def test_a_gymnasium_task_with_a_tuple_of_agents(tmp_path):
     policy = trained(tmp_path, config("Pair", "qmix"), env__info=["returns.1"])
     evaluation = policy.evaluate(5)
     assert (evaluation.mean_return, evaluation.success_rate) == (3, 1)
-    assert evaluation.metrics()["eval/returns.1"] == 2
+    assert evaluation.metrics()["eval/returns.1"] == 2 and "eval/predicted_return" not in evaluation.metrics()
     assert policy.act((1, 0)) == (1, 0) and policy.act(1, [1, 0, 0], agent=0) == 0
 
 
@@ -167,6 +169,7 @@ def test_each_agent_has_a_memory_of_its_own(tmp_path, mixer):
     assert [play(policy, team_tasks.Recall(), seed) for seed in range(8)] == [1] * 8
 
 
+ROLLOUTS = {"buffer.kind": "rollout", "buffer.length": 4, "train.every": 1}
 VARIANTS = {
     "qmix": (config("Pair", "qmix"), {"buffer.kind": "prioritized", "env.history": 2}),
     "none": (config("Leavers", "none"), {"agent.head.kind": "c51", "buffer.capacity": 50}),
@@ -175,10 +178,10 @@ VARIANTS = {
     "own mixer": (config("Leavers", OWN_MIXER), {"agent.exploration.kind": "ez_greedy"}),
     "memory": (config("Unlike", "qmix"), {"agent.memory": {"size": 4, "length": 2, "refresh": 1}}),
     "memory alone": (config("Leavers", "none"), {"agent.memory": {"size": 4, "length": 2, "refresh": 1}}),
-    "rollouts": (config("Leavers"), {"buffer": {"kind": "rollout", "length": 4}, "train.every": 1}),
+    "rollouts": (config("Leavers"), ROLLOUTS),
     "rollouts alone": (
         config("Latecomer", "none"),
-        {"buffer": {"kind": "rollout", "length": 4}, "train.every": 1},
+        ROLLOUTS,
     ),
     "pictures": (
         config("Pictures"),
@@ -296,6 +299,18 @@ def test_a_mixer_that_is_not_monotonic_or_gives_no_single_value_is_refused(tmp_p
         check(config("TwoStep", f"{tmp_path}/mixer.py:Mixer"))
 
 
+def test_the_default_mixer_is_qmix_where_that_can_work():
+    def mixer(task, *keys):
+        return check({"env": config(task)["env"]}, keys).config["agent"]["mixer"]["kind"]
+
+    assert [mixer("TwoStep"), mixer("TwoStep", "buffer.kind=rollout"), mixer("Pictures")] == [
+        "qmix",
+        "sum",
+        "sum",
+    ]
+
+
+@pytest.mark.slow
 def test_foraging_has_a_time_limit_and_episodes_that_follow_from_their_seeds():
     pytest.importorskip("lbforaging")
     survey = check({"env": {"kind": "team", "id": "Foraging-8x8-2p-2f-coop-v3"}}).survey
