@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from threading import Event, current_thread, main_thread
 from typing import Any, Self
@@ -99,8 +99,9 @@ class Team(ControlKind):
 
     def shown_envs(self, run: Path) -> Envs:
         (seed,), needs = self.constructor_seeds(1, training=False), self._needs(training=False)
-        env: Any = self.env
-        task = LiveTask(env, lambda shown: make_seeded(shown, self.code, self.rows, needs, seed))
+        env: Any = self.env  # It has the `kwargs` of a Gymnasium task's section.
+        make: Any = partial(make_seeded, code=self.code, rows=self.rows, needs=needs, seed=seed)
+        task = LiveTask(env, make)
         return ShownEnvs(TeamEnvs([task], self.env, self.rows, resumable=False), task.draw)
 
     def factory(self) -> DqnFactory:

@@ -77,7 +77,7 @@ class TeamTask(Adapter):
         self._roles = [roster.role(agent) for agent in range(len(roster))]
         self._to_task = [role.interface.action for role in self._roles]
         self.observation_space = gym.spaces.Box(0, 255, rows.spaces.shape, np.uint8)
-        self.action_space = gym.spaces.MultiDiscrete(rows.spaces.choices)
+        self.action_space = gym.spaces.MultiDiscrete(list(rows.spaces.choices))
         self._row = np.zeros(rows.spaces.shape, np.uint8)
         self._fields = {name: self._row.view(rows.dtype)[name][0] for name in rows.dtype.names or ()}
         self._blank = np.stack([roster.encoder.encode(roster.view(agent)) for agent in range(len(roster))])

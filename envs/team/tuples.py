@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.spaces import Tuple
 
 from ...core.errors import ConfigError, RunError
 from ...core.spaces.observations import MASK_KEY
@@ -21,8 +22,7 @@ class TupleTask:
 
     def __init__(self, env: gym.Env, name: str) -> None:
         seen, taken = getattr(env, "observation_space", None), getattr(env, "action_space", None)
-        are_tuples = isinstance(seen, gym.spaces.Tuple) and isinstance(taken, gym.spaces.Tuple)
-        if not (are_tuples and len(seen) == len(taken) > 0):
+        if not (isinstance(seen, Tuple) and isinstance(taken, Tuple) and len(seen) == len(taken) > 0):
             raise ConfigError(
                 "env.id",
                 f"{name} is no team: its observation_space and its action_space must be Tuples with one "

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ...agents.units.units import Units
+from ...core.spaces.actions import JointActions
 from ...core.spaces.interface import Interface
 from ...core.spaces.observations import MASK_KEY
 from ...envs.team.roster import Roster
@@ -47,7 +48,9 @@ def describe_agents(interface: Interface, inputs: Inputs) -> list[dict[str, Any]
 
 
 def _table(own: Interface) -> list[Any]:
-    return own.action_codec.table() if own.action_codec else list(map(own.action, range(own.spaces.actions)))
+    if isinstance(own.action_codec, JointActions):
+        return own.action_codec.table()
+    return list(map(own.action, range(own.spaces.actions)))
 
 
 class TeamExport(nn.Module):

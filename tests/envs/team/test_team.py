@@ -65,7 +65,8 @@ def test_in_the_two_step_game_the_sum_settles_for_7_and_qmix_finds_8(tmp_path, m
         assert (a[:, None] + b) / 2 == pytest.approx(np.array([[-1.5, 2.5], [2.5, 6.5]]), abs=0.35)
 
 
-@pytest.mark.parametrize("n_step", [1, pytest.param(3, marks=pytest.mark.slow)])
+@pytest.mark.sampled(1)
+@pytest.mark.parametrize("n_step", [1, 3])
 def test_a_team_goes_on_after_an_agent_has_left(tmp_path, n_step):
     policy = trained(tmp_path, config("Leavers"), agent__gamma=0.5, buffer__n_step=n_step)
     (episode,) = policy.evaluate(1).episodes
@@ -74,12 +75,14 @@ def test_a_team_goes_on_after_an_agent_has_left(tmp_path, n_step):
     assert policy.q_values(2, agent="c") / 3 == pytest.approx([3, 3], abs=0.05)  # The others count as 0.
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("keys", [{}, {"env__max_steps": 2}])
 def test_a_time_limit_is_not_the_teams_end(tmp_path, keys):
     policy = trained(tmp_path, config("Endless"), agent__gamma=0.5, **keys)
     assert policy.evaluate(1).episodes[0].predicted == pytest.approx(2 / (1 - 0.5), abs=0.05)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize(
     ("given", "keys", "values"),
     [
@@ -95,6 +98,7 @@ def test_without_a_mixer_each_agent_has_its_own_rewards_and_its_own_end(tmp_path
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mixer", ["none", "sum"])
 def test_an_agent_may_join_late_unless_it_has_a_history(tmp_path, mixer):
     policy = trained(tmp_path, config("Latecomer", mixer), train__steps=800)
@@ -150,6 +154,7 @@ def test_the_exported_model_needs_only_an_agents_own_observation(unlike, tmp_pat
     assert values[0, 3:].max() < values[0, :3].min()
 
 
+@pytest.mark.slow
 def test_a_gymnasium_task_with_a_tuple_of_agents(tmp_path):
     policy = trained(tmp_path, config("Pair", "qmix"), env__info=["returns.1"])
     evaluation = policy.evaluate(5)
@@ -158,10 +163,8 @@ def test_a_gymnasium_task_with_a_tuple_of_agents(tmp_path):
     assert policy.act((1, 0)) == (1, 0) and policy.act(1, [1, 0, 0], agent=0) == 0
 
 
-@pytest.mark.parametrize(
-    "mixer",
-    ["sum", pytest.param("none", marks=pytest.mark.slow), pytest.param("qmix", marks=pytest.mark.slow)],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("mixer", ["sum", "none", "qmix"])
 def test_each_agent_has_a_memory_of_its_own(tmp_path, mixer):
     keys = {"agent__memory": {"size": 8}, "train__steps": 1_600, "train__every": 8, "train__batch_size": 16}
     policy = trained(tmp_path, config("Recall", mixer), **keys)
@@ -198,10 +201,8 @@ def variant(name):
     return given, {key: value for key, value in (TINY | keys).items() if key not in fixed}
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=[pytest.mark.slow] * (place > 1)) for place, name in enumerate(VARIANTS)],
-)
+@pytest.mark.sampled(1)
+@pytest.mark.parametrize("name", VARIANTS)
 def test_a_run_resumes_exactly(tmp_path, diagnosed, name):
     assert train(*variant(name), tmp_path / "whole").updates > 0
     with pytest.raises(KeyboardInterrupt):
@@ -230,6 +231,7 @@ def test_a_killed_run_resumes_exactly(tmp_path):
     assert_same_run(tmp_path / "killed", tmp_path / "whole")
 
 
+@pytest.mark.slow
 def test_a_class_can_be_handed_over_and_evaluated_under_other_keys(tmp_path):
     run = train({"env": {"kind": "team"}}, TINY, tmp_path / "run", env=team_tasks.Endless).run_dir
     assert evaluate(run, episodes=1, env=team_tasks.Endless, overrides=["env.max_steps=2"]).mean_return == 4
@@ -240,11 +242,13 @@ def test_a_class_can_be_handed_over_and_evaluated_under_other_keys(tmp_path):
 @pytest.mark.parametrize(
     ("rule", "agents"), [("pennies", 2), ("one_winner", 4), ("catch", 2), ("distance", 2)]
 )
+@pytest.mark.sampled(2)
 def test_opponents_are_refused_under_a_mixer(rule, agents):
     with pytest.raises(ConfigError, match=r"'a' and 'b'.* are opponents.*agent\.mixer\.kind=none"):
         check(config("Paid", "qmix", rule=rule, agents=agents))
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("rule", "agents", "keys"),
     [
@@ -299,6 +303,7 @@ def test_a_mixer_that_is_not_monotonic_or_gives_no_single_value_is_refused(tmp_p
         check(config("TwoStep", f"{tmp_path}/mixer.py:Mixer"))
 
 
+@pytest.mark.slow
 def test_the_default_mixer_is_qmix_where_that_can_work():
     def mixer(task, *keys):
         return check({"env": config(task)["env"]}, keys).config["agent"]["mixer"]["kind"]
