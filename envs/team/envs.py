@@ -61,7 +61,8 @@ def make_seeded(config: TeamEnv, code: UserCode, rows: Rows, needs: Needs, seed:
 
 def for_workers(rows: Rows, needs: Needs) -> Interface:
     """Return the interface of the rows, with all that `make_copies` must know of the run."""
-    return rows.interface(team={"agent": rows.agent_interface.describe(), "needs": list(needs)})
+    run = {"agent": rows.agent_interface.describe(), "with_state": rows.with_state, "needs": list(needs)}
+    return rows.interface(team=run)
 
 
 def make_copies(
@@ -70,7 +71,7 @@ def make_copies(
     """Make a copy in this process for each of `seeds`. `interface` is from `for_workers`."""
     run: Any = interface.team
     needs = Needs(*run["needs"])
-    rows = Rows(Interface.from_description(run["agent"]), needs.state)
+    rows = Rows(Interface.from_description(run["agent"]), run["with_state"])
     with ExitStack() as on_failure:
         tasks = [on_failure.enter_context(make_seeded(config, code, rows, needs, seed)) for seed in seeds]
         envs = TeamEnvs(tasks, config, rows, resumable=training)

@@ -44,7 +44,7 @@ from .probe import probe
 from .roster import Roster
 from .rows import Rows
 from .section import TeamEnv, is_mixed, reads_state
-from .survey import copies_share_state, refuse_opponents, survey_team
+from .survey import copies_share_state, refuse_latecomers, refuse_opponents, survey_team
 from .task import Needs
 
 
@@ -85,7 +85,7 @@ class Team(ControlKind):
     def _needs(self, training: bool) -> Needs:
         agent = self.config.dqn
         remembers = bool(agent.memory) or self.env.history > 1
-        return Needs(reads_state(agent), training and is_mixed(agent), remembers)
+        return Needs(training and reads_state(agent), training and is_mixed(agent), remembers)
 
     def make_envs(self, run: Path, count: int, training: bool, rendered: bool = False) -> Envs:
         env, seeds = self.env, self.constructor_seeds(count, training)
@@ -172,7 +172,7 @@ class Team(ControlKind):
         """Whether a mixer could read a state: the task's, or what the agents see if that is no picture."""
         return bool(self.rows.roster.state_size or not self.spaces.segments)
 
-    def task_defaults(self) -> Tree:
+    def task_defaults(self, given: Config) -> Tree:
         return {} if self._has_state else {"agent": {"mixer": {"kind": "sum"}}}
 
     def fit_to_task(self, given: Config, planner: Planner) -> RunSpec:
@@ -185,6 +185,8 @@ class Team(ControlKind):
             kind._check_workers()
         if is_mixed(agent) and not self.env.shared_reward:
             self._call(refuse_opponents)
+        if self._needs(training=True).whole_episodes:
+            self._call(refuse_latecomers)
         return ControlKind.fit_to_task(kind, given, planner)
 
     def _check_workers(self) -> None:

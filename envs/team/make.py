@@ -98,4 +98,6 @@ def _parallel(made: Any, name: str) -> Any:
         raise ConfigError("env.id", f"{name} must give {wanted}, not a {type(made).__name__}.")
     if not len(getattr(made, "possible_agents", ())):
         raise ConfigError("env.id", f"{name} has no possible_agents. In __init__, list every agent's name.")
+    if not hasattr(made.unwrapped, "metadata"):  # PettingZoo needs it to say that there is no state().
+        made.unwrapped.metadata = {}
     return made

@@ -18,6 +18,7 @@ from ...engine.storage.policy_file import StoredPolicy
 from .acting import TeamValues
 from .kind import Team
 from .step_table import write_team_steps
+from .tuples import has_entries
 
 _LARGEST_TRACED_ROW = 100_000
 
@@ -50,32 +51,41 @@ class TeamPolicy(Policy):
     def act(self, observation: Any, mask: Any = None, *, agent: Any = None) -> Any:
         """Return an agent's best legal action. The mask may be the observation's.
 
-        Without `agent`, take the observations and any masks of several agents, in a dict or a tuple as the
-        task gives them, and return their actions likewise.
+        Without `agent`, take the observations and any masks of several agents, in a dict or a sequence as the
+        task gives them, and return a dict or a tuple of actions. An agent with no legal action has left, so
+        it is not in the dict, and has its first action in the tuple.
         """
         if agent is None:
             return self._act_for_all(observation, mask)
-        number = self._number(agent)
+        if (action := self._act(self._number(agent), observation, mask)) is None:
+            raise ValueError(f"the mask leaves {agent!r} no legal action.")
+        return action
+
+    def _act(self, number: int, observation: Any, mask: Any) -> Any:
+        """Return an agent's best legal action, or None if it has none."""
         role, legal = self._roster.role(number), self._roster.options[number].copy()
         if (mask := role.mask_in(observation, {}) if mask is None else mask) is not None:
             legal[: role.interface.spaces.actions] = role.interface.legal(mask)
             if not legal.any():
-                raise ValueError(f"the mask leaves {agent!r} no legal action.")
+                return None
         return role.interface.action(self._members[number].act(self._roster.view(number, observation), legal))
 
     def _act_for_all(self, observations: Any, masks: Any) -> Any:
         if isinstance(observations, Mapping) and any(map(self._roster.has, observations)):
-            return {
-                name: self.act(seen, (masks or {}).get(name), agent=name)
+            actions = {
+                name: self._act(self._number(name), seen, (masks or {}).get(name))
                 for name, seen in observations.items()
                 if self._roster.has(name)  # PettingZoo allows a further entry, `common`.
             }
-        if not isinstance(observations, tuple) or len(observations) != len(self.agents):
+            return {name: action for name, action in actions.items() if action is not None}
+        if not has_entries(observations) or len(observations) != len(self.agents):
             self._number(None)
-        rows = zip(
-            self.agents, observations, [None] * len(self.agents) if masks is None else masks, strict=True
+        rows = zip(observations, [None] * len(self.agents) if masks is None else masks, strict=True)
+        chosen = (self._act(number, seen, mask) for number, (seen, mask) in enumerate(rows))
+        return tuple(
+            self._roster.role(number).interface.action(0) if action is None else action
+            for number, action in enumerate(chosen)
         )
-        return tuple(self.act(seen, mask, agent=name) for name, seen, mask in rows)
 
     def _number(self, agent: Any) -> int:
         if agent is None:

@@ -11,6 +11,7 @@ from ...core.spaces.interface import Interface
 from ...core.spaces.observations import MASK_KEY, Leaf, ObservationCodec
 from ...core.types import Spaces
 from ...core.wording import clipped, did_you_mean
+from ..gym.masks import PLURAL_KEY
 
 Name = str | int
 
@@ -34,7 +35,9 @@ class Role(NamedTuple):
         return [Leaf(**part) for part in self.interface.encoder.describe()["parts"]]
 
     def mask_in(self, observation: Any, info: Mapping[str, Any]) -> Any:
-        return observation[MASK_KEY] if self.interface.encoder.holds_mask else info.get(MASK_KEY)
+        if self.interface.encoder.holds_mask:
+            return observation[MASK_KEY]
+        return info.get(MASK_KEY, info.get(PLURAL_KEY))
 
 
 @dataclass(frozen=True)

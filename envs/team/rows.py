@@ -21,13 +21,13 @@ class Rows:
     - `present`: whether it moves next, or would have but for a time limit that ended the whole episode.
     - `acted`, `rewards`, `ended` and `terminated`: its own part in the step that led to the row.
 
-    `state` holds the task's, if the mixer reads it.
+    `state` holds the task's in training, if the mixer reads it.
     """
 
     def __init__(self, interface: Interface, with_state: bool) -> None:
         self.roster = roster = Roster.of(interface)
         self.agent_spaces = own = interface.spaces
-        self.agents, self.agent_interface = len(roster), interface
+        self.agents, self.agent_interface, self.with_state = len(roster), interface, with_state
         flags = [(name, bool, (self.agents,)) for name in ("present", "acted", "ended", "terminated")]
         self.dtype = np.dtype(
             [

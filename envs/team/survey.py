@@ -19,6 +19,8 @@ from .section import TeamEnv
 from .task import Needs
 
 _MOST_EPISODES, _SECONDS = 200, 10.0
+_BRIEF = 500
+"""The most steps of a brief play."""
 _LISTED_VALUES = 16
 
 
@@ -26,8 +28,8 @@ def survey_team(config: TeamEnv, code: UserCode, interface: Interface) -> State:
     """Return the fields of a `Survey`, with the ranges of what the agents see."""
     rows = Rows(interface, with_state=False)
     found = survey(partial(make_seeded, config, code, rows, Needs(), 0), rows.interface(), config.info)
-    with closing(_Play(config, code, rows)) as play:
-        play.until(found["episodes"] + 1, min(found["steps"], 500))
+    with closing(_Play(config, code, rows, Needs(), keeps_records=True)) as play:
+        play.until(found["episodes"] + 1, min(found["steps"], _BRIEF))
     return found | {"observations": _ranges(rows, np.array(play.records))}
 
 
@@ -38,7 +40,7 @@ def copies_share_state(config: TeamEnv, code: UserCode, interface: Interface) ->
 
 def refuse_opponents(config: TeamEnv, code: UserCode, interface: Interface) -> None:
     rows = Rows(interface, with_state=False)
-    with closing(_Play(config, code, rows, keeps_records=False)) as play:
+    with closing(_Play(config, code, rows, Needs(), keeps_records=False)) as play:
         play.until(EPISODES, STEPS)
         if not opponents(*play.paid()) and may_be_opponents(*play.paid()):
             play.until(_MOST_EPISODES, STEPS)
@@ -48,11 +50,19 @@ def refuse_opponents(config: TeamEnv, code: UserCode, interface: Interface) -> N
         raise ConfigError("agent.mixer", f"{problem} {REMEDY}")
 
 
+def refuse_latecomers(config: TeamEnv, code: UserCode, interface: Interface) -> None:
+    rows = Rows(interface, with_state=False)
+    with closing(_Play(config, code, rows, Needs(whole_episodes=True), keeps_records=False)) as play:
+        play.until(EPISODES, _BRIEF)
+
+
 class _Play:
     """Random play in one copy, with the rewards that it paid and perhaps its rows."""
 
-    def __init__(self, config: TeamEnv, code: UserCode, rows: Rows, keeps_records: bool = True) -> None:
-        self._envs = TeamEnvs([make_seeded(config, code, rows, Needs(), 0)], config, rows, resumable=False)
+    def __init__(
+        self, config: TeamEnv, code: UserCode, rows: Rows, needs: Needs, keeps_records: bool
+    ) -> None:
+        self._envs = TeamEnvs([make_seeded(config, code, rows, needs, 0)], config, rows, resumable=False)
         self._rows, self._walker, self._keeps_records = rows, RandomWalker(self._envs, seed=0), keeps_records
         self._deadline, self.close = monotonic() + _SECONDS, self._envs.close
         self._rewards: list[np.ndarray] = []

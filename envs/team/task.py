@@ -26,7 +26,7 @@ class Needs(NamedTuple):
     """What a run's agent asks of its task."""
 
     state: bool = False
-    """The task's `state()` in each row."""
+    """The task's `state()` in each row that has room for it."""
     cooperation: bool = False
     """Rewards that do not cancel out."""
     whole_episodes: bool = False
@@ -89,22 +89,31 @@ class TeamTask(Adapter):
         self._marked: dict[str, list[int]] = {}
         self._labels = list(map(str, self._names))
         self._steps, self._returns = 0, dict.fromkeys(self._labels, 0.0)
+        self._last_infos: dict[str, Any] = {}
+        self._stand_ins: dict[Any, Any] = {}
+        """The actions of those who have left a task that takes one for every agent."""
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         observations, infos = checked("reset", self._task.reset(seed=seed), "observations", "infos")
+        if len(self._task.possible_agents) < len(self._names):
+            raise RunError(
+                "the environment's possible_agents has lost an agent. In reset(), give agents a list of its "
+                "own: self.agents = list(self.possible_agents)."
+            )
         self._row[:], self._fields["inputs"][...], self._marked = 0, self._blank, {}
+        self._last_infos, self._stand_ins = {}, {}
         self._steps, self._returns = 0, dict.fromkeys(self._returns, 0.0)
         self._movers = self._listed()
         if not self._movers:
             raise RunError("the environment has no agents after reset(). Set self.agents there.")
         self._mark(present=self._movers, acted=[], ended=[], terminated=[])
         self._show(self._movers, observations, infos)
-        return self._row, self._info(self._movers[0], infos)
+        return self._row, self._info(self._movers, infos)
 
     def step(self, action: Any) -> Any:
         names, movers = self._names, self._movers
         actions = {names[agent]: self._to_task[agent](int(action[agent])) for agent in movers}
-        result = checked("step", self._task.step(actions), *_STEP)
+        result = checked("step", self._task.step(actions | self._stand_ins), *_STEP)
         observations, rewards, terminations, truncations, infos = result
         self._steps += 1
         reward, going_on, terminated, truncated = self._pay(rewards), self._listed(), [], []
@@ -117,8 +126,10 @@ class TeamTask(Adapter):
             present=going_on or truncated, acted=movers, ended=terminated + truncated, terminated=terminated
         )
         self._show(going_on + truncated, observations, infos)
+        if 0 < len(going_on) < len(names) and isinstance(self._task, TupleTask):
+            self._choose_stand_ins(observations, infos)
         ends = (False, False) if going_on else (not truncated, bool(truncated))
-        return self._row, reward, *ends, self._info(movers[0], infos)
+        return self._row, reward, *ends, self._info(movers, infos)
 
     def _changes(self, listed: list[int], terminations: Any, truncations: Any) -> tuple[list[int], ...]:
         """Return the agents who go on, those who have terminated, and those who are truncated."""
@@ -140,6 +151,14 @@ class TeamTask(Adapter):
             )
         return going_on, terminated, truncated
 
+    def _choose_stand_ins(self, observations: Any, infos: Any) -> None:
+        """Give each agent who has left its first legal action, or its first if none is legal."""
+        for agent in {*self._names}.difference(self._movers):
+            role, seen = self._roles[agent], observations[agent]
+            mask = None if seen is None else role.mask_in(seen, infos[agent])
+            first = 0 if mask is None else int(role.interface.legal(mask).argmax())
+            self._stand_ins[agent] = role.interface.action(first)
+
     def _listed(self) -> list[int]:
         try:
             return [self._numbers[name] for name in self._task.agents]
@@ -150,6 +169,11 @@ class TeamTask(Adapter):
 
     def _pay(self, rewards: Mapping[Any, Any]) -> float:
         """Note each agent's reward, and return the team's."""
+        if rewards and self._numbers.keys().isdisjoint(rewards):
+            raise RunError(
+                f"the environment's rewards have the keys {clipped(str(list(rewards)), 80)}. Use the agents' "
+                f"names, such as {self._names[0]!r}."
+            )
         own = [0.0] * len(self._names)
         for agent in self._movers:
             own[agent] = reward = finite_reward(rewards.get(self._names[agent], 0.0))
@@ -182,7 +206,7 @@ class TeamTask(Adapter):
                     self._mask(agent, mask)
             except ValueError as error:
                 raise RunError(f"for {name!r}, {error}. Make the environment match its spaces.") from error
-        if seeing and self._fields["state"].size:
+        if seeing and self._needs.state and self._fields["state"].size:
             self._read_state()
 
     def _encode(self, agent: int, observation: Any) -> None:
@@ -200,8 +224,8 @@ class TeamTask(Adapter):
     def _mask(self, agent: int, mask: Any) -> None:
         if not self._is_masked:
             raise RunError(
-                "the environment gave an action mask, and had none at its first reset and step. Give one "
-                "from reset() on, all true where every action is legal."
+                "the environment gave an action mask, and had none at its first reset. Give one from "
+                "reset() on, all true where every action is legal."
             )
         if (legal := self._roles[agent].interface.legal(mask)).any():
             self._masks[agent, : len(legal)] = legal
@@ -217,10 +241,14 @@ class TeamTask(Adapter):
             raise RunError(f"the environment's state() must always give {room.size} finite numbers.")
         room[:] = state
 
-    def _info(self, first: int, infos: Mapping[Any, Any]) -> dict[str, Any]:
-        """Return the first agent's info, with each agent's under its name."""
-        own = infos.get(self._names[first]) or {}
-        return {**own, **infos, RETURNS: self._returns, MASK_KEY: self._masks.ravel()}
+    def _info(self, movers: list[int], infos: Mapping[Any, Any]) -> dict[str, Any]:
+        """Return the first mover's info, with each agent's last under its name."""
+        own = {self._labels[agent]: infos.get(self._names[agent]) or {} for agent in movers}
+        self._last_infos |= own
+        info = {**own[self._labels[movers[0]]], **infos, **self._last_infos}
+        if flags := [flag for each in own.values() if (flag := each.get("is_success")) is not None]:
+            info["is_success"] = min(flags)
+        return info | {RETURNS: self._returns, MASK_KEY: self._masks.ravel()}
 
     def render(self) -> Any:
         return self._task.render()

@@ -33,8 +33,6 @@ class TupleTask:
         self.possible_agents = list(range(len(seen)))
         self.agents: list[int] = []
         self.metadata, self.render, self.close = env.metadata, env.render, env.close
-        self._actions: dict[int, Any] = {}
-        """Each agent's latest action, which stands in for one who has left."""
         has_method = env.has_wrapper_attr(PLURAL_KEY) and callable(env.get_wrapper_attr(PLURAL_KEY))
         self._masks = env.get_wrapper_attr(PLURAL_KEY) if has_method else None
 
@@ -47,12 +45,13 @@ class TupleTask:
 
     def reset(self, seed: int | None = None) -> tuple[dict[int, Any], dict[int, Any]]:
         observations, info = reset_result(self.env.reset(seed=seed))
-        self.agents, self._actions = self.possible_agents, {}
+        self.agents = self.possible_agents
         return self._by_agent("observations", observations), self._infos(info)
 
     def step(self, actions: dict[int, Any]) -> tuple[dict[int, Any], ...]:
-        self._actions |= actions
-        observations, *outcome, info = result_parts("step", self.env.step((*self._actions.values(),)), *_STEP)
+        """`actions` has one for every agent, even for one who has left."""
+        in_order = tuple(actions[agent] for agent in self.possible_agents)
+        observations, *outcome, info = result_parts("step", self.env.step(in_order), *_STEP)
         rewards, terminated, truncated = map(self._for_each, _STEP[1:4], outcome)
         self.agents = [agent for agent in self.agents if not (terminated[agent] or truncated[agent])]
         return self._by_agent("observations", observations), rewards, terminated, truncated, self._infos(info)
@@ -64,12 +63,12 @@ class TupleTask:
         return {agent: {**info, MASK_KEY: mask} for agent, mask in self._by_agent("masks", masks).items()}
 
     def _for_each(self, name: str, values: Any) -> dict[int, Any]:
-        if _has_entries(values):
+        if has_entries(values):
             return self._by_agent(name, values)
         return dict.fromkeys(self.possible_agents, values)
 
     def _by_agent(self, name: str, values: Any) -> dict[int, Any]:
-        if not _has_entries(values) or len(values) != len(self.possible_agents):
+        if not has_entries(values) or len(values) != len(self.possible_agents):
             raise RunError(
                 f"the environment gave {clipped(repr(values), 80)} as its {name}. Give a list with one entry "
                 f"for each of its {len(self.possible_agents)} agents."
@@ -77,7 +76,7 @@ class TupleTask:
         return dict(enumerate(values))
 
 
-def _has_entries(values: Any) -> bool:
+def has_entries(values: Any) -> bool:
     return isinstance(values, _SEQUENCES) or getattr(values, "ndim", 0) > 0
 
 

@@ -25,7 +25,7 @@ class Carry(ParallelEnv):
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
         crate, *places = np.random.default_rng(seed).integers(self.length, size=1 + len(self.possible_agents))
-        self.agents, self.offsets, self.time = self.possible_agents, np.array(places) - crate, 0
+        self.agents, self.offsets, self.time = list(self.possible_agents), np.array(places) - crate, 0
         return self._observations(), self._for_all({})
 
     def step(self, actions: dict[str, int]) -> tuple[dict, ...]:

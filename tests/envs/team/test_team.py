@@ -103,7 +103,7 @@ def test_without_a_mixer_each_agent_has_its_own_rewards_and_its_own_end(tmp_path
 def test_an_agent_may_join_late_unless_it_has_a_history(tmp_path, mixer):
     policy = trained(tmp_path, config("Latecomer", mixer), train__steps=800)
     assert policy.evaluate(1).mean_return == 1
-    with pytest.raises(RunError, match="'b' joins in the middle"):
+    with pytest.raises(ConfigError, match="'b' joins in the middle"):
         train(config("Latecomer", mixer), QUICK | {"env.history": 2}, tmp_path / "history")
 
 
