@@ -44,7 +44,7 @@ test-lowest:
 
 # rejax and d3rlpy are kept apart, so that they have no say in the versions that rlrun is timed with.
 bench-env: .venv/installed
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[bench,box2d]"
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[bench,box2d,mujoco]"
 	$(PYTHON) -m venv .venv/rejax
 	.venv/rejax/bin/pip install --quiet -r benchmarks/rejax-requirements.txt
 	.venv/rejax/bin/pip install --quiet --no-deps rejax==0.1.3 gymnax==0.0.9

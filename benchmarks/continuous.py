@@ -14,10 +14,10 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from continuous_peers import trained
 
 TUNED = ("Hopper-v5", "Pendulum-v1", "InvertedPendulum-v5")
 HELD_OUT = ("LunarLanderContinuous-v3", "HalfCheetah-v5")
+SIDES = ("rlrun", "sac", "ppo")
 SECONDS = 300
 EPISODES = 20
 _FIRST_TEST_SEED = 1_000_000
@@ -35,10 +35,21 @@ def mean_return(task: str, act: Callable[[Any], Any]) -> float:
     return float(returns.mean())
 
 
+def trained(side: str, task: str, seed: int) -> tuple[Callable[[Any], Any], int]:
+    """Import one side alone, so that ours runs without Stable-Baselines3."""
+    if side == "rlrun":
+        import continuous_ours
+
+        return continuous_ours.trained(task, seed)
+    import continuous_peers
+
+    return continuous_peers.trained(side, task, seed, SECONDS)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=TUNED + HELD_OUT)
-    parser.add_argument("--sides", nargs="+", choices=("sac", "ppo"), default=("sac", "ppo"))
+    parser.add_argument("--sides", nargs="+", choices=SIDES, default=SIDES)
     parser.add_argument("--seeds", type=int, default=3, help="seeds 0 to N-1")
     parser.add_argument("--scores", type=Path, default=Path(__file__).parent / "scores" / "continuous.csv")
     options = parser.parse_args()
@@ -48,7 +59,7 @@ def main() -> None:
         if [task, side, str(seed)] in [row[:3] for row in csv.reader(options.scores.open())]:
             continue
         began = process_time()
-        act, steps = trained(side, task, seed, SECONDS)
+        act, steps = trained(side, task, seed)
         row = task, side, seed, steps, round(process_time() - began), round(mean_return(task, act), 1)
         with options.scores.open("a") as file:
             print(*row, sep=",", file=file)

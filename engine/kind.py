@@ -138,7 +138,7 @@ class Kind(ABC):
         """Name what the config runs besides its own `file.py:Name` code, for a user to see beforehand."""
         return []
 
-    def task_defaults(self) -> Tree:
+    def task_defaults(self, given: Config) -> Tree:
         """Return the defaults that the probed spaces call for. None of them may change what was probed."""
         return {}
 

@@ -28,6 +28,7 @@ def test_only_headings_lack_a_description():
     [
         "config.md",
         "gymnasium.md",
+        "actions.md",
         "workers.md",
         "vector.md",
         "agents.md",

@@ -30,7 +30,7 @@ def make_plan(sources: Sources, may_idle: bool = False) -> Plan:
     config = _with_adopted_code(given, sources, code)
     with sources.blame():
         spec = RunSpec(config, code, kind_class(config).probe(config.env, code), packages=packages_of(config))
-        if defaults := kind_of(spec).task_defaults():
+        if defaults := kind_of(spec).task_defaults(given):
             given = replace(sources, task_defaults=defaults).validate()
             config = _with_adopted_code(given, sources, code)
         spec = replace(spec, config=config, packages=spec.packages | identify(spec))

@@ -54,6 +54,7 @@ def _expects_joint(spec: RunSpec) -> bool:
 
 def _joint_masks(spec: RunSpec) -> tuple[str, str] | None:
     interface = spec.interface
-    if not interface.spaces.masked or call_where_task_runs(masks_fit, spec.config.env, spec.code, interface):
+    env = with_value(spec.config.env, "vector", interface.is_vector)  # The config may not say so yet.
+    if not interface.spaces.masked or call_where_task_runs(masks_fit, env, spec.code, interface):
         return None
     return _KEY, "the task's masks have a flag for each joint action, which no single choice has. Use joint."

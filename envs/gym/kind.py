@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import gymnasium as gym
 
-from ...core.config.fields import with_value
+from ...core.config.fields import Tree, with_value
 from ...core.config.schema import Config
 from ...core.config.workers import MAX_WORKERS
 from ...core.errors import ConfigError
@@ -30,6 +30,7 @@ from ...engine.survey import Survey
 from ...engine.workers.envs import WorkerEnvs
 from ...engine.workers.worker import call_where_task_runs
 from .actions import with_settled_actions
+from .defaults import defaults_for
 from .envs import GymEnvs, make_copies
 from .footprint import measure_task
 from .given import given_checksums
@@ -102,6 +103,9 @@ class Gym(ControlKind):
     def survey(self) -> Survey:
         found = Survey(**call_where_task_runs(survey_task, self.env, self.code, self.spec.interface))
         return dataclasses.replace(found, shares_state=None) if self.has_one_copy else found
+
+    def task_defaults(self, given: Config) -> Tree:
+        return defaults_for(given, with_settled_actions(self.spec).interface)
 
     def fit_to_task(self, given: Config, planner: Planner) -> RunSpec:
         refuse_guessed_mask(self.env.masks, self.spec.interface)

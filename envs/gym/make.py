@@ -210,7 +210,8 @@ def _make_registered(task: str | EnvSpec, config: GymEnv) -> gym.Env:
                 raise ConfigError("env.id", advice) from error
             if ran_user_code(error):
                 raise
-            remedy = f"It comes with {how_to_get('box2d')}" if "Box2D" in str(error) else error
+            extra = next((each for each in ("box2d", "mujoco") if each in str(error).lower()), None)
+            remedy = f"It comes with {how_to_get(extra)}" if extra else error
             raise ConfigError("env.id", f"{name} needs a package that is not installed. {remedy}") from error
         except gym.error.Error as error:
             if ran_user_code(error) or not isinstance(task, str) or task.rpartition(":")[2] in gym.registry:

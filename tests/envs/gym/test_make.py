@@ -233,10 +233,11 @@ def test_the_time_limit_is_that_of_evaluation(load):
     assert [probe(*each).time_limit for each in configs] == [9, 500]
 
 
-def test_a_task_that_lacks_box2d_names_our_extra(monkeypatch):
-    def without_box2d(*_, **__):
-        raise gym.error.DependencyNotInstalled("Box2D is not installed")
+@pytest.mark.parametrize("package", ["Box2D", "MuJoCo"])
+def test_a_task_that_lacks_its_package_names_our_extra(monkeypatch, package):
+    def without_it(*_, **__):
+        raise gym.error.DependencyNotInstalled(f"{package} is not installed")
 
-    monkeypatch.setattr(gym, "make", without_box2d)
-    with pytest.raises(ConfigError, match=re.escape("rlrun[box2d]")):
+    monkeypatch.setattr(gym, "make", without_it)
+    with pytest.raises(ConfigError, match=re.escape(f"rlrun[{package.lower()}]")):
         probe(GymEnv(id="LunarLander-v3"), UserCode())

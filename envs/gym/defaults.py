@@ -1,0 +1,51 @@
+"""The defaults that binned or factored actions change. docs/actions.md says what each is for."""
+
+import math
+
+import numpy as np
+
+from ...agents.networks.images import looks_like_image
+from ...core.config.buffer import RolloutBuffer
+from ...core.config.fields import Tree
+from ...core.config.merge import merge
+from ...core.config.schema import Config
+from ...core.spaces.interface import Interface
+
+_CAPACITY, _BUFFER_BYTES = 500_000, 200_000_000
+"""The buffer grows to this many observations, as far as they fit in this many bytes."""
+_EVALUATIONS = 10
+
+
+def defaults_for(given: Config, interface: Interface) -> Tree:
+    """Return the defaults for a run whose actions are settled. Those of pictures are left as they are."""
+    spaces, codec = interface.spaces, interface.action_codec
+    if not codec or not (codec.bins or codec.choices) or looks_like_image(spaces):
+        return {}
+    fitting = _BUFFER_BYTES // (math.prod(spaces.shape) * np.dtype(spaces.dtype).itemsize)
+    shared = {
+        "agent": {"network": {"hidden": [128, 128]}, "dueling": True},
+        "buffer": {"capacity": min(_CAPACITY, fitting)} if fitting > 100_000 else {},
+        "train": {"checkpoint_every": 100_000},
+    }
+    return merge(shared, _for_bins(given) if codec.bins else _for_choices(given), [])
+
+
+def _for_bins(given: Config) -> Tree:
+    """One short step of a torque changes the return little, and Munchausen's bonus widens that gap."""
+    backup = {} if isinstance(given.buffer, RolloutBuffer) else {"backup": {"kind": "soft"}}
+    return {
+        "agent": {"lr": {"end": 5e-5}, **backup},
+        "train": {"batch_size": 128, "every": 8},
+        "eval": {"every": max(given.train.steps // _EVALUATIONS, 5_000)},  # Such episodes tend to be long.
+    }
+
+
+def _for_choices(given: Config) -> Tree:
+    """One reward must teach every choice, so a network soon overfits, and later rewards are mostly noise."""
+    # Another optimizer would inherit the decay, as a penalty that is far too strong.
+    decay = {"optimizer": {"kind": "adamw", "weight_decay": 0.1}}
+    return {
+        "agent": {"lr": {"start": 3e-3}, **({} if "optimizer" in given.agent.model_fields_set else decay)},
+        "buffer": {"n_step": 1},
+        "train": {"every": 4},
+    }
