@@ -77,6 +77,15 @@ def test_a_stored_run_scores_and_learns_as_it_did_in_its_own_release(tmp_path, n
     assert len(compare([run]).groups) == 1
 
 
+def test_a_stored_run_on_a_table_resumes_and_estimates_as_it_did_in_its_own_release(tmp_path):
+    pytest.importorskip("polars")
+    folder = FIXTURE.with_name("logs-5")
+    run, table = shutil.copytree(folder / "run", tmp_path / "run"), f"env.path={folder}/decisions.csv"
+    expected = json.loads((folder / "expected.json").read_text())
+    assert load_policy(run, "last").q_values(expected["row"]) == pytest.approx(expected["q_values"], abs=1e-4)
+    assert resume(run, [table]).estimate.mean_return == pytest.approx(expected["mean_return"], rel=1e-3)
+
+
 def test_every_format_has_stored_runs():
     assert {name.partition("/")[0] for name in RESUMED} == {f"format-{n + 1}" for n in range(FORMAT)}
 
