@@ -65,13 +65,28 @@ class Decisions:
         return (self.step == self.lengths[self.episode] - 1) & self.terminated[self.episode]
 
     @cached_property
+    def goes_on(self) -> np.ndarray:
+        """[rows]: true where a decision did not end its episode."""
+        return self.decided & ~self.is_end
+
+    @cached_property
+    def is_cut(self) -> np.ndarray:
+        """[rows]: true where a decision is the last that was recorded of an episode that went on."""
+        return self.goes_on & (self.step == self.lengths[self.episode] - 1)
+
+    @cached_property
+    def cut_rates(self) -> np.ndarray:
+        """[steps]: the share of the episodes that go on from each step whose record is cut there."""
+        return self._rate(self.is_cut, self.goes_on)
+
+    @cached_property
     def has_outcome(self) -> np.ndarray:
         """[rows]: true where a decision is a transition, since the row after it or the end is known.
 
         A cut hides what followed its last row. Ends at that step are left out at the same rate, or episodes
         would seem to end more often than they do.
         """
-        goes_on = self.decided & ~self.is_end
+        goes_on = self.goes_on
         is_hidden = goes_on & (self.step == self.sizes[self.episode] - 1)
         is_thinned = generator(0, "ends").random(len(goes_on)) < self._rate(is_hidden, goes_on)[self.step]
         return (goes_on & ~is_hidden) | (self.is_end & ~is_thinned)
@@ -87,9 +102,7 @@ class Decisions:
         That is the Kaplan-Meier estimate of the cuts. Records that are never cut go on for as long as the
         discount leaves anything of them, or with a gamma of 1, as long as the longest.
         """
-        goes_on = self.decided & ~self.is_end
-        is_cut = goes_on & (self.step == self.lengths[self.episode] - 1)
-        reach = np.cumprod([1, *(1 - self._rate(is_cut, goes_on)[: self.lengths.max()])])
+        reach = np.cumprod([1, *(1 - self.cut_rates[: self.lengths.max()])])
         further = np.log(_NEGLIGIBLE) / np.log(gamma) - len(reach) + 1 if 0 < gamma < 1 and reach[-1] else 0
         reach = np.append(reach[:-1], np.full(int(np.clip(further, 0, 10_000)), reach[-1]))
         return reach[gamma ** np.arange(len(reach)) > _NOTHING]

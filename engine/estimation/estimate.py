@@ -11,10 +11,11 @@ from scipy.special import stdtrit
 from ...agents.actor import Values
 from ...agents.exploration.base import greedy
 from ...core.wording import counted
+from .assumptions import IF_CUTS_ARE_ENDS, Test, biases
 from .decisions import Decisions
 from .features import features, standardized
 from .fqe import Fit, Regression, evaluate
-from .support import Support
+from .support import CLEAR, Support
 
 FEWEST_EPISODES = 10
 """Fewer held-out episodes than this give no confident estimate."""
@@ -83,6 +84,11 @@ class Measured(NamedTuple):
     def error(self) -> float:
         return float(np.hypot(np.linalg.norm(self.influence), self.unseen_error))
 
+    @classmethod
+    def sum_of(cls, shares: np.ndarray) -> "Measured":
+        """Return the sum of the episodes' `shares`."""
+        return cls(float(shares.sum()), shares - shares.mean())
+
     def less(self, other: "Measured") -> "Measured":
         return Measured(self.value - other.value, self.influence - other.influence, self.unseen_error)
 
@@ -110,6 +116,8 @@ class Findings(NamedTuple):
     """How many rows took the policy's action."""
     explores: bool
     contradicts_propensities: bool
+    biases: dict[Test, Measured]
+    """What breaches of the method's assumptions would add to the value."""
 
     @property
     def value(self) -> float:
@@ -150,6 +158,11 @@ class Estimator:
         # The fit's own errors cancel in the second difference, and a claim must stand under both.
         gains = [value - logged, *found.corrected.less(found.logged).interval()]
         gains += found.corrected.less(found.modelled).interval()
+        if not self._data.terminated.any():
+            # Where no end is marked, the early cuts may all be ends, though too few to raise a doubt.
+            ended = found.corrected.less(found.biases[IF_CUTS_ARE_ENDS])
+            ends += ended.interval()
+            gains += ended.less(found.logged).interval()
         low, high = max(min(ends) - below, floor), min(max(ends) + above, ceiling)
         gain_low, gain_high = min(gains) - below, max(gains) + above
         if all_doubts:
@@ -189,8 +202,14 @@ class Estimator:
         if found.contradicts_propensities:
             yield (
                 "The actions do not occur as often as their propensities say. Each must be the probability "
-                "of the action that was taken."
+                "of the action that was taken, and each observation must have been known before the decision."
             )
+        # With many rows even a harmless bias is clear, so it must also exceed the estimate's own error.
+        yield from dict.fromkeys(
+            doubt
+            for (doubt, _), bias in found.biases.items()
+            if abs(bias.value) > max(CLEAR * bias.error, found.corrected.error)
+        )
         floor, ceiling = self.bounds
         misfit, slack = found.modelled.less(found.logged), 0.05 * max(abs(floor), abs(ceiling))
         if abs(misfit.value) > 3 * misfit.error + 0.05 * abs(found.logged.value) + 1e-3 * slack:
@@ -213,7 +232,7 @@ class Estimator:
             scaled = [share * each for share, each in zip(shares, influences, strict=True)]
             return Measured(float(shares @ values), np.concatenate(scaled), float(shares @ unseen))
 
-        *measured, unsupported, followed, explores, contradicts = zip(*found, strict=True)
+        *measured, unsupported, followed, explores, contradicts, tests = zip(*found, strict=True)
         direct, corrected, logged, modelled = map(joined, measured)
         return Findings(
             direct,
@@ -224,6 +243,7 @@ class Estimator:
             sum(followed),
             any(explores),
             any(contradicts),
+            {test: joined(tuple(each[test] for each in tests)) for test in tests[0]},
         )
 
     def _findings(self, data: Decisions, q_values: Values) -> Findings:
@@ -258,6 +278,7 @@ class Estimator:
         modelled = evaluated(taken, immediate, ridges(with_reply, rough.state_values))
         returns = data.returns(self._gamma, len(self._horizon))
         support = Support(data, states)
+        tests = biases(data, chosen, acted, direct, self._gamma, self._horizon)
         return Findings(
             measured(direct),
             measured(corrected),
@@ -266,5 +287,6 @@ class Estimator:
             support.unsupported_share(chosen, direct.visits),
             int(np.count_nonzero(weights)),
             support.explores,
-            support.contradicts_propensities(chosen),
+            support.contradicts_propensities(chosen, acted),
+            {test: Measured.sum_of(shares) for test, shares in tests.items()},
         )

@@ -95,6 +95,8 @@ class Fit(NamedTuple):
     """[rows]: the discounted number of times that the policy is estimated to be at each."""
     state_values: np.ndarray
     """[rows]: the value of starting at each."""
+    errors: np.ndarray
+    """[rows]: each one's TD error, as far as its outcome is known."""
     later: Regression
     """The regression that was used for the value that follows a transition."""
 
@@ -125,19 +127,22 @@ def evaluate(
     state_values, visited, onward = acted @ q[0], horizon @ met[:-1], gamma * horizon[1:] @ met[:-2]
     value = state_values[starts].mean()
 
-    influence, visits = np.zeros((2, len(acted)))
+    influence, visits, errors = np.zeros((3, len(acted)))
     influence[starts] = (state_values[starts] - value) / len(starts)
     reward_errors = data.rewards[immediate.rows] - immediate.features @ reward
     influence[immediate.rows] += immediate.held_out(immediate.solver @ visited * reward_errors)
     surprises = following - later.features @ model
     weighted_errors = gamma * np.einsum("ij,ij->i", later.solver @ (met[:-1].T @ q[1:]), surprises)
     influence[later.rows] += later.held_out(weighted_errors)
-    unseen = immediate.unseen_error(visited, reward_errors), later.unseen_error(onward, surprises @ q[1])
+    later_errors = surprises @ q[1]
+    unseen = immediate.unseen_error(visited, reward_errors), later.unseen_error(onward, later_errors)
+    errors[immediate.rows] = reward_errors
+    errors[later.rows] += gamma * later_errors
 
     goes_on = ~data.is_end[later.rows]
     visits[starts] = 1 / len(starts)
     visits[later.rows[goes_on] + 1] += (later.solver @ onward)[goes_on]
-    return Fit(float(value), influence, float(np.hypot(*unseen)), visits, state_values, later)
+    return Fit(float(value), influence, float(np.hypot(*unseen)), visits, state_values, errors, later)
 
 
 def _stable(

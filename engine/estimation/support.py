@@ -5,12 +5,13 @@ import numpy as np
 from ...core.seeds import generator
 from .decisions import Decisions
 from .features import squared_distances
+from .fqe import Regression
 
 _PROBES = 400
 """How many rows are looked at to estimate a share."""
 _SAME = 1e-9
 """A squared distance that is only rounding."""
-_CLEAR = 4.0
+CLEAR = 4.0
 """The standard errors beyond which a mismatch is not put down to chance."""
 
 
@@ -64,18 +65,31 @@ class Support:
         surest = np.argsort(-votes.max(1), kind="stable")[: len(actions) // 2]
         return bool((votes.argmax(1) != actions)[surest].sum() > 0.01 * len(surest))
 
-    def contradicts_propensities(self, chosen: np.ndarray) -> bool:
+    def contradicts_propensities(self, chosen: np.ndarray, features: np.ndarray) -> bool:
         """Whether actions occur more or less often than their propensities say.
 
         For any rule, the rows that follow it, each counted 1 / propensity times, add up to all the rows in
-        which its action was possible. That is tested for each action, and for the policy's `chosen` ones.
+        which its action was possible. That is tested for the policy's `chosen` actions, and for the rule that
+        best guesses the logged ones from the states' `features`. An observation that was made after the
+        decision lets that rule guess too well.
         """
         if (data := self._data).propensities is None:
             return False
-        actions, weights = data.actions[data.decided], 1 / data.propensities[data.decided]
-        totals, squares = (np.bincount(actions, weights**power) for power in (1, 2))
-        if (totals - 1.1 * len(actions) > _CLEAR * np.sqrt(squares)).any():
-            return True
-        own = weights * (actions == chosen[data.decided])
-        margin = 0.1 + _CLEAR * own.std() / np.sqrt(len(own))
-        return not 1 - self.unsupported_share(chosen, data.decided) - margin <= own.mean() <= 1 + margin
+        weights = 1 / data.propensities[data.decided]
+
+        def excess(rule: np.ndarray) -> tuple[float, float]:
+            own = weights * (self._actions == rule)
+            return own.mean() - 1, 0.1 + CLEAR * own.std() / np.sqrt(len(own))
+
+        own, margin = excess(chosen[data.decided])
+        guessed, guessed_margin = excess(self._guesses(features, weights))
+        lacking = self.unsupported_share(chosen, data.decided)
+        return guessed > guessed_margin or not -lacking - margin <= own <= margin
+
+    def _guesses(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return for each decision the action that has the most weight in like rows, without its own."""
+        targets = (self._actions[:, None] == np.unique(self._actions)) * weights[:, None]
+        rows, usual = np.flatnonzero(self._data.decided), np.bincount(self._actions).argmax()
+        fit = next(Regression.ridges(features, rows, weights * (self._actions == usual)))
+        others = fit.features @ (fit.solver.T @ targets) - fit.leverages[:, None] * targets
+        return np.unique(self._actions)[others.argmax(1)]

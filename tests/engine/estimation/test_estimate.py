@@ -165,6 +165,46 @@ def test_few_episodes_and_an_unobserved_trend_give_no_confident_number():
     assert "such as the time" in found.doubts[0] and not found.improves
 
 
+def tempted(episodes=300, steps=10, tires=0.0, ends=0.0):
+    """Action 1 pays 1 more. It costs `tires` at the next step, and `ends` episodes that are marked as cut."""
+    rng = np.random.default_rng(0)
+    states, actions = rng.integers(STATES, size=(episodes, steps)), rng.integers(2, size=(episodes, steps))
+    rewards = rng.normal(2 + actions - tires * np.pad(actions, ((0, 0), (1, 0)))[:, :-1], 0.5)
+    stops = rng.random(actions.shape) < np.broadcast_to(ends, 2)[actions]
+    kept = stops.cumsum(1) - stops == 0
+    seen, halves = np.eye(STATES)[states[kept]], np.full(kept.sum(), 0.5)
+    return Decisions(seen, actions[kept], rewards[kept], kept.sum(1), np.zeros(episodes, bool), halves)
+
+
+ALWAYS = policy(np.ones(STATES, int))
+
+
+@pytest.mark.parametrize("has_propensities", [True, False])
+@pytest.mark.parametrize(
+    ("breach", "doubt"),
+    [({"tires": 1.5}, "later effects"), ({"ends": (0, 0.3)}, "cut more often"), ({"ends": 0.15}, None)],
+)
+def test_unseen_effects_and_unmarked_ends_give_no_confident_number(breach, doubt, has_propensities):
+    data = tempted(**breach)
+    found = Estimator(data if has_propensities else replace(data, propensities=None), GAMMA)(ALWAYS)
+    assert [doubt in each for each in found.doubts] == ([True] if doubt else [])
+    assert found.improves == (doubt is None)
+
+
+def test_the_interval_allows_for_unmarked_ends_that_are_too_few_for_a_doubt():
+    found = Estimator(tempted(100, ends=(0.02, 0.08)), GAMMA)(ALWAYS)
+    truth = 3 * sum((0.92 * GAMMA) ** np.arange(10))
+    assert not found.doubts and found.low < truth < found.mean_return - 3 * found.standard_error
+
+
+def test_an_observation_from_after_the_decision_contradicts_the_propensities():
+    data = tempted()
+    hint = data.actions + np.random.default_rng(1).normal(0, 0.7, len(data.actions))
+    leaky = replace(data, observations=np.column_stack([data.observations, hint]))
+    [doubt] = Estimator(leaky, GAMMA)(lambda seen: ALWAYS(seen[:, :STATES])).doubts
+    assert "known before the decision" in doubt
+
+
 def test_the_split_follows_from_the_episodes_whatever_their_order():
     data = played(0, end=0.1)
     parts = data.in_own_order().split(0.3, 0.2)
