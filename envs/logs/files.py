@@ -51,27 +51,27 @@ def checksum(env: LogsEnv) -> str:
     return found
 
 
-def read_columns(env: LogsEnv) -> tuple[dict[str, pl.Series], pl.Series]:
-    """Return each column by the title that the section gives it, and the rows' numbers in the file.
+def read_columns(env: LogsEnv) -> tuple[dict[str, pl.Series], pl.Series, str]:
+    """Return each column by the title that the section gives it, the rows' numbers, and any separator.
 
     Text has lost the spaces around it, an empty cell is null, and rows that hold nothing are left out.
     """
     try:
-        frame, numbers = _parquet(env) if is_parquet(env) else _csv(env)
+        frame, numbers, separator = _parquet(env) if is_parquet(env) else _csv(env)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = clipped(str(error).strip().partition("\n")[0].rstrip("."), 200)
         hint = "" if is_parquet(env) else ". Check that each quote is closed"
         raise refusal(env, f"cannot be read: {cause}{hint}") from error
     except ValueError as error:
         raise refusal(env, str(error).removeprefix("it ")) from error
-    return {column.name: column for column in frame}, numbers
+    return {column.name: column for column in frame}, numbers, separator
 
 
 def is_parquet(env: LogsEnv) -> bool:
     return Path(env.path).suffix.lower() in (".parquet", ".pq")
 
 
-def _parquet(env: LogsEnv) -> tuple[pl.DataFrame, pl.Series]:
+def _parquet(env: LogsEnv) -> tuple[pl.DataFrame, pl.Series, str]:
     with Path(env.path).open("rb") as file:  # Given a name, polars would take it for a pattern or an address.
         source = pl.scan_parquet(file)
         header = source.collect_schema().names()
@@ -81,10 +81,10 @@ def _parquet(env: LogsEnv) -> tuple[pl.DataFrame, pl.Series]:
     frame = frame.with_columns(pl.selectors.by_dtype(pl.Categorical, pl.Enum).cast(pl.String))
     frame = _stripped(frame.with_columns(pl.selectors.float().fill_nan(None)))
     has_any = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    return frame.filter(has_any), has_any.arg_true() + 1
+    return frame.filter(has_any), has_any.arg_true() + 1, ""
 
 
-def _csv(env: LogsEnv) -> tuple[pl.DataFrame, pl.Series]:
+def _csv(env: LogsEnv) -> tuple[pl.DataFrame, pl.Series, str]:
     text = read_text(Path(env.path), MAX_BYTES, _too_large(), save_as='"CSV UTF-8", or as Parquet')
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     _, start, separator, header = find_header(text[:_TOP], [title for _, title in env.roles()])
@@ -104,12 +104,20 @@ def _csv(env: LogsEnv) -> tuple[pl.DataFrame, pl.Series]:
             f"has more cells in row {too_long.arg_true()[0] + start + 1:,} than its header has titles. "
             f"Put quotes around a cell that holds {separator!r}"
         )
+    for column in frame:
+        lines = column.filter(has_lines := column.str.contains("\n", literal=True))
+        breaks, cells = (lines.str.count_matches(each, literal=True) for each in ("\n", separator))
+        if (holds_rows := cells >= breaks * (len(header) - 1)).any():
+            row = has_lines.arg_true().filter(holds_rows)[0] + start + 1
+            raise ValueError(
+                f"has a quote in row {row:,} that takes in the rows below it. Close or remove it"
+            )
     is_header = pl.all_horizontal(
         pl.nth(place).eq_missing(header[place].strip()) for place in places.values()
     )
     is_data = frame.select(pl.any_horizontal(pl.all().is_not_null()) & ~is_header).to_series()
     frame = frame.select(pl.nth(place).alias(title) for title, place in places.items())
-    return frame.filter(is_data), is_data.arg_true() + start + 1
+    return frame.filter(is_data), is_data.arg_true() + start + 1, separator
 
 
 def _stripped(frame: pl.DataFrame) -> pl.DataFrame:

@@ -71,11 +71,11 @@ class Table:
 
 
 def read_table(env: LogsEnv) -> Table:
-    columns, numbers = files.read_columns(env)
+    columns, numbers, separator = files.read_columns(env)
     if not len(numbers):
         raise files.refusal(env, "has no rows below its header")
     numeric = [title for title in columns if title not in (env.episode, *env.categories)]
-    cells = Cells(columns, numbers, env.path, numeric)
+    cells = Cells(columns, numbers, separator, env.path, numeric)
     order, sizes = _episodes(env, cells, len(numbers))
     decided, terminated = _endings(env, cells, order, sizes)
     actions, labels = cells.actions(env.action, decided, env.action in env.categories)

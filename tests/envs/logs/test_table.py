@@ -80,6 +80,11 @@ def commas(rows):
         (changed("dead", lambda dead: "Yes" if dead else ""), {}),
         (changed("p", lambda _: "50%"), {}),
         (changed("bed", lambda bed: 10**17 - int(bed[1:])), {}),
+        ([[row[0][1:] + ".0" * (row[1].day % 2), *row[1:]] for row in ROWS], {}),
+        (changed("day", lambda day: f"{day:%Y%m%d}")[::-1], {}),
+        (changed("day", lambda day: f"{day:%d/%m/%y}")[::-1], {}),
+        (changed("day", lambda day: (day.toordinal() - 739_270) / 2)[::-1], {}),
+        ([[*row, "dry, then\nwet"] for row in ROWS], {"header": [*HEADER, "note"]}),
     ],
 )
 def test_another_form_gives_the_same_table(tmp_path, clean, rows, options):
@@ -116,6 +121,22 @@ def test_parquet_and_a_marked_file_give_the_same_table(tmp_path, clean):
             {"propensity": None, "observation": "soil"},
             "thousands",
         ),
+        *(
+            (changed("growth", change), {"propensity": None, "observation": "soil", **options}, "thousands")
+            for change, options in [
+                (lambda growth: "1.250" if growth > 1 else "990", {}),
+                (lambda _: "1.250", {"delimiter": ";"}),
+            ]
+        ),
+        *(
+            (changed("day", lambda day, form=form: f"{day:{form}}"), {}, "may be a number or a date")
+            for form in ("%d.%m", "%d%m%Y")
+        ),
+        (changed("day", lambda day: f"2025.{day.toordinal() - 739_270}"), {}, "may be a number or a date"),
+        (changed("day", lambda day: f"{day:%y/%m/%d}"), {}, "day first or year first"),
+        (changed("moisture", "${}".format), {}, "is no plain number. Remove the unit"),
+        (changed("moisture", "{} mm".format), {}, "is no plain number. Remove the unit"),
+        (with_cell("bed", "1.23457E+17"), {}, "row 5, column bed: 1.23457E+17 is a number that has lost"),
         (changed("care", lambda _: "leave"), {}, "nothing to choose"),
         (ROWS, {"observation": ["day"]}, "no later decision has these dates"),
         (ROWS, {"reward": "grwth"}, "env.reward: t.csv has no column grwth. Did you mean"),
@@ -129,6 +150,14 @@ def test_a_fault_is_refused_with_its_place(tmp_path, rows, options, message):
     with pytest.raises(ConfigError) as error:
         read(written(tmp_path / "t.csv", rows, **options))
     assert message in str(error.value)
+
+
+def test_ditto_marks_do_not_swallow_the_rows_between_them(tmp_path):
+    rows = [[*row, "ditto" if index in (3, 9) else ""] for index, row in enumerate(ROWS)]
+    config = written(path := tmp_path / "t.csv", rows, [*HEADER, "note"])
+    path.write_text(path.read_text().replace("ditto", '"'))
+    with pytest.raises(ConfigError, match="a quote in row 5 that takes in the rows below"):
+        read(config)
 
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_CELLS"])
@@ -145,6 +174,7 @@ def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
         ("0.5", "2", {}, [0.5, 2.0]),
         ("None", "5", {}, ["5", "None"]),
         ("007", "12", {}, ["007", "12"]),
+        ("10000000000000001", "12", {}, ["10000000000000001", "12"]),
         ("1", "2", {"categories": "care"}, ["1", "2"]),
     ],
 )
