@@ -69,6 +69,29 @@ def cars(num_envs, mode="NextStep"):
     return SyncVectorEnv([Car] * num_envs, autoreset_mode=AutoresetMode(mode))
 
 
+class Switches(gym.Env):
+    """A goal task in which an action flips any of three bits."""
+
+    def __init__(self):
+        self.action_space = bits = spaces.MultiBinary(3)
+        self.observation_space = spaces.Dict(achieved_goal=bits, desired_goal=bits)
+
+    def look(self):
+        return {"achieved_goal": self.bits, "desired_goal": self.goal}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        (self.bits, self.goal), self.steps = self.np_random.integers(2, size=(2, 3), dtype=np.int8), 0
+        return self.look(), {}
+
+    def step(self, action):
+        self.bits, self.steps = self.bits ^ action, self.steps + 1
+        return self.look(), self.compute_reward(self.bits, self.goal, {}), False, self.steps == 3, {}
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return (achieved_goal == desired_goal).all(-1) - 1.0
+
+
 class Acting(gym.Env):
     """Does nothing with the action space that it is given as a name."""
 
@@ -77,6 +100,12 @@ class Acting(gym.Env):
         "huge bounds": spaces.Box(np.finfo(np.float32).min, np.finfo(np.float32).max),
         "text": spaces.Tuple([spaces.Discrete(2), spaces.Text(3)]),
         "wide": spaces.Box(-1, 1, (1000,)),
+        "torque": spaces.Box(-1, 1),
+        "stronger torque": spaces.Box(-2, 2),
+        "two torques": spaces.Box(-1, 1, (2,)),
+        "knobs": spaces.MultiDiscrete([2, 3]),
+        "other knobs": spaces.MultiDiscrete([3, 2]),
+        **{keys: spaces.Dict([(key, spaces.Discrete(2)) for key in keys]) for keys in ("ab", "ba")},
         **{f"{count} switches": spaces.MultiBinary(count) for count in (6, 7, 13)},
     }
 

@@ -68,6 +68,10 @@ class TwoStep(Scripted):
         return [reward, reward], self.agents, []
 
 
+class Swapped(TwoStep):
+    possible_agents = ["b", "a"]  # noqa: RUF012
+
+
 class Leavers(Scripted):
     """Each earns its number at every step. `a` terminates at step 1, `b` is cut at 2, and `c` ends at 3."""
 

@@ -70,12 +70,21 @@ def _head(config: Config) -> State:
     return head.model_dump(include={"v_min", "v_max"}) | {"kind": split_code(head.kind)[1] or head.kind}
 
 
+def _choices(interface: Interface) -> list[object]:
+    """Return the keys and sizes of an action's choices, if it has several. Their values may change."""
+    codec = interface.action_codec
+    return [*codec.sizes, *(array.path for array in codec.arrays)] if codec and len(codec.sizes) > 1 else []
+
+
 def _check_units(stored: StoredPolicy, config: Config, interface: Interface) -> None:
     """Refuse weights that would be given their inputs in other units than they were trained on."""
     source, there = config.agent.init_from, stored.spec.interface
     if there.spaces.choices != interface.spaces.choices:
         problem = f"the Q values of {source} stand for other actions than this run's."
         raise ConfigError(KEY, f"{problem} Give this run the same agent.actions and env.bins.")
+    if all(choices := [_choices(each) for each in (there, interface)]) and choices[0] != choices[1]:
+        problem = f"the Q values of {source} stand for other actions than this run's."
+        raise ConfigError(KEY, f"{problem} Give the action space the same choices, in the same order.")
     if config.dqn.normalize_observations and not stored.spec.config.dqn.normalize_observations:
         problem = f"{source} was trained on observations as they are. Set this to false, as it was there."
         raise ConfigError("agent.normalize_observations", problem)

@@ -30,6 +30,7 @@ from ...engine.factory.experience import agent_for
 from ...engine.kind import Host, LoopParts, Planner
 from ...engine.protocols import Agent
 from ...engine.shown import ShownEnvs
+from ...engine.storage.policy_file import read_weights
 from ...engine.storage.spec import RunSpec
 from ...engine.survey import Survey
 from ...engine.workers.envs import WorkerEnvs
@@ -196,6 +197,14 @@ class Team(ControlKind):
                 "copies of the task in one process share state, which corrupts training and evaluation. Keep "
                 "its state in the object, or make env.workers and env.count equal.",
             )
+
+    def first_weights(self) -> Weights | None:
+        weights, source = super().first_weights(), self.config.agent.init_from
+        trained = source and read_weights(source, "best").spec.interface
+        if trained and trained.team and (what := Roster.of(trained).difference(self.rows.roster)):
+            problem = f"the team of {source} has other {what} than this one, or has them in another order."
+            raise ConfigError("agent.init_from", f"{problem} Its weights would serve the wrong ones.")
+        return weights
 
     def _rehearse_parts(self) -> None:
         ControlKind(replace(self.spec, config=self._parts_config))._rehearse_parts()

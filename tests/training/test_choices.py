@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import gymnasium as gym
@@ -189,6 +190,18 @@ def test_a_stored_policy_keeps_its_bins_and_its_sort_of_actions(tmp_path, unbrok
         evaluate(run, overrides=["env.kwargs.most=4"])
     with pytest.raises(ConfigError, match=r"agent\.init_from"):
         small_run(tmp_path / "run", *CAR, f"agent.init_from={run}", "agent.actions=joint")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "fits"),
+    [("torque", "stronger torque", True), ("ab", "ba", False), ("knobs", "other knobs", False)],
+)
+def test_a_run_starts_only_from_a_policy_with_its_choices_in_its_order(tmp_path, first, second, fits):
+    run = small_run(
+        tmp_path / "run", f"env.id={TASKS}:Acting", f"env.kwargs.actions={first}", "train.steps=48"
+    )
+    with nullcontext() if fits else pytest.raises(ConfigError, match="in the same order"):
+        checked(f"agent.init_from={run.run_dir}", actions=second)
 
 
 def test_a_config_of_an_earlier_release_keeps_joint_actions(tmp_path):

@@ -107,6 +107,13 @@ def test_an_agent_may_join_late_unless_it_has_a_history(tmp_path, mixer):
         train(config("Latecomer", mixer), QUICK | {"env.history": 2}, tmp_path / "history")
 
 
+def test_a_team_starts_only_from_a_policy_with_its_agents_in_its_order(tmp_path):
+    keys = TINY | {"agent.init_from": train(config("TwoStep"), TINY, tmp_path / "run").run_dir}
+    check(config("TwoStep", "qmix"), keys)
+    with pytest.raises(ConfigError, match="other agents"):
+        check(config("Swapped"), keys)
+
+
 @pytest.fixture(scope="module")
 def unlike(tmp_path_factory):
     return trained(tmp_path_factory.mktemp("unlike"), config("Unlike"), agent__gamma=0)
