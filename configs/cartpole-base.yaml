@@ -4,6 +4,8 @@ buffer: {n_step: 5}
 agent:
   network: {layer_norm: true}
   head: {loss: huber}
+  backup: {kind: greedy}  # These two keep each variant what its name says, also on a task
+  dueling: false          # whose actions bring other defaults.
   lr: {start: 2e-3, end: 0}
   epsilon: {steps: 10_000}
   normalize_observations: false

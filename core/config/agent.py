@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import Field, SerializerFunctionWrapHandler, field_serializer, field_validator, model_validator
 
 from .fields import (
+    FOLLOWS_ACTIONS,
     AnyCase,
     Count,
     CountsAs,
@@ -124,12 +125,12 @@ class DqnSection(Section):
     exploration: Annotated[
         ExplorationConfig, by_kind(ExplorationConfig), Mark.RETUNABLE, Mark.ANY_LEARNER
     ] = Field(default_factory=EpsilonExploration)
-    optimizer: Annotated[OptimizerConfig, by_kind(OptimizerConfig), Mark.COMPILED] = Field(
+    optimizer: Annotated[OptimizerConfig, by_kind(OptimizerConfig), Mark.COMPILED, FOLLOWS_ACTIONS] = Field(
         default_factory=AdamOptimizer
     )
     double: Annotated[Flag, Mark.SETTING, Mark.RETUNABLE, Mark.COMPILED] = True
     """Choose the next action with the online network, and value it with the target network."""
-    dueling: Annotated[Flag, Mark.SETTING, Mark.COMPILED] = False
+    dueling: Annotated[Flag, Mark.SETTING, Mark.COMPILED, FOLLOWS_ACTIONS] = False
     """Separate streams for the state's value and the actions' advantages."""
     noisy: Annotated[Flag, Mark.SETTING, Mark.COMPILED] = False
     """Explore through learned noise on the weights. The default of `epsilon` is then 0."""
@@ -158,7 +159,9 @@ class DqnSection(Section):
     """Have `normalize_rewards` scale rewards of any size, to a root mean square near 1. Rare ones grow."""
     gamma: Annotated[Fraction | Schedule, or_schedule(Fraction), Mark.SETTING, Mark.ANY_LEARNER] = 0.99
     """The discount factor: a number or [a schedule](agents.md#resets-and-annealed-horizons)."""
-    lr: Annotated[Scheduled, Mark.SETTING, Mark.RETUNABLE, Mark.ANY_LEARNER, _OVER_THE_RUN] = 1e-3
+    lr: Annotated[
+        Scheduled, Mark.SETTING, Mark.RETUNABLE, Mark.ANY_LEARNER, _OVER_THE_RUN, FOLLOWS_ACTIONS
+    ] = 1e-3
     """The learning rate: a number or a schedule."""
     adam_eps: Annotated[Positive, Field(ge=1e-30, le=1), Mark.SETTING, Mark.COMPILED] = 1e-8
     """The term that the optimizers `adam`, `adamw` and `radam` add to their denominator."""

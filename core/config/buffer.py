@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, create_model, model_validator
 
 from .fields import (
+    FOLLOWS_ACTIONS,
     USER_CODE,
     AnyCase,
     Count,
@@ -24,9 +25,9 @@ _Steps = Annotated[Count, Field(le=1024)]
 
 
 class _Buffer(Section):
-    capacity: Annotated[Count | None, Mark.SETTING] = 100_000
+    capacity: Annotated[Count | None, Mark.SETTING, FOLLOWS_ACTIONS] = 100_000
     """How many observations the buffer keeps. `null` is unbounded."""
-    n_step: Annotated[_Steps | Schedule, or_schedule(_Steps), Mark.SETTING] = 3
+    n_step: Annotated[_Steps | Schedule, or_schedule(_Steps), Mark.SETTING, FOLLOWS_ACTIONS] = 3
     """The n of n-step returns: a number or a schedule. With `hindsight`, the default is 1."""
     replacement: Annotated[Flag, Mark.SETTING] = True
     """With `false`, no row appears twice in a batch."""

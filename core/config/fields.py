@@ -88,6 +88,10 @@ class Follows:
         self.keys, self.part = keys, part
 
 
+FOLLOWS_ACTIONS = Follows("agent.actions")
+"""Marks a key for which factored actions have another default than joint ones."""
+
+
 @dataclass(frozen=True)
 class CountsAs:
     """Marks a key whose `value` puts a run in one group with those that have `other`."""

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from .fields import USER_CODE, AnyCase, Count, Flag, Follows, Kwargs, Mark, Section
+from .fields import FOLLOWS_ACTIONS, USER_CODE, AnyCase, Count, Flag, Follows, Kwargs, Mark, Section
 
 Widths = Annotated[list[Count], Field(max_length=64)]
-Hidden = Annotated[Widths, Mark.SETTING, Mark.COMPILED, Follows("agent.network.kind")]
+Hidden = Annotated[Widths, Mark.SETTING, Mark.COMPILED, Follows("agent.network.kind"), FOLLOWS_ACTIONS]
 
 
 class _Network(Section):

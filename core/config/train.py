@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
 from ..measures import SUCCESS, measure_name
 from .fields import (
+    FOLLOWS_ACTIONS,
     USER_CODE,
     AnyCase,
     Count,
@@ -73,7 +74,7 @@ class Train(Section):
     """The steps that are taken before the first update."""
     batch_size: Annotated[Count, Mark.SETTING, Mark.RETUNABLE] = 64
     """The transitions in an update. With `agent.memory`, it counts sequences, and the default is 8."""
-    every: Annotated[Count, Mark.SETTING, Mark.RETUNABLE] = 1
+    every: Annotated[Count, Mark.SETTING, Mark.RETUNABLE, FOLLOWS_ACTIONS] = 1
     """The steps between two rounds of updates. With `agent.memory`, the default is 32."""
     updates: Annotated[Count, Mark.SETTING, Mark.RETUNABLE] = 1
     """The number of updates in each round."""

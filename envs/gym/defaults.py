@@ -8,6 +8,7 @@ from ...agents.networks.images import looks_like_image
 from ...core.config.buffer import RolloutBuffer
 from ...core.config.fields import Tree
 from ...core.config.merge import merge
+from ...core.config.parts import AdamWOptimizer, SupportHead
 from ...core.config.schema import Config
 from ...core.spaces.interface import Interface
 
@@ -32,7 +33,9 @@ def defaults_for(given: Config, interface: Interface) -> Tree:
 
 def _for_bins(given: Config) -> Tree:
     """One short step of a torque changes the return little, and Munchausen's bonus widens that gap."""
-    backup = {} if isinstance(given.buffer, RolloutBuffer) else {"backup": {"kind": "soft"}}
+    # A given support is meant for the task's returns, and the bonus takes Q values below those.
+    is_bounded = isinstance(head := given.dqn.head, SupportHead) and head.is_given
+    backup = {} if is_bounded or isinstance(given.buffer, RolloutBuffer) else {"backup": {"kind": "soft"}}
     return {
         "agent": {"lr": {"end": 5e-5}, **backup},
         "train": {"batch_size": 128, "every": 8},
@@ -43,9 +46,11 @@ def _for_bins(given: Config) -> Tree:
 def _for_choices(given: Config) -> Tree:
     """One reward must teach every choice, so a network soon overfits, and later rewards are mostly noise."""
     # Another optimizer would inherit the decay, as a penalty that is far too strong.
-    decay = {"optimizer": {"kind": "adamw", "weight_decay": 0.1}}
+    optimizer = given.dqn.optimizer
+    is_other = "kind" in optimizer.model_fields_set and not isinstance(optimizer, AdamWOptimizer)
+    decay = {} if is_other else {"optimizer": {"kind": "adamw", "weight_decay": 0.1}}
     return {
-        "agent": {"lr": {"start": 3e-3}, **({} if "optimizer" in given.agent.model_fields_set else decay)},
+        "agent": {"lr": {"start": 3e-3}, **decay},
         "buffer": {"n_step": 1},
         "train": {"every": 4},
     }
