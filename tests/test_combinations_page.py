@@ -13,6 +13,7 @@ from rlrun.training.plan import make_plan
 
 ROOT = Path(__file__).parents[1]
 GOALS = {"id": f"{ROOT}/examples/goals/bit_flip.py:BitFlip", "kwargs": {"bits": 3}}
+SWITCHES = {"id": f"{ROOT}/tests/choice_tasks.py:Switches"}
 ATARI = {"kind": "atari", "id": "Pong", "size": 8, "max_frames": 100}
 TASKS = {
     "Atari": ATARI,
@@ -22,7 +23,7 @@ TASKS = {
     "Team": {"kind": "team", "id": f"{ROOT}/examples/team/carry.py:Carry"},
 }
 SMALL = ["train.threads=1", "train.steps=5000", "agent.network.kind=mlp", "agent.network.hidden=[4]"]
-SHAPE_THE_POLICY = ("agent.memory.", "agent.head.", "agent.kind=")
+SHAPE_THE_POLICY = ("agent.actions=", "agent.memory.", "agent.head.", "agent.kind=")
 """An export takes seconds, and sees no other row's key."""
 
 HEADER, _, *ROWS = (
@@ -42,7 +43,7 @@ CELLS = {
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
-    for name, env in (("Atari", ATARI), ("other", GOALS)):
+    for name, env in (("Atari", ATARI), ("factored", SWITCHES), ("other", GOALS)):
         run = train(
             {"env": env}, [*SMALL, "train.steps=1", "eval.episodes=1"], folder / f"{name}-run"
         ).run_dir
@@ -52,10 +53,12 @@ def data(tmp_path_factory):
 
 def combination(keys, column, data):
     """A column that is no kind of environment is tried on a Gymnasium task, or where its row works."""
-    own = TASKS["Minimax"] if "minimax" in keys else TASKS["Team"] if "mixer" in keys else GOALS
-    env = TASKS.get(column, GOALS if column == "Gymnasium" else own)
+    gymnasium = SWITCHES if "factored" in keys else GOALS
+    own = TASKS["Minimax"] if "minimax" in keys else TASKS["Team"] if "mixer" in keys else gymnasium
+    env = TASKS.get(column, gymnasium if column == "Gymnasium" else own)
+    recorded = "Atari" if env is ATARI else "factored" if env is SWITCHES else "other"
     further = "agent.backend=compiled" if column == "Compiled" else KEYS.get(column, "")
-    given = f"{keys} {further}".replace("DATA", str(data / ("Atari" if env is ATARI else "other"))).split()
+    given = f"{keys} {further}".replace("DATA", str(data / recorded)).split()
     return {"env": env}, [*SMALL, *given]
 
 
