@@ -13,13 +13,14 @@ from ...agents.exploration.base import greedy
 from ...core.wording import counted
 from .assumptions import IF_CUTS_ARE_ENDS, Test, biases
 from .decisions import Decisions
-from .features import features, standardized
+from .features import features, relevance, standardized
 from .fqe import Fit, Regression, evaluate
-from .support import CLEAR, Support
+from .support import Support
 
 FEWEST_EPISODES = 10
 """Fewer held-out episodes than this give no confident estimate."""
 _FEWEST_FOLLOWED = 30
+_FEWEST_EFFECTIVE = 8
 _MOST_UNSUPPORTED = 0.05
 _BATCH_ROWS = 1024
 _BLOCK_ROWS = 12_000
@@ -114,6 +115,8 @@ class Findings(NamedTuple):
     unsupported: float
     followed: int
     """How many rows took the policy's action."""
+    effective: float
+    """The effective number of the rows that stand for the states that the policy reaches (Kish)."""
     explores: bool
     contradicts_propensities: bool
     biases: dict[Test, Measured]
@@ -149,7 +152,7 @@ class Estimator:
 
     def __call__(self, q_values: Values, doubts: tuple[str, ...] = ()) -> Estimate:
         """Estimate a policy. `doubts` are any that the caller already has."""
-        found, (floor, ceiling) = self.findings(q_values), self.bounds
+        found, (floor, ceiling) = self.findings(q_values, with_biases=True), self.bounds
         value, logged = float(np.clip(found.value, floor, ceiling)), found.logged.value
         all_doubts = [*doubts, *self._doubts(found)]
         # Where the policy is unsupported, it may earn anything.
@@ -199,6 +202,8 @@ class Estimator:
                 f"An estimate needs {_FEWEST_FOLLOWED} held-out rows with the policy's own action, and there "
                 f"are {found.followed}."
             )
+        if found.effective < _FEWEST_EFFECTIVE:
+            yield "The policy leads to states that the held-out episodes hardly reached."
         if found.contradicts_propensities:
             yield (
                 "The actions do not occur as often as their propensities say. Each must be the probability "
@@ -206,9 +211,9 @@ class Estimator:
             )
         # With many rows even a harmless bias is clear, so it must also exceed the estimate's own error.
         yield from dict.fromkeys(
-            doubt
-            for (doubt, _), bias in found.biases.items()
-            if abs(bias.value) > max(CLEAR * bias.error, found.corrected.error)
+            test.doubt
+            for test, bias in found.biases.items()
+            if abs(bias.value) > max(test.clear * bias.error, found.corrected.error)
         )
         floor, ceiling = self.bounds
         misfit, slack = found.modelled.less(found.logged), 0.05 * max(abs(floor), abs(ceiling))
@@ -220,11 +225,11 @@ class Estimator:
         if not floor - slack <= found.value <= ceiling + slack:
             yield "The fit is unstable: it leaves the range that the rewards allow."
 
-    def findings(self, q_values: Values) -> Findings:
+    def findings(self, q_values: Values, with_biases: bool = False) -> Findings:
         data = self._data
         count = min(math.ceil(len(data.actions) / _BLOCK_ROWS), len(data.sizes))
         blocks = [np.arange(first, len(data.sizes), count) for first in range(count)]
-        found = [self._findings(data.take(block), q_values) for block in blocks]
+        found = [self._findings(data.take(block), q_values, with_biases) for block in blocks]
         shares = np.array([len(block) for block in blocks]) / len(data.sizes)
 
         def joined(parts: tuple[Measured, ...]) -> Measured:
@@ -232,7 +237,7 @@ class Estimator:
             scaled = [share * each for share, each in zip(shares, influences, strict=True)]
             return Measured(float(shares @ values), np.concatenate(scaled), float(shares @ unseen))
 
-        *measured, unsupported, followed, explores, contradicts, tests = zip(*found, strict=True)
+        *measured, unsupported, followed, effective, explores, contradicts, tests = zip(*found, strict=True)
         direct, corrected, logged, modelled = map(joined, measured)
         return Findings(
             direct,
@@ -241,17 +246,23 @@ class Estimator:
             modelled,
             float(shares @ unsupported),
             sum(followed),
+            float(shares @ effective),
             any(explores),
             any(contradicts),
             {test: joined(tuple(each[test] for each in tests)) for test in tests[0]},
         )
 
-    def _findings(self, data: Decisions, q_values: Values) -> Findings:
+    def _findings(self, data: Decisions, q_values: Values, with_biases: bool) -> Findings:
         batches = np.array_split(data.observations, math.ceil(len(data.actions) / _BATCH_ROWS))
         values = np.concatenate([q_values(batch) for batch in batches])
         chosen, states = greedy(values, data.masks), standardized(data.observations)
+        places = states * relevance(data.observations, q_values)
         taken, acted = features(
-            states, values, self._amounts, np.where(data.decided, data.actions, chosen), chosen
+            places,
+            values,
+            self._amounts,
+            np.where(data.decided, data.actions, chosen),
+            chosen,
         )
 
         def evaluated(acted: np.ndarray, immediate: Regression, later: Iterable[Regression]) -> Fit:
@@ -278,7 +289,7 @@ class Estimator:
         modelled = evaluated(taken, immediate, ridges(with_reply, rough.state_values))
         returns = data.returns(self._gamma, len(self._horizon))
         support = Support(data, states)
-        tests = biases(data, chosen, acted, direct, self._gamma, self._horizon)
+        tests = biases(data, places, chosen, acted, direct, self._gamma, self._horizon) if with_biases else {}
         return Findings(
             measured(direct),
             measured(corrected),
@@ -286,6 +297,7 @@ class Estimator:
             measured(modelled),
             support.unsupported_share(chosen, direct.visits),
             int(np.count_nonzero(weights)),
+            float(direct.visits.sum() ** 2 / np.square(direct.visits).sum()),
             support.explores,
             support.contradicts_propensities(chosen, acted),
             {test: Measured.sum_of(shares) for test, shares in tests.items()},

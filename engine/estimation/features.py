@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from ...agents.actor import Values
 from ...core.seeds import generator
 
 _FEWEST_LANDMARKS, _MOST_LANDMARKS = 96, 320
 _LENGTH_SCALE = 3.0
 """The kernel's reach, in typical distances between two rows. The ridge decides how much detail is fitted."""
+_PROBES = 256
+_EVEN_SHARE = 0.05
+"""The share of a distance that is spread over all columns, since a policy may overlook some that matter."""
 _INTERCEPT = 100.0
 """The constant feature is large, so that a ridge all but ignores it."""
 
@@ -17,6 +21,19 @@ def standardized(values: np.ndarray) -> np.ndarray:
     is_flag, deviation = ((values == 0) | (values == 1)).all(0), values.std(0)
     scores = (values - values.mean(0)) / np.where(deviation > 0, deviation, 1)
     return np.where(is_flag, values, 3 * np.arcsinh(scores / 3))
+
+
+def relevance(observations: np.ndarray, q_values: Values) -> np.ndarray:
+    """Return [columns]: each one's weight in a distance, by how far the Q values move when it is shuffled.
+
+    Among many columns that count alike, no row would be near another in the few that matter.
+    """
+    probes = observations[generator(0, "relevance").permutation(len(observations))[:_PROBES]]
+    values, shuffled, columns = q_values(probes), np.roll(probes, 1, 0), np.arange(probes.shape[1])
+    moves = np.array(
+        [(q_values(np.where(columns == each, shuffled, probes)) - values).var() for each in columns]
+    )
+    return np.sqrt(_EVEN_SHARE + (1 - _EVEN_SHARE) * (moves / moves.mean() if moves.any() else moves + 1))
 
 
 def squared_distances(these: np.ndarray, those: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ from .decisions import Decisions
 _RIDGES = np.logspace(-4, 3, 29)
 _UNDERSMOOTHING = 4
 """How far below the ridge that predicts best a fit goes, since in a sum noise cancels and bias does not."""
+_ORDINARY = 5.0
+"""The deviations within which a residual is ordinary noise, and no rare outcome."""
 _MOST_GROWTH = 1.2
 """The factor by which a fitted model may magnify values over the horizon. A true one never does."""
 
@@ -67,16 +69,18 @@ class Regression(NamedTuple):
     def unseen_error(self, visits: np.ndarray, residuals: np.ndarray) -> float:
         """Return the likely error in the fit's sum over `visits` [features] that no residual shows.
 
-        One part is the noise of rows that are fitted by themselves alone. The other is that of smoothing: a
-        ridge stands for a normal prior, under which all that the rows leave open has a deviation.
+        One part is the noise of rows that are fitted by themselves alone. Another is that of smoothing: a
+        ridge stands for a normal prior, under which all that the rows leave open has a deviation. The last is
+        one more of the rarest outcome, which the rows that count may have been spared by luck.
         """
         if not len(self.rows):
             return 0.0
         weights = self.solver @ visits
         lone, left_open = weights * self.leverages, (visits - weights @ self.features)[1:]
-        return float(
-            np.sqrt(np.square(residuals).mean() * (lone @ lone + left_open @ left_open / self.ridge))
-        )
+        variance = np.square(residuals).mean() * (lone @ lone + left_open @ left_open / self.ridge)
+        outlier = max(np.abs(residuals).max() - _ORDINARY * residuals.std(), 0)
+        rarest = outlier * (weights @ weights) / max(np.abs(weights).sum(), 1e-300)
+        return float(np.sqrt(variance + rarest**2))
 
 
 def _spectra(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -205,6 +205,42 @@ def test_an_observation_from_after_the_decision_contradicts_the_propensities():
     assert "known before the decision" in doubt
 
 
+def single(observations, actions, rewards):
+    ones = np.ones(len(actions), int)
+    return Estimator(Decisions(observations, actions.astype(int), rewards, ones, ones > 0), GAMMA)
+
+
+def always(observations):
+    return np.tile([0.0, 1.0], (len(observations), 1))
+
+
+def test_a_pattern_that_the_fit_misses_is_no_gain():
+    rng = np.random.default_rng(0)
+    seen = rng.normal(size=(2000, 12))
+    keen = np.sin(2 * seen[:, 0])
+    estimator = single(seen, (keen > 0) ^ (rng.random(2000) < 0.1), rng.normal(keen, 0.5))
+    assert "misses a pattern" in estimator(always).doubts[0]
+    # A policy whose values show which columns matter lets the fit find the pattern.
+    found = estimator(lambda seen: always(seen) + seen[:, :1])
+    assert found.low < 0 < found.high and not found.improves
+
+
+def test_being_spared_a_rare_loss_by_luck_is_no_gain():
+    rows = np.arange(1000)
+    found = single(np.zeros((1000, 1)), rows % 2, -100.0 * np.isin(rows, [0, 2, 4, 6, 8]))(always)
+    assert found.low < -0.2 and not found.improves
+
+
+def test_a_policy_that_leaves_the_logged_states_gives_no_confident_number():
+    rng = np.random.default_rng(0)
+    actions, places = (rng.random((50, 20)) < 0.3) * 1, np.zeros((50, 20))
+    for step in range(19):
+        places[:, step + 1] = rng.normal(0.9 * places[:, step] + actions[:, step], 0.1)
+    rewards = rng.normal(places - 20 * (places > 6.5)).ravel()
+    data = Decisions(places.reshape(-1, 1), actions.ravel(), rewards, np.full(50, 20), np.zeros(50, bool))
+    assert any("hardly reached" in doubt for doubt in Estimator(data, 0.97)(always).doubts)
+
+
 def test_the_split_follows_from_the_episodes_whatever_their_order():
     data = played(0, end=0.1)
     parts = data.in_own_order().split(0.3, 0.2)
