@@ -117,9 +117,10 @@ def _episodes(env: LogsEnv, cells: Cells, rows: int) -> tuple[np.ndarray, np.nda
     groups = cells.groups(env.episode)
     times = cells.times(env.time, groups) if env.time else np.arange(rows)
     order = np.lexsort((times, groups))
-    for place in np.flatnonzero((np.diff(groups[order]) == 0) & (np.diff(times[order]) == 0))[:1].tolist():
-        problem = f"the episode has this time in row {cells.row(order[place]):,} too. Keep one of the two"
-        raise cells.refusal(env.time or "", order[place + 1], problem)
+    if (is_repeated := (np.diff(groups[order]) == 0) & (np.diff(times[order]) == 0)).any():
+        first, second = order[is_repeated.argmax() :][:2].tolist()
+        problem = f"the episode has this time in row {cells.row(first):,} too. Keep one of the two"
+        raise cells.refusal(env.time or "", second, problem)
     return order, np.bincount(groups)[1:]
 
 
