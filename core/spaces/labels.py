@@ -1,7 +1,7 @@
 """What a policy keeps of its table: the columns, their categories, and the actions as the file has them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import normalize
 
@@ -16,6 +16,8 @@ class Labels:
     columns: dict[str, list[str] | None]
     """The categories of each observed column, or None for one of numbers."""
     actions: list[Any]
+    decimal_comma: bool = field(compare=False)
+    """Whether the file wrote 1.25 as 1,25. A row's numerals are read as its own were."""
 
     @property
     def amounts(self) -> np.ndarray | None:
@@ -34,7 +36,8 @@ class Labels:
                     f"the row has no column {title}. Give a mapping with {', '.join(self.columns)}."
                 ) from None
             values = [
-                _code(title, cell, categories) if categories else _number(title, cell) for cell in cells.flat
+                _code(title, cell, categories) if categories else _number(title, cell, self.decimal_comma)
+                for cell in cells.flat
             ]
             found[title] = np.reshape(values, cells.shape)
         return found
@@ -45,9 +48,11 @@ def folded(text: str) -> str:
     return normalize("NFKC", text).casefold().rstrip(".")
 
 
-def _number(title: str, cell: Any) -> float:
+def _number(title: str, cell: Any, decimal_comma: bool) -> float:
     try:
-        number = float(Numbers([cell]).read(cell) if isinstance(cell, str) else cell)
+        number = float(
+            Numbers([cell, *["0,5"] * decimal_comma]).read(cell) if isinstance(cell, str) else cell
+        )
     except (TypeError, ValueError):
         number = np.nan
     if not np.isfinite(number):

@@ -63,9 +63,9 @@ class Cells:
         # Only a numeral's shape says anything of the mark, and a million numerals have few shapes.
         shapes = [each.filter(each.str.contains("[.,]")).str.replace_all(r"[1-9]|\B0", "1") for each in texts]
         self._numbers = Numbers(shape for each in shapes for shape in each.unique())
-        self._may_group_by_points, self._shows_mark = separator == ";", False
+        self._may_group_by_points, self._shows_mark, self.decimal_comma = separator == ";", False, False
         with suppress(ValueError):
-            self._shows_mark = bool(self._numbers.read("1,111"))
+            self._shows_mark, self.decimal_comma = True, self._numbers.read("1,111") < 2
 
     def refusal(self, title: str, index: int, problem: str) -> ConfigError:
         return ConfigError("env.path", f"{self._path}, row {self.row(index):,}, column {title}: {problem}.")

@@ -102,7 +102,9 @@ def read_table(env: LogsEnv) -> Table:
         None if propensities is None else propensities[order],
     ).in_own_order()
     table = Table(
-        Labels({title: categories for title, (_, categories) in observed.items()}, labels),
+        Labels(
+            {title: categories for title, (_, categories) in observed.items()}, labels, cells.decimal_comma
+        ),
         interface,
         replace(data, observations=_encoded(data.observations, observed, interface.spaces)),
     )

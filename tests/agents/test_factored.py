@@ -78,6 +78,7 @@ CASES = {
 def test_factored_values_reach_those_of_the_joint_actions(tmp_path, case, backend):
     task, keys, temperature = CASES[case]
     agent = {"actions": "factored", "backend": backend, "network": {"hidden": [24]}, "gamma": GAMMA}
+    agent |= {"dueling": False, "optimizer": {"kind": "adam"}}  # The default's decay would shrink the values.
     tree = {
         "env": {"id": GRID, "kwargs": task, "max_steps": 3},
         "buffer": {"n_step": 1},

@@ -144,12 +144,15 @@ def test_the_largest_finite_observations_pass(counters):
     assert play(counters(size=2, third={"observation": [3e38, 3e38]}), 0, 0, 0)[0].observations.min() > 1e38
 
 
-@pytest.mark.parametrize(
-    "reward", [np.nan, -np.inf, np.float32("inf"), 1e300, 10**400, None, [1, 2]], ids=range(7)
-)
+@pytest.mark.parametrize("reward", [np.nan, -np.inf, np.float32("inf"), 1e300, 10**400, None], ids=range(6))
 def test_a_non_finite_reward_stops_the_run(counters, reward):
     with pytest.raises(RunError, match=r"reward .* non-finite"):
         play(counters(third={"reward": reward}), 0, 0, 0)
+
+
+def test_several_rewards_point_to_teams(counters):
+    with pytest.raises(RunError, match=r"set env\.kind: team"):
+        play(counters(third={"reward": [1, 2]}), 0, 0, 0)
 
 
 @pytest.mark.parametrize("reward", [1, True, np.float32(1), np.array([1.0])])

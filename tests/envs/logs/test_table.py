@@ -61,6 +61,13 @@ def commas(rows):
     return [[str(cell).replace(".", ",") for cell in row] for row in rows]
 
 
+def test_a_row_of_text_is_read_with_the_decimal_mark_of_the_table(tmp_path, clean):
+    german = read(written(tmp_path / "t.csv", commas(ROWS), delimiter=";"))
+    row = {"moisture": ["1.250", "0,125", "0.5"], "soil": ROWS[0][3]}
+    assert german.labels.coded(row)["moisture"].tolist() == [1250, 0.125, 0.5]
+    assert clean.labels.coded(row)["moisture"].tolist() == [1.25, 0.125, 0.5]
+
+
 @pytest.mark.parametrize(
     ("rows", "options"),
     [
