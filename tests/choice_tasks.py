@@ -92,6 +92,20 @@ class Switches(gym.Env):
         return (achieved_goal == desired_goal).all(-1) - 1.0
 
 
+class Corridor(gym.Env):
+    """Pays a little for three steps forward, which the first of twelve real numbers takes."""
+
+    observation_space, action_space = spaces.Discrete(4), spaces.Box(-1, 1, (12,))
+
+    def reset(self, *, seed=None, options=None):
+        self.place = 0
+        return 0, {}
+
+    def step(self, action):
+        self.place += int(action[0] > 0)
+        return self.place, 0.2 * (self.place == 3), self.place == 3, False, {}
+
+
 class Acting(gym.Env):
     """Does nothing with the action space that it is given as a name."""
 
@@ -99,6 +113,7 @@ class Acting(gym.Env):
         "unbounded": spaces.Box(0, np.inf, (2,)),
         "huge bounds": spaces.Box(np.finfo(np.float32).min, np.finfo(np.float32).max),
         "text": spaces.Tuple([spaces.Discrete(2), spaces.Text(3)]),
+        "21 torques": spaces.Box(-1, 1, (21,)),
         "wide": spaces.Box(-1, 1, (1000,)),
         "torque": spaces.Box(-1, 1),
         "stronger torque": spaces.Box(-2, 2),

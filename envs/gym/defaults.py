@@ -8,7 +8,7 @@ from ...agents.networks.images import looks_like_image
 from ...core.config.buffer import RolloutBuffer
 from ...core.config.fields import Tree
 from ...core.config.merge import merge
-from ...core.config.parts import AdamWOptimizer, SupportHead
+from ...core.config.parts import AdamWOptimizer, SoftBackup, SupportHead
 from ...core.config.schema import Config
 from ...core.spaces.interface import Interface
 
@@ -28,14 +28,21 @@ def defaults_for(given: Config, interface: Interface) -> Tree:
         "buffer": {"capacity": min(_CAPACITY, fitting)} if fitting > 100_000 else {},
         "train": {"checkpoint_every": 100_000},
     }
-    return merge(shared, _for_bins(given) if codec.bins else _for_choices(given), [])
+    return merge(shared, _for_bins(given, codec.sizes) if codec.bins else _for_choices(given), [])
 
 
-def _for_bins(given: Config) -> Tree:
-    """One short step of a torque changes the return little, and Munchausen's bonus widens that gap."""
+def _for_bins(given: Config, sizes: tuple[int, ...]) -> Tree:
+    """One short step of a torque changes the return little, and Munchausen's bonus widens that gap.
+
+    With an `alpha` of 1 the bonus cancels the pay for entropy, which would keep an agent from ending its
+    episodes. It cannot where the entropy may exceed its `clip`.
+    """
+    temperature, _, clip = SoftBackup().scaled(1.0)
+    is_clipped = temperature * sum(map(math.log, sizes)) > -clip
     # A given support is meant for the task's returns, and the bonus takes Q values below those.
     is_bounded = isinstance(head := given.dqn.head, SupportHead) and head.is_given
-    backup = {} if is_bounded or isinstance(given.buffer, RolloutBuffer) else {"backup": {"kind": "soft"}}
+    stays_greedy = is_clipped or is_bounded or isinstance(given.buffer, RolloutBuffer)
+    backup = {} if stays_greedy else {"backup": {"kind": "soft", "alpha": 1.0}}
     return {
         "agent": {"lr": {"end": 5e-5}, **backup},
         "train": {"batch_size": 128, "every": 8},

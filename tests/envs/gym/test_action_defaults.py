@@ -7,10 +7,11 @@ from run_kit import small_run
 
 from rlrun.core.config.loader import config_text, flatten, load_sources
 from rlrun.experiments.analysis.api import compare
-from rlrun.training import train
+from rlrun.training import evaluate, train
 from rlrun.training.plan import make_plan
 
-ACTING = f"env.id={Path(__file__).parents[2] / 'choice_tasks.py'}:Acting"
+TASKS = Path(__file__).parents[2] / "choice_tasks.py"
+ACTING = f"env.id={TASKS}:Acting"
 BINNED, FACTORED, JOINT = "torque", "7 switches", "6 switches"
 
 
@@ -38,6 +39,7 @@ def optimizer(kind, decay):
         (FACTORED, "agent.lr=1e-4 agent.dueling=false", {"agent.lr": 1e-4, "agent.dueling": False}),
         (FACTORED, "buffer.kind=rollout", {"train.every": 1}),
         (BINNED, "", {"agent.backup.kind": "soft", "eval.every": 10_000}),
+        ("21 torques", "", {"agent.backup.kind": "greedy"}),
         (BINNED, "agent.backup.kind=greedy eval.every=null", {"eval.every": None}),
         (BINNED, "buffer.kind=rollout", {"agent.backup.kind": "greedy", "train.every": 1}),
         (BINNED, "agent.memory.kind=gru", {"train.batch_size": 8, "train.every": 32}),
@@ -48,6 +50,12 @@ def optimizer(kind, decay):
 def test_they_give_way_to_the_users_keys(actions, keys, expected):
     found = flatten(planned(actions, keys).model_dump())
     assert {key: found[key] for key in expected} == expected
+
+
+def test_many_real_numbers_do_not_keep_an_agent_from_the_end_that_pays(tmp_path):
+    small = ["agent.network.hidden=[16]", "agent.target.every=10", "train.batch_size=32", "train.every=2"]
+    task = {"env": {"id": f"{TASKS}:Corridor", "max_steps": 30}, "train": {"steps": 6000, "threads": 1}}
+    assert evaluate(train(task, small, tmp_path).run_dir, "last", 1).lengths == [3]
 
 
 def test_a_preset_of_plain_dqn_stays_plain():
