@@ -35,6 +35,7 @@ def ours(task: str, data: Path, seed: int) -> float:
     keys = {
         "seed": seed,
         "buffer.dataset": data,
+        "buffer.held_out": 0,
         "train.offline": True,
         "train.steps": UPDATES,
         "eval.every": None,

@@ -16,11 +16,10 @@ from .commands.compare import compare
 from .commands.evaluate import evaluate
 from .commands.export import export
 from .commands.play import play
-from .commands.presets import presets
 from .commands.resume import resume
 from .commands.runs import runs
 from .commands.schema import schema
-from .commands.suites import suites
+from .commands.shipped import presets, suites
 from .commands.sweep import sweep
 from .commands.train import train
 from .flags import CommandWithHints

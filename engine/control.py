@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Generator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from threading import Event
+from threading import Event, current_thread, main_thread
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -315,7 +315,12 @@ class ControlKind(Kind):
         self, run: Path, first_weights: Weights | None, stop: Event, host: Host
     ) -> Generator[LoopParts]:
         config, scored = self.config, self.evaluated
+        # A rare draw deep in a library may have gone unnoticed, and so not come from a copy's own generators.
+        # Threads share the generators, so a run beside the main one leaves them in place.
+        (seed,) = self.constructor_seeds(1, training=True)
+        may_draw = self.spec.interface.global_generators and current_thread() is main_thread()
         with (
+            global_random.seeded(seed).in_place() if may_draw else nullcontext(),
             limit_threads(self.threads, self.may_run_torch(), self.may_run_blas()),
             ExitStack() as opened,
         ):

@@ -3,9 +3,8 @@
 import dataclasses
 import logging
 from collections.abc import Generator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from pathlib import Path
-from threading import Event, current_thread, main_thread
 from typing import TYPE_CHECKING
 
 import gymnasium as gym
@@ -17,13 +16,12 @@ from ...core.errors import ConfigError
 from ...core.measures import describe_measures
 from ...core.protocols import Envs, Goals
 from ...core.spaces.interface import Interface
-from ...core.types import Metrics, Weights
-from ...core.usercode import global_random
+from ...core.types import Metrics
 from ...core.usercode.code import UserCode
 from ...core.usercode.given import is_given_id
 from ...engine.control import ControlKind
 from ...engine.factory.cost import Footprint, copy_counts
-from ...engine.kind import Host, LoopParts, Planner
+from ...engine.kind import Planner
 from ...engine.shown import ShownEnvs
 from ...engine.storage.spec import RunSpec
 from ...engine.survey import Survey
@@ -134,20 +132,6 @@ class Gym(ControlKind):
     def check_inputs(self) -> None:
         super().check_inputs()
         self._check_workers()
-
-    @contextmanager
-    def build(
-        self, run: Path, first_weights: Weights | None, stop: Event, host: Host
-    ) -> Generator[LoopParts]:
-        # A rare draw deep in a library may have gone unnoticed, and so not come from a copy's own generators.
-        # Threads share the generators, so a run beside the main one leaves them in place.
-        (seed,) = self.constructor_seeds(1, training=True)
-        may_draw = self.spec.interface.global_generators and current_thread() is main_thread()
-        with (
-            global_random.seeded(seed).in_place() if may_draw else nullcontext(),
-            super().build(run, first_weights, stop, host) as parts,
-        ):
-            yield parts
 
     def _with_vector(self, given: Config) -> "Gym":
         """Note in the config whether the task has turned out to be a vector environment."""

@@ -1,11 +1,9 @@
 """A run of a team."""
 
-from collections.abc import Generator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from threading import Event, current_thread, main_thread
 from typing import Any, Self
 
 from ...agents.actor import Values
@@ -27,7 +25,7 @@ from ...engine.evaluation.trace import play_checksum
 from ...engine.factory.agents import DqnFactory
 from ...engine.factory.cost import Cost, Footprint, copy_counts
 from ...engine.factory.experience import agent_for
-from ...engine.kind import Host, LoopParts, Planner
+from ...engine.kind import Planner
 from ...engine.protocols import Agent
 from ...engine.shown import ShownEnvs
 from ...engine.storage.policy_file import read_weights
@@ -224,16 +222,3 @@ class Team(ControlKind):
 
     def footprint(self, measured: bool) -> Footprint:
         return Footprint(processes=WorkerEnvs.processes(self.env, *copy_counts(self.config)))
-
-    @contextmanager
-    def build(
-        self, run: Path, first_weights: Weights | None, stop: Event, host: Host
-    ) -> Generator[LoopParts]:
-        # As for a Gymnasium task, a draw that the probe has missed still follows from the run's seed.
-        (seed,) = self.constructor_seeds(1, training=True)
-        may_draw = self.spec.interface.global_generators and current_thread() is main_thread()
-        with (
-            global_random.seeded(seed).in_place() if may_draw else nullcontext(),
-            super().build(run, first_weights, stop, host) as parts,
-        ):
-            yield parts
