@@ -60,8 +60,8 @@ class Spaces:
     def from_dict(cls, stored: dict[str, Any]) -> "Spaces":
         """Read what `dataclasses.asdict` gave, after a trip through JSON."""
         segments = [Segment(**each | {"shape": tuple(each["shape"])}) for each in stored["segments"]]
-        tuples = {"shape": stored["shape"], "segments": segments, "choices": stored["choices"]}
-        return cls(**stored | {name: tuple(items) for name, items in tuples.items()})
+        tuples: dict[str, Any] = {name: tuple(stored[name]) for name in ("shape", "choices")}
+        return replace(cls(**stored | tuples), segments=tuple(segments))
 
     @property
     def parts(self) -> tuple[Segment, ...]:

@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from .datasets.dataset import Dataset, Recording
+    from .datasets.decoded import Recordings
     from .datasets.held_out import SplitDataset
     from .datasets.recorder import EpisodeWriter
     from .estimation.estimate import Estimate
@@ -145,7 +146,7 @@ class ControlKind(Kind):
     def factory(self) -> DqnFactory:
         return self.FACTORY(self.config, self.code, self.spaces)
 
-    def agent(self, dqn: Dqn, envs: Envs, goals: Goals | None, data: "Dataset | None") -> Agent:
+    def agent(self, dqn: Dqn, envs: Envs, goals: Goals | None, data: "Recordings | None") -> Agent:
         """Join the algorithm to its experience."""
         return agent_for(self.config, self.code, self.spaces, dqn, envs, goals, data)
 

@@ -15,7 +15,6 @@ class LentEnvs(EnvsWrapper):
 
     def __init__(self, inner: Envs) -> None:
         super().__init__(inner)
-        self.latest_step = inner.latest_step
         self.is_in_episode = False
         """Whether training has taken a step in its present episode."""
 

@@ -40,7 +40,7 @@ ALSO_NAMED_IN = {
     "gym": {"engine/datasets/recorder.py", "engine/storage/claims.py"},  # These mean the library.
     "pettingzoo": {"envs/gym/layers.py", "envs/team/make.py"},  # So do these.
     # Public names and types, and MLflow's own `search_runs`.
-    "search": {"training/__init__.py", "training/policies.py", "engine/trackers/mlflow.py"},
+    "search": {"training/__init__.py", "training/policies.py", "engine/trackers/mlflow_record.py"},
 }
 """The files besides the table and a kind's own folder whose code may name the kind."""
 

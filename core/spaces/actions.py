@@ -216,7 +216,7 @@ class JointActions(ActionCodec):
     def legal(self, mask: Any) -> np.ndarray:
         """A mask may also have a flag for each joint action, unless that is as many as the options are."""
         try:
-            return self._flags_of_choices(mask)[self._combinations].all(1)
+            return np.logical_and.reduce(self._flags_of_choices(mask)[self._combinations], 1)
         except ValueError as error:
             flags = np.concatenate(_pieces(self.layout, mask))
             if flags.size == self.count and np.shape(mask) in ((self.count,), self.sizes):

@@ -32,7 +32,8 @@ MARK = "__rlrun_user_code__"
 _PREFIX = "rlrun_user_"
 _NO_FOLDER = "<rlrun's importers>"
 _GROWTH_BYTES = 50_000_000
-_size_when_freed = 0
+_smallest_size = sys.maxsize
+"""The least memory that the process has been seen to hold since garbage was last collected."""
 _lock = threading.RLock()
 _importers: dict[str, "Importer"] = {}
 _finished: list[str] = []
@@ -164,8 +165,10 @@ def _text_or_file(texts: dict[Path, bytes], path: Path) -> bytes:
 
 def _free_finished() -> None:
     """Free the modules of finished runs. Their globals are cycles, and may hold large arrays."""
-    global _size_when_freed
-    has_grown = 0 < _size_when_freed < psutil.Process().memory_info().rss - _GROWTH_BYTES
+    global _smallest_size
+    size = psutil.Process().memory_info().rss
+    _smallest_size = min(_smallest_size, size)
+    has_grown = size > _smallest_size + _GROWTH_BYTES
     if has_grown:
         gc.collect()  # A run that is itself in a cycle finishes only now.
     while _finished:
@@ -174,8 +177,7 @@ def _free_finished() -> None:
             del sys.modules[name]
     if has_grown:
         gc.collect()
-    if has_grown or not _size_when_freed:
-        _size_when_freed = psutil.Process().memory_info().rss
+        _smallest_size = psutil.Process().memory_info().rss
 
 
 def _drop_aliases() -> None:

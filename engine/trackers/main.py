@@ -47,7 +47,8 @@ def _follow(parent: Parent, run: TrackedRun, orders: Iterator[tuple[int, Status 
 
 def _open(run: TrackedRun, size: int) -> tuple[Record, Receipt]:
     earlier = receipt_to_continue(run, size)
-    record = resolve_name(f"{__package__}.{run.kind}:{run.kind.title()}Record")(run, earlier and earlier.id)
+    record_class = resolve_name(f"{__package__}.{run.kind}_record:{run.kind.title()}Record")
+    record = record_class(run, earlier and earlier.id)
     if earlier:
         started, sent = earlier.started, earlier.sent
     else:

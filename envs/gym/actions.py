@@ -10,6 +10,7 @@ from ...core.spaces.actions import MAX_Q_VALUES, FactoredActions, JointActions
 from ...engine.storage.spec import RunSpec
 from ...engine.workers.worker import call_where_task_runs
 from .probe import masks_fit
+from .section import GymEnv
 
 FEW_JOINT_ACTIONS = 64
 """Up to this many, `auto` keeps joint actions, whose values are exact however the choices interact."""
@@ -55,6 +56,7 @@ def _expects_joint(spec: RunSpec) -> bool:
 def _joint_masks(spec: RunSpec) -> tuple[str, str] | None:
     interface = spec.interface
     env = with_value(spec.config.env, "vector", interface.is_vector)  # The config may not say so yet.
+    assert isinstance(env, GymEnv)
     if not interface.spaces.masked or call_where_task_runs(masks_fit, env, spec.code, interface):
         return None
     return _KEY, "the task's masks have a flag for each joint action, which no single choice has. Use joint."

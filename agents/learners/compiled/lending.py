@@ -98,7 +98,7 @@ class LentBatch(Transitions):
         return Transitions(*fields, **named)
 
     @classmethod
-    def _make(cls, iterable: Any) -> Any:
+    def _make(cls, iterable: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
         return Transitions._make(iterable)
 
     def unchanged(self, observations: Tensor) -> str | None:

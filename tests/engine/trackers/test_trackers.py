@@ -280,7 +280,7 @@ def test_the_real_trackers_group_a_sweep(tmp_path):
 @real
 @pytest.mark.slow
 def test_wandb_offline_holds_though_the_task_changes_directory(tmp_path, monkeypatch):
-    from rlrun.engine.trackers.wandb import _mode_where_started
+    from rlrun.engine.trackers.wandb_record import _mode_where_started
 
     (tmp_path / "shell/wandb").mkdir(parents=True)
     (tmp_path / "shell/wandb/settings").write_text("[default]\nmode = offline\n")
@@ -294,7 +294,7 @@ def test_wandb_offline_holds_though_the_task_changes_directory(tmp_path, monkeyp
 def test_each_name_becomes_one_that_mlflow_takes_and_no_two_the_same():
     from mlflow.utils.validation import _validate_length_limit, _validate_metric_name
 
-    from rlrun.engine.trackers.mlflow import allowed_name
+    from rlrun.engine.trackers.mlflow_record import allowed_name
 
     names = ["a/b", "a/b%", "a/b&", "a//b", "../b", "/", "a/.", "a/\n", "é" * 300, "é" * 301]
     allowed = [allowed_name(name) for name in names]
