@@ -46,5 +46,9 @@ WhichPolicy = Annotated[
     Checkpoint, typer.Option(case_sensitive=False, help="Which of a run folder's policies.")
 ]
 Depth = Annotated[
-    int, typer.Option(metavar="N", help="Connect Four: plies to search ahead. 0 is the network alone.")
+    int | None,
+    typer.Option(metavar="N", help="Connect Four: search every move, N plies ahead. 0 is the network alone."),
+]
+Nodes = Annotated[
+    int | None, typer.Option(metavar="N", help="Connect Four: search the N most promising positions.")
 ]

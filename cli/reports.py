@@ -23,11 +23,9 @@ def report_evaluation(
     scores: "Evaluation",
     accuracy: "Accuracy | None",
     seed: int,
-    depth: int,
     video: Path | None,
     overrides: Sequence[str] = (),
 ) -> None:
-    """Report an evaluation. The policy describes itself, so `depth` is not read."""
     names = ("mean_return", "standard_error", "returns", "lengths", "cut_episodes")
     data = {name: getattr(scores, name) for name in names}
     own_data, own_lines = policy.describe(scores)

@@ -53,13 +53,14 @@ class _Request:
     opponent: str | None
     opening: int | None
     depth: int
+    nodes: int
     use_edits: bool
 
     @property
     def arguments(self) -> list[str]:
         """The same as the arguments of `rl eval`, without those that have their default."""
         defaults = {"checkpoint": "best", "episodes": None, "seed": 0, "opponent": None, "opening": None}
-        given = {name: vars(self)[name] for name in (*defaults, "depth")}
+        given = {name: vars(self)[name] for name in (*defaults, "depth", "nodes")}
         flags = [f"--{name}={value}" for name, value in given.items() if value != defaults.get(name, 0)]
         return [*self.overrides, *flags, *(["--use-edits"] if self.use_edits else [])]
 
@@ -75,6 +76,7 @@ def save_scores(
     opponent: str | None = None,
     opening: int | None = None,
     depth: int = 0,
+    nodes: int = 0,
     jobs: int | None = None,
     use_edits: bool = False,
     trust: bool = False,
@@ -92,7 +94,9 @@ def save_scores(
         check_episodes(episodes)
     if isinstance(overrides, Mapping):
         overrides = [f"{key}={as_text(key, value)}" for key, value in overrides.items()]
-    request = _Request([*overrides], checkpoint, episodes, int(seed), opponent, opening, depth, use_edits)
+    request = _Request(
+        [*overrides], checkpoint, episodes, int(seed), opponent, opening, depth, nodes, use_edits
+    )
     runs = _runs_with_a_policy([folders] if isinstance(folders, str | Path) else folders, checkpoint)
     if not force:
         _refuse_to_replace(runs, name, request)
@@ -212,9 +216,9 @@ def _scored(run: Path, request: _Request) -> SavedScore:
     # It comes first, so that the score of a run that trains on meanwhile can only seem stale, never fresh.
     checksum = policy_checksum(run, request.checkpoint)
     conditions = {"overrides": request.overrides, "use_edits": request.use_edits}
-    if request.opponent is not None or request.opening is not None or request.depth:
+    if request.opponent is not None or request.opening is not None or request.depth or request.nodes:
         match = request.depth, request.opponent, request.opening
-        policy = load_player(run, request.checkpoint, *match, **conditions)
+        policy = load_player(run, request.checkpoint, *match, nodes=request.nodes, **conditions)
     else:
         policy = load_policy(run, request.checkpoint, **conditions)
     evaluation = score(policy, request.overrides, request.episodes, request.seed, render=False)
@@ -227,6 +231,7 @@ def _scored(run: Path, request: _Request) -> SavedScore:
         episodes=evaluation.count,
         seed=request.seed,
         depth=request.depth,
+        nodes=request.nodes,
         overrides=request.overrides,
         arguments=request.arguments,
         setup=policy.spec.describe(),

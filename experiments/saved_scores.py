@@ -29,7 +29,8 @@ class SavedScore:
     episodes: int
     seed: int
     depth: int
-    """The plies that a Connect Four player looked ahead."""
+    nodes: int
+    """The plies or the positions that a Connect Four player searched."""
     overrides: list[str]
     arguments: list[str]
     """The overrides and flags with which `rl eval` makes this score."""

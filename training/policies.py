@@ -49,20 +49,21 @@ def load_player(
     opponent: str | None = None,
     opening: int | None = None,
     *,
+    nodes: int = 0,
     overrides: Overrides = (),
     use_edits: bool = False,
     trust: bool = False,
 ) -> GamePlayer:
     """Open a game's policy. `opponent` and `opening` replace `env.eval_opponent` and `env.eval_opening`.
 
-    Connect Four's is a `Player`, which can look `depth` plies ahead.
+    Connect Four's is a `Player`, which can search `depth` plies ahead, or `nodes` positions.
     """
     with trusting(trust):
         stored = _opened(run, checkpoint, overrides, use_edits)
         env = stored.spec.config.env
         if not isinstance(kind := kind_of(stored.spec), TwoPlayerKind):
             raise InputError(f"{stored.path} plays {env.id}, and this needs a policy for a two-player game.")
-        return resolve_name(kind.POLICY)(in_match(stored, kind, opponent, opening), depth)
+        return resolve_name(kind.POLICY)(in_match(stored, kind, opponent, opening), depth, nodes)
 
 
 def _opened(

@@ -9,7 +9,7 @@ import typer
 
 from ...core.errors import InputError
 from ...core.wording import counted
-from ..options import Checkpoint, Debug, Depth, Force, Json, Trust, UseEdits, WhichPolicy
+from ..options import Checkpoint, Debug, Depth, Force, Json, Nodes, Trust, UseEdits, WhichPolicy
 from ..reports import report_evaluation
 from ..terminal.output import Output, command, notify, shell_line
 from ..terminal.signals import interrupt_on_signal
@@ -43,7 +43,8 @@ def evaluate(
     opening: Annotated[
         int | None, typer.Option(metavar="N", help="In a game: random plies that open each game.")
     ] = None,
-    depth: Depth = 0,
+    depth: Depth = None,
+    nodes: Nodes = None,
     positions: Annotated[
         list[Path] | None,
         typer.Option(
@@ -69,7 +70,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Score a policy on episodes that did not select it."""
-    folders, overrides = _split(run, overrides or [])
+    (folders, overrides), depth, nodes = _split(run, overrides or []), depth or 0, nodes or 0
     if save is not None:
         with command(json, debug, trust) as output, interrupt_on_signal():
             from ...experiments import save_scores
@@ -88,6 +89,7 @@ def evaluate(
                 opponent=opponent,
                 opening=opening,
                 depth=depth,
+                nodes=nodes,
                 jobs=jobs,
                 use_edits=use_edits,
                 force=force,
@@ -114,8 +116,8 @@ def evaluate(
             check_video(video, force)
         accuracy = None
         conditions = {"overrides": overrides, "use_edits": use_edits}
-        if opponent is not None or opening is not None or depth or positions:
-            policy = load_player(run, checkpoint.value, depth, opponent, opening, **conditions)
+        if opponent is not None or opening is not None or depth or nodes or positions:
+            policy = load_player(run, checkpoint.value, depth, opponent, opening, nodes=nodes, **conditions)
             if positions:
                 if not isinstance(policy, Player):
                     raise InputError(
@@ -127,7 +129,7 @@ def evaluate(
         if video:
             policy.record(video, seed, force=force)
         scores = score(policy, overrides, episodes, seed, render, trace, force)
-        report_evaluation(output, policy, scores, accuracy, seed, depth, video, overrides)
+        report_evaluation(output, policy, scores, accuracy, seed, video, overrides)
 
 
 def _split(first: Path, arguments: list[str]) -> tuple[list[Path], list[str]]:

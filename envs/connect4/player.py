@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...core.errors import InputError
+from ...core.wording import counted
 from ...engine.storage.policy_file import StoredPolicy
 from ..two_player.player import GamePlayer
 from . import observations
@@ -14,6 +15,7 @@ from .game import Game
 from .lookahead import MAX_DEPTH, look_ahead
 from .positions import read_positions
 from .section import Connect4Env
+from .tree_search import MAX_NODES, search
 
 
 @dataclass(frozen=True)
@@ -26,29 +28,34 @@ class Accuracy:
 
 
 class Player(GamePlayer):
-    """A policy that looks `depth` plies ahead, with the network's values at the leaves.
+    """A policy that searches all of the next `depth` plies, or the `nodes` most promising positions.
 
-    At a depth of 0, it plays by the network alone.
+    The network values the leaves. With neither, it plays by the network alone.
     """
 
-    def __init__(self, stored: StoredPolicy, depth: int = 0) -> None:
+    def __init__(self, stored: StoredPolicy, depth: int = 0, nodes: int = 0) -> None:
         super().__init__(stored)
         if not isinstance(env := self.config.env, Connect4Env):
             raise InputError(f"{stored.path} plays {env.id}, and this needs a policy for Connect Four.")
         if not 0 <= depth <= MAX_DEPTH:
             raise InputError(f"the depth must be between 0 and {MAX_DEPTH}, not {depth}.")
-        self.depth, self._flat = depth, len(stored.spec.interface.spaces.shape) == 1
+        if not 0 <= nodes <= MAX_NODES:
+            raise InputError(f"the nodes must be between 0 and {MAX_NODES:,}, not {nodes}.")
+        if depth and nodes:
+            raise InputError("--depth and --nodes are two ways to search. Give one of them.")
+        self.depth, self.nodes, self._flat = depth, nodes, len(stored.spec.interface.spaces.shape) == 1
 
     def values(self, boards: np.ndarray) -> np.ndarray:
         """Return the columns' values [games, 7]. A full column has -inf, and a proven result exceeds 1."""
-        return look_ahead(
-            lambda leaves: self._network.q_values(observations.observe(leaves, self._flat)),
-            boards,
-            self.depth,
-        )
+        if self.nodes:
+            return search(self._leaf_values, boards, self.nodes)
+        return look_ahead(self._leaf_values, boards, self.depth)
+
+    def _leaf_values(self, boards: np.ndarray) -> np.ndarray:
+        return self._network.q_values(observations.observe(boards, self._flat))
 
     def _values(self, stacks: np.ndarray, **recurrent: np.ndarray) -> np.ndarray:
-        if not self.depth:
+        if not (self.depth or self.nodes):
             return super()._values(stacks)
         values = self.values(observations.boards_of(stacks))
         return values.clip(min=-2.0 * MAX_DEPTH)  # Finite like the network's, yet below any proven loss.
@@ -58,8 +65,8 @@ class Player(GamePlayer):
         with self._one_thread():
             return self.values(game.boards)[0]
 
-    def _depth_note(self) -> str:
-        return f", at depth {self.depth}"
+    def _search_note(self) -> str:
+        return f", with {counted(self.nodes, 'node')}" if self.nodes else f", at depth {self.depth}"
 
     def accuracy(self, *paths: str | Path) -> Accuracy:
         """Score its moves on files of solved positions. A folder stands for its .txt and .csv files."""

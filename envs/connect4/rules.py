@@ -9,6 +9,7 @@ import numpy as np
 from ...core.kernels.jit import kernel
 
 ROWS, COLUMNS = 6, 7
+CELLS = ROWS * COLUMNS
 ONGOING, WON, DRAWN = range(3)
 """The outcomes of a move. `WON` is a win for the player who made it."""
 
@@ -21,13 +22,13 @@ _INFINITY = 100
 
 
 @kernel
-def _landing_bit(stones: int, column: int) -> int:
+def landing_bit(stones: int, column: int) -> int:
     """Return the bit where a stone would land, or 0 if the column is full."""
     return (stones + _BOTTOM) & (63 << 7 * column)
 
 
 @kernel
-def _has_four(own: int) -> bool:
+def has_four(own: int) -> bool:
     for direction in (1, 6, 7, 8):
         pairs = own & (own >> direction)
         if pairs & (pairs >> 2 * direction):
@@ -36,9 +37,9 @@ def _has_four(own: int) -> bool:
 
 
 @kernel
-def _can_win(own: int, stones: int) -> bool:
+def can_win(own: int, stones: int) -> bool:
     for column in range(COLUMNS):  # noqa: SIM110 (numba has no `any` of a generator)
-        if _has_four(own | _landing_bit(stones, column)):
+        if has_four(own | landing_bit(stones, column)):
             return True
     return False
 
@@ -50,11 +51,11 @@ def advance(boards: np.ndarray, columns: np.ndarray) -> np.ndarray:
     for game in range(len(boards)):
         if columns[game] >= 0:
             own, stones = boards[game, 0], boards[game, 1]
-            bit = _landing_bit(stones, columns[game])
+            bit = landing_bit(stones, columns[game])
             if not bit:
                 raise ValueError("the column is full.")
             boards[game, 0], boards[game, 1] = own ^ stones, stones | bit
-            outcomes[game] = WON if _has_four(own | bit) else DRAWN if stones | bit == _FULL else ONGOING
+            outcomes[game] = WON if has_four(own | bit) else DRAWN if stones | bit == _FULL else ONGOING
     return outcomes
 
 
@@ -70,12 +71,12 @@ def legal_pairs(boards: np.ndarray) -> np.ndarray:
     for game in range(len(boards)):
         own, stones = boards[game, 0], boards[game, 1]
         for move in range(COLUMNS):
-            bit = _landing_bit(stones, move)
+            bit = landing_bit(stones, move)
             if bit:
-                is_last = _has_four(own | bit) or stones | bit == _FULL
+                is_last = has_four(own | bit) or stones | bit == _FULL
                 for reply in range(COLUMNS):
                     pairs[game, move, reply] = (
-                        reply == move if is_last else _landing_bit(stones | bit, reply) != 0
+                        reply == move if is_last else landing_bit(stones | bit, reply) != 0
                     )
     return pairs
 
@@ -110,7 +111,7 @@ def best_columns(boards: np.ndarray, values: np.ndarray, seeds: np.ndarray) -> n
         best, stones = (-np.inf, -1.0), boards[game, 1]
         for column in range(COLUMNS):
             rank = (np.float64(values[game, column]), _hash_uniform(seeds[game], stones, column))
-            if _landing_bit(stones, column) and rank > best:
+            if landing_bit(stones, column) and rank > best:
                 best, columns[game] = rank, column
     return columns
 
@@ -122,8 +123,8 @@ def open_randomly(board: np.ndarray, seed: int, fewest: int, most: int) -> int:
     for _ in range(fewest + int(_hash_uniform(seed, 0, COLUMNS) * (most - fewest + 1))):
         chosen, best = 0, -1.0
         for column in range(COLUMNS):
-            bit, draw = _landing_bit(stones, column), _hash_uniform(seed, stones, column)
-            if bit and draw > best and not _can_win(own ^ stones, stones | bit):
+            bit, draw = landing_bit(stones, column), _hash_uniform(seed, stones, column)
+            if bit and draw > best and not can_win(own ^ stones, stones | bit):
                 chosen, best = bit, draw
         if not chosen:
             break
@@ -142,16 +143,16 @@ def _negamax(own: int, stones: int, depth: int) -> int:
         left = depth - len(stack)
         if tried:
             alpha = max(alpha, -value)
-        elif left == 0 or stones == _FULL or _can_win(own, stones):
+        elif left == 0 or stones == _FULL or can_win(own, stones):
             value = 0 if stones == _FULL else left
             continue
-        while tried < COLUMNS and not _landing_bit(stones, _CENTRE_FIRST[tried]):
+        while tried < COLUMNS and not landing_bit(stones, _CENTRE_FIRST[tried]):
             tried += 1
         if tried == COLUMNS or alpha >= beta:
             value = alpha
             continue
         stack.append((own, stones, alpha, beta, tried + 1))
-        stack.append((own ^ stones, stones | _landing_bit(stones, _CENTRE_FIRST[tried]), -beta, -alpha, 0))
+        stack.append((own ^ stones, stones | landing_bit(stones, _CENTRE_FIRST[tried]), -beta, -alpha, 0))
     return value
 
 
@@ -166,8 +167,8 @@ def alpha_beta(boards: np.ndarray, depth: int) -> np.ndarray:
     for game in range(len(boards)):
         own, stones = boards[game, 0], boards[game, 1]
         for column in range(COLUMNS):
-            bit = _landing_bit(stones, column)
+            bit = landing_bit(stones, column)
             if bit and depth:
-                wins = _has_four(own | bit)
+                wins = has_four(own | bit)
                 values[game, column] = depth if wins else -_negamax(own ^ stones, stones | bit, depth - 1)
     return values

@@ -21,16 +21,17 @@ log = logging.getLogger(__name__)
 class GamePlayer(Policy):
     """A policy whose evaluation is a match against `env.eval_opponent`."""
 
-    depth = 0
-    """The plies that the player looks ahead. Only a subclass that knows the game's rules allows any."""
+    depth = nodes = 0
+    """The plies or the positions that the player searches. A subclass that knows the rules may allow some."""
 
-    def __init__(self, stored: StoredPolicy, depth: int = 0) -> None:
+    def __init__(self, stored: StoredPolicy, depth: int = 0, nodes: int = 0) -> None:
         super().__init__(stored)
         if not isinstance(self._kind, TwoPlayerKind):
             raise InputError(f"{self.path} plays {self.config.env.id}, and this needs a two-player game.")
-        if depth:
+        if depth or nodes:
+            flag = "--depth" if depth else "--nodes"
             raise InputError(
-                f"--depth searches Connect Four, and {self.path} plays {self.config.env.id}. Leave it out."
+                f"{flag} searches Connect Four, and {self.path} plays {self.config.env.id}. Leave it out."
             )
         self.kind = self._kind
 
@@ -50,12 +51,12 @@ class GamePlayer(Policy):
         share = (counts["wins"] + counts["draws"] / 2) / len(evaluation.episodes)
         opponent = self.kind.code.original("", opponent) if fields.is_user_code(opponent) else opponent
         results = "{wins:,} won, {draws:,} drawn, {losses:,} lost".format_map(counts)
-        lines.append(f"Against {opponent}{self._depth_note()}: {results}, for {share:.1%} of the points.")
+        lines.append(f"Against {opponent}{self._search_note()}: {results}, for {share:.1%} of the points.")
         if cut := counts.get(CUT_GAMES):
             lines.append(describe_cut_games(int(cut)))
-        return data | {"opponent": opponent, "depth": self.depth}, lines
+        return data | {"opponent": opponent, "depth": self.depth, "nodes": self.nodes}, lines
 
-    def _depth_note(self) -> str:
+    def _search_note(self) -> str:
         return ""
 
 

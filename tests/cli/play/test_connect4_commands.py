@@ -8,7 +8,7 @@ from run_kit import assert_same_run, kill_after_checkpoint
 from typer.testing import CliRunner
 
 from rlrun.cli.main import app
-from rlrun.training import resume
+from rlrun.training import Player, resume
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +44,8 @@ def test_eval_gives_results_and_accuracy(run, tmp_path):
     [
         (["--depth", 9], "between 0 and 8"),
         (["--depth", -1], "between 0 and 8"),
+        (["--nodes", -1], "between 0 and 1,000,000"),
+        (["--nodes", 5, "--depth", 1], "Give one of them"),
         (["--opponent", "nobody"], "An opponent is random"),
         (["--opponent", "randm"], "Did you mean random?"),
         (["--opening", 40], "between 0 and 36"),
@@ -60,6 +62,27 @@ def test_a_whole_game_ends_with_the_result_that_its_moves_give(run):
     assert game(found["moves"]).is_over
     assert found["result"] == {1: "the agent won", 2: "you won", None: "a draw"}[game(found["moves"]).winner]
     assert "You are O" in result.stderr and "the agent's values for you" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"), [([], (0, 10_000)), (["--depth", 0], (0, 0)), (["--nodes", 9], (0, 9))]
+)
+def test_play_searches_by_nodes_unless_it_is_given_a_depth(run, monkeypatch, options, expected):
+    searches = []
+    monkeypatch.setattr(
+        Player, "values", lambda p, _: searches.append((p.depth, p.nodes)) or np.zeros((1, 7))
+    )
+    invoke("play", run, "--first", "human", *options, typed="q\n")
+    assert searches == [expected]
+
+
+def test_eval_plays_and_scores_positions_by_a_search_of_nodes(run, tmp_path):
+    """Only columns 3 and 6 win, by making three with two open ends."""
+    (file := tmp_path / "p.txt").write_text("4455 -4 -3 18 -2 -2 18 -3")
+    found = json.loads(
+        invoke("eval", run, "--nodes", 300, "--episodes", 2, "--positions", file, "--json").stdout
+    )
+    assert (found["nodes"], found["accuracy"], found["wins"]) == (300, 1, 2)
 
 
 def test_typos_undo_and_leaving(run):

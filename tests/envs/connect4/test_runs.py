@@ -121,9 +121,9 @@ def test_games_that_must_repeat_are_pointed_out(trained, caplog):
     assert "only 98 different games" in caplog.text
 
 
-@pytest.mark.parametrize("depth", [0, 2])
-def test_a_policy_needs_no_mask_to_avoid_full_columns(trained, depth):
-    policy = load_player(trained, depth=depth) if depth else load_policy(trained)
+@pytest.mark.parametrize("search", [{}, {"depth": 2}, {"nodes": 20}], ids=str)
+def test_a_policy_needs_no_mask_to_avoid_full_columns(trained, search):
+    policy = load_player(trained, **search) if search else load_policy(trained)
     assert all(each.legal[policy.act(each.observation())] for each in random_games(60)[40:])
 
 

@@ -24,7 +24,8 @@ def keep(run, value, overrides=(TEST,), edits=(), **fields):
     config = config_text(load_config("cartpole", [*(overrides or [VALIDATION]), *edits]))
     setup = storage.read_json(run / "run.json", "run")["setup"] | {"config": config}
     metrics = {"eval/return": value, "eval/cost": -value}
-    score = {"checkpoint": "best", "step": 1, "policy": "same", "episodes": 3, "seed": 0, "depth": 0} | fields
+    score = {"checkpoint": "best", "step": 1, "policy": "same", "episodes": 3, "seed": 0}
+    score |= {"depth": 0, "nodes": 0} | fields
     saved = saved_scores.SavedScore(
         metrics, [value], overrides=list(overrides), arguments=list(overrides), setup=setup, **score
     )
