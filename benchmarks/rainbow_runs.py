@@ -20,6 +20,8 @@ from rlrun.training import train
 
 Overrides = dict[str, Any]
 
+PLAIN = {"agent.exploration.kind": "epsilon", "train.steps": 24_000}
+"""Tianshou has no ez-greedy, so both sides do without it."""
 SOLVED = -150
 """A score above this counts as solved. A policy that never reaches the goal scores -500."""
 
@@ -60,7 +62,7 @@ def main() -> None:
     print("| Agent | Noisy layers | IQM [95%] | Solved | Each seed |\n" + "|---" * 5 + "|")
     for name in options.agents:
         for noisy in (word == "yes" for word in options.noisy):
-            scores = [AGENTS[name]({"seed": seed, "agent.noisy": noisy}) for seed in seeds]
+            scores = [AGENTS[name](PLAIN | {"seed": seed, "agent.noisy": noisy}) for seed in seeds]
             print(row(name, noisy, np.array(scores)), flush=True)
 
 
