@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from rlrun.envs.connect4.positions import read_positions
+from rlrun.envs.connect4.puct import puct
 from rlrun.envs.connect4.rules import COLUMNS, alpha_beta
-from rlrun.envs.connect4.tree_search import search
 from rlrun.training import load_player
 
 
@@ -31,7 +31,7 @@ def main() -> None:
         players[f"No network, depth {depth}"] = partial(alpha_beta, depth=depth)
         players[f"Network, depth {depth}"] = load_player(options.run, depth=depth).values
     for nodes in options.nodes:
-        players[f"No network, {nodes:,} nodes"] = partial(search, indifferent, nodes=nodes)
+        players[f"No network, {nodes:,} nodes"] = partial(puct, indifferent, nodes=nodes)
         players[f"Network, {nodes:,} nodes"] = load_player(options.run, nodes=nodes).values
     print("| Player |", " | ".join(sets), "| All | Milliseconds a move |")
     for name, player in sorted(players.items()):

@@ -14,8 +14,8 @@ from . import observations
 from .game import Game
 from .lookahead import MAX_DEPTH, look_ahead
 from .positions import read_positions
+from .puct import MAX_NODES, puct
 from .section import Connect4Env
-from .tree_search import MAX_NODES, search
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Player(GamePlayer):
     def values(self, boards: np.ndarray) -> np.ndarray:
         """Return the columns' values [games, 7]. A full column has -inf, and a proven result exceeds 1."""
         if self.nodes:
-            return search(self._leaf_values, boards, self.nodes)
+            return puct(self._leaf_values, boards, self.nodes)
         return look_ahead(self._leaf_values, boards, self.depth)
 
     def _leaf_values(self, boards: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ class Player(GamePlayer):
         with self._one_thread():
             return self.values(game.boards)[0]
 
-    def _search_note(self) -> str:
+    def _look_ahead_note(self) -> str:
         return f", with {counted(self.nodes, 'node')}" if self.nodes else f", at depth {self.depth}"
 
     def accuracy(self, *paths: str | Path) -> Accuracy:

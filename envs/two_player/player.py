@@ -51,12 +51,14 @@ class GamePlayer(Policy):
         share = (counts["wins"] + counts["draws"] / 2) / len(evaluation.episodes)
         opponent = self.kind.code.original("", opponent) if fields.is_user_code(opponent) else opponent
         results = "{wins:,} won, {draws:,} drawn, {losses:,} lost".format_map(counts)
-        lines.append(f"Against {opponent}{self._search_note()}: {results}, for {share:.1%} of the points.")
+        lines.append(
+            f"Against {opponent}{self._look_ahead_note()}: {results}, for {share:.1%} of the points."
+        )
         if cut := counts.get(CUT_GAMES):
             lines.append(describe_cut_games(int(cut)))
         return data | {"opponent": opponent, "depth": self.depth, "nodes": self.nodes}, lines
 
-    def _search_note(self) -> str:
+    def _look_ahead_note(self) -> str:
         return ""
 
 

@@ -7,7 +7,7 @@ import pytest
 from connect4_kit import DRAW, boards, game, is_won, open_columns, random_games
 
 from rlrun.envs.connect4 import rules
-from rlrun.envs.connect4.tree_search import search
+from rlrun.envs.connect4.puct import puct
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def result(moves):
 
 def test_an_endgame_is_solved_whatever_the_network_says(games):
     games = [each for each in games if len(each.moves) >= 36] + [game(DRAW[:n]) for n in (34, 41)]
-    found = search(noise, boards(games), 1000)
+    found = puct(noise, boards(games), 1000)
     best = [max(result((*each.moves, column)) for column in open_columns(each.moves)) for each in games]
     assert set(best) == {-1, 0, 1}
     assert np.sign(found.max(1)).tolist() == best
@@ -45,7 +45,7 @@ def test_an_endgame_is_solved_whatever_the_network_says(games):
 @pytest.mark.parametrize("nodes", [1, 2, 40, 2000])
 def test_what_is_called_proven_is_true(games, nodes):
     late = boards([each for each in games if len(each.moves) >= 29])
-    found, exact = search(noise, late, nodes), rules.alpha_beta(late, 13)
+    found, exact = puct(noise, late, nodes), rules.alpha_beta(late, 13)
     np.testing.assert_array_equal(np.isfinite(found), rules.legal(late))
     is_proven = np.isfinite(found) & (abs(found) > 1)
     assert is_proven.sum() > 20
@@ -53,7 +53,7 @@ def test_what_is_called_proven_is_true(games, nodes):
 
 
 def test_a_win_at_once_is_preferred_to_a_later_one():
-    (values,) = search(indifferent, game("445566").boards, 500)
+    (values,) = puct(indifferent, game("445566").boards, 500)
     assert np.flatnonzero(values > 1).tolist() == [2, 6] and values.max() == pytest.approx(1.36)
 
 
@@ -65,7 +65,7 @@ def test_the_network_sees_as_many_positions_as_the_budget_and_none_twice(nodes):
         seen.extend(map(tuple, leaves.tolist()))
         return noise(leaves)
 
-    search(watching, game("").boards, nodes)
+    puct(watching, game("").boards, nodes)
     assert len(seen) == len(set(seen)) == nodes
 
 
@@ -77,7 +77,7 @@ def test_a_few_nodes_follow_the_network_to_a_win_that_lies_deep(games):
 
     middle = boards(games[45:75])
     deep = middle[np.isin(rules.alpha_beta(middle, 9).max(1), (1, 3))]
-    guided, blind = (search(player, deep, 120).max(1) > 1 for player in (perfect, indifferent))
+    guided, blind = (puct(player, deep, 120).max(1) > 1 for player in (perfect, indifferent))
     assert guided.sum() > blind.sum()
 
 
@@ -90,4 +90,4 @@ def test_a_search_overrules_a_first_impression_that_the_next_positions_contradic
         values = np.where(stones, np.where(own, 0.8, -0.8), np.eye(7)[3] * 1.3 - 0.5)
         return np.where(leaves[:, 1:] == 0, np.eye(7)[0] * 0.3, values)
 
-    assert [search(player, game("").boards, nodes).argmax() for nodes in (1, 200)] == [0, 3]
+    assert [puct(player, game("").boards, nodes).argmax() for nodes in (1, 200)] == [0, 3]

@@ -44,16 +44,16 @@ _Nodes = Any
 """An array of those, whose fields a kernel reads as attributes."""
 
 
-def search(player: ValueFunction, boards: np.ndarray, nodes: int) -> np.ndarray:
+def puct(player: ValueFunction, boards: np.ndarray, nodes: int) -> np.ndarray:
     """Return the mover's values [games, COLUMNS]. `player` values at most `nodes` positions of each game.
 
     A full column has -inf. A proven win or loss exceeds 1 in size, and by more if it comes sooner.
     """
-    found = [_search(player, own, stones, nodes) for own, stones in boards.tolist()]
+    found = [_one_game(player, own, stones, nodes) for own, stones in boards.tolist()]
     return np.reshape(found, (-1, COLUMNS))
 
 
-def _search(player: ValueFunction, own: int, stones: int, budget: int) -> np.ndarray:
+def _one_game(player: ValueFunction, own: int, stones: int, budget: int) -> np.ndarray:
     nodes, table = np.empty(budget, _NODE), np.full(2 * budget + 1, _UNSEEN, np.int32)
     paths, boards = np.empty((_BATCH, CELLS + 1), np.int32), np.array([[own, stones]] * _BATCH)
     _add(nodes, 0, own, stones, CELLS - stones.bit_count())
