@@ -70,7 +70,8 @@ def evaluate(
     ] = None,
 ) -> None:
     """Score a policy on episodes that did not select it."""
-    (folders, overrides), depth, nodes = _split(run, overrides or []), depth or 0, nodes or 0
+    folders, overrides = _split(run, overrides or [])
+    depth, nodes = depth or 0, nodes or 0
     if save is not None:
         with command(json, debug, trust) as output, interrupt_on_signal():
             from ...experiments import save_scores

@@ -13,7 +13,7 @@ from ...core.types import Episode, Metrics, Spaces, State, Step
 from ..two_player.table import Strategy, Table
 from . import rules
 from .observations import ValueFunction, observe, players_by_cell
-from .rules import COLUMNS, ONGOING, ROWS, WON
+from .rules import CELLS, COLUMNS, ONGOING, ROWS, WON
 from .section import Connect4Env
 
 _MERIT_DISCOUNT = 0.99
@@ -25,7 +25,7 @@ _COLOURS = np.array([(30, 70, 170), (245, 245, 245), (220, 50, 50), (245, 205, 4
 
 def probe(config: Connect4Env) -> Interface:
     flat = config.observation == "flat"
-    space = Box(-1, 1, (ROWS * COLUMNS,), np.int8) if flat else Box(0, 1, (3, ROWS, COLUMNS), np.uint8)
+    space = Box(-1, 1, (CELLS,), np.int8) if flat else Box(0, 1, (3, ROWS, COLUMNS), np.uint8)
     encoder = ObservationCodec.for_space(space)
     return Interface(Spaces(encoder.shape, encoder.dtype, COLUMNS, masked=True), encoder, 0)
 

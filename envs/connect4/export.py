@@ -7,9 +7,7 @@ from torch import Tensor, nn
 from . import rules
 from .ntuple import LENGTH, all_lines
 from .observations import observe
-from .rules import COLUMNS, ROWS
-
-_CELLS = ROWS * COLUMNS
+from .rules import CELLS, COLUMNS, ROWS
 
 
 class WorstReplyModule(nn.Module):
@@ -46,18 +44,18 @@ def _stones(observations: Tensor) -> tuple[Tensor, Tensor]:
 def _ends_the_game(own: Tensor, heights: Tensor) -> Tensor:
     """Return whether each move [batch, move] completes a line of the mover's, or fills the board."""
     cells = all_lines(ROWS, COLUMNS)[1]
-    in_line = torch.tensor((cells[:, :, None] == np.arange(_CELLS)).sum(1, dtype=np.float32))
+    in_line = torch.tensor((cells[:, :, None] == np.arange(CELLS)).sum(1, dtype=np.float32))
     has_three = (own @ in_line.T == LENGTH - 1).float()
     completes = (has_three @ in_line).reshape(-1, ROWS, COLUMNS)
     stones_below = torch.arange(ROWS - 1.0, -1.0, -1.0).unsqueeze(1)
     lands = (heights.unsqueeze(1) == stones_below).float()
-    return ((completes * lands).sum(1) > 0) | (heights.sum(1, keepdim=True) == _CELLS - 1)
+    return ((completes * lands).sum(1) > 0) | (heights.sum(1, keepdim=True) == CELLS - 1)
 
 
 def sample_positions(count: int, flat: bool, rng: np.random.Generator) -> np.ndarray:
     """Return observations from all stages of the game. In some of them, the mover can win at once."""
     boards = np.zeros((count, 2), np.int64)
-    for board, plies in zip(boards, np.linspace(0, _CELLS - 4, count, dtype=int).tolist(), strict=True):
+    for board, plies in zip(boards, np.linspace(0, CELLS - 4, count, dtype=int).tolist(), strict=True):
         rules.open_randomly(board, int(rng.integers(2**31)), plies, plies)
     for _ in range(3):  # An opening leaves no immediate win, so a few unrestricted moves follow it.
         after = boards.copy()

@@ -1,10 +1,8 @@
 """The search with a budget of nodes, against plain searches."""
 
-from functools import cache
-
 import numpy as np
 import pytest
-from connect4_kit import DRAW, boards, game, is_won, open_columns, random_games
+from connect4_kit import DRAW, boards, game, plain_search, random_games
 
 from rlrun.envs.connect4 import rules
 from rlrun.envs.connect4.puct import puct
@@ -23,23 +21,14 @@ def indifferent(leaves):
     return np.zeros((len(leaves), 7))
 
 
-@cache
-def result(moves):
-    """1, 0 or -1 for the player who has just moved, by trying every way to the end."""
-    if is_won(moves) or len(moves) == 42:
-        return int(is_won(moves))
-    return -max(result((*moves, column)) for column in open_columns(moves))
-
-
 def test_an_endgame_is_solved_whatever_the_network_says(games):
     games = [each for each in games if len(each.moves) >= 36] + [game(DRAW[:n]) for n in (34, 41)]
     found = puct(noise, boards(games), 1000)
-    best = [max(result((*each.moves, column)) for column in open_columns(each.moves)) for each in games]
+    results = [plain_search(each.moves, 42, leaf=None, win=lambda _: 1) for each in games]
+    best = [max(each.values()) for each in results]
     assert set(best) == {-1, 0, 1}
     assert np.sign(found.max(1)).tolist() == best
-    assert [
-        result((*each.moves, column)) for each, column in zip(games, found.argmax(1), strict=True)
-    ] == best
+    assert [each[column] for each, column in zip(results, found.argmax(1), strict=True)] == best
 
 
 @pytest.mark.parametrize("nodes", [1, 2, 40, 2000])
