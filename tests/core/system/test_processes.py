@@ -14,12 +14,14 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has 
 
 DETACH = """
 import os, subprocess, time
-print(subprocess.Popen(["sleep", "60"], start_new_session=True).pid)
-print(subprocess.Popen(["/bin/sleep", "60"], start_new_session=True, env={}).pid, flush=True)
+def say(pid, label=b""):  # One write a line, since several processes share the pipe.
+    os.write(1, b"%s%d\\n" % (label, pid))
+say(subprocess.Popen(["sleep", "60"], start_new_session=True).pid)
+say(subprocess.Popen(["/bin/sleep", "60"], start_new_session=True, env={}).pid)
 if not os.fork():
     os.setsid()
     if not os.fork():
-        print(os.getpid(), flush=True)
+        say(os.getpid())
         time.sleep(60)
     os._exit(0)
 """
@@ -29,7 +31,7 @@ from rlrun.core.system.processes import ProcessTree, ending_with_this_process
 with ending_with_this_process(), ending_with_this_process():
     exec(sys.argv[1])
 ProcessTree([sys.executable, "-S", "-c", sys.argv[1]], {})
-print("spared", subprocess.Popen(["sleep", "60"], start_new_session=True).pid, flush=True)
+say(subprocess.Popen(["sleep", "60"], start_new_session=True).pid, b"spared ")
 sys.stdin.read()
 """
 
