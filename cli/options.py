@@ -22,6 +22,10 @@ ClusterAddress = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run a sweep, or a search's trials, on this Dask scheduler."),
 ]
+Jobs = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="A sweep's runs at a time. The default fills this machine's cores."),
+]
 UseEdits = Annotated[
     bool, typer.Option("--use-edits", help="Run your code and data as they are now, not the run's copies.")
 ]

@@ -3,7 +3,7 @@
 from .analysis.api import compare
 from .analysis.listing import ListedRun, list_runs
 from .analysis.summary import Comparison
-from .save_scores import RunScore, save_scores
+from .scores.api import RunScore, save_scores
 from .sweeps.api import resume_sweep, sweep
 from .sweeps.folder import is_sweep
 from .sweeps.results import SweepProgress, SweepResult, SweepRun

@@ -66,6 +66,25 @@ def load_player(
         return resolve_name(kind.POLICY)(in_match(stored, kind, opponent, opening), depth, nodes)
 
 
+def load_for_scoring(
+    run: str | Path,
+    checkpoint: str,
+    *,
+    overrides: Overrides,
+    use_edits: bool,
+    opponent: str | None,
+    opening: int | None,
+    depth: int,
+    nodes: int,
+) -> AnyPolicy:
+    """Open a policy with the flags of `rl eval`. Those of a match are refused unless it plays a game."""
+    if opponent is None and opening is None and not depth and not nodes:
+        return load_policy(run, checkpoint, overrides=overrides, use_edits=use_edits)
+    return load_player(
+        run, checkpoint, depth, opponent, opening, nodes=nodes, overrides=overrides, use_edits=use_edits
+    )
+
+
 def _opened(
     run: str | Path, checkpoint: str, overrides: Overrides, use_edits: bool, env: Any = None
 ) -> StoredPolicy:

@@ -1,21 +1,16 @@
 """`rl eval`."""
 
-from dataclasses import asdict
 from os.path import isdir
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ...core.errors import InputError
-from ...core.wording import counted
 from ..options import Checkpoint, Debug, Depth, Force, Json, Nodes, Trust, UseEdits, WhichPolicy
-from ..reports import report_evaluation
-from ..terminal.output import Output, command, notify, shell_line
+from ..reports import report_evaluation, report_saved
+from ..terminal.output import command
 from ..terminal.signals import interrupt_on_signal
-
-if TYPE_CHECKING:
-    from ...experiments import RunScore
 
 
 def evaluate(
@@ -95,7 +90,7 @@ def evaluate(
                 use_edits=use_edits,
                 force=force,
             )
-            _report_saved(output, folders, save, results)
+            report_saved(output, folders, save, results)
         raise typer.Exit(1 if any(result.error for result in results) else 0)
 
     with command(json, debug, trust) as output, interrupt_on_signal():
@@ -106,8 +101,8 @@ def evaluate(
             )
 
         from ...engine.storage.policy_file import check_episodes
-        from ...training import Player, load_player, load_policy
-        from ...training.policies import score
+        from ...training import Player
+        from ...training.policies import load_for_scoring, score
 
         if episodes is not None:
             check_episodes(episodes)
@@ -115,18 +110,21 @@ def evaluate(
             from ...engine.storage.video import check_video
 
             check_video(video, force)
+        policy = load_for_scoring(
+            run,
+            checkpoint.value,
+            overrides=overrides,
+            use_edits=use_edits,
+            opponent=opponent,
+            opening=opening,
+            depth=depth,
+            nodes=nodes,
+        )
         accuracy = None
-        conditions = {"overrides": overrides, "use_edits": use_edits}
-        if opponent is not None or opening is not None or depth or nodes or positions:
-            policy = load_player(run, checkpoint.value, depth, opponent, opening, nodes=nodes, **conditions)
-            if positions:
-                if not isinstance(policy, Player):
-                    raise InputError(
-                        f"--positions scores Connect Four, and {run} plays {policy.config.env.id}."
-                    )
-                accuracy = policy.accuracy(*positions)
-        else:
-            policy = load_policy(run, checkpoint.value, **conditions)
+        if positions:
+            if not isinstance(policy, Player):
+                raise InputError(f"--positions scores Connect Four, and {run} plays {policy.config.env.id}.")
+            accuracy = policy.accuracy(*positions)
         if video:
             policy.record(video, seed, force=force)
         scores = score(policy, overrides, episodes, seed, render, trace, force)
@@ -147,21 +145,3 @@ def _holds_other_runs(folder: Path) -> bool:
     from ...engine.storage.folder import RECORD, RunFolder
 
     return isdir(folder) and not RunFolder(folder).is_run() and any(folder.rglob(RECORD))  # noqa: PTH112
-
-
-def _report_saved(output: Output, folders: list[Path], name: str, results: list["RunScore"]) -> None:
-    data = {"name": name, "runs": [asdict(result) for result in results]}
-    for run in data["runs"]:
-        del run["traceback"]
-    failed = [result for result in results if result.error]
-    lines = [f"Scored {len(results) - len(failed):,} of {counted(len(results), 'run')} as {name}."]
-    if len(failed) < len(results):
-        lines.append(f"Compare them:  {shell_line('rl', 'compare', *folders, '--scores', name)}")
-    if failed:
-        for trace in dict.fromkeys(result.traceback for result in failed if result.traceback):
-            notify(trace)
-        causes = [f"  {result.run_dir}: {result.error}".replace("\n", "\n    ") for result in failed]
-        message = "\n".join([f"{len(failed):,} of {len(results):,} runs could not be scored.", *causes])
-        notify(f"error: {message}")
-        data |= {"error": message, "exit_code": 1}
-    output.result(data, *lines)

@@ -6,11 +6,10 @@ from typing import Annotated
 import typer
 
 from ...core.errors import InputError
-from ..options import ClusterAddress, Debug, Json, Trust, UseEdits, with_cluster
-from ..reports import report_training
+from ..options import ClusterAddress, Debug, Jobs, Json, Trust, UseEdits, with_cluster
+from ..reports import report_sweep, report_training
 from ..terminal.output import command
 from ..terminal.watching import watching
-from .sweep import Jobs, report_sweep
 
 
 def resume(

@@ -1,23 +1,13 @@
-"""`rl sweep`, and the flags and the report that it shares with `rl resume`."""
+"""`rl sweep`."""
 
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from ...core.wording import counted
-from ..options import ClusterAddress, ConfigArgument, Debug, Json, Out, Trust
-from ..terminal.output import Output, command, notify, shell_line
+from ..options import ClusterAddress, ConfigArgument, Debug, Jobs, Json, Out, Trust
+from ..reports import report_sweep
+from ..terminal.output import command
 from ..terminal.watching import watching
-
-if TYPE_CHECKING:
-    from ...experiments import SweepResult
-
-
-Jobs = Annotated[
-    int | None,
-    typer.Option(metavar="N", help="A sweep's runs at a time. The default fills this machine's cores."),
-]
 
 
 def sweep(
@@ -65,27 +55,3 @@ def sweep(
         report_sweep(output, result, debug)
     if result.failed:
         raise typer.Exit(1)
-
-
-def report_sweep(output: Output, result: "SweepResult", debug: bool) -> None:
-    data, folder, count = asdict(result), result.run_dir, len(result.runs)
-    for run in data["runs"]:
-        del run["traceback"], run["in_user_code"]
-    lines = [
-        f"Finished {count - len(result.failed):,} of {counted(count, 'run')}: {result.steps:,} "
-        f"steps and {result.updates:,} updates, in {result.train_seconds:.1f} s of training."
-    ]
-    if len(result.failed) < count:
-        lines.append(f"Compare them:      {shell_line('rl', 'compare', folder)}")
-        lines.append(f"See their curves:  {shell_line('tensorboard', '--logdir', folder)}")
-    if result.failed:
-        failed = [run for run in result.runs if run.error]
-        traces = (run.traceback for run in failed if run.traceback and (debug or run.in_user_code))
-        for trace in dict.fromkeys(traces):
-            notify(trace)
-        causes = [f"  {run.name}: {run.error}".replace("\n", "\n    ") for run in failed]
-        retry = f"To try them again, run:\n  {shell_line('rl', 'resume', folder)}"
-        message = "\n".join([f"{len(failed):,} of {count:,} runs failed.", *causes, retry])
-        notify(f"error: {message}")
-        data |= {"error": message, "exit_code": 1}
-    output.result(data, *lines)

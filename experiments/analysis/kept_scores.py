@@ -13,7 +13,7 @@ from ...core.config.schema import Config
 from ...core.errors import InputError
 from ...core.wording import clipped, counted, did_you_mean, listed
 from ...engine.storage.status import config_and_seed
-from ..saved_scores import SavedScore, read_saved, saved_names
+from ..scores.saved import SavedScore, read_saved, saved_names
 from .comparability import scored_under
 from .metrics import Metric
 from .run import ScoredRun

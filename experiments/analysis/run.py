@@ -9,7 +9,7 @@ from ...core.config.schema import Config
 from ...core.types import State
 from ...engine.kind import Task
 from ...engine.storage.status import FAILURES
-from ..saved_scores import SavedScore
+from ..scores.saved import SavedScore
 from ..sweeps.tasks import NamedTask
 from .settings import Settings
 

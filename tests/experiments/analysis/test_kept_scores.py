@@ -8,8 +8,9 @@ from compare_kit import fake_group, fake_run
 from rlrun.core.config.loader import config_text, load_config
 from rlrun.core.errors import InputError
 from rlrun.engine.storage import files as storage
-from rlrun.experiments import compare, saved_scores
+from rlrun.experiments import compare
 from rlrun.experiments.analysis.tables.build import as_lines
+from rlrun.experiments.scores import saved as saved_scores
 
 VALIDATION, TEST = "eval.env.kwargs.start=100", "env.kwargs.start=200"
 DUELING = "agent.dueling=true"

@@ -14,10 +14,10 @@ from rlrun.cli.main import app
 from rlrun.core.errors import InputError
 from rlrun.engine.storage.status import config_and_seed
 from rlrun.experiments import save_scores
-from rlrun.experiments.saved_scores import read_saved, saved_names
+from rlrun.experiments.scores.saved import read_saved, saved_names
 from rlrun.training import evaluate, load_player, resume, train
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 STUDY = ROOT / "examples/study/config.yaml"
 
 

@@ -1,33 +1,32 @@
-"""`save_scores`: evaluates every run below some folders, in parallel, and keeps each result in its run."""
+"""`save_scores` evaluates every run below some folders, in parallel, and keeps each result in its run."""
 
 import logging
 import shlex
 from collections.abc import Mapping, Sequence
 from concurrent.futures import as_completed
-from contextlib import ExitStack, chdir, closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-from ..core.config.loader import Overrides, override_layers
-from ..core.errors import DamagedFileError, InputError, RlrunError
-from ..core.system.executors import LocalExecutor, OnNews
-from ..core.system.serving import Parent, divert_log
-from ..core.system.workers import ShouldStop, Worker, WorkerDied, WorkerPool, close_workers
-from ..core.types import Metrics, State
-from ..core.usercode.errors import ran_user_code, users_traceback
-from ..core.usercode.trust import is_given, trusting
-from ..core.wording import counted
-from ..engine.storage.policy_file import check_checkpoint, check_episodes, policy_path
-from ..engine.storage.status import config_and_seed, read_record
-from ..training import load_player, load_policy
-from ..training.policies import score
-from .analysis.find_runs import find_runs
-from .saved_scores import SavedScore, policy_checksum, read_saved, score_path, write_saved
-from .sweeps.grid import as_text
-from .sweeps.plan import check_jobs, jobs_that_fit
+from ...core.config.loader import Overrides, override_layers
+from ...core.errors import DamagedFileError, InputError, RlrunError
+from ...core.system.executors import LocalExecutor, OnNews
+from ...core.system.workers import ShouldStop, Worker, WorkerDied, WorkerPool, close_workers
+from ...core.types import Metrics, State
+from ...core.usercode.trust import is_given
+from ...core.wording import counted
+from ...engine.storage.policy_file import check_checkpoint, check_episodes, policy_path
+from ...engine.storage.status import config_and_seed, read_record
+from ..analysis.find_runs import find_runs
+from ..sweeps.grid import as_text
+from ..sweeps.plan import check_jobs, jobs_that_fit
+from .saved import SavedScore, check_name, read_saved, write_saved
+from .worker_main import Request
 
 log = logging.getLogger(__name__)
+
+_MAIN = f"{__package__}.worker_main"
 
 
 @dataclass(frozen=True)
@@ -40,29 +39,6 @@ class RunScore:
     error: str | None = None
     traceback: str | None = None
     """Where the error arose, if that was in the user's code or was not foreseen."""
-
-
-@dataclass(frozen=True)
-class _Request:
-    """How each run is to be scored."""
-
-    overrides: list[str]
-    checkpoint: str
-    episodes: int | None
-    seed: int
-    opponent: str | None
-    opening: int | None
-    depth: int
-    nodes: int
-    use_edits: bool
-
-    @property
-    def arguments(self) -> list[str]:
-        """The same as the arguments of `rl eval`, without those that have their default."""
-        defaults = {"checkpoint": "best", "episodes": None, "seed": 0, "opponent": None, "opening": None}
-        given = {name: vars(self)[name] for name in (*defaults, "depth", "nodes")}
-        flags = [f"--{name}={value}" for name, value in given.items() if value != defaults.get(name, 0)]
-        return [*self.overrides, *flags, *(["--use-edits"] if self.use_edits else [])]
 
 
 def save_scores(
@@ -88,13 +64,13 @@ def save_scores(
     """
     check_checkpoint(checkpoint)
     check_jobs(jobs)
-    score_path(Path(), name)
-    override_layers(overrides)  # These two only so that they can refuse.
+    check_name(name)
+    override_layers(overrides)  # This refuses a malformed override before any worker starts.
     if episodes is not None:
         check_episodes(episodes)
     if isinstance(overrides, Mapping):
         overrides = [f"{key}={as_text(key, value)}" for key, value in overrides.items()]
-    request = _Request(
+    request = Request(
         [*overrides], checkpoint, episodes, int(seed), opponent, opening, depth, nodes, use_edits
     )
     runs = _runs_with_a_policy([folders] if isinstance(folders, str | Path) else folders, checkpoint)
@@ -125,7 +101,7 @@ def _runs_with_a_policy(folders: Sequence[str | Path], checkpoint: str) -> list[
     return runs
 
 
-def _refuse_to_replace(runs: Sequence[Path], name: str, request: _Request) -> None:
+def _refuse_to_replace(runs: Sequence[Path], name: str, request: Request) -> None:
     for run in runs:
         with suppress(DamagedFileError):
             if (old := read_saved(run, name)) and sorted(old.arguments) != sorted(request.arguments):
@@ -178,7 +154,7 @@ def _result(run: Path, answer: State) -> RunScore:
 def _ask(order: State, pool: WorkerPool, on_news: OnNews, should_stop: ShouldStop) -> State:
     """Have a worker score one run, and return its answer."""
     try:
-        worker = pool.take(__name__) or Worker(__name__, {"VECLIB_MAXIMUM_THREADS": "1"})
+        worker = pool.take(_MAIN) or Worker(_MAIN, {"VECLIB_MAXIMUM_THREADS": "1"})
     except OSError as error:
         return {"error": f"cannot start a process: {error.strerror}."}
     with ExitStack() as retiring:
@@ -191,48 +167,5 @@ def _ask(order: State, pool: WorkerPool, on_news: OnNews, should_stop: ShouldSto
             return {"error": f"its process {death}."}
         if "score" in answer or answer["is_refusal"]:
             retiring.pop_all()
-            pool.put(worker, __name__)
+            pool.put(worker, _MAIN)
         return answer
-
-
-def serve(parent: Parent) -> None:
-    """Score one run after another, inside a worker."""
-    divert_log(logging.WARNING, lambda record: parent.send({"warning": record.getMessage()}))
-    for order in parent.orders():
-        try:
-            with chdir(Path()), trusting(order["trust"]):  # The user's code may change the working directory.
-                answer = {"score": vars(_scored(Path(order["run"]), _Request(**order["request"])))}
-        except BaseException as error:  # An environment may call `sys.exit`.
-            is_expected = isinstance(error, RlrunError)
-            answer = {
-                "error": str(error) if is_expected else f"{type(error).__name__}: {error}",
-                "traceback": users_traceback(error) if ran_user_code(error) or not is_expected else None,
-                "is_refusal": isinstance(error, InputError),
-            }
-        parent.send(answer)
-
-
-def _scored(run: Path, request: _Request) -> SavedScore:
-    # It comes first, so that the score of a run that trains on meanwhile can only seem stale, never fresh.
-    checksum = policy_checksum(run, request.checkpoint)
-    conditions = {"overrides": request.overrides, "use_edits": request.use_edits}
-    if request.opponent is not None or request.opening is not None or request.depth or request.nodes:
-        match = request.depth, request.opponent, request.opening
-        policy = load_player(run, request.checkpoint, *match, nodes=request.nodes, **conditions)
-    else:
-        policy = load_policy(run, request.checkpoint, **conditions)
-    evaluation = score(policy, request.overrides, request.episodes, request.seed, render=False)
-    return SavedScore(
-        metrics={tag: float(value) for tag, value in evaluation.metrics().items()},
-        returns=[*map(float, evaluation.returns)],
-        checkpoint=request.checkpoint,
-        step=policy.step,
-        policy=checksum,
-        episodes=evaluation.count,
-        seed=request.seed,
-        depth=request.depth,
-        nodes=request.nodes,
-        overrides=request.overrides,
-        arguments=request.arguments,
-        setup=policy.spec.describe(),
-    )

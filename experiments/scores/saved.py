@@ -7,12 +7,12 @@ from dataclasses import dataclass, fields
 from os.path import isfile
 from pathlib import Path
 
-from ..core.errors import DamagedFileError, InputError
-from ..core.types import Metrics, State
-from ..core.usercode.stored import holds_private_files
-from ..core.wording import clipped
-from ..engine.storage import files as storage
-from ..engine.storage.policy_file import policy_path
+from ...core.errors import DamagedFileError, InputError
+from ...core.types import Metrics, State
+from ...core.usercode.stored import holds_private_files
+from ...core.wording import clipped
+from ...engine.storage import files as storage
+from ...engine.storage.policy_file import policy_path
 
 _FOLDER = "scores"
 
@@ -43,13 +43,17 @@ class SavedScore:
 _STORED = [field.name for field in fields(SavedScore) if field.name != "is_stale"]
 
 
-def score_path(run: Path, name: str) -> Path:
-    """Return the file of a saved score. Case does not count in a name, as on some file systems."""
+def check_name(name: str) -> None:
     if not re.fullmatch(r"\w[\w.+=-]{0,59}", name):
         raise InputError(
             f"{clipped(name)!r} cannot name a score. Give up to 60 letters, digits and signs of _.+=-, "
             "as in test or gravity-5."
         )
+
+
+def score_path(run: Path, name: str) -> Path:
+    """Return the file of a saved score. Case does not count in a name, as on some file systems."""
+    check_name(name)
     return run / _FOLDER / f"{name.lower()}.json"
 
 
