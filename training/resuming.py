@@ -165,7 +165,7 @@ def _close_finished(stored: _StoredRun, asked: Config, stop: Event) -> TrainResu
         recorder.diagnosis = stored.record and stored.record.get("diagnosis")
         recorder.set_status("finished")
     folder.prune(recorder.saved["steps"], config.train.keep_checkpoints)
-    return result_of(folder, kind.spec, recorder, kind.conclusions())
+    return result_of(folder, kind, recorder)
 
 
 def _with_changes(stored: _StoredRun, spec: RunSpec, edits: Edits) -> RunSpec:

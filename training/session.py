@@ -20,7 +20,7 @@ from ..engine.evaluation.diagnosis import Diagnosis, diagnose
 from ..engine.evaluation.episodes import Evaluator
 from ..engine.factory.callbacks import build_callbacks
 from ..engine.factory.hardware import ResolvedSpec
-from ..engine.kind import Host, Kind, LoopParts, kind_class, kind_of
+from ..engine.kind import Host, Kind, LoopParts, kind_of
 from ..engine.lending import lending
 from ..engine.loop import OfflineLoop, TrainingLoop
 from ..engine.loop_state import LoopState
@@ -29,7 +29,6 @@ from ..engine.storage.folder import RunFolder
 from ..engine.storage.opponents import copy_opponents
 from ..engine.storage.policy_file import write_policy
 from ..engine.storage.recorder import FolderRecorder
-from ..engine.storage.spec import RunSpec
 from ..engine.trackers.tracking import tracking
 from .callbacks import Run
 from .given import sources_with
@@ -128,7 +127,7 @@ def run_session(
             q_values = parts.agent.q_function.q_values
             found = diagnose(spec.config, parts.evaluate, q_values, folder.path, counters.updates, stop)
             recorder.diagnosis = asdict(found) if found else None
-    return result_of(folder, kind.spec, recorder, kind.conclusions())
+    return result_of(folder, kind, recorder)
 
 
 def _rescore(parts: LoopParts, best: Weights, counters: LoopState) -> None:
@@ -145,7 +144,7 @@ def _rescore(parts: LoopParts, best: Weights, counters: LoopState) -> None:
 def open_recorder(folder: RunFolder, kind: Kind, state: State | None) -> FolderRecorder:
     """Write the folder's files as they were at `state`, and return the recorder that continues them."""
     kind.open(folder.path, state and state["loop"])
-    return FolderRecorder(folder, kind.spec, state, kind.findings)
+    return FolderRecorder(folder, kind, state)
 
 
 def _callbacks(folder: RunFolder, kind: Kind, parts: LoopParts, further: object) -> Callbacks:
@@ -157,14 +156,11 @@ def _callbacks(folder: RunFolder, kind: Kind, parts: LoopParts, further: object)
     return Callbacks(callbacks | ({"host": further} if further else {}), run)
 
 
-def result_of(
-    folder: RunFolder, spec: RunSpec, recorder: FolderRecorder, conclusions: State | None = None
-) -> TrainResult:
+def result_of(folder: RunFolder, kind: Kind, recorder: FolderRecorder) -> TrainResult:
+    config = kind.config
     diagnosis = Diagnosis(**recorder.diagnosis) if recorder.diagnosis else None
-    found = recorder.saved | recorder.findings() | (conclusions or {})
-    found["metric"] = spec.config.eval.measure
-    result_type = kind_class(spec.config).result_type
-    return result_type(folder.shown, spec.config.agent.backend, **found, diagnosis=diagnosis)
+    found = recorder.saved | kind.findings() | kind.conclusions() | {"metric": config.eval.measure}
+    return kind.result_type(folder.shown, config.agent.backend, **found, diagnosis=diagnosis)
 
 
 @contextmanager

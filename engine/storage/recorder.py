@@ -6,31 +6,29 @@ import numpy as np
 
 from ...core.errors import RunError
 from ...core.types import State, Weights
-from ..loop_state import counters_of
+from ..kind import Kind
+from ..loop_state import LoopState, counters_of
 from ..protocols import Checkpointed
 from .files import writing
 from .folder import RunFolder, platform_record
 from .metrics import MetricsLog
 from .policy_file import policy_path, write_policy
-from .spec import RunSpec
 
 
 class FolderRecorder:
     """Saves a run's logs, policies, states and record.
 
     Opening the recorder with a state puts the logs and policies back as they were at that checkpoint.
-    `findings` returns the further results that the kind of environment adds to the record and the policies.
     """
 
-    def __init__(
-        self, folder: RunFolder, spec: RunSpec, state: State | None, findings: Callable[[], State] = dict
-    ) -> None:
-        self._folder, self._spec, self.findings = folder, spec, findings
-        self._metrics = MetricsLog(folder.path, spec.config, state and state["metrics"])
+    def __init__(self, folder: RunFolder, kind: Kind, state: State | None) -> None:
+        self._folder, self._spec, self._findings = folder, kind.spec, kind.findings
+        self._is_luckiest = kind.task(kind.config).is_luckiest
+        self._metrics = MetricsLog(folder.path, kind.config, state and state["metrics"])
         self.log = self._metrics.write
         self._best: State | None = None
         self._inexact: list[State] = state["inexact_resumes"] if state else []
-        self.saved = counters_of(state).recorded()
+        self.saved = self._recorded(counters_of(state))
         """Where the run stood at its newest checkpoint."""
         self.has_checkpoint = state is not None
         self.on_checkpoint: Callable[[], object] = lambda: None
@@ -69,7 +67,7 @@ class FolderRecorder:
             "inexact_resumes": self._inexact,
         }
         self._folder.write_state(step, state, self._spec.config.train.keep_checkpoints)
-        self.saved, self.has_checkpoint = loop.counters.recorded(), True
+        self.saved, self.has_checkpoint = self._recorded(loop.counters), True
         self.on_checkpoint()
         self._save_policy("last", weights, step)
         self.set_status("running")
@@ -80,13 +78,17 @@ class FolderRecorder:
         self.set_status("running")
 
     def set_status(self, status: str, error: str | None = None) -> None:
-        progress = self.saved | self.findings() | ({"error": error} if error else {})
+        progress = self.saved | self._findings() | ({"error": error} if error else {})
         progress |= {"diagnosis": self.diagnosis} if self.diagnosis else {}
         progress |= {"inexact_resumes": self._inexact}
         self._folder.write_record(self._spec, status, progress)
 
+    def _recorded(self, counters: LoopState) -> State:
+        """Return the counters for the record, whose `best_return` must owe nothing to luck."""
+        return counters.recorded() | ({"best_return": None} if self._is_luckiest else {})
+
     def _save_policy(self, name: str, weights: Weights, step: int) -> None:
-        write_policy(policy_path(self._folder.path, name), self._spec, weights, step, self.findings())
+        write_policy(policy_path(self._folder.path, name), self._spec, weights, step, self._findings())
 
     def close(self) -> None:
         self._metrics.close()

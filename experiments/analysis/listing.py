@@ -50,6 +50,8 @@ class ListedRun:
     """What sets the run's config apart from the others on its environment."""
     inexact_resumes: list[State] = field(default_factory=list)
     """The `step` and the `cause` of each resume from which the run may differ from an unbroken one."""
+    luckiest: bool = False
+    """Whether `eval_return` is the score of a search's luckiest trial, which noise flatters."""
 
 
 def list_runs(folders: str | Path | Iterable[str | Path] = DEFAULT_FOLDER) -> list[ListedRun]:
@@ -82,11 +84,20 @@ def _listed(path: Path) -> tuple[ListedRun, Settings]:
     steps, score = record["steps"], score_of(record)
     if record["status"] in ("running", *FAILURES):  # The record stands at the newest checkpoint.
         steps, score = max(steps, last_logged_step(path)), _latest_evaluation(path, score)
-    task = kind_class(config).task(config).name
+    task = kind_class(config).task(config)
     run = ListedRun(
-        path, record["status"], updated, record.get("error"), task, seed, steps, config.train.steps, score
+        path,
+        record["status"],
+        updated,
+        error=record.get("error"),
+        environment=task.name,
+        seed=seed,
+        steps=steps,
+        total_steps=config.train.steps,
+        eval_return=score,
+        inexact_resumes=record["inexact_resumes"],
+        luckiest=task.is_luckiest and score is not None,
     )
-    run = replace(run, inexact_resumes=record["inexact_resumes"])
     return run, settings_of(config, record["setup"], path)
 
 
@@ -117,6 +128,8 @@ def as_lines(runs: Sequence[ListedRun]) -> list[str]:
     lines = aligned_lines([used, *([row[title] for title in used] for row in rows)])
     lines += ["", f"{counted(len(runs), 'run')}: {counts}."]
     lines += [f"  {run.run_dir}: {clipped(run.error.splitlines()[0])}" for run in runs if run.error]
+    if any(run.luckiest for run in runs):
+        lines.append("Noise flatters a search's luckiest trial. `rl eval` scores its parameters anew.")
     if {"interrupted", *FAILURES} & {*statuses}:
         lines.append("`rl resume` continues a run, or a whole sweep, from its checkpoints.")
     return lines
@@ -124,11 +137,12 @@ def as_lines(runs: Sequence[ListedRun]) -> list[str]:
 
 def _row(run: ListedRun) -> dict[str, str]:
     share = min(100, 100 * run.steps // max(run.total_steps, 1))
+    score = "-" if run.eval_return is None else f"{run.eval_return:.6g}"
     return {
         "Run": clipped(str(run.run_dir), 400),
         "Status": f"{run.status}, resumed inexactly" if run.inexact_resumes else run.status,
         "Steps": f"{run.steps:,} of {run.total_steps:,} ({share}%)" if run.total_steps else "",
-        "Score": "-" if run.eval_return is None else f"{run.eval_return:.6g}",
+        "Score": f"{score} (luckiest trial)" if run.luckiest else score,
         "Updated": run.updated[:16].replace("T", " "),
         "Environment": run.environment or "",
         "Seed": "" if run.seed is None else str(run.seed),

@@ -2,13 +2,15 @@ import json
 import os
 
 from compare_kit import fake_run
-from run_kit import contents, write_config
+from run_kit import contents, record, write_config
+from search_kit import search
 from sweep_kit import Traps, started
 from typer.testing import CliRunner
 
 from rlrun.cli.main import app
 from rlrun.engine.storage import files as storage
 from rlrun.experiments import list_runs
+from rlrun.training import resume
 
 
 def invoke(*arguments, code=0):
@@ -41,6 +43,14 @@ def test_each_run_has_its_status_progress_score_and_differences(tmp_path, monkey
     assert "100 of 200 (50%)" in text and ": it broke\n" in text and "4 runs: 1 finished, 1 failed" in text
     assert contents(root) == before
     assert "is no folder" in invoke("typo", "--json", code=2)
+
+
+def test_the_luckiest_trial_of_a_search_is_named_so_and_is_no_best_return(tmp_path):
+    result = search(tmp_path, trials=2)
+    assert record(run := result.run_dir)["best_return"] is None
+    assert resume(run).best_return is record(run)["best_return"] is None
+    assert f"{result.best_score:.6g} (luckiest trial)" in invoke(run) and list_runs(run)[0].luckiest
+    assert "luckiest trial" not in invoke(fake_run(tmp_path, 1))
 
 
 def test_a_dead_process_is_told_from_a_live_one(tmp_path):
