@@ -16,7 +16,7 @@ PAGE = Path(__file__).with_name("config-reference.md")
 INTRO = """\
 # Config reference
 
-Every key, with its default. [config.md](config.md) explains files, overrides and how values are read.
+Every key, with its default. [config.md](config.md) explains files and overrides.
 `python docs/make_reference.py` generates this page from the schema.
 The defaults are those of a Gymnasium task. Other kinds of environment change some, which `rl check` shows.
 """
@@ -40,12 +40,19 @@ def _section(prefix: str, keys: list[Key]) -> str:
     section = keys[0].section
     title = f"`{prefix}`" if prefix else "Top level"
     if (kind := kind_name(section)) is None:
-        return f"## {title}\n\n{_table(keys)}"
+        return f"## {title}{_owner(prefix, section)}\n\n{_table(keys)}"
     text = f"## {title} with `kind: {kind}`\n\n{section.model_fields['kind'].description}\n"
-    if (parent := kind_name(section.__mro__[1])) is not None:
+    if (parent := kind_name(section.__mro__[1])) not in (None, kind):
         return f"{text}It has the keys of `{parent}`.\n"
     others = [key for key in keys if not key.dotted.endswith(".kind")]
     return f"{text}\n{_table(others)}" if others else text
+
+
+def _owner(prefix: str, section: type[Section]) -> str:
+    """Name the kind that holds a section, where other kinds hold other sections under the same key."""
+    holders = [key for key in all_keys() if key.dotted == prefix and sections_in(key.field.annotation)]
+    own = [key for key in holders if section in sections_in(key.field.annotation)]
+    return f" of `{own[0].kind}`" if len(own) == 1 < len(holders) else ""
 
 
 def _table(keys: list[Key]) -> str:

@@ -1,5 +1,6 @@
-"""The table of docs/combinations.md says what really works."""
+"""The table under "What combines" in docs/agents.md says what really works."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -24,20 +25,63 @@ TASKS = {
 }
 SMALL = ["train.threads=1", "train.steps=5000", "agent.network.kind=mlp", "agent.network.hidden=[4]"]
 SHAPE_THE_POLICY = ("agent.actions=", "agent.memory.", "agent.head.", "agent.kind=")
-"""An export takes seconds, and sees no other row's key."""
+"""An export takes seconds, and sees no other part's key."""
 
-HEADER, _, *ROWS = (
-    [cell.strip(" `*") for cell in line.split("|")[1:-1]]
-    for line in (ROOT / "docs" / "combinations.md").read_text("utf-8").splitlines()
-    if line.startswith("|")
-)
-KEYS = {part: keys for part, keys, *_ in ROWS}
-CELLS = {
-    (part, column): cell
-    for part, _, *cells in ROWS
-    for column, cell in zip(HEADER[2:], cells, strict=True)
-    if cell
+KEYS = {
+    "Memory": "agent.memory.kind=gru",
+    "Hindsight": "buffer.hindsight=0.8",
+    "Demonstrations": "buffer.dataset=DATA",
+    "Offline": "buffer.dataset=DATA train.offline=true",
+    "Rollouts": "buffer.kind=rollout",
+    "Elite replay": "buffer.kind=elite",
+    "No replacement": "buffer.replacement=false",
+    "Annealed n": "buffer.n_step.start=3 buffer.n_step.end=1",
+    "C51": "agent.head.kind=c51",
+    "IQN": "agent.head.kind=iqn",
+    "Munchausen": "agent.backup.kind=soft",
+    "Double DQN": "agent.double=true",
+    "AdamW": "agent.optimizer.kind=adamw",
+    "Factored actions": "agent.actions=factored",
+    "Workers": "env.workers=1",
+    "Minimax": "agent.kind=minimax",
+    "No mixer": "agent.mixer.kind=none",
+    "QMIX": "agent.mixer.kind=qmix",
 }
+COLUMNS = ["Gymnasium", *TASKS, "Memory", "Hindsight", "Offline", "Rollouts", "Compiled"]
+TERMS = {
+    "memory": "agent.memory",
+    "hindsight": "buffer.hindsight",
+    "recorded episodes": "buffer.dataset",
+    "rollouts": "=rollout",
+    "replay's settings": "=elite|replacement|n_step",
+    "elite replay": "=elite",
+    "sampling without replacement": "replacement=false",
+    "an n-step schedule": "n_step.start",
+    "distributional heads": "=c51|=iqn|=hl_gauss",
+    "c51": "=c51",
+    "iqn": "=iqn",
+    "hl-gauss": "=hl_gauss",
+    "munchausen": "=soft",
+    "double dqn": "double=true",
+    "factored actions": "=factored",
+    "workers": "env.workers",
+    "minimax": "=minimax",
+    "mixers": "^team(?!.*mixer.kind=none)",
+    "qmix": "=qmix",
+    "the compiled learner": "=compiled",
+    "atari": "^atari",
+    "teams": "^team",
+    "games": "^game|^connect4",
+    "self-play": "^game|^connect4",
+}
+"""The table's words, as patterns in a run's kind of environment followed by its overrides."""
+
+TABLE = (ROOT / "docs" / "agents.md").read_text("utf-8").partition("## What combines")[2].lower()
+REFUSED = [("=minimax", "^(?!connect4)"), ("agent.mixer", "^(?!team)")] + [
+    (TERMS[part], TERMS[other])
+    for part, others in re.findall(r"^\| (.*) \| (.*) \|$", TABLE, re.MULTILINE)[1:]
+    for other in others.split(", ")
+]
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +96,7 @@ def data(tmp_path_factory):
 
 
 def combination(keys, column, data):
-    """A column that is no kind of environment is tried on a Gymnasium task, or where its row works."""
+    """A column that is no kind of environment is tried on a Gymnasium task, or where its part works."""
     gymnasium = SWITCHES if "factored" in keys else GOALS
     own = TASKS["Minimax"] if "minimax" in keys else TASKS["Team"] if "mixer" in keys else gymnasium
     env = TASKS.get(column, gymnasium if column == "Gymnasium" else own)
@@ -73,18 +117,24 @@ def is_accepted(keys, column, data):
     return len({each for each in given if each.startswith("buffer.kind=")}) < 2
 
 
-def test_each_yes_is_accepted_and_each_no_refused(data):
-    wrong = [
-        (part, column)
-        for (part, column), cell in CELLS.items()
-        if is_accepted(KEYS[part], column, data) != (cell == "yes")
-    ]
-    assert len(KEYS) > 10 and wrong == []
+def is_allowed(keys, column):
+    task, given = combination(keys, column, Path())
+    text = " ".join([task["env"].get("kind", "gym"), *given])
+    return not any(re.search(one, text) and re.search(other, text) for one, other in REFUSED)
+
+
+PAIRS = [(part, column) for part in KEYS for column in COLUMNS if part != column]
+
+
+def test_the_listed_pairs_are_refused_and_all_others_accepted(data):
+    cases = [(KEYS[part], column) for part, column in PAIRS]
+    cases += [(f"agent.actions=factored agent.head.kind={head}", "Gymnasium") for head in ("c51", "hl_gauss")]
+    assert [case for case in cases if is_accepted(*case, data) != is_allowed(*case)] == []
 
 
 @pytest.mark.sampled(1)
-@pytest.mark.parametrize(("part", "column"), [place for place, cell in CELLS.items() if cell == "yes"])
-def test_each_yes_trains_resumes_exactly_and_is_exported(tmp_path, data, part, column):
+@pytest.mark.parametrize(("part", "column"), [pair for pair in PAIRS if is_allowed(KEYS[pair[0]], pair[1])])
+def test_each_other_pair_trains_resumes_exactly_and_is_exported(tmp_path, data, part, column):
     task, given = combination(KEYS[part], column, data)
     given += [
         "env.count=2",
@@ -106,9 +156,9 @@ def test_each_yes_trains_resumes_exactly_and_is_exported(tmp_path, data, part, c
         export_policy(tmp_path / "cut", tmp_path / "policy.onnx")  # It checks the file against the policy.
 
 
-def test_the_parts_without_a_row_are_accepted_in_every_column(data):
+def test_the_parts_without_exceptions_are_accepted_in_every_column(data):
     parts = "agent.dueling=true agent.noisy=true agent.head.kind=hl_gauss agent.resets.every=100"
-    for column in HEADER[2:]:
+    for column in COLUMNS:
         replay = "" if column == "Rollouts" else "buffer.kind=prioritized buffer.n_step=4"
         replay += " agent.mixer.kind=none" * (column == "Team")  # A mixer takes no HL-Gauss.
         for exploration in ("ez_greedy", "boltzmann"):
