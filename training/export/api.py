@@ -21,9 +21,6 @@ from ...engine.storage.policy_file import StoredPolicy, read_policy
 from ..conditions import under_conditions
 
 if TYPE_CHECKING:
-    from torch import nn
-
-    from ...agents.networks.q_network import QNetwork
     from .observations import Arrays, Inputs
 
 TOLERANCE = 1e-4
@@ -87,10 +84,13 @@ def export_policy(
     from .columns import as_columns, described, with_columns
     from .model import OUTPUT, to_onnx
     from .observations import Inputs
+    from .plain import PlainExport
+    from .recurrent import RecurrentExport
     from .team import TeamExport, TeamInputs, describe_agents, with_common_actions
 
     with trusting(trust):
-        stored, kind = _exportable(under_conditions(read_policy(run, checkpoint), (), use_edits), run)
+        stored = under_conditions(read_policy(run, checkpoint), (), use_edits)
+        kind = _exportable_kind(stored, run)
     interface = stored.spec.interface
     interface = with_common_actions(interface) if interface.team else interface
     network = kind.factory().torch_network(stored.step)  # Whichever learner trained it.
@@ -104,22 +104,23 @@ def export_policy(
     labels = kind.labels(stored.findings)
     facts |= {"actions": labels.actions} if labels else {}
     if stored.spec.config.dqn.memory:
-        from .recurrent import RecurrentExport
-
         form = RecurrentExport(network, interface, inputs, samples)
     else:
-        form = _PlainExport(_module(network, kind, inputs), Policy(stored), inputs, samples)
+        form = PlainExport(network, kind, Policy(stored), inputs, samples)
     if interface.team:
-        form, tables["agents"] = TeamExport(form, interface), describe_agents(interface, inputs)
-    module, samples, outputs, acting = form.module, form.samples, [OUTPUT, *form.further_outputs], None
-    forms = inputs.describe() | form.further_inputs
+        form = TeamExport(form, interface)
+        tables["agents"] = describe_agents(interface, inputs)
+    module, samples, acting = form.module, form.samples, None
+    input_types, outputs = inputs.describe() | form.further_inputs, [OUTPUT, *form.further_outputs]
     if codec and (codec.choices or codec.bins):
         module = acting = WithActions(module, samples, interface.spaces, codec)
-        samples, forms, outputs = acting.samples, forms | acting.inputs, [*outputs, *acting.outputs]
+        samples = acting.samples
+        input_types |= acting.inputs
+        outputs += acting.outputs
     model = to_onnx(module, samples, outputs, {"rlrun": json.dumps(facts | tables)})
     if labels:
         model, samples = with_columns(model, labels), as_columns(samples, labels)
-        forms = described(samples)
+        input_types = described(samples)
     data = model.SerializeToString()
 
     options = onnxruntime.SessionOptions()
@@ -133,7 +134,7 @@ def export_policy(
         path,
         stored.path,
         stored.step,
-        forms,
+        input_types,
         OUTPUT,
         interface.spaces.actions,
         interface.first_action,
@@ -146,36 +147,14 @@ def export_policy(
     )
 
 
-class _PlainExport:
-    """The module to export for a policy without memory, with sample inputs and the outputs to expect."""
-
-    def __init__(self, module: "nn.Module", policy: Policy, inputs: "Inputs", samples: "Arrays") -> None:
-        self.module, self._policy, self._inputs, self.samples = module, policy, inputs, samples
-        self.further_inputs: dict[str, str] = {}
-        self.further_outputs: list[str] = []
-
-    def expected(self) -> list[np.ndarray]:
-        rows = [self._inputs.observations(self.samples, row) for row in range(_SAMPLES)]
-        return [np.stack([_q_values(self._policy, observations) for observations in rows])]
-
-
-def _exportable(stored: StoredPolicy, run: str | Path) -> tuple[StoredPolicy, ControlKind]:
+def _exportable_kind(stored: StoredPolicy, run: str | Path) -> ControlKind:
     if not isinstance(kind := kind_of(stored.spec), ControlKind):
         raise InputError(f"{run} {kind.why_no_policy}")
     if (size := sum(array.nbytes for array in stored.weights.values())) > _LARGEST_FILE:
         raise InputError(
             f"the weights take {size_text(size)}, and an ONNX file holds {size_text(_LARGEST_FILE)}."
         )
-    return stored, kind
-
-
-def _module(network: "QNetwork", kind: ControlKind, inputs: "Inputs") -> "nn.Module":
-    """Return the policy as one torch module from inputs to Q values."""
-    from torch import nn
-
-    from ...agents.networks.q_values import QValues
-
-    return nn.Sequential(inputs.encoding(), kind.export_module(QValues(network)))
+    return kind
 
 
 def _samples(kind: ControlKind, inputs: "Inputs") -> "Arrays":
@@ -199,11 +178,3 @@ def _verified(session: Any, samples: "Arrays", outputs: list[np.ndarray], value_
             "by itself."
         )
     return difference
-
-
-def _q_values(policy: Policy, observations: list[Any]) -> np.ndarray:
-    """Return the Q values of the last observation, with the others as its history."""
-    policy.reset()
-    for observation in observations[:-1]:
-        policy.act(observation, np.ones_like(policy.q_values(observation), bool))
-    return policy.q_values(observations[-1])

@@ -51,6 +51,7 @@ def as_columns(samples: Arrays, labels: Labels) -> Arrays:
 
 
 def described(columns: Arrays) -> dict[str, str]:
+    """Return each column's type and shape as text, by its title."""
     return {
         title: f"{'string' if each.dtype == object else each.dtype}[batch]" for title, each in columns.items()
     }

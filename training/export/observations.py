@@ -1,4 +1,4 @@
-"""The inputs of an exported policy, and their encoding in torch, which mirrors `envs.observations`."""
+"""The inputs of an exported policy, and their encoding in torch, as `ObservationCodec` does it."""
 
 import math
 from collections.abc import Iterator

@@ -13,7 +13,7 @@ from .observations import Arrays, Inputs
 
 
 class _Step(nn.Module):
-    """The next state holds the best legal action, since the network reads the last one."""
+    """One step of the network. Its next state holds the best legal action, which the next step reads."""
 
     def __init__(self, network: RecurrentQNetwork, encoding: nn.Module, masked: bool) -> None:
         super().__init__()

@@ -13,12 +13,14 @@ from ...core.spaces.interface import Interface
 from ...core.spaces.observations import MASK_KEY
 from ...envs.team.roster import Roster
 from .observations import Arrays, Inputs
+from .plain import PlainExport
+from .recurrent import RecurrentExport
 
 _AGENT = "agent"
 
 
 class TeamInputs(Inputs):
-    """The inputs are named as in an agent's view: `observation`, with any keys within it, and `agent`."""
+    """The inputs of a team's model, which are `agent`, and `observation` with any keys within it."""
 
     def __init__(self, interface: Interface, units: Units) -> None:
         super().__init__(interface, units)
@@ -59,19 +61,19 @@ class TeamExport(nn.Module):
     Their inputs are ignored, and the values of actions that it lacks lie below all of its own.
     """
 
-    def __init__(self, form: Any, interface: Interface) -> None:
+    def __init__(self, form: PlainExport | RecurrentExport, interface: Interface) -> None:
         super().__init__()
         self._form, self.inner, self._roster = form, form.module, Roster.of(interface)
         self.further_inputs, self.further_outputs = form.further_inputs, form.further_outputs
         samples: Arrays = form.samples
-        samples[_AGENT].T[...] = self._agents = samples[_AGENT].reshape(len(samples[_AGENT]), -1)[:, 0].copy()
+        self._agents = samples[_AGENT].reshape(len(samples[_AGENT]), -1)[:, 0].copy()
+        samples[_AGENT].T[...] = self._agents  # A row is of one agent throughout its history.
         if MASK_KEY in samples:
             samples[MASK_KEY][:, 0] = True
         self.samples = {name: array.copy() for name, array in samples.items()}
         with torch.no_grad():  # The form works out what to expect from the inputs as they reach the network.
-            for array, tensor in zip(
-                samples.values(), self._own([*map(torch.tensor, samples.values())])[0], strict=True
-            ):
+            tensors, _ = self._own([torch.tensor(array) for array in samples.values()])
+            for array, tensor in zip(samples.values(), tensors, strict=True):
                 array[...] = tensor.numpy()
 
     @property
