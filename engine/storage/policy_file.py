@@ -1,26 +1,21 @@
 """Writing and reading a policy file."""
 
-from functools import lru_cache
-from os.path import isabs, isdir, isfile
+from os.path import isdir, isfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...core.config import yaml_text
-from ...core.config.fields import SharedAs
-from ...core.config.keys import all_keys
 from ...core.config.loader import config_text, tree_text
-from ...core.config.schema import Config
 from ...core.config.train import MAX_EPISODES
 from ...core.errors import DamagedFileError, InputError
 from ...core.types import State, Weights
 from ...core.usercode.stored import portable
 from . import files as storage
 from .folder import RECORD, RunFolder
+from .shared_config import shared_text, with_places
 from .spec import RunSpec
 
 CHECKPOINTS = ("best", "last")
-_SHARED_AS = {key.dotted: mark.value for key in all_keys() for mark in key.marks(SharedAs)}
-"""What a policy file holds in place of the keys that name a place of this machine."""
 _PORTABLE_SINCE = 4
 """The format since which a policy leaves paths and data to its run's record."""
 
@@ -50,43 +45,9 @@ def _portable(spec: RunSpec) -> State:
     stored = spec.describe() | {"files": {}, "changes": []}
     config = spec.config.without_trackers()
     return stored | {
-        "config": _shared_text(spec.config_text if config == spec.config else config_text(config)),
+        "config": shared_text(spec.config_text if config == spec.config else config_text(config)),
         "code": {label: portable(each) for label, each in stored["code"].items()},
     }
-
-
-@lru_cache(8)
-def _shared_text(text: str) -> str:
-    """Return `shared_tree` as text. It is cached, since writing YAML takes most of a small checkpoint."""
-    return tree_text(_without_places(yaml_text.parse(text, "the config")))
-
-
-def shared_tree(config: Config) -> State:
-    """Return a config as others may see it: with no path of this machine, and no tracker."""
-    return _without_places(yaml_text.parse(config_text(config.without_trackers()), "the config"))
-
-
-def _without_places(value: Any, key: str = "") -> Any:
-    """Cut each absolute path under a dotted key down to its name. Keywords and choices are the user's own."""
-    if isinstance(value, dict):
-        if key.rpartition(".")[2] in ("kwargs", "space"):
-            return value
-        return {name: _without_places(item, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_without_places(item, key) for item in value]
-    if key in _SHARED_AS and value is not None:
-        return _SHARED_AS[key]
-    return (Path(value).name or value) if isinstance(value, str) and isabs(value) else value  # noqa: PTH117
-
-
-def _with_places(shared: Any, own: Any, key: str = "") -> Any:
-    """Undo `_without_places`, from the config `own` of the run that wrote the policy."""
-    if isinstance(shared, dict) and isinstance(own, dict):
-        return {
-            name: _with_places(item, own.get(name, item), f"{key}.{name}".lstrip("."))
-            for name, item in shared.items()
-        }
-    return own if _without_places(own, key) == shared else shared
 
 
 def _with_record(stored: State, run: Path) -> State:
@@ -104,7 +65,7 @@ def _with_record(stored: State, run: Path) -> State:
     if not is_its_code:
         return stored
     shared, local = (yaml_text.parse(each["config"], str(run)) for each in (stored, own))
-    return stored | {"config": tree_text(_with_places(shared, local)), "code": own["code"]}
+    return stored | {"config": tree_text(with_places(shared, local)), "code": own["code"]}
 
 
 def read_policy(source: str | Path, checkpoint: str) -> StoredPolicy:

@@ -18,8 +18,8 @@ from ...core.system.workers import Worker, WorkerDied, close_workers
 from ...core.wording import clipped
 from ..storage.folder import RunFolder
 from ..storage.metrics import METRICS_FILE
-from ..storage.policy_file import shared_tree
 from ..storage.recorder import FolderRecorder
+from ..storage.shared_config import shared_tree
 from .base import Status, TrackedRun
 from .redaction import redacted
 
@@ -115,7 +115,8 @@ class _Tracker(Thread):
             problem = f"{self._run.kind} failed: {clipped(' '.join(cause.split()), 500).rstrip('.')}."
             if self._has_ended.is_set():
                 command = f"rl resume {quote(str(self._shown))}"
-                return log.warning("%s The run is not affected. `%s` sends what it lacks.", problem, command)
+                log.warning("%s The run is not affected. `%s` sends what it lacks.", problem, command)
+                return
             if pause == RETRY_SECONDS:
                 log.warning("%s Training goes on, and it is tried again later.", problem)
             self._has_ended.wait(pause)
