@@ -16,24 +16,24 @@ class RunView(Protocol):
 
 
 class Callbacks(Parts):
-    def __init__(self, callbacks: dict[str, Any], run: RunView | None = None) -> None:
+    def __init__(self, callbacks: dict[str, Any], run: RunView) -> None:
         super().__init__(callbacks)
         self._run = run
-        self._trackers = [method for each in callbacks.values() if (method := method_of(each, "on_metrics"))]
+        self._listeners = [method for each in callbacks.values() if (method := method_of(each, "on_metrics"))]
 
-    def track(self, step: int, counters: LoopState, metrics: Metrics) -> None:
+    def on_metrics(self, step: int, counters: LoopState, metrics: Metrics) -> None:
         """Hand one logged point to each callback that has `on_metrics`."""
-        if self._trackers and (run := self._run):
+        if self._listeners:
+            run = self._run
             run.step, run.updates = step, counters.updates
-            for tracker in self._trackers:
-                tracker(run, dict(metrics))
+            for listener in self._listeners:
+                listener(run, dict(metrics))
             counters.reached_goal |= run.is_stopping
 
     def call(self, method_name: str, counters: LoopState, metrics: Metrics | None = None) -> Metrics:
         """Call one method of each callback that has it, and return the metrics that they give."""
-        if (run := self._run) is None:
-            return {}
-        run.step, run.updates, found = counters.steps, counters.updates, {}
+        run, found = self._run, {}
+        run.step, run.updates = counters.steps, counters.updates
         self.set_step(counters.steps)
         for name, callback in self._parts.items():
             if method := method_of(callback, method_name):

@@ -49,8 +49,8 @@ from .storage.spec import RunSpec
 if TYPE_CHECKING:
     from torch import nn
 
-    from .datasets.dataset import Dataset, Recording
-    from .datasets.decoded import Recordings
+    from .datasets.dataset import Dataset
+    from .datasets.decoded import Recording, Recordings
     from .datasets.held_out import SplitDataset
     from .datasets.recorder import EpisodeWriter
     from .estimation.estimate import Estimate
@@ -230,7 +230,7 @@ class ControlKind(Kind):
         return spec
 
     def fit_evaluation(self, given: Config, planner: Planner) -> RunSpec:
-        """Do as `fit_to_task` does for the task of `eval.env`, and refuse an `eval.metric` that it lacks."""
+        """Return the run fitted to the task of `eval.env` too, and refuse an `eval.metric` that it lacks."""
         spec, other = self.spec, self.evaluated
         if other is not self:
             with blaming_eval_env():

@@ -25,11 +25,11 @@ class TrainingLoop:
     """Steps the environments and trains the agent, knowing each only by its protocol."""
 
     def __init__(
-        self, config: Config, envs: Envs, agent: Agent, evaluate: Evaluate, callbacks: Callbacks | None = None
+        self, config: Config, envs: Envs, agent: Agent, evaluate: Evaluate, callbacks: Callbacks
     ) -> None:
         self.agent, self.counters = agent, LoopState()
         self._config, self._envs, self._watch = config, envs, Stopwatch()
-        self._monitor = Monitor(config, self, envs, evaluate, callbacks or Callbacks({}), self._watch)
+        self._monitor = Monitor(config, self, envs, evaluate, callbacks, self._watch)
         self._overlap = config.train.overlap
         self._episodes = [0] * config.env.copies
         """How many episodes each environment has started."""

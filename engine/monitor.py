@@ -212,7 +212,7 @@ class Monitor:
 
     def _write(self, step: int, seconds: float, metrics: Metrics) -> None:
         self._recorder.log(step, seconds, metrics)
-        self._callbacks.track(step, self._loop.counters, metrics)
+        self._callbacks.on_metrics(step, self._loop.counters, metrics)
 
     def _call(self, method: str, metrics: Metrics | None = None) -> Metrics:
         return self._callbacks.call(method, self._loop.counters, metrics)

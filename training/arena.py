@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from ..core.config.loader import GivenConfig, load_sources
+from ..core.config.train import MAX_EPISODES
 from ..core.errors import InputError
 from ..core.measures import count_outcomes
 from ..core.seeds import Purpose, episode_seed
 from ..core.usercode.trust import trusting
 from ..engine.factory.threads import limit_threads
 from ..engine.kind import kind_of
-from ..engine.storage.policy_file import MAX_EPISODES
 from ..envs.two_player import opponents
 from ..envs.two_player.kind import MATCH_OPENING, TwoPlayerKind, read_opponent
 from ..envs.two_player.matches import play_match, points_of

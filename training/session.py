@@ -57,34 +57,31 @@ def train(
     """
     with trusting(trust), showing_progress(on_progress) as show:
         sources = sources_with(config, overrides, env)
-        return train_sources(sources, out, on_progress=show, stop=stop, announce=True)
+        return _train_sources(sources, out, stop, None, show)
 
 
 @ending_with_this_process()
-def train_sources(
+def _train_sources(
     sources: Sources,
     out: str | Path | None,
-    *,
+    stop: Event | None,
+    callback: object,
     on_progress: OnProgress | None = None,
-    stop: Event | None = None,
-    announce: bool = False,
-    callback: object = None,
 ) -> TrainResult:
+    """Plan and train a new run. One with a `callback` from its `Host` is a part of another run."""
     claim = RunFolder.claimed(out, sources.name)
     plan = (make_plan if callback is None else plan_part)(sources)
     with claim as folder:
         spec = copy_opponents(plan.spec, plan.opponent_files, folder.path)
         folder.write_record(spec, "running", {"steps": 0})
         folder.write_sources(spec)
-        if announce:
+        if callback is None:
             backend = spec.config.agent.backend
             log.info("Training %s into %s, with the %s learner.", sources.name, folder.shown, backend)
         return run_session(folder, spec, None, plan.first_weights, on_progress, stop, callback=callback)
 
 
-HOST = Host(
-    plan_part, lambda sources, out, stop, callback: train_sources(sources, out, stop=stop, callback=callback)
-)
+HOST = Host(plan_part, _train_sources)
 
 
 def run_session(
@@ -102,7 +99,8 @@ def run_session(
     `rescore_best` is for code that has changed since the state, and so may score policies differently.
     A run with a `callback` from its `Host` is a part of another, and is neither diagnosed nor tracked.
     """
-    stop, report, kind = stop or Event(), on_progress or (lambda progress: None), kind_of(spec)
+    stop, kind = stop or Event(), kind_of(spec)
+    report = on_progress or (lambda progress: None)
     recorder = open_recorder(folder, kind, state)
     counters = LoopState(steps=recorder.saved["steps"])
     with (
@@ -159,7 +157,8 @@ def _callbacks(folder: RunFolder, kind: Kind, parts: LoopParts, further: object)
 def result_of(folder: RunFolder, kind: Kind, recorder: FolderRecorder) -> TrainResult:
     config = kind.config
     diagnosis = Diagnosis(**recorder.diagnosis) if recorder.diagnosis else None
-    found = recorder.saved | kind.findings() | kind.conclusions() | {"metric": config.eval.measure}
+    found = recorder.saved | kind.findings() | kind.conclusions()
+    found["metric"] = config.eval.measure
     return kind.result_type(folder.shown, config.agent.backend, **found, diagnosis=diagnosis)
 
 

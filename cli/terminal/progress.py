@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any
 
-from ...engine.status import RunStatus, Status
+from ...engine.status import Status
 from .output import notify
 
 _LINE_SECONDS = 10.0
@@ -17,9 +17,8 @@ Describe = Callable[[Any], Status]
 
 
 @contextmanager
-def progress_display(describe: Describe | None = None) -> Generator[Callable[[Any], None]]:
-    """Yield a function that shows the progress of one run, or of whatever `describe` takes."""
-    describe = describe or RunStatus()
+def progress_display(describe: Describe) -> Generator[Callable[[Any], None]]:
+    """Yield a function that shows the progress of a run or a sweep, as `describe` words it."""
     with (_bar if sys.stderr.isatty() else _lines)() as show:
         yield lambda progress: show(describe(progress))
 

@@ -91,9 +91,9 @@ class Decisions:
         is_thinned = generator(0, "ends").random(len(goes_on)) < self._rate(is_hidden, goes_on)[self.step]
         return (goes_on & ~is_hidden) | (self.is_end & ~is_thinned)
 
-    def returns(self, gamma: float, steps: int | None = None) -> np.ndarray:
+    def returns(self, gamma: float, steps: int) -> np.ndarray:
         """Return [episodes]: the discounted sum of each one's rewards, over at most `steps`."""
-        counts = self.decided if steps is None else self.decided & (self.step < steps)
+        counts = self.decided & (self.step < steps)
         return np.bincount(self.episode, counts * self.rewards * gamma**self.step)
 
     def horizon(self, gamma: float) -> np.ndarray:

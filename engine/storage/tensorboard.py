@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from textwrap import indent
 from typing import Any
 
-from tensorboard.compat.proto import event_pb2, summary_pb2
+from tensorboard.compat.proto import event_pb2
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.plugins.text.summary_v2 import text_pb
 
@@ -15,9 +15,8 @@ from ...core.config.schema import Config
 from ...core.kernels.jit import kernel
 from ...core.types import Metrics
 
-# The generated modules declare their classes at run time.
+# The generated module declares its classes at run time.
 Event: Any = vars(event_pb2)["Event"]
-Summary: Any = vars(summary_pb2)["Summary"]
 
 
 @kernel

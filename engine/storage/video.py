@@ -27,7 +27,7 @@ def check_video(path: Path, force: bool) -> None:
 
 
 @contextmanager
-def video_writer(path: Path, force: bool = False) -> Generator[Callable[[np.ndarray, float], None]]:
+def video_writer(path: Path, force: bool) -> Generator[Callable[[np.ndarray, float], None]]:
     """Yield a function that adds a picture at a frame rate. The file appears only once it is complete."""
     check_video(path, force)
     container_name, codec, pixels = _FORMATS[path.suffix.lower()]

@@ -12,8 +12,7 @@ import numpy as np
 from ...core.errors import DamagedFileError, InputError
 from ...core.wording import clipped, did_you_mean, size_text
 from ...engine.kind import Task
-from ...engine.storage.metrics import SECONDS
-from ...engine.storage.status import METRICS_FILE
+from ...engine.storage.metrics import METRICS_FILE, SECONDS
 
 RETURN = "eval/return"
 EPISODE = "episode/"

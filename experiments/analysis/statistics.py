@@ -92,14 +92,14 @@ def _widening(runs: int, tasks: int) -> float:
     return float(np.sqrt(runs / freedom) * stdtrit(freedom, tail) / ndtri(tail))
 
 
-def estimate(statistic: Statistic, tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> Estimate:
+def estimate(statistic: Statistic, tasks: Tasks, seed: int = 0) -> Estimate:
     if not _has_repeats(tasks):
         return Estimate(float(statistic(tasks)), None, None)
-    return Estimate(float(statistic(tasks)), *interval(statistic, tasks, resamples, seed).tolist())
+    return Estimate(float(statistic(tasks)), *interval(statistic, tasks, seed=seed).tolist())
 
 
-def estimate_iqm(tasks: Tasks, resamples: int = RESAMPLES, seed: int = 0) -> Estimate:
-    return estimate(iqm, tasks, resamples, seed)
+def estimate_iqm(tasks: Tasks, seed: int = 0) -> Estimate:
+    return estimate(iqm, tasks, seed)
 
 
 def estimate_improvement(

@@ -3,9 +3,10 @@
 from io import BytesIO
 
 import pytest
+from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from rlrun.engine.storage.tensorboard import Event, Summary, scalars
+from rlrun.engine.storage.tensorboard import Event, scalars
 
 
 @pytest.mark.parametrize("count", [0, 1, 300])
