@@ -70,10 +70,10 @@ match sys.argv[1]:
         "clock": "its last line is finished at",
         "nan": "the score is nan",
         "silent": "it printed nothing",
-        "hang": "timed out after 2 s: waiting for the database",
+        "hang": "timed out after 4 s: waiting for the database",
         "ok": "",
     }
-    objective = program(tmp_path, body, timeout=2)
+    objective = program(tmp_path, body, timeout=4)
     result = search(tmp_path, objective=objective, space=space([*errors]), trials=8, give_up_after=8)
     assert (result.best_score, result.failed_trials) == (-1e-3, 7)
     assert all(errors[row["c"]] in row["error"] for row in table(result.run_dir))

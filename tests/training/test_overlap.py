@@ -85,7 +85,7 @@ def stepping(tmp_path):
     spec = make_plan(load_sources(write_config(tmp_path), keys)).spec
     for name in ("stepped", "closed"):
         (tmp_path / name).unlink(missing_ok=True)
-    config = spec.config.env.model_copy(update={"workers": 1, "timeout": 0.3})
+    config = spec.config.env.model_copy(update={"workers": 1, "timeout": 3})
     with closing(WorkerEnvs(make_copies, config, spec.code, spec.interface, [0], training=True)) as envs:
         envs.reset(0, 0)
         finish_step = envs.begin_step(np.zeros(1, int))
@@ -98,7 +98,7 @@ def stepping(tmp_path):
 
 @pytest.mark.slow
 def test_learning_for_longer_than_the_timeout_is_no_hang_of_the_worker(stepping):
-    time.sleep(0.7)
+    time.sleep(3.5)
     step, _ = stepping[1]()
     assert step.observations.all() and step.rewards.tolist() == [1]
 

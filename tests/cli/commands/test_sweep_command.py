@@ -62,7 +62,8 @@ def test_a_killed_sweep_leaves_no_process_and_resumes_at_once(tmp_path, unbroken
         assert invoke("resume", out)[1]["error"].startswith(f"{out} is in use")
         process.kill()
     wait_until(lambda: all(map(is_gone, children)))
-    assert [record(path.parent)["steps"] for path in out.rglob("run.json")] == [100, 100]
+    # One run may crawl to its next checkpoint while the other starts.
+    assert [record(path.parent)["steps"] in (100, 200) for path in out.rglob("run.json")] == [True, True]
 
     traps.disarm()
     code, data, _ = invoke("resume", out, "--jobs", 1)

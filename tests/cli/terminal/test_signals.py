@@ -128,7 +128,8 @@ import ctypes, signal, sys, time
 from rlrun.cli.terminal.signals import stop_on_signal
 from rlrun.core.system import stopping
 
-stopping.STOP_SECONDS = stopping.LEAVE_SECONDS = 0.2
+stopping.STOP_SECONDS = 2 if sys.argv[1] == "saving" else 0.2
+stopping.LEAVE_SECONDS = 0.2 if sys.argv[1] == "compiled" else 120
 if sys.argv[1] == "nohup":
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
 with stop_on_signal(print) as stop:
@@ -139,7 +140,8 @@ with stop_on_signal(print) as stop:
     if sys.argv[1] == "saving":
         while not stop.is_set():
             time.sleep(0.01)
-    time.sleep(1)
+    sys.stdin.read()  # It is closed after the signal.
+    time.sleep(600 if sys.argv[1] == "hanging" else stopping.STOP_SECONDS + 0.8)
     sys.exit(7 if stop.is_set() else 0)
 """
 
@@ -151,20 +153,21 @@ with stop_on_signal(print) as stop:
             "compiled", "SIGTERM", -9, marks=pytest.mark.skipif(sys.platform != "linux", reason="glibc")
         ),
         ("saving", "SIGTERM", 7),
-        ("slow", "SIGHUP", 130),
+        ("hanging", "SIGHUP", 130),
         ("slow", "SIGINT", 7),
         ("nohup", "SIGHUP", 0),
     ],
 )
 def test_the_deadline_spares_only_a_save_a_first_ctrl_c_and_nohup(case, name, code):
     with subprocess.Popen(
-        [sys.executable, "-c", WAITING, case], stdout=subprocess.PIPE, text=True
+        [sys.executable, "-c", WAITING, case], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as process:
         try:
             read_until(process.stdout, "ready")
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.2)
             process.send_signal(getattr(signal, name))
+            process.stdin.close()
             assert process.wait(timeout=120) == code
         finally:
             process.kill()
