@@ -220,3 +220,7 @@ def kind_class(config: Config) -> type[Kind]:
 
 def kind_of(spec: RunSpec) -> Kind:
     return kind_class(spec.config)(spec)
+
+
+def programs_of(config: Config) -> list[str]:
+    return kind_class(config).programs(config)

@@ -13,7 +13,7 @@ from ..engine.control import ControlKind
 from ..engine.factory.callbacks import rehearse_callbacks
 from ..engine.factory.hardware import resolve
 from ..engine.idle import check_learning
-from ..engine.kind import Plan, kind_class, kind_of
+from ..engine.kind import Plan, kind_class, kind_of, programs_of
 from ..engine.storage.init_from import with_inherited_defaults
 from ..engine.storage.spec import RunSpec, adopted, packages_of
 from .given import identify
@@ -37,7 +37,7 @@ def make_plan(sources: Sources, may_idle: bool = False) -> Plan:
         check_learning(config, may_idle)
         plan = _plan_of(spec, given)
         rehearse_callbacks(plan.spec.config, code, spec.interface.spaces)
-    trust.remember(plan.spec.claims(kind_class(config).programs(plan.spec.config)))
+    trust.remember(plan.spec.claims(programs_of(plan.spec.config)))
     return plan
 
 

@@ -10,7 +10,7 @@ from ..core.config.loader import Overrides, given_values
 from ..core.errors import InputError
 from ..core.usercode.trust import is_given, require, trusting
 from ..engine.evaluation.episodes import Evaluation
-from ..engine.kind import kind_class, kind_of
+from ..engine.kind import kind_class, kind_of, programs_of
 from ..engine.policy import Policy
 from ..engine.storage.claims import program_claims
 from ..engine.storage.policy_file import StoredPolicy, read_policy
@@ -90,8 +90,7 @@ def _opened(
 ) -> StoredPolicy:
     """Read a policy, and ask now for the trust that all of its later evaluations need."""
     stored = read_policy(run, checkpoint)
-    config = stored.spec.config
-    require(run, program_claims(kind_class(config).programs(config)))
+    require(run, program_claims(programs_of(stored.spec.config)))
     stored = under_conditions(stored, overrides, use_edits, env)
     if is_given():
         opponents = (

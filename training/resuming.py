@@ -20,7 +20,7 @@ from ..core.usercode.edits import Edits
 from ..core.usercode.trust import remember, trusting
 from ..engine.factory.hardware import ResolvedSpec, resolve, with_able_learner
 from ..engine.idle import check_learning
-from ..engine.kind import kind_class, kind_of
+from ..engine.kind import kind_class, kind_of, programs_of
 from ..engine.loop_state import LoopState, counters_of
 from ..engine.results import TrainResult
 from ..engine.storage.changes import can_change, changeable_keys, describe, edits_in, retuned, with_change
@@ -60,7 +60,7 @@ def resume(
         stored = _open(folder)
         hand_back(stored.spec, env)
         spec = _with_overrides(stored, overrides)
-        remember(spec.claims(kind_class(spec.config).programs(spec.config)))
+        remember(spec.claims(programs_of(spec.config)))
         _update_counters(stored, spec.config)
         if stored.counters.is_finished(spec.config.train.steps):
             _say_finished(run, stored, spec.config, use_edits)
@@ -108,7 +108,7 @@ def _open(folder: RunFolder) -> _StoredRun:
             + (remedy if config.is_file() else "Restore it from a copy, or start a new run.")
         )
     spec = RunSpec.from_description(source["setup"], str(folder.path / RECORD))
-    spec.require_trust(folder.shown, kind_class(spec.config).programs(spec.config))
+    spec.require_trust(folder.shown, programs_of(spec.config))
     counters = counters_of(state)
     if record and record["steps"] > counters.steps and not folder.state_path(record["steps"]).exists():
         log.warning("%s is missing. It is skipped.", folder.state_path(record["steps"]))

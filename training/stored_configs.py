@@ -13,7 +13,7 @@ from ..core.usercode import trust
 from ..core.usercode.code import UserCode
 from ..core.usercode.scan import python_files, root_of
 from ..core.usercode.stored import checksum, copies_in, digest
-from ..engine.kind import kind_class
+from ..engine.kind import programs_of
 from ..engine.storage.claims import installed_references, program_claims, tracker_programs
 from ..engine.storage.folder import RECORD, RunFolder
 from ..engine.storage.spec import RunSpec
@@ -33,7 +33,7 @@ def with_stored_code(given: Config, layers: Sequence[ConfigLayer], code: UserCod
         alone = given
         with suppress(InputError):  # A config that cannot be loaded by itself is judged with its overrides.
             alone = theirs.validate()
-        programs += [*kind_class(alone).programs(alone), *tracker_programs(alone)]
+        programs += [*programs_of(alone), *tracker_programs(alone)]
         claims = program_claims(programs, spec.own_packages() if spec else ())
         files = {Path(split_code(reference)[0]) for reference in code_references(tree)}
         if spec and files:

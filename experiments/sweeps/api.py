@@ -14,7 +14,7 @@ from ...core.usercode.edits import edited_files
 from ...core.usercode.stored import copies_in
 from ...core.usercode.trust import remember, trusting
 from ...core.wording import counted, listed
-from ...engine.kind import kind_class
+from ...engine.kind import programs_of
 from ...engine.storage.files import read_json
 from ...engine.storage.folder import RECORD
 from ...engine.storage.policy_file import read_policy
@@ -66,11 +66,8 @@ def sweep(
     ):
         folder.copy_in(plan.files)
         folder.write(plan.manifest)
-        stored = (point.setup["code"].items() for point in plan.manifest.points)
-        if names := {
-            f"{label}/{name}": None for own in stored for label, each in own for name in copies_in(each)
-        }:
-            log.info("Copied into the sweep: %s.", listed([*names], 10))
+        if names := _copied_code(plan.manifest):
+            log.info("Copied into the sweep: %s.", listed(names, 10))
         return _finish(folder.path, plan.manifest, jobs, dask, on_progress, stop)
 
 
@@ -108,6 +105,17 @@ def resume_sweep(
             return _finish(folder.path, manifest, jobs, dask, on_progress, stop)
 
 
+def _copied_code(manifest: Manifest) -> list[str]:
+    """Name each of the user's files that the sweep has stored."""
+    names = (
+        f"{label}/{name}"
+        for point in manifest.points
+        for label, folder in point.setup["code"].items()
+        for name in copies_in(folder)
+    )
+    return list(dict.fromkeys(names))
+
+
 def _require_trust(folder: Path, manifest: Manifest) -> None:
     """Refuse a sweep whose code the user does not trust, and remember it for the sweep's workers."""
     for point in manifest.points:
@@ -116,7 +124,8 @@ def _require_trust(folder: Path, manifest: Manifest) -> None:
             with suppress(DamagedFileError):  # The worker checks the state's spec instead.
                 specs.append(RunSpec.from_description(read_json(run.path / RECORD, "run")["setup"], RECORD))
         for spec in specs:
-            spec.require_trust(folder, programs := kind_class(spec.config).programs(spec.config))
+            programs = programs_of(spec.config)
+            spec.require_trust(folder, programs)
             remember(spec.claims(programs))
         for name in point.rivals.values():
             read_policy(folder / name, "best")

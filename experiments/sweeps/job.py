@@ -18,7 +18,7 @@ from ...core.errors import InputError, Interrupted, RlrunError, RunError
 from ...core.types import State
 from ...core.usercode import trust
 from ...core.usercode.stored import holds_private_files
-from ...engine.kind import kind_class
+from ...engine.kind import programs_of
 from ...engine.storage import files as storage
 from ...engine.storage.folder import RECORD, RunFolder
 from ...engine.storage.opponents import copy_opponents
@@ -95,7 +95,7 @@ def jobs_of(folder: Path, manifest: Manifest, point: Point) -> list[Job]:
     overrides = as_overrides(manifest.changes | values)
     names = {seed: str(PurePosixPath(point.name, f"seed={seed}")) for seed in manifest.seeds}
     spec = RunSpec.from_description(point.setup, MANIFEST)
-    claims = spec.claims(kind_class(spec.config).programs(spec.config))
+    claims = spec.claims(programs_of(spec.config))
     trusted = sorted({*claims} - {*trust.unknown(claims)})
     task = asdict(named) if (named := manifest.task(point)) else None
     return [
