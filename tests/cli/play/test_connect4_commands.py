@@ -56,6 +56,10 @@ def test_eval_refuses_bad_options(run, options, why):
     assert why in invoke("eval", run, *options, code=2).stderr
 
 
+def test_positions_are_refused_for_another_task(unbroken):
+    assert "scores Connect Four" in invoke("eval", unbroken(), "--positions", "a.txt", code=2).stderr
+
+
 def test_a_whole_game_ends_with_the_result_that_its_moves_give(run):
     result = invoke("play", run, "--depth", 2, "--json", typed="n\n" + "1\n2\n3\n4\n5\n6\n7\n" * 30)
     found = json.loads(result.stdout)
