@@ -6,6 +6,8 @@ from typing import Any
 from ..buffers.frames import assumes_compression
 from ..core.config.buffer import RolloutBuffer
 from ..core.config.loader import GivenConfig, Overrides, config_text
+from ..core.config.schema import Config
+from ..core.types import Spaces
 from ..core.usercode.trust import trusting
 from ..engine.kind import kind_of
 from ..engine.storage.spec import with_originals
@@ -39,7 +41,8 @@ class Check:
 def check(config: GivenConfig, overrides: Overrides = (), *, env: Any = None, trust: bool = False) -> Check:
     """Validate a config as `train` would, say what it resolves to, and play its task. Nothing is written."""
     with trusting(trust):
-        plan = make_plan(sources := sources_with(config, overrides, env))
+        sources = sources_with(config, overrides, env)
+        plan = make_plan(sources)
     spec, spaces = plan.spec, plan.spec.interface.spaces
     shown = kind_of(spec).shown_config(sources.validate())
     resolved = with_originals(shown, spec.code)
@@ -58,6 +61,11 @@ def check(config: GivenConfig, overrides: Overrides = (), *, env: Any = None, tr
         memory_bytes=sum(memory.values()),
         memory=memory,
         survey=kind_of(spec).survey(),
-        assumes_compression=not isinstance(resolved.buffer, RolloutBuffer)
-        and assumes_compression(spaces, resolved.buffer.capacity or resolved.train.steps),
+        assumes_compression=_assumes_compression(resolved, spaces),
     )
+
+
+def _assumes_compression(config: Config, spaces: Spaces) -> bool:
+    if isinstance(config.buffer, RolloutBuffer):
+        return False
+    return assumes_compression(spaces, config.buffer.capacity or config.train.steps)

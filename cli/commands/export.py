@@ -12,9 +12,11 @@ from ..terminal.output import command
 from ..terminal.signals import interrupt_on_signal
 
 
-def _agents(agents: list[dict[str, Any]]) -> list[str]:
+def _agent_lines(agents: list[dict[str, Any]] | None) -> list[str]:
+    if not agents:
+        return []
     numbered = ", ".join(f"{number} for {agent['name']}" for number, agent in enumerate(agents))
-    return [f"        agent is {clipped(numbered, 200)}. The metadata has each one's actions."] * bool(agents)
+    return [f"        agent is {clipped(numbered, 200)}. The metadata has each one's actions."]
 
 
 def export(
@@ -40,7 +42,7 @@ def export(
             asdict(done),
             f"Wrote {done.path} ({size_text(done.bytes)}) from {done.policy}, of step {done.step:,}.",
             *(f"Input:  {name} {form}" for name, form in done.inputs.items()),
-            *_agents(done.agents or []),
+            *_agent_lines(done.agents),
             f"Output: {done.output} float32[batch, {done.actions}], {order}",
             *([state] if done.next_state else []),
             *(f"Output: {name} {form}, as the task takes it" for name, form in done.action_outputs.items()),

@@ -82,7 +82,7 @@ class Dialogue:
         return self._table.movers.item(0)
 
     def _go_on(self, person: int) -> bool:
-        """Play the next ply, or undo some. Returns False once the person leaves."""
+        """Play the next ply, or undo some. Return False once the person leaves."""
         board = self._board
         if self._is_over:
             self._console.print(board.picture(person, self._moves, None))
@@ -128,7 +128,7 @@ class Dialogue:
         return None if not line or line.strip().lower() in _QUIT else line.strip().lower()
 
     def _undo(self, person: int) -> bool:
-        """Go back to before the person's last move. Returns False if they have made none."""
+        """Go back to before the person's last move. Return False if they have made none."""
         if own := [ply for ply, seat in enumerate(self._movers) if seat == person]:
             self._replay(self._moves[: own[-1]])
         else:

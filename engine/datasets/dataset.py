@@ -130,9 +130,8 @@ class Dataset:
                 actions_fit = own == (None, actions.start, actions.n)
             else:
                 codec = interface.action_codec
-                actions_fit = codec and _by_key(_recorded_codec(codec, actions).layout) == _by_key(
-                    codec.layout
-                )
+                recorded = codec and _recorded_codec(codec, actions)
+                actions_fit = codec and recorded and _by_key(recorded.layout) == _by_key(codec.layout)
         except ConfigError as error:
             raise ConfigError(_KEY, f"{self._path} cannot be learned from: {error.problem}") from error
         for what, space, fits in (

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, contextmanager
 from copy import deepcopy
-from itertools import filterfalse
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -182,8 +181,11 @@ def _storable(space: spaces.Space) -> spaces.Space:
         return spaces.Tuple(map(_storable, space.spaces))
     if not isinstance(space, spaces.Dict):
         return space
-    for key in filterfalse(_is_name, space.spaces):
-        raise InputError(f"Minari cannot store the task's key {key!r}. Rename it to text without a slash.")
+    for key in space.spaces:
+        if not _is_name(key):
+            raise InputError(
+                f"Minari cannot store the task's key {key!r}. Rename it to text without a slash."
+            )
     return spaces.Dict([(key, _storable(inner)) for key, inner in space.spaces.items() if not is_text(inner)])
 
 
@@ -194,8 +196,6 @@ def _stacked(space: spaces.Space, values: Any) -> Any:
         return tuple(
             _stacked(inner, [each[place] for each in values]) for place, inner in enumerate(space.spaces)
         )
-    return (
-        list(values)
-        if is_text(space)
-        else np.array(values, space.dtype).reshape(len(values), *space.shape or ())
-    )
+    if is_text(space):
+        return list(values)
+    return np.array(values, space.dtype).reshape(len(values), *space.shape or ())

@@ -249,8 +249,6 @@ def _with_arrays(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return [_with_arrays(item, arrays) for item in value]
     if not isinstance(value, dict):
         return value
-    return (
-        arrays[value[_ARRAY]]
-        if _ARRAY in value
-        else {key: _with_arrays(item, arrays) for key, item in value.items()}
-    )
+    if _ARRAY in value:
+        return arrays[value[_ARRAY]]
+    return {key: _with_arrays(item, arrays) for key, item in value.items()}

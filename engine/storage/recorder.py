@@ -32,7 +32,7 @@ class FolderRecorder:
         """Where the run stood at its newest checkpoint."""
         self.has_checkpoint = state is not None
         self.on_checkpoint: Callable[[], object] = lambda: None
-        """Is called once a state holds the whole log."""
+        """The function to call once a state holds the whole log."""
         self.diagnosis: State | None = None
         """The fields of a finished run's `Diagnosis`, which the record holds."""
         if state:

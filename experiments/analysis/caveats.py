@@ -17,12 +17,8 @@ from .summary import Improvement
 def caveats(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
     """Yield the warnings that follow from the runs themselves."""
     yield from _failures(groups, scoring)
-    if waiting := [
-        run.path
-        for group in groups
-        for run in group.all_runs
-        if run.status != "finished" and not run.has_failed
-    ]:
+    runs = [run for group in groups for run in group.all_runs]
+    if waiting := [run.path for run in runs if run.is_unfinished]:
         yield f"Unfinished, and scored by the last evaluation so far: {listed(waiting)}."
     if changed := [group.name for group in groups if group.settings.get(CHANGES, NO_CHANGES) != NO_CHANGES]:
         yield (
@@ -32,10 +28,7 @@ def caveats(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
     yield from _lengths(groups)
     yield from _gaps(groups, scoring.shared)
     if inexact := [
-        f"{run.path} (step {each['step']:,}: {each['cause']})"
-        for group in groups
-        for run in group.all_runs
-        for each in run.inexact_resumes
+        f"{run.path} (step {each['step']:,}: {each['cause']})" for run in runs for each in run.inexact_resumes
     ]:
         yield f"Did not resume exactly: {listed(inexact)}."
     yield from _kinds_of_score(groups, scoring)

@@ -99,7 +99,7 @@ def why_not_comparable(
         return (
             "their scores are estimates from the same recorded episodes, whose error more seeds do not shrink"
         )
-    if waiting := [run.path for run in runs if run.status != "finished" and not run.has_failed]:
+    if waiting := [run.path for run in runs if run.is_unfinished]:
         return f"these runs are unfinished: {listed(waiting, 3)}"
     if chosen := [run.path for run in runs if run.is_selected]:
         return f"these runs have only the score that stopped them: {listed(chosen, 3)}"

@@ -42,8 +42,7 @@ def checked_labels(
             )
         found[name] = label
     for what, own in (("groups", groups), ("tasks", tasks)):
-        if twice := [
-            name for name, uses in Counter(found.get(name, name) for name in own).items() if uses > 1
-        ]:
+        uses = Counter(found.get(name, name) for name in own)
+        if twice := [name for name, count in uses.items() if count > 1]:
             raise InputError(f"--label: two {what} would be named {twice[0]}.")
     return found

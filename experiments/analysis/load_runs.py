@@ -50,7 +50,8 @@ def gather_runs(
             f"--scores: {next(iter(found.event_folders))} is another tool's run, which keeps no results."
         )
     outside = read_outside_groups(found.event_folders, warn)
-    stored, kept = _records(found.runs, warn), None if scores is None else kept_tags(found.runs, scores)
+    stored = _records(found.runs, warn)
+    kept = None if scores is None else kept_tags(found.runs, scores)
     if metric_name is not None:
         metric_name = resolve_tag(metric_name, kept or logged_tags(found.runs) | outside_tags(outside))
     metric = _metric(metric_name, lower_is_better, [config for _, config, _ in stored.values()])
@@ -66,7 +67,7 @@ def gather_runs(
 
 
 def _metric(tag: str | None, lower_is_better: bool, configs: Sequence[Config]) -> Metric:
-    """Without a tag, take the `eval.metric` that all runs share. The runs also know its direction."""
+    """Return the metric of a tag, or else the `eval.metric` that all runs share, with their direction."""
     own = {(config.eval.tag, config.eval.sign) for config in configs}
     tag = tag or (next(iter(own))[0] if len(own) == 1 else RETURN)
     return Metric(tag, lower_is_better or ((tag, -1) in own and (tag, 1) not in own))
@@ -143,10 +144,8 @@ def _read_run(path: Path, record: State, config: Config, seed: int, metric: Metr
     is_early = status == "finished" and steps < config.train.steps
     task = kind.task(config)
     is_luckiest = task.is_luckiest and metric.tag.endswith((RETURN, "/best_score"))
-    rule, unchosen = (
-        _stopping_rule(config) if is_early else None,
-        {} if is_luckiest else _unchosen(record, metric),
-    )
+    rule = _stopping_rule(config) if is_early else None
+    unchosen = {} if is_luckiest else _unchosen(record, metric)
     run = ScoredRun(
         path,
         seed,

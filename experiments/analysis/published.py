@@ -42,7 +42,7 @@ def _of_group(group: Group, tasks: Sequence[Task], scoring: Scoring) -> Standing
 def _of_agent(
     agent: PublishedAgent, names: dict[Task, str], groups: Sequence[Group], scoring: Scoring
 ) -> Standing:
-    """An agent that lacks one of the tasks gets no aggregate, which would be over other tasks than ours."""
+    """Return a published agent's standing. It has no aggregate unless it has a score on each of our tasks."""
     raw = {task: agent.scores[name] for task, name in names.items() if name in agent.scores}
     scaled = [scoring.scaled(task, np.array([score], float)) for task, score in raw.items()]
     return Standing(

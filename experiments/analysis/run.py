@@ -70,6 +70,11 @@ class ScoredRun:
         return self.status in FAILURES
 
     @property
+    def is_unfinished(self) -> bool:
+        """Whether the run has yet to finish or to fail."""
+        return self.status != "finished" and not self.has_failed
+
+    @property
     def values(self) -> np.ndarray:
         """Every value of the metric that is known of the run."""
         return np.append(self.curve[2], list(self.unchosen.values()))

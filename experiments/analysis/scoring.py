@@ -70,7 +70,8 @@ def checked_references(
     signs, found = {task.name: task.sign for task in tasks}, {}
     for given, (zero, one) in references.items():
         name = meant_name(given, [*signs, *labels])
-        found[name := labels.get(name, name)] = (zero, one)
+        name = labels.get(name, name)
+        found[name] = (zero, one)
         if name not in signs:
             hint = did_you_mean(name, signs) or f" They are on {', '.join(signs)}."
             raise InputError(f"--reference: no run is on {clipped(name)}.{hint}")
@@ -139,19 +140,18 @@ class Scoring:
         values = {task: np.concatenate([run.values for run in runs[task]]) for task in tasks}
         values = {task: each if each.size else np.zeros(1) for task, each in values.items()}  # All failed.
         is_raw = len(shared) == 1 and shared[0].name not in references
+        scaled = [] if is_raw else shared or tasks
         return cls(
             metric,
             method,
             shared,
-            {}
-            if is_raw
-            else {task: scale_of(task, values[task], references, own) for task in shared or tasks},
-            {task: float(each.min() if task.sign > 0 else each.max()) for task, each in values.items()},
-            {task: window for task in tasks if method == AREA and (window := _window(runs[task]))},
-            np.float32 if any(group.all_runs[0].outside_group for group in groups) else np.float64,
-            any(run.is_validation for run in everyone),
-            any(run.is_training for run in everyone),
-            kept,
+            scales={task: scale_of(task, values[task], references, own) for task in scaled},
+            worst={task: float(each.min() if task.sign > 0 else each.max()) for task, each in values.items()},
+            windows={task: window for task in tasks if method == AREA and (window := _window(runs[task]))},
+            precision=np.float32 if any(group.all_runs[0].outside_group for group in groups) else np.float64,
+            is_validation=any(run.is_validation for run in everyone),
+            is_training=any(run.is_training for run in everyone),
+            kept=kept,
         )
 
     @property

@@ -70,9 +70,8 @@ def override_finished_run(manifest: Manifest, job: Job) -> None:
 
     Otherwise `train.stop_at=null` would part the seeds that had passed from those that never did.
     """
-    if values := {
-        key: value for key, value in manifest.changes.items() if key in marked_keys(Mark.MONITORING)
-    }:
+    monitoring = marked_keys(Mark.MONITORING)
+    if values := {key: value for key, value in manifest.changes.items() if key in monitoring}:
         override_stored_config(job, as_overrides(values))
 
 

@@ -42,7 +42,7 @@ class Point:
     setup: State
     """The resolved config and the user's code, in the form in which a run stores them."""
     rivals: dict[str, str]
-    """The copies of its opponents' policies in the sweep's folder, by key. `sweep.json` has this name."""
+    """The copies of its opponents' policies in the sweep's folder, by key. The name is a stored key."""
     memory_bytes: int
     inputs: dict[str, str] = field(default_factory=dict)
     """The copies of the other files that its config names, by key."""
@@ -69,11 +69,9 @@ class Manifest:
     def config(self, point: Point, further: Values | None = None) -> Config:
         """Return a point's config as its runs end with it, and with any `further` overrides."""
         config = stored_config(point.setup, MANIFEST, as_overrides(self.changes | point.retuned))
-        return (
-            stored_config({"config": config_text(config)}, MANIFEST, as_overrides(further))
-            if further
-            else config
-        )
+        if not further:
+            return config
+        return stored_config({"config": config_text(config)}, MANIFEST, as_overrides(further))
 
 
 def is_sweep(folder: str | Path) -> bool:

@@ -18,9 +18,8 @@ _COPY = re.compile(r".*[/\\]inputs[/\\]([0-9a-f]{16})[/\\]([^/\\]+)")
 def given_paths(config: Config) -> dict[str, Path]:
     """Return the paths that a config names, by dotted key."""
     values = flatten(config.model_dump())
-    paths = {
-        key: values.get(key) for key in marked_keys(Mark.PATH)
-    }  # The list `files` travels with the code.
+    paths = {key: values.get(key) for key in marked_keys(Mark.PATH)}
+    # The list `files` is left out, since it travels with the code.
     return {key: Path(path) for key, path in paths.items() if path and isinstance(path, str)}
 
 

@@ -88,14 +88,8 @@ class Scoreboard:
         self._outcomes: dict[str, JobOutcome] = {}
         self._running: set[str] = set()
         self._said: set[str] = set()
-        self.progress = SweepProgress(
-            sum(self._steps.values()),
-            sum(entry.total_steps for entry in entries.values()),
-            0,
-            0,
-            0,
-            len(entries),
-        )
+        steps, total_steps = sum(self._steps.values()), sum(entry.total_steps for entry in entries.values())
+        self.progress = SweepProgress(steps, total_steps, finished=0, running=0, failed=0, runs=len(entries))
 
     def report(self, name: str, message: Message) -> None:
         self.note(name, message)
@@ -119,7 +113,8 @@ class Scoreboard:
                 self._end(name, message)
 
     def _move(self, name: str, steps: int) -> None:
-        total, self._steps[name] = self.progress.steps + steps - self._steps[name], steps
+        total = self.progress.steps + steps - self._steps[name]
+        self._steps[name] = steps
         self.progress = self.progress._replace(steps=total, running=len(self._running))
 
     def _end(self, name: str, outcome: JobOutcome) -> None:

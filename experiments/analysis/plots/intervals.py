@@ -49,7 +49,7 @@ def intervals_figure(groups: Sequence[Group], scoring: Scoring, width: float) ->
 
 
 def _statistics(scoring: Scoring) -> dict[str, Statistic]:
-    """On one task, the median over tasks is the mean. The gap to a score of 1 needs a scale."""
+    """Return the statistics to draw, by title. The median needs several tasks, and the gap needs a scale."""
     found: dict[str, Statistic] = {"IQM": iqm, "Mean": mean}
     found |= {"Median": median} if len(scoring.scales) > 1 else {}
     return found | ({"Optimality gap": optimality_gap} if scoring.scales else {})

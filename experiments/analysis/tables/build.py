@@ -105,9 +105,8 @@ def _scored_by(comparison: Comparison) -> str:
     if comparison.auc is not None:
         return f"the area under the curve of {comparison.metric}, as its mean height"
     if comparison.checkpoint == "best":
-        return f"the best policy, by its {comparison.metric}" + " on new episodes" * (
-            not comparison.validation
-        )
+        where = "" if comparison.validation else " on new episodes"
+        return f"the best policy, by its {comparison.metric}{where}"
     if comparison.metric == RETURN:
         return f"the {comparison.checkpoint} evaluation"
     if comparison.metric.startswith(EPISODE):

@@ -26,8 +26,7 @@ def _cells(comparison: Comparison, group: GroupSummary, environments: Sequence[s
         cells |= fields(group.to_target, "reached", "steps", "seconds", prefix="target_")
     for name in environments:
         cells |= fields(group.environments.get(name), "runs", "iqm", "ci_low", "ci_high", prefix=f"{name} ")
-    cells |= fields(group, "failed", "stopped_early") | fields(
-        improvement, "p_adjusted", prefix="improvement_"
-    )
+    cells |= fields(group, "failed", "stopped_early")
+    cells |= fields(improvement, "p_adjusted", prefix="improvement_")
     cells |= fields(comparison, "metric", "scores")
     return cells | {"validation": int(comparison.validation), "training": int(comparison.training)}

@@ -112,12 +112,8 @@ def _narrowed(table: Table) -> Table:
     titles, room = [table.titles[0]], _WIDTH
     for title, *cells in list(zip(table.titles, *table.rows, strict=True))[1:]:
         longest_word = max(map(len, title.split()))
-        titles.append(
-            wrapped(
-                title,
-                max(*map(len, cells), min(longest_word, _LONGEST_WORD), min(len(title) / 3, _LONGEST_WORD)),
-            )
-        )
+        for_title = min(max(longest_word, len(title) / 3), _LONGEST_WORD)
+        titles.append(wrapped(title, max(for_title, *map(len, cells))))
         room -= GAP + max(map(_width, [titles[-1], *cells]))
     room = room if room >= _NARROWEST_NAME else _LONGEST_WORD
     return replace(table, titles=titles, rows=[[wrapped(row[0], room), *row[1:]] for row in table.rows])

@@ -13,7 +13,7 @@ GAP = 3
 
 @dataclass(frozen=True)
 class Table:
-    """The caption, the titles and the first column hold users' text. Other cells are numbers or our words."""
+    """A table in any format. Only its caption, its titles and its first column may hold users' text."""
 
     caption: list[str]
     """Sentences, of which the first says what the table shows."""
