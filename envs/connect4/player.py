@@ -37,19 +37,21 @@ class Player(GamePlayer):
         super().__init__(stored)
         if not isinstance(env := self.config.env, Connect4Env):
             raise InputError(f"{stored.path} plays {env.id}, and this needs a policy for Connect Four.")
-        if not 0 <= depth <= MAX_DEPTH:
-            raise InputError(f"the depth must be between 0 and {MAX_DEPTH}, not {depth}.")
-        if not 0 <= nodes <= MAX_NODES:
-            raise InputError(f"the nodes must be between 0 and {MAX_NODES:,}, not {nodes}.")
+        if depth not in range(MAX_DEPTH + 1):
+            raise InputError(f"the depth must be a whole number between 0 and {MAX_DEPTH}, not {depth}.")
+        if nodes not in range(MAX_NODES + 1):
+            raise InputError(f"the nodes must be a whole number between 0 and {MAX_NODES:,}, not {nodes}.")
         if depth and nodes:
             raise InputError("--depth and --nodes are two ways to search. Give one of them.")
-        self.depth, self.nodes, self._flat = depth, nodes, len(stored.spec.interface.spaces.shape) == 1
+        self.depth, self.nodes = int(depth), int(nodes)
+        self._flat = len(stored.spec.interface.spaces.shape) == 1
 
     def values(self, boards: np.ndarray) -> np.ndarray:
         """Return the columns' values [games, 7]. A full column has -inf, and a proven result exceeds 1."""
-        if self.nodes:
-            return puct(self._leaf_values, boards, self.nodes)
-        return look_ahead(self._leaf_values, boards, self.depth)
+        with self._one_thread():  # A search makes many small calls, in which further threads only spin.
+            if self.nodes:
+                return puct(self._leaf_values, boards, self.nodes)
+            return look_ahead(self._leaf_values, boards, self.depth)
 
     def _leaf_values(self, boards: np.ndarray) -> np.ndarray:
         return self._network.q_values(observations.observe(boards, self._flat))
@@ -62,8 +64,7 @@ class Player(GamePlayer):
 
     def column_values(self, game: Game) -> np.ndarray:
         """Return the seven columns' values for the side to move."""
-        with self._one_thread():
-            return self.values(game.boards)[0]
+        return self.values(game.boards)[0]
 
     def _look_ahead_note(self) -> str:
         return f", with {counted(self.nodes, 'node')}" if self.nodes else f", at depth {self.depth}"
@@ -74,8 +75,7 @@ class Player(GamePlayer):
         if not files:
             raise InputError("there are no .txt or .csv files of positions there. Name a file.")
         sets = {str(file): read_positions(file) for file in files}
-        with self._one_thread():
-            correct = {name: each.correct(self.values(each.boards)) for name, each in sets.items()}
+        correct = {name: each.correct(self.values(each.boards)) for name, each in sets.items()}
         together = np.concatenate(list(correct.values()))
         by_file = {name: each.mean().item() for name, each in correct.items()}
         return Accuracy(together.mean().item(), len(together), by_file)

@@ -41,7 +41,7 @@ _NODE = np.dtype(
 )
 """A position, with what is known of it and of each move. All is from the side of the player to move."""
 _Nodes = Any
-"""An array of those, whose fields a kernel reads as attributes."""
+"""An array of `_NODE` records, whose fields a kernel reads as attributes."""
 
 
 def puct(player: ValueFunction, boards: np.ndarray, nodes: int) -> np.ndarray:
@@ -54,10 +54,12 @@ def puct(player: ValueFunction, boards: np.ndarray, nodes: int) -> np.ndarray:
 
 
 def _one_game(player: ValueFunction, own: int, stones: int, budget: int) -> np.ndarray:
+    """Search one position. Of the `count` nodes so far, the network has valued the first `known`."""
     nodes, table = np.empty(budget, _NODE), np.full(2 * budget + 1, _UNSEEN, np.int32)
     paths, boards = np.empty((_BATCH, CELLS + 1), np.int32), np.array([[own, stones]] * _BATCH)
     _add(nodes, 0, own, stones, CELLS - stones.bit_count())
-    paths[0, :2], known, count, descents = (0, _UNSEEN), 0, 1, 1
+    paths[0, :2] = 0, _UNSEEN  # The first path holds only the root.
+    known, count, descents = 0, 1, 1
     while True:
         q_values = player(boards[: count - known]) if count > known else np.empty((0, COLUMNS))
         _back_up(nodes, known, q_values.astype(np.float32).clip(-1, 1), paths[:descents])
@@ -68,7 +70,7 @@ def _one_game(player: ValueFunction, own: int, stones: int, budget: int) -> np.n
 
 
 def _results(root: np.void) -> np.ndarray:
-    """A move with few visits is marked down, since its value is less sure, and it may be too high by luck."""
+    """Return the root's values. A move with few visits is marked down, since luck may have raised it."""
     lows, highs = root["lows"], root["highs"]
     values = np.clip(root["values"] - _CAUTION / np.sqrt(1 + root["visits"]), np.sign(lows), np.sign(highs))
     conditions = [highs == _FULL_COLUMN, lows > 0, highs < 0]

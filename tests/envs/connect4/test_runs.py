@@ -164,6 +164,26 @@ def test_search_sees_what_the_network_does_not(trained):
     assert np.flatnonzero(values > 1).tolist() == [2, 5]
 
 
+@pytest.mark.parametrize("search", ["depth", "nodes"])
+def test_a_search_takes_a_whole_number_of_any_type_and_no_fraction(trained, search):
+    plain, real = (load_player(trained, **{search: size}).column_values(game("44")) for size in (3, 3.0))
+    np.testing.assert_array_equal(plain, real)
+    with pytest.raises(InputError, match="whole number"):
+        load_player(trained, **{search: 2.5})
+
+
+def test_a_player_that_is_asked_for_one_move_searches_on_one_thread(trained, monkeypatch):
+    player, threads = load_player(trained, nodes=5), set()
+    monkeypatch.setattr(
+        player,
+        "_leaf_values",
+        lambda boards: threads.add(torch.get_num_threads()) or np.zeros((len(boards), 7)),
+    )
+    with limit_threads(2, with_torch=True):
+        player.act(game("44").observation())
+    assert threads == {1}
+
+
 def test_only_a_connect_four_policy_is_a_player(tmp_path):
     run = run_kit.small_run(tmp_path / "run", "train.steps=10").run_dir
     with pytest.raises(InputError, match="plays CartPole-v1"):
