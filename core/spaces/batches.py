@@ -1,6 +1,6 @@
 """Telling a batch of observations from a single one, and splitting it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -25,7 +25,7 @@ def split_batch(given: Any, encoder: ObservationCodec) -> Sequence[Any] | None:
         return list(np.asarray(given))
     try:
         columns = [np.asarray(_at(given, path)) for path in paths]
-        return [_nested(paths, row) for row in zip(*columns, strict=True)]
+        return [nested(zip(paths, row, strict=True)) for row in zip(*columns, strict=True)]
     except (LookupError, TypeError, ValueError) as error:
         raise ValueError(f"each entry of a batch needs one row for each observation: {error!r}") from error
 
@@ -41,9 +41,12 @@ def _axes_at(value: Any, path: list[Any]) -> int | None:
         return None
 
 
-def _nested(paths: Sequence[list[Any]], values: Sequence[Any]) -> dict[Any, Any]:
+def nested(entries: Iterable[tuple[list[Any], Any]]) -> dict[Any, Any]:
     """Return mappings that hold each value under its path. One with numbers for keys serves as a tuple."""
     tree: dict[Any, Any] = {}
-    for (*outer, last), value in zip(paths, values, strict=True):
-        reduce(lambda branch, key: branch.setdefault(key, {}), outer, tree)[last] = value
+    for (*outer, last), value in entries:
+        branch = tree
+        for key in outer:
+            branch = branch.setdefault(key, {})
+        branch[last] = value
     return tree

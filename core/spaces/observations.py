@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -136,9 +137,8 @@ class Leaf:
     def _one_hot_rows(self, rows: np.ndarray, sizes: list[int], starts: list[int]) -> np.ndarray:
         places = rows - np.array(starts) if rows.dtype.kind in "biuf" else None
         if places is None or not ((places >= 0) & (places < sizes) & (places == np.floor(places))).all():
-            return np.array(
-                [self._one_hot(row, sizes, starts) for row in rows.tolist()]
-            )  # It says what is wrong.
+            # One at a time, the error says which value is wrong.
+            return np.array([self._one_hot(row, sizes, starts) for row in rows.tolist()])
         encoded = np.zeros((len(rows), sum(sizes)), bool)
         encoded[np.arange(len(rows))[:, None], places.astype(int) + np.cumsum([0, *sizes[:-1]])] = True
         return encoded
@@ -216,15 +216,15 @@ class ObservationCodec:
         values = [part.encode_batch(observations, count).reshape(count, -1) for part in self._parts]
         return self._packed(values) if self.segments else self._joined(values)
 
+    def places(self) -> list[tuple[Leaf, slice]]:
+        """Return each part, with its place in the encoded vector."""
+        sizes = (part.segment.nbytes if self.segments else part.segment.size for part in self._parts)
+        places = starmap(slice, pairwise(accumulate(sizes, initial=0)))
+        return list(zip(self._parts, places, strict=True))
+
     def entry(self, key: str) -> tuple[Leaf, slice] | None:
         """Return an array of a Dict observation, and its place in the encoded vector."""
-        start = 0
-        for part in self._parts:
-            stop = start + (part.segment.nbytes if self.segments else part.segment.size)
-            if part.path == [key]:
-                return part, slice(start, stop)
-            start = stop
-        return None
+        return next(((part, place) for part, place in self.places() if part.path == [key]), None)
 
     def decode(self, part: Leaf, encoded: np.ndarray) -> np.ndarray:
         """Turn the `entry` of several encoded vectors, [batch, size], back into the task's values."""
@@ -234,12 +234,10 @@ class ObservationCodec:
 
     def decode_parts(self, encoded: np.ndarray) -> Iterator[tuple[Leaf, np.ndarray]]:
         """Turn several encoded observations back into the task's values, [batch, *shape] for each part."""
-        flat, start = encoded.reshape(len(encoded), -1), 0
-        for part in self._parts:
-            stop = start + (part.segment.nbytes if self.segments else part.segment.size)
-            values = self.decode(part, flat[:, start:stop]) if len(self._parts) > 1 else part.decode(flat)
+        flat = encoded.reshape(len(encoded), -1)
+        for part, place in self.places():
+            values = self.decode(part, flat[:, place]) if len(self._parts) > 1 else part.decode(flat)
             yield part, values if part.sizes else values.astype(part.dtype)
-            start = stop
 
     def layout(self) -> list[tuple[Any, ...]]:
         """Return what two spaces must share for the observations of one to fit the other."""

@@ -13,12 +13,11 @@ import numpy as np
 
 from ...core.errors import ConfigError, InputError, RunError
 from ...core.spaces.interface import Interface
-from ...core.spaces.observations import MASK_KEY
 from ...core.types import Episode, Metrics, State, Step
 from ...core.usercode.code import UserCode
 from ...engine.copies import Copies
 from .layers import adapting_normalizer
-from .masks import LATE_MASK, NO_LEGAL_ACTION, PLURAL_KEY, legal_actions, mask_finder
+from .masks import LATE_MASK, NO_LEGAL_ACTION, legal_actions, mask_finder, mask_in_info
 from .rendering import as_rgb
 from .results import (
     FLOAT32_MAX,
@@ -124,7 +123,7 @@ class GymEnvs(Copies):
             raise RunError(NON_FINITE_OBSERVATION)
         self.observations[env], self._infos[env] = values, info
         if self.masks is None:
-            if info and self._heeds_masks and info.get(MASK_KEY, info.get(PLURAL_KEY)) is not None:
+            if info and self._heeds_masks and mask_in_info(info) is not None:
                 raise RunError(LATE_MASK)
             return
         mask = self._find_mask[env](observation, info)

@@ -21,13 +21,24 @@ LATE_MASK = (
 NO_LEGAL_ACTION = "the action mask leaves no legal action. End the episode in such a state."
 
 
+def mask_in_info(info: Mapping[str, Any]) -> Any:
+    """Return the mask that an `info` holds under either of its usual names, or None."""
+    return info.get(MASK_KEY, info.get(PLURAL_KEY))
+
+
+def mask_method(env: gym.Env) -> Callable[[], Any] | None:
+    """Return the `action_masks` method of a task or of one of its wrappers, if there is one."""
+    found = env.get_wrapper_attr(PLURAL_KEY) if env.has_wrapper_attr(PLURAL_KEY) else None
+    return found if callable(found) else None
+
+
 def mask_finder(env: gym.Env, interface: Interface) -> Callable[[Any, dict[str, Any]], Any]:
     """Return the function from an observation and its `info` to the task's mask, or to None."""
     if entry := interface.mask_key:
         return lambda observation, info: observation.get(entry)
-    if env.has_wrapper_attr("action_masks") and callable(method := env.get_wrapper_attr("action_masks")):
+    if method := mask_method(env):
         return lambda observation, info: method()
-    return lambda observation, info: info.get(MASK_KEY, info.get(PLURAL_KEY))
+    return lambda observation, info: mask_in_info(info)
 
 
 def mask_entry(observation: Any, interface: Interface) -> str | None:

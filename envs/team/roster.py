@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.spaces.batches import nested
 from ...core.spaces.interface import Interface
 from ...core.spaces.observations import MASK_KEY, Leaf, ObservationCodec
 from ...core.types import Spaces
 from ...core.wording import clipped, did_you_mean
-from ..gym.masks import PLURAL_KEY
+from ..gym.masks import mask_in_info
 
 Name = str | int
 
@@ -19,6 +20,11 @@ Name = str | int
 def stored_name(agent: Any) -> Name:
     """Return an agent's name as a JSON value."""
     return int(agent) if isinstance(agent, int | np.integer) else str(agent)
+
+
+def _actions_of(interface: Interface) -> tuple[int, int, str]:
+    """Return what two interfaces must share for their actions to mean the same."""
+    return interface.first_action, interface.spaces.actions, str(interface.action_codec)
 
 
 class Role(NamedTuple):
@@ -37,12 +43,12 @@ class Role(NamedTuple):
     def mask_in(self, observation: Any, info: Mapping[str, Any]) -> Any:
         if self.interface.encoder.holds_mask:
             return observation[MASK_KEY]
-        return info.get(MASK_KEY, info.get(PLURAL_KEY))
+        return mask_in_info(info)
 
 
 @dataclass(frozen=True)
 class Roster:
-    """An input of the network has a slot for the observation of each role, and then the agent, one-hot."""
+    """A team's agents. A network's input has a slot for each role's observation, then the agent, one-hot."""
 
     names: list[Name]
     role_of: list[int]
@@ -86,15 +92,7 @@ class Roster:
         for own, theirs in pairs:
             if own.encoder.layout() != theirs.encoder.layout():
                 return "observations"
-            if (
-                len(
-                    {
-                        (each.first_action, each.spaces.actions, str(each.action_codec))
-                        for each in (own, theirs)
-                    }
-                )
-                > 1
-            ):
+            if _actions_of(own) != _actions_of(theirs):
                 return "actions"
         return None
 
@@ -119,25 +117,22 @@ class Roster:
 
     def places(self) -> list[list[tuple[Leaf, slice]]]:
         """Return each agent's arrays, with their places in an encoded input."""
-        found, start = [[] for _ in self.roles], 0
-        for role, _, part, _ in self.slots():
-            size = part.segment.nbytes if self.encoder.segments else part.segment.size
-            found[role].append((part, slice(start, start := start + size)))
+        found = [[] for _ in self.roles]
+        for (role, _, part, _), (_, place) in zip(self.slots(), self.encoder.places(), strict=False):
+            found[role].append((part, place))
         return [found[role] for role in self.role_of]
 
     def _path(self, role: int) -> list[Any]:
-        """Several roles are told apart by the name of each one's first agent."""
-        return ["observation", self.names[self.role_of.index(role)]][: 1 + (len(self.roles) > 1)]
+        """Return a role's keys in a `view`. Several roles are told apart by their first agents' names."""
+        first = self.names[self.role_of.index(role)]
+        return ["observation", first] if len(self.roles) > 1 else ["observation"]
 
     def view(self, agent: int, observation: Any = None) -> dict[str, Any]:
         """Return what the network sees for an agent. Without an observation, its own slot is blank too."""
-        view: dict[str, Any] = {"agent": agent}
         places = [(path, blank) for _, path, _, blank in self.slots()]
         if observation is not None:
             places.append((self._path(self.role_of[agent]), observation))
-        for (*outer, last), value in places:
-            reduce(lambda branch, key: branch.setdefault(key, {}), outer, view)[last] = value
-        return view
+        return {"agent": agent} | nested(places)
 
     def interface(self, history: int, masked: bool) -> Interface:
         """Return the interface of the shared network, which is the run's."""

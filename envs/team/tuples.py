@@ -10,7 +10,7 @@ from ...core.errors import ConfigError, RunError
 from ...core.spaces.observations import MASK_KEY
 from ...core.wording import clipped
 from ..gym.layers import package_of
-from ..gym.masks import PLURAL_KEY
+from ..gym.masks import mask_in_info, mask_method
 from ..gym.results import reset_result, result_parts
 
 _STEP = ("observations", "rewards", "terminated", "truncated", "info")
@@ -18,7 +18,7 @@ _SEQUENCES = (list, tuple)
 
 
 class TupleTask:
-    """The agents' names are their places in the tuple. A reward or a flag is one for all, or one for each."""
+    """A task whose agents are named by their places. A reward or a flag is one for all, or one for each."""
 
     def __init__(self, env: gym.Env, name: str) -> None:
         seen, taken = getattr(env, "observation_space", None), getattr(env, "action_space", None)
@@ -33,8 +33,7 @@ class TupleTask:
         self.possible_agents = list(range(len(seen)))
         self.agents: list[int] = []
         self.metadata, self.render, self.close = env.metadata, env.render, env.close
-        has_method = env.has_wrapper_attr(PLURAL_KEY) and callable(env.get_wrapper_attr(PLURAL_KEY))
-        self._masks = env.get_wrapper_attr(PLURAL_KEY) if has_method else None
+        self._masks = mask_method(env)
 
     @property
     def unwrapped(self) -> gym.Env:
@@ -57,7 +56,7 @@ class TupleTask:
         return self._by_agent("observations", observations), rewards, terminated, truncated, self._infos(info)
 
     def _infos(self, info: Mapping[str, Any]) -> dict[int, Any]:
-        masks = self._masks() if self._masks else info.get(MASK_KEY, info.get(PLURAL_KEY))
+        masks = self._masks() if self._masks else mask_in_info(info)
         if masks is None:
             return dict.fromkeys(self.possible_agents, info)
         return {agent: {**info, MASK_KEY: mask} for agent, mask in self._by_agent("masks", masks).items()}

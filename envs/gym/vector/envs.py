@@ -16,7 +16,7 @@ from ....core.spaces.observations import MASK_KEY
 from ....core.types import Episode, EpisodeStart, Metrics, Step
 from ....core.usercode.global_random import OwnStreams
 from ..layers import wrappers_of
-from ..masks import LATE_MASK, NO_LEGAL_ACTION, PLURAL_KEY, legal_actions
+from ..masks import LATE_MASK, NO_LEGAL_ACTION, PLURAL_KEY, legal_actions, mask_in_info
 from ..results import NON_FINITE_OBSERVATION, InfoReader, encoded, fits_float32
 from ..section import GymEnv
 from ..task_state import fingerprints
@@ -39,11 +39,8 @@ class VectorEnvs(Envs):
         count = made.task.count
         super().__init__(interface.spaces, count)
         self._made, self._task, self._interface = made, made.task, interface
-        self._skipped, self._lengths, self._returns = (
-            np.zeros(count, bool),
-            np.zeros(count, int),
-            np.zeros(count),
-        )
+        self._skipped = np.zeros(count, bool)
+        self._lengths, self._returns = np.zeros(count, int), np.zeros(count)
         self.scores: Any = self._returns.data
         outcomes = np.zeros(count), np.ones(count), np.zeros(count, bool)
         self.latest_step = Step(self.observations, self.masks, *outcomes, self._skipped)
@@ -121,9 +118,10 @@ class VectorEnvs(Envs):
             self.masks[stuck], step.discounts[stuck] = True, 0
             self._require_legal_actions()
         envs = ended.tolist()
-        self._ready, self.idle = (
-            (list(self.idle), envs) if task.mode is AutoresetMode.NEXT_STEP else (envs, [])
-        )
+        if task.mode is AutoresetMode.NEXT_STEP:
+            self._ready, self.idle = list(self.idle), envs
+        else:
+            self._ready, self.idle = envs, []
         return step, list(map(Episode, envs, self._returns[ended].tolist(), self._lengths[ended].tolist()))
 
     def _pass_over_idle(self) -> None:
@@ -188,7 +186,7 @@ class VectorEnvs(Envs):
 
     def _mask_in(self, observation: Any, info: Mapping[str, Any]) -> Any:
         entry = self._interface.mask_key
-        return observation.get(entry) if entry else info.get(MASK_KEY, info.get(PLURAL_KEY))
+        return observation.get(entry) if entry else mask_in_info(info)
 
     def _legal(self, batch: Any, has_one: np.ndarray | None) -> np.ndarray:
         """Return the flags [envs, actions] of the task's masks. A copy without one may take any action."""
