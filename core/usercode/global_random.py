@@ -80,15 +80,21 @@ def _loaded() -> list[str]:
     return [name for name in _GENERATORS if name != "torch" or name in sys.modules]
 
 
-def seed_all(seed: int) -> None:
-    """Seed every global generator, if the process is claimed."""
-    for name in _loaded() if _is_claimed else ():
-        _GENERATORS[name].seed(import_module(name), seed)
-
-
 def fingerprints() -> dict[str, object]:
     """Return a value for each global generator that changes when something draws from it."""
     return {name: _GENERATORS[name].fingerprint(import_module(name)) for name in _loaded()}
+
+
+def drawn_since(before: dict[str, object]) -> set[str]:
+    """Return the global generators that have been drawn from since they had these `fingerprints`."""
+    return {name for name, now in fingerprints().items() if now != before.get(name, now)}
+
+
+def constructing(seed: int) -> "OwnStreams":
+    """Return the block in which to make a copy of a task. A claimed process also stays seeded after it."""
+    for name in _loaded() if _is_claimed else ():
+        _GENERATORS[name].seed(import_module(name), seed)
+    return seeded(seed, with_torch=True)
 
 
 def seeded(seed: int, with_torch: bool = False) -> "OwnStreams":

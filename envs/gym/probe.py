@@ -70,16 +70,14 @@ def after_a_step(env: gym.Env, name: str, interface: Interface, code: UserCode, 
             interface = _with_masks(env, interface, use_masks)
         except RunError as error:
             raise ConfigError("env.id", str(error)) from error
-    drawn = {name for name, now in global_random.fingerprints().items() if now != before.get(name, now)}
+    drawn = global_random.drawn_since(before)
     return replace(interface, global_generators=tuple(sorted(drawn | named_generators(code))))
 
 
 def interface_of(env: gym.Env, rescale: bool = False, history: int = 1, bins: int = 2) -> Interface:
     """Return what the task's spaces alone say of its interface. Its actions are joint, if they can be."""
-    encoder, actions = (
-        ObservationCodec.for_space(env.observation_space, rescale, keep_types=True),
-        env.action_space,
-    )
+    encoder = ObservationCodec.for_space(env.observation_space, rescale, keep_types=True)
+    actions = env.action_space
     spaces = Spaces(encoder.shape, encoder.dtype, 0, False, history, encoder.scale, encoder.segments)
     if isinstance(actions, gym.spaces.Discrete):
         return Interface(replace(spaces, actions=int(actions.n)), encoder, int(actions.start))

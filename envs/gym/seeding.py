@@ -56,8 +56,7 @@ def make_seeded(
     config: GymEnv, code: UserCode, training: bool, seed: int, generators: tuple[str, ...] = ()
 ) -> gym.Env:
     """Make a copy whose constructor draws by `seed`, and whose episodes draw from `generators` by theirs."""
-    global_random.seed_all(seed)
-    with global_random.seeded(seed, with_torch=True):
+    with global_random.constructing(seed):
         env = make_env(config, code, training)
     return with_seeds(env, seed, generators)
 

@@ -153,8 +153,7 @@ def make_table(
     with ExitStack() as on_failure:
         envs = []
         for seed in seeds:
-            global_random.seed_all(seed)
-            with global_random.seeded(seed, with_torch=True):
+            with global_random.constructing(seed):
                 turns = Turns(make_game(config, code, render_mode), config)
             on_failure.callback(turns.close)
             envs.append(with_seeds(turns, seed, interface.global_generators))

@@ -51,8 +51,7 @@ class TeamEnvs(GymEnvs):
 
 def make_seeded(config: TeamEnv, code: UserCode, rows: Rows, needs: Needs, seed: int) -> gym.Env:
     """Make a copy whose constructor draws by `seed`, and whose episodes draw by theirs."""
-    global_random.seed_all(seed)
-    with global_random.seeded(seed, with_torch=True):
+    with global_random.constructing(seed):
         task = make_task(config, code)
     if isinstance(task.unwrapped, gym.Env):
         with_seeds(task.unwrapped, seed, ())

@@ -42,8 +42,7 @@ def describe_team(config: TeamEnv, code: UserCode) -> State:
                 interface, env = _after_a_step(task, config)
             except RunError as error:
                 raise ConfigError("env.id", str(error)) from error
-        drawn = {name for name, now in global_random.fingerprints().items() if now != before.get(name, now)}
-        generators = drawn | named_generators(code) | likely_generators(env)
+        generators = global_random.drawn_since(before) | named_generators(code) | likely_generators(env)
         return replace(interface, global_generators=tuple(sorted(generators))).describe()
 
 
