@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Annotated, Any, ClassVar, TypeVar, get_args
@@ -216,8 +216,9 @@ Whole = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_whole)]
 Flag = Annotated[bool, BeforeValidator(_flag)]
 NullIsEmpty = BeforeValidator(lambda value: [] if value is None else value)
+NullIsNoKeys = BeforeValidator(lambda value: {} if value is None else value)
 Unambiguous = Annotated[Any, AfterValidator(_unambiguous)]
-Kwargs = Annotated[dict[str, Unambiguous], BeforeValidator(lambda value: {} if value is None else value)]
+Kwargs = Annotated[dict[str, Unambiguous], NullIsNoKeys]
 
 
 class Section(BaseModel):
@@ -273,6 +274,11 @@ def with_value(section: S, key: str, value: Any) -> S:
     return section.model_copy(
         update={name: with_value(getattr(section, name), rest, value) if rest else value}
     )
+
+
+def was_given(key: str, given: Collection[str]) -> bool:
+    """Whether a dotted key, or one within it, is among those that the user wrote."""
+    return any(f"{each}.".startswith(f"{key}.") for each in given)
 
 
 def kind_name(model: type[Section]) -> str | None:

@@ -10,7 +10,7 @@ from ..types import smallest_capacity
 from .agent import DqnSection
 from .buffer import RolloutBuffer
 from .evaluation import complete_evaluation
-from .fields import Section, kind_name, with_value
+from .fields import Section, kind_name, was_given, with_value
 from .network import CustomNetwork, MlpNetwork
 from .parts import BoltzmannExploration, CqlLoss, GreedyBackup, IqnHead, MarginLoss, ScalarHead, SupportHead
 from .schedule import Schedule, peak, value_at
@@ -92,7 +92,7 @@ def why_not_factored(config: Config) -> tuple[str, str] | None:
 
 def _complete_dqn(config: Config, given: Collection[str]) -> Config:
     agent = config.dqn
-    if agent.noisy and not any(key.startswith("agent.epsilon") for key in given):
+    if agent.noisy and not was_given("agent.epsilon", given):
         config = with_value(config, "agent.epsilon", 0.0)
     lengths: dict[str, int] = dict.fromkeys(("agent.lr", "agent.epsilon"), config.train.steps)
     if isinstance(agent.exploration, BoltzmannExploration):
@@ -153,7 +153,7 @@ def _complete_sampling(config: Config, given: Collection[str]) -> Config:
     elif any(isinstance(loss, MarginLoss) for loss in getattr(config.agent, "losses", ())):
         raise ConfigError("agent.losses", "margin needs demonstrations. Give their folder as buffer.dataset.")
     for key, value in defaults.items():
-        config = config if _is_given(key, given) else with_value(config, key, value)
+        config = config if was_given(key, given) else with_value(config, key, value)
     return _with_fixed(config, given, OFFLINE_KEYS) if config.train.offline else config
 
 
@@ -171,14 +171,9 @@ def _check_memory(config: Config) -> None:
         raise ConfigError("buffer.replacement", "agent.memory may draw a sequence twice. Use true.")
 
 
-def _is_given(key: str, given: Collection[str]) -> bool:
-    """Whether the user wrote a key, or one within it."""
-    return any(f"{each}.".startswith(f"{key}.") for each in given)
-
-
 def _with_fixed(config: Config, given: Collection[str], fixed: Mapping[str, tuple[object, str]]) -> Config:
     for key, (value, problem) in fixed.items():
-        if _value(config, key) != value and _is_given(key, given):
+        if _value(config, key) != value and was_given(key, given):
             raise ConfigError(key, problem)
         config = with_value(config, key, value)
     return config

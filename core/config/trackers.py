@@ -3,11 +3,9 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
-from .fields import AnyCase, Mark, Section
-
-_NullIsNoKeys = BeforeValidator(lambda value: {} if value is None else value)
+from .fields import AnyCase, Mark, NullIsNoKeys, Section
 
 
 def _wandb_project(name: str) -> str:
@@ -64,13 +62,13 @@ class MlflowOptions(Section):
 class WandbCallback(Section):
     kind: Literal["wandb"] = "wandb"
     """Sends the config and the log to [Weights & Biases](trackers.md)."""
-    kwargs: Annotated[WandbOptions, _NullIsNoKeys] = Field(default_factory=WandbOptions)
+    kwargs: Annotated[WandbOptions, NullIsNoKeys] = Field(default_factory=WandbOptions)
 
 
 class MlflowCallback(Section):
     kind: Literal["mlflow"] = "mlflow"
     """Sends the config and the log to [MLflow](trackers.md)."""
-    kwargs: Annotated[MlflowOptions, _NullIsNoKeys] = Field(default_factory=MlflowOptions)
+    kwargs: Annotated[MlflowOptions, NullIsNoKeys] = Field(default_factory=MlflowOptions)
 
 
 TrackerConfig = WandbCallback | MlflowCallback

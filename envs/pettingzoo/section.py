@@ -6,8 +6,10 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from ...core.config.agent import DqnSection
 from ...core.config.env import Copies, Sections
 from ...core.config.fields import AnyCase, Count, Flag, Kwargs, Mark, Tree, Whole
+from ...core.config.schedule import Schedule
 from ...core.errors import ConfigError
 from ..gym.section import Masks
 from ..two_player import opponents
@@ -67,7 +69,7 @@ class GameEnv(TwoPlayerEnv):
     def implied(self, config: Sections, given: Collection[str]) -> dict[str, Any]:
         steps = config.train.steps
         by_length = {"eval.every": ceil(steps / 10), "train.checkpoint_every": min(ceil(steps / 4), 100_000)}
-        if hasattr(getattr(config.agent, "epsilon", None), "steps"):
+        if isinstance(config.agent, DqnSection) and isinstance(config.agent.epsilon, Schedule):
             by_length["agent.epsilon.steps"] = ceil(steps / 5)
         return super().implied(config, given) | {key: by_length[key] for key in by_length.keys() - given}
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from ...core.config.agent import DqnSection
 from ...core.config.buffer import RolloutBuffer
 from ...core.config.env import Copies, Sections
-from ...core.config.fields import Count, Flag, Kwargs, Mark, Tree
+from ...core.config.fields import Count, Flag, Kwargs, Mark, Tree, was_given
 from ...core.config.parts import CustomBackup, CustomMixer, NoMixer, QmixMixer, ScalarHead, SumMixer
 from ...core.config.schedule import Schedule
 from ...core.config.workers import Timeout, WithWorkers, Workers
@@ -87,9 +87,7 @@ class TeamEnv(WithWorkers):
         if isinstance(agent.epsilon, Schedule):
             values["agent.epsilon.steps"] = ceil(min(max(steps / 5, min(steps / 2, 10_000)), 100_000))
         values = {key: value for key, value in values.items() if key not in given}
-        if isinstance(config.buffer, RolloutBuffer) and not any(
-            key.startswith("agent.mixer") for key in given
-        ):
+        if isinstance(config.buffer, RolloutBuffer) and not was_given("agent.mixer", given):
             values["agent.mixer"] = SumMixer()
         if agent.backend == "auto" and _needs_torch(agent):
             values["agent.backend"] = "torch"

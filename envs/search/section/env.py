@@ -69,7 +69,7 @@ class SearchEnv(EnvSection):
     """The address of a Dask scheduler, on whose workers the trials then run."""
     prune: Annotated[Flag, Mark.SETTING] = False
     """[End hopeless trials early](search.md#pruning), by the scores that they report on the way."""
-    give_up_after: Annotated[Count, Flag, Mark.INCIDENTAL, Mark.CHANGEABLE] = 5
+    give_up_after: Annotated[Count, Mark.INCIDENTAL, Mark.CHANGEABLE] = 5
     """The search stops with an error if this many trials fail before any has worked."""
 
     history: ClassVar[int] = 1
