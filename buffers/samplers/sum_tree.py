@@ -99,16 +99,11 @@ class SumTree:
         self._sums = padded[offset : offset + self._root + 1]
         self._mins = np.full(self._root + 1 if with_minimum else 0, np.inf)
         self.roots = self._sums[-1:], self._mins[-1:]
-        """Views of the total and of the minimum, if there is one."""
+        """Views of the total and, in a tree made `with_minimum`, of the smallest value above 0."""
 
     @property
     def total(self) -> float:
         return self._sums.item(self._root)
-
-    @property
-    def minimum(self) -> float:
-        """The smallest value above 0, in a tree made `with_minimum`."""
-        return self._mins.item(self._root)
 
     @property
     def leaves(self) -> np.ndarray:

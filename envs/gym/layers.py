@@ -30,6 +30,14 @@ def wrappers_of(env: gym.Env | VectorEnv) -> Iterator[Any]:
         env = env.env
 
 
+def with_base(env: VectorEnv, base: VectorEnv) -> VectorEnv:
+    """Put another environment beneath the wrappers of `env`, in place, and return the outermost layer."""
+    if not (wrappers := list(wrappers_of(env))):
+        return base
+    wrappers[-1].env = base
+    return env
+
+
 def layers_of(env: gym.Env | VectorEnv) -> list[Any]:
     """Return a task and the wrappers around it, innermost first. Of several copies, the first counts."""
     layers = [env, *(wrapper.env for wrapper in wrappers_of(env))][::-1]

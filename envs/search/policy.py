@@ -16,7 +16,7 @@ from ...engine.storage.policy_file import StoredPolicy, check_episodes
 from .models.ensemble_ucb import TrialValues
 from .models.gaussian_process import GaussianProcess
 from .objectives.build import import_code
-from .objectives.tuned_config import hosted_objective as objective
+from .objectives.tuned_config import hosted_objective
 from .results import parameter_lines
 from .section.agent import ContinuousSection
 from .section.env import search_of
@@ -111,7 +111,7 @@ class SearchPolicy:
                     if job["seed"] is not None:  # Its process serves that seed alone.
                         pool.close_idle()
                 else:
-                    outcomes.append(attempt(objective(env, self._code, Event(), seed=seed), order))
+                    outcomes.append(attempt(hosted_objective(env, self._code, Event(), seed=seed), order))
                 if outcomes[-1].score is None:
                     break
         finally:

@@ -3,7 +3,7 @@
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 
-from ..layers import package_of, wrappers_of
+from ..layers import package_of, with_base
 
 CLIPPING = "reward_clipping"
 
@@ -19,7 +19,4 @@ def with_whole_rewards(env: VectorEnv) -> VectorEnv:
         return env
     unclipped = gym.make_vec(game.spec, reward_clipping=False)
     game.close()
-    if not (wrappers := list(wrappers_of(env))):
-        return unclipped
-    wrappers[-1].env = unclipped
-    return env
+    return with_base(env, unclipped)

@@ -5,7 +5,7 @@ from typing import Any
 from gymnasium.vector import VectorEnv
 
 from ....core.errors import ConfigError
-from ..layers import package_of, wrappers_of
+from ..layers import package_of, with_base
 
 
 def with_seeded_pool(env: VectorEnv) -> VectorEnv:
@@ -18,10 +18,7 @@ def with_seeded_pool(env: VectorEnv) -> VectorEnv:
     pool: Any = env.unwrapped
     if pool.config["batch_size"] not in (0, pool.num_envs):
         raise ConfigError("env.id", "each step takes all copies of a pool. Leave out its batch_size.")
-    if not (wrappers := list(wrappers_of(env))):
-        return _SeededPool(env)
-    wrappers[-1].env = _SeededPool(pool)
-    return env
+    return with_base(env, _SeededPool(pool))
 
 
 class _SeededPool(VectorEnv):

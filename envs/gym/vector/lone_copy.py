@@ -14,9 +14,6 @@ class LoneCopy(Rounds):
 
     _next_number: int | None = None
 
-    def reset(self, env: int, seed: int, number: int = 0) -> None:
-        self.reset_together([EpisodeStart(env, seed, number)])
-
     def reset_together(self, starts: Sequence[EpisodeStart]) -> None:
         if starts[0].number == self._next_number and self._envs.ready(()):
             self._envs.go_on()

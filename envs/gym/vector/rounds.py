@@ -22,7 +22,7 @@ class Rounds(EnvsWrapper):
         self._envs = envs
 
     def reset(self, env: int, seed: int, number: int = 0) -> None:
-        self._envs.start_all(seed)
+        self.reset_together([EpisodeStart(env, seed, number)])
 
     def reset_together(self, starts: Sequence[EpisodeStart]) -> None:
         self._envs.start_all(starts[0].seed)

@@ -22,7 +22,7 @@ def test_a_draw_inverts_the_cumulative_sum(size):
     expected = np.searchsorted(values.cumsum(), randoms * values.sum(), side="right")
     slots, drawn = tree.draw(randoms)
     np.testing.assert_equal([slots, drawn], [expected, values[expected]])
-    assert (tree.total, tree.minimum) == (values.sum(), values[values > 0].min())
+    assert [root.item() for root in tree.roots] == [values.sum(), values[values > 0].min()]
 
 
 def test_a_million_updates_with_repeats_leave_no_drift():
