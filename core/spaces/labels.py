@@ -49,10 +49,9 @@ def folded(text: str) -> str:
 
 
 def _number(title: str, cell: Any, decimal_comma: bool) -> float:
+    examples = ["0,5"] if decimal_comma else []  # `Numbers` infers the decimal mark from what it is shown.
     try:
-        number = float(
-            Numbers([cell, *["0,5"] * decimal_comma]).read(cell) if isinstance(cell, str) else cell
-        )
+        number = float(Numbers([cell, *examples]).read(cell) if isinstance(cell, str) else cell)
     except (TypeError, ValueError):
         number = np.nan
     if not np.isfinite(number):

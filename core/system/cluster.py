@@ -97,7 +97,10 @@ class ClusterExecutor(Executor):
         with self._lock:
             if name in self._pending:
                 _, future = self._pending.pop(name)
-                future.set_exception(failure) if failure else future.set_result(result)
+                if failure:
+                    future.set_exception(failure)
+                else:
+                    future.set_result(result)
 
     def check(self) -> None:
         if self._client.status != "running":

@@ -74,7 +74,10 @@ def _outlive(parent: int) -> None:
             if select.select([orders], [], [], _POLL_SECONDS)[0]:
                 if not (line := orders.readline()):
                     break
-                tags.add(int(line)) if int(line) > 0 else tags.discard(-int(line))
+                if (tag := int(line)) > 0:
+                    tags.add(tag)
+                else:
+                    tags.discard(-tag)
             elif os.getppid() != parent:  # A fork by compiled code keeps the pipe open.
                 break
     deadline = time.monotonic() + _GRACE_SECONDS

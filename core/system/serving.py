@@ -36,8 +36,10 @@ class Parent:
 
         def listen() -> None:
             while True:
-                order = self._next_order()
-                stop.set() if order == STOP else inbox.put(order)
+                if (order := self._next_order()) == STOP:
+                    stop.set()
+                else:
+                    inbox.put(order)
 
         Thread(target=listen, daemon=True).start()
         return iter(inbox.get, QUIT)

@@ -42,13 +42,16 @@ _DAYS = [
     *("y-m-d", "d b Y", "d-b-y", "d-b-Y", "b d, Y", "b d Y", "d B Y", "B d, Y"),
 ]
 _CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z", "%I:%M:%S %p", "%I:%M %p"]
-_DATE_FORMATS, _YEAR_FIRST = (
-    [
-        "".join(f"%{each}" if each.isalpha() else each for each in day) + clock
-        for day, clock in product(days, ["", *(gap + clock for gap in " T" for clock in _CLOCKS)])
-    ]
-    for days in (_DAYS, ["y/m/d", "y.m.d"])
-)
+
+
+def _formats(days: list[str]) -> list[str]:
+    """Return the `strptime` formats of these forms of a day, each alone and with each time of day."""
+    dates = ["".join(f"%{each}" if each.isalpha() else each for each in day) for day in days]
+    clocks = ["", *(gap + clock for gap in " T" for clock in _CLOCKS)]
+    return [date + clock for date, clock in product(dates, clocks)]
+
+
+_DATE_FORMATS, _YEAR_FIRST = _formats(_DAYS), _formats(["y/m/d", "y.m.d"])
 
 
 class Cells:

@@ -113,14 +113,10 @@ class Logs(ControlKind):
 
     def rehearse(self, plan: Plan) -> Plan:
         plan = super().rehearse(plan)
-        rows = 3 * len(
-            table_of(self.env).data.actions
-        )  # They are in the table, in its parts and in the buffer.
-        return replace(
-            plan,
-            memory=plan.memory
-            | {"table": dataset_memory(self.spaces, rows, sum(plan.memory.values()), "env.path")},
-        )
+        # Each row is held in the table, in one of its parts and in the buffer.
+        rows = 3 * len(table_of(self.env).data.actions)
+        needed = dataset_memory(self.spaces, rows, sum(plan.memory.values()), "env.path")
+        return replace(plan, memory=plan.memory | {"table": needed})
 
     def survey(self) -> "TableSurvey":
         from .survey import TableSurvey

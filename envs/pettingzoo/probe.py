@@ -104,10 +104,8 @@ def check_text(table: Table, interface: Interface) -> None:
     """Refuse an observation with text that changes, since the network would play without what it says."""
     for path in interface.encoder.left_out:
         with suppress(LookupError):  # Nothing reads the entry, so a game may omit it.
-            if (
-                len({str(reduce(operator.getitem, path, table.as_given(0))) for _ in _random_play(table, 1)})
-                > 1
-            ):
+            texts = {str(reduce(operator.getitem, path, table.as_given(0))) for _ in _random_play(table, 1)}
+            if len(texts) > 1:
                 raise ConfigError(
                     "env.id",
                     f"the observation's entry {'.'.join(map(str, path))} is text that changes, and the "

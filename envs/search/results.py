@@ -118,7 +118,8 @@ class SearchResult(TrainResult):
 
     def _importance_lines(self) -> list[str]:
         shares = list((self.importance or {}).items())[:_MOST_SHOWN]
-        return ["What mattered:", *(f"  {share:4.0%}  {name}" for name, share in shares)] * (len(shares) > 1)
+        lines = [f"  {share:4.0%}  {name}" for name, share in shares]
+        return ["What mattered:", *lines] if len(lines) > 1 else []
 
 
 def parameter_lines(params: State) -> list[str]:

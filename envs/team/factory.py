@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class MixingFactory(DqnFactory):
-    """The network and the other parts are those of a single agent."""
+    """Builds a mixer and its learner, around the network and the other parts of a single agent."""
 
     def __init__(self, config: Config, code: UserCode, rows: Rows) -> None:
         super().__init__(config, code, rows.agent_spaces)
@@ -41,9 +41,8 @@ class MixingFactory(DqnFactory):
         config, section = self._config, self._config.dqn.mixer
         if isinstance(section, CustomMixer):
             context = Context(config, self._spaces.unpacked, device)
-            return build_own_mixer(section, self._code, context, self._rows.agents, self.state_size).to(
-                device
-            )
+            mixer = build_own_mixer(section, self._code, context, self._rows.agents, self.state_size)
+            return mixer.to(device)
         return (Qmix(chains, config.seed) if (chains := self.hypernetworks()) else Sum()).to(device)
 
     def learner(self) -> MixingLearner:

@@ -79,8 +79,10 @@ class _Play:
                 raise ConfigError("env.id", f"in random play, {error}") from error
             record = self._rows.fields(self._envs.observations.copy())[0]
             self._rewards.append(record["rewards"].copy())
-            self.records += [record] * self._keeps_records
-            self._ends += [len(self._rewards)] * len(ended)
+            if self._keeps_records:
+                self.records.append(record)
+            if ended:
+                self._ends.append(len(self._rewards))
 
     def paid(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the rewards [steps, agents], and the returns [episodes, agents]."""

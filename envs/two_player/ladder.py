@@ -83,9 +83,8 @@ class Ladder:
     def _admit(self, number: int, player: Snapshot, rating: float, is_champion: bool) -> None:
         self._ratings[number], self._snapshots[number] = rating, player
         self._champion = number if is_champion else self._champion
-        for opponent in [
-            each for each in self._ratings if each <= number - _RECENT and each != self._champion
-        ]:
+        retired = [each for each in self._ratings if each <= number - _RECENT and each != self._champion]
+        for opponent in retired:
             del self._ratings[opponent]
             self._snapshots.pop(opponent, None)
 

@@ -55,16 +55,14 @@ class ResumableEnvs(VectorEnvs):
 
     def _arrays(self) -> dict[str, np.ndarray]:
         arrays = {"observations": self.observations, "scores": self._returns, "lengths": self._lengths}
-        return (
-            arrays | {"ends": self.latest_step.ends} | ({} if self.masks is None else {"masks": self.masks})
-        )
+        arrays["ends"] = self.latest_step.ends
+        return arrays if self.masks is None else arrays | {"masks": self.masks}
 
     def state(self) -> State:
+        actions = None if self._actions is None else np.frombuffer(bytes(self._actions), self._action_type)
         return self._arrays() | {
             "seed": self._seed,
-            "actions": None
-            if self._actions is None
-            else np.frombuffer(bytes(self._actions), self._action_type),
+            "actions": actions,
             "checksum": self._checksum,
             "idle": list(self.idle),
             "task": self._layers.describe(),

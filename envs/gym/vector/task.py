@@ -77,10 +77,9 @@ class VectorTask:
 
     def final_observation(self, info: Mapping[str, Any], env: int) -> Any:
         """Return the last observation of a copy that ended, and that the same step has reset."""
-        has_one = info.get("_final_obs")
-        if (has_one is not None and not has_one[env]) or (
-            final := self.row(info.get("final_obs"), env)
-        ) is None:
+        flags = info.get("_final_obs")
+        final = self.row(info.get("final_obs"), env) if flags is None or flags[env] else None
+        if final is None:
             raise RunError(
                 'the task resets within the step, and an episode ended without info["final_obs"]. A time '
                 "limit is valued by the episode's last observation, so give each ended copy's there."

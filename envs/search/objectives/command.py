@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from os.path import isdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,7 +61,8 @@ class Command:
                 for file in (printed, logged):
                     for line in _new_lines(file, has_ended):
                         if (score := scores.read(line, self._search.prune, file is logged)) is not None:
-                            with suppress(*[Pruned] * has_ended):  # Pruning would then save nothing.
+                            # Once the program has ended, pruning would save nothing.
+                            with suppress(Pruned) if has_ended else nullcontext():
                                 report(score)
 
             code = self._run([self._program_path(program), *arguments], stdout, stderr, lambda: read(False))

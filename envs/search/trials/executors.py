@@ -28,12 +28,11 @@ _PATIENCE = 5.0
 def job_of(env: SearchEnv, code: UserCode, threads: int, seed: int | None = None) -> State:
     """Describe the objective to a trial's process. `seed` replaces that of a tuned config."""
     is_command = env.objective.command is not None  # It keeps its own time, and needs time to end.
+    builder = "rlrun.envs.search.objectives.tuned_config:hosted_objective"
     return {
         "env": env.model_dump(exclude={"burn_in"}),
         "code": code.stored,
-        "builder": None
-        if env.objective.config is None
-        else "rlrun.envs.search.objectives.tuned_config:hosted_objective",
+        "builder": None if env.objective.config is None else builder,
         "threads": threads,
         "seed": seed,
         "timeout": None if is_command else env.objective.timeout,
