@@ -17,8 +17,9 @@ _WRITTEN, _TRANSITIONS, _STEPS, _EPISODES, _UPDATES, _DRAWN, _AGE = range(7)
 
 
 class CompiledReplay(Replay):
-    """The calls keep the buffer's counters in arrays. Use its methods only between `pull` and `push`.
+    """A buffer whose steps can run as recorded calls, which keep its counters in arrays.
 
+    Use its ordinary methods only between `pull` and `push`.
     `load_state` gives the sampler new arrays, so the calls must then be recorded again.
     """
 

@@ -214,7 +214,7 @@ class JointActions(ActionCodec):
         return [_plain(self.action(index)) for index in range(self.count)]
 
     def legal(self, mask: Any) -> np.ndarray:
-        """A mask may also have a flag for each joint action, unless that is as many as the options are."""
+        """Read a mask with a flag for each option or, if it does not fit that form, for each joint action."""
         try:
             return np.logical_and.reduce(self._flags_of_choices(mask)[self._combinations], 1)
         except ValueError as error:
@@ -249,7 +249,7 @@ class FactoredActions(ActionCodec):
         return self._options_of(action)
 
     def legal(self, mask: Any) -> np.ndarray:
-        """No option is legal if some choice has none, since no whole action is."""
+        """Read a mask with a flag for each option. If some choice has no legal one, all flags are false."""
         flags = self._flags_of_choices(mask)
         return flags & np.logical_or.reduceat(flags, self._firsts).all()
 

@@ -51,7 +51,7 @@ class LinesEncoder(Encoder):
 
 
 def _takes_kernels(x: Tensor) -> bool:
-    """The numba kernels are much faster than plain torch, but need the CPU and cannot be exported."""
+    """Whether to use the numba kernels, which are much faster, but need the CPU and cannot be exported."""
     return x.is_cpu and not torch.compiler.is_exporting()
 
 

@@ -32,8 +32,9 @@ def defaults_for(given: Config, interface: Interface) -> Tree:
 
 
 def _for_bins(given: Config, sizes: tuple[int, ...]) -> Tree:
-    """One short step of a torque changes the return little, and Munchausen's bonus widens that gap.
+    """Return the defaults for real-valued actions that are cut into bins.
 
+    One short step of a torque changes the return little, and Munchausen's bonus widens that gap.
     With an `alpha` of 1 the bonus cancels the pay for entropy, which would keep an agent from ending its
     episodes. It cannot where the entropy may exceed its `clip`.
     """
@@ -51,7 +52,10 @@ def _for_bins(given: Config, sizes: tuple[int, ...]) -> Tree:
 
 
 def _for_choices(given: Config) -> Tree:
-    """One reward must teach every choice, so a network soon overfits, and later rewards are mostly noise."""
+    """Return the defaults for factored, discrete choices.
+
+    One reward must teach every choice, so a network soon overfits, and later rewards are mostly noise.
+    """
     # Another optimizer would inherit the decay, as a penalty that is far too strong.
     optimizer = given.dqn.optimizer
     is_other = "kind" in optimizer.model_fields_set and not isinstance(optimizer, AdamWOptimizer)

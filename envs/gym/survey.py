@@ -51,7 +51,7 @@ def survey_task(config: GymEnv, code: UserCode, interface: Interface) -> State:
 
 
 def survey(make: Make, interface: Interface, info_keys: Sequence[str] = ()) -> State:
-    """Return the fields of a `training.Survey`, as JSON values."""
+    """Return the fields of a `Survey`, as JSON values."""
     ranges = _Ranges(make())
     with closing(GymEnvs([ranges], interface, info_keys)) as envs:
         found = _play_randomly(envs) | {"observations": ranges.by_name()}

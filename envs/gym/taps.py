@@ -15,7 +15,7 @@ from .envs import GymEnvs
 from .survey import RandomWalker
 
 OBSERVATION, REWARD = 0, 1
-"""Their places in the results of a step."""
+"""The places of the observation and of the reward in the results of a step."""
 _STEPS, _SECONDS = 60, 0.5
 
 Results = list[Any]

@@ -57,7 +57,7 @@ class PettingZoo(TwoPlayerKind):
         return table
 
     def match_table(self, count: int, opening: int) -> Table:
-        """Copies of a game that ignores its seed would repeat each other, so one copy plays all in turn."""
+        """Make the games for matches. A game that ignores its seed gets one copy, as more would repeat it."""
         from .probe import follows_seeds
 
         with closing(self.table(2, (0, 0), training=False)) as table:

@@ -135,7 +135,10 @@ def _axis(parameter: Parameter) -> Range | SteppedRange | Choices:
 
 
 class Space:
-    """A parameter whose `when` does not hold is absent from a trial, and has one fixed place in its point."""
+    """Converts between a trial's parameters and its point.
+
+    A parameter whose `when` does not hold is absent from a trial, and has one fixed place in its point.
+    """
 
     def __init__(self, parameters: dict[str, Parameter]) -> None:
         self.axes = {name: _axis(parameter) for name, parameter in parameters.items()}

@@ -19,7 +19,7 @@ class TeamValues(QFunction):
         return self._network
 
     def q_values(self, stacks: np.ndarray, states: np.ndarray | None = None) -> np.ndarray:
-        """`states` are those of an `Actor` of the rows: all agents' hidden units, then their last actions."""
+        """Return the teams' values. `states` holds all agents' hidden units, and then their last actions."""
         rows, inputs = self._rows, self._rows.agent_stacks(stacks)
         if states is None:
             values = self._network.q_values(inputs)

@@ -48,7 +48,7 @@ from .task import Needs
 
 
 class Team(ControlKind):
-    """`spaces` are those of a single agent, and `rows.spaces` those of the environments."""
+    """The kind of a team. `spaces` are a single agent's, and `rows.spaces` those of the environments."""
 
     env: TeamEnv
     POLICY = "rlrun.envs.team.policy:TeamPolicy"

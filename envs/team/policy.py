@@ -24,7 +24,7 @@ _LARGEST_TRACED_ROW = 100_000
 
 
 class TeamPolicy(Policy):
-    """`agent` is one of `agents`: a name of the task's, or a place in its Tuple."""
+    """The policy of all a team's `agents`, each of which is a name of the task's or a place in its Tuple."""
 
     _kind: Team
 

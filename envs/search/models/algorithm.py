@@ -16,7 +16,7 @@ from .view import SearchView
 
 
 class SearchAlgorithm(Algorithm):
-    """Its transitions reach to their trial's end, so each holds the whole trial and its reward."""
+    """The base of a search's agents. Each of their transitions holds a whole trial and its reward."""
 
     def __init__(self, view: SearchView, first_points: np.ndarray) -> None:
         self._view, self._first_points = view, first_points

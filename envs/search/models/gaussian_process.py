@@ -37,10 +37,10 @@ def affordable(points: np.ndarray, rewards: np.ndarray) -> np.ndarray:
 
 
 class _Hyperparameters(NamedTuple):
-    """The first three are [parameters]. The joint kernel has a variance of 1."""
+    """The settings of the kernel and the warp. The first three are [parameters]."""
 
     scales: np.ndarray
-    """The joint kernel's length scales."""
+    """The length scales of the joint kernel, whose variance is 1."""
     own_scales: np.ndarray
     own_variances: np.ndarray
     noise: np.ndarray
@@ -84,7 +84,7 @@ def _matern(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class GaussianProcess(QFunction):
-    """A point is [parameters], each in [0, 1]. Any two of a parameter's choices are 1 apart."""
+    """A model of the reward at points [parameters] in [0, 1]. A parameter's choices are 1 apart."""
 
     def __init__(self, categories: list[int]) -> None:
         self._is_choice = np.array(categories) > 0

@@ -32,7 +32,10 @@ _SIGNAL_SECONDS = 0.2
 
 
 class TrialRunner:
-    """A trial is stored by the thread that sees it end, so that a kill loses none while the agent thinks."""
+    """Starts the trials that the agent chooses, and gives it their results.
+
+    A trial is stored by the thread that sees it end, so that a kill loses none while the agent thinks.
+    """
 
     def __init__(
         self, config: SearchEnv, executor: TrialExecutor, store: TrialStore, code: UserCode, stop: Event

@@ -25,7 +25,7 @@ _MIXERS = {"mixer": ONLINE, "target_mixer": TARGET}
 
 
 class CompiledMixing(CompiledLearner, MixingLearner):
-    """`chains` are the hypernetworks of QMIX. Without any, the mixer is the sum."""
+    """The compiled learner with a mixer: QMIX with the hypernetworks `chains`, or without any, the sum."""
 
     def __init__(
         self,
