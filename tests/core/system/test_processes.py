@@ -13,7 +13,9 @@ from rlrun.core.system.processes import ProcessTree
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the reaper")
 
 DETACH = """
-import os, subprocess, time
+import os, resource, subprocess, time
+while f"RLRUN_TAG_{resource.getrlimit(10)[0]}" not in os.environ:  # The parent sets it just after the start.
+    time.sleep(0.001)
 def say(pid, label=b""):  # One write a line, since several processes share the pipe.
     os.write(1, b"%s%d\\n" % (label, pid))
 say(subprocess.Popen(["sleep", "60"], start_new_session=True).pid)

@@ -340,7 +340,7 @@ def test_an_unread_file_keeps_its_place_in_a_listing_and_cannot_be_read_once_it_
 
 def test_data_that_changes_while_the_run_reads_it_is_refused(tmp_path):
     code = reader(tmp_path, "(HERE / 'a.txt').read_text()", {"a.txt": "1"})
-    time.sleep(0.01)
+    time.sleep(0.05)  # A file's time may follow a clock that ticks only each 0.01 s.
     laid_out(tmp_path, {"a.txt": "2"})
     with pytest.raises(InputError, match=r"a\.txt has changed"):
         code.load("key", "code/main.py:f")()
@@ -349,7 +349,7 @@ def test_data_that_changes_while_the_run_reads_it_is_refused(tmp_path):
 
 def test_a_file_that_the_tasks_own_program_rewrites_is_no_data(tmp_path):
     rewrite = "subprocess.run(['cp', HERE / 'next', HERE / 'now.txt'])"
-    expression = f"[(HERE / 'now.txt').read_text(), __import__('time').sleep(0.01), {rewrite}][0]"
+    expression = f"[(HERE / 'now.txt').read_text(), __import__('time').sleep(0.05), {rewrite}][0]"
     code = reader(tmp_path, expression, {"now.txt": "1", "next": "2"})
     assert code.load("key", "code/main.py:f")() == result(code) == "2"
 

@@ -60,9 +60,9 @@ def test_data_that_a_trials_process_reads_is_kept_with_the_run(tmp_path):
 
 @pytest.mark.slow
 def test_the_timeout_holds_in_an_evaluation(tmp_path):
-    objective = {"python": "objective.py:score", "timeout": 0.5}
+    objective = {"python": "objective.py:score", "timeout": 3}
     body = "return 1 if call == 1 else signal.pause()"
-    with pytest.raises(RunError, match=r"timed out after 0\.5 s"):
+    with pytest.raises(RunError, match="timed out after 3 s"):
         evaluate(search(tmp_path, body, objective=objective, trials=1).run_dir)
 
 

@@ -39,11 +39,11 @@ def test_a_trial_that_crashes_or_hangs_fails_alone(tmp_path, count):
     print("chatter"); return 1"""
     errors = {
         "crash": "killed by SIGSEGV",
-        "hang": "timed out after 1 s",
+        "hang": "timed out after 3 s",
         "raise": "ZeroDivision",
         "work": "",
     }
-    objective = {"python": "objective.py:score", "timeout": 1}
+    objective = {"python": "objective.py:score", "timeout": 3}
     result = search(
         tmp_path, body, objective=objective, space={"how": {"choices": [*errors]}}, trials=4, count=count
     )
@@ -70,12 +70,14 @@ def test_a_parallel_search_waits_for_its_slow_trials_before_it_gives_up(tmp_path
 @pytest.mark.sampled(1)
 @pytest.mark.parametrize(("name", "code"), [("SIGKILL", -signal.SIGKILL), ("SIGINT", 130)])
 def test_a_kill_loses_no_finished_trial_and_leaves_no_process(tmp_path, name, code):
-    body = f"""if call >= 9 and not CALLS.with_name("pid").exists():
-        CALLS.with_name("pid").write_text(str(os.getpid()))
-        os.kill(os.getppid(), signal.{name}); signal.pause()
+    body = f"""CALLS.with_name(str(os.getpid()) + ".pid").touch()
+    with __import__("contextlib").suppress(FileExistsError):
+        if call >= 9:
+            CALLS.with_name("signalled").mkdir()  # Of two workers that come here at once, only one passes.
+            os.kill(os.getppid(), signal.{name}); signal.pause()
     {BOWL}"""
     assert rl("train", write_search(tmp_path, body, count=2), "--out", tmp_path / "run").returncode == code
-    wait_until(lambda: is_gone(int((tmp_path / "pid").read_text())))
+    wait_until(lambda: all(is_gone(int(path.stem)) for path in tmp_path.glob("*.pid")))
     finished, begun = table(tmp_path / "run"), len(calls(tmp_path))
     assert begun - 2 <= len(finished) < begun
     result = resume(tmp_path / "run", ["env.count=1"])
