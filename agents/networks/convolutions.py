@@ -13,7 +13,14 @@ from ...core.kernels.jit import kernel
 from ...core.types import Spaces
 from . import narrow
 from .encoders import Encoder
-from .images import convolutions, input_image, meets_convolutions, pictures, values_beside_pictures
+from .images import (
+    DIFFERENCE_GAIN,
+    convolutions,
+    input_image,
+    meets_convolutions,
+    pictures,
+    values_beside_pictures,
+)
 from .layout import NORM_EPS, convolution_weights
 
 _FRAMES = 4
@@ -44,6 +51,13 @@ def _standardized(x: Tensor) -> Tensor:
     return centred / (mean(centred * centred) + NORM_EPS).sqrt()
 
 
+def _with_differences(x: Tensor, history: int) -> Tensor:
+    """Replace each frame but the newest, along the channels, by its change to the next."""
+    channels = x.shape[3] // history
+    changes = (x[..., channels:] - x[..., :-channels]) * DIFFERENCE_GAIN
+    return torch.cat([changes, x[..., -channels:]], 3)
+
+
 class ConvEncoder(Encoder):
     """Convolutions, each followed by a ReLU. A weight is [outputs, kernel, kernel, inputs]."""
 
@@ -51,7 +65,7 @@ class ConvEncoder(Encoder):
         layers = convolutions(network, spaces)
         super().__init__(layers[-1].output.size)
         self._layers, self._image = layers, input_image(network, spaces)
-        self._history, self._standardize = spaces.history, network.standardize
+        self._history, self._config = spaces.history, network
         self.weight, self.bias, self.gain, self.shift = (nn.ParameterList() for _ in range(4))
         for weight, bias in convolution_weights(layers, rng):
             self.weight.append(torch.tensor(weight))
@@ -73,7 +87,9 @@ class ConvEncoder(Encoder):
             x = super().prepare(torch.cat(frames, -1), scale)
         else:
             x = super().prepare(torch.stack(stacks.reshape(batch, -1, height, width).unbind(1), -1), scale)
-        return _standardized(x) if self._standardize else x
+        if self._config.standardize:
+            x = _standardized(x)
+        return _with_differences(x, self._history) if self._config.frame_differences else x
 
     def forward(self, x: Tensor) -> Tensor:
         return self._body(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1)

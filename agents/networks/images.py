@@ -8,6 +8,9 @@ from ...core.errors import ConfigError
 from ...core.spaces.images import Image, image_of, is_picture
 from ...core.types import Segment, Spaces
 
+DIFFERENCE_GAIN = 4.0
+"""What `frame_differences` multiplies a change by. Few pixels change, so the rest would drown them out."""
+
 
 def looks_like_image(spaces: Spaces) -> bool:
     """Return whether convolutions suit the observation, or one of its parts."""
@@ -68,6 +71,8 @@ def input_image(network: ImageNetwork, spaces: Spaces) -> Image:
     if image is None:
         problem = f"{network.kind} needs observations with 2 or 3 axes, not of shape {spaces.shape}."
         raise ConfigError("agent.network.kind", f"{problem} Use kind: mlp.")
+    if network.frame_differences and spaces.history == 1:
+        raise ConfigError("agent.network.frame_differences", "needs several frames. Raise env.history.")
     return image._replace(channels=image.channels * spaces.history)
 
 

@@ -42,10 +42,19 @@ class Units:
         self.conversion = _plain_conversion(spaces)
         """The centre and the gain of each value of an observation, [2, values]. It is changed in place."""
         self.centre, self.gain = self.conversion
-        self.standardizes = False
-        """Whether `centre` and `gain` have been fitted to observations."""
+        self.is_fitted, self.is_plain = np.array(False), np.array(True)
+        """Hold `standardizes` and its opposite for programs."""
         self.scale_variable = np.ones(())
         """Holds `value_scale` for programs."""
+
+    @property
+    def standardizes(self) -> bool:
+        """Whether `centre` and `gain` have been fitted to observations."""
+        return bool(self.is_fitted)
+
+    @standardizes.setter
+    def standardizes(self, is_fitted: bool) -> None:
+        self.is_fitted[()], self.is_plain[()] = is_fitted, not is_fitted
 
     @property
     def value_scale(self) -> float:

@@ -42,6 +42,8 @@ class ImageNetwork(_Network):
     """Normalise each convolution's channels, at each place, before its ReLU."""
     standardize: Annotated[Flag, Mark.SETTING, Mark.COMPILED] = False
     """Bring each input to mean 0 and variance 1, so that small objects stand out from a plain background."""
+    frame_differences: Annotated[Flag, Mark.SETTING, Mark.COMPILED] = False
+    """Replace each older frame of `env.history` by its change to the next, so that what moves stands out."""
     hidden: Hidden = Field(default_factory=lambda: [256])
     """The widths of the dense layers."""
 

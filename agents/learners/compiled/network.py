@@ -19,6 +19,7 @@ from ...units.units import Units
 from ..base import QFunction
 from . import layers
 from .convolutions import Windows, patch_places
+from .frames import prepare
 from .heads import Head, build_head
 from .layers import Features, Source
 from .sparse import Booleans
@@ -88,16 +89,17 @@ class CompiledNetwork(QFunction):
     def read(self, calls: list[Call], stacks: np.ndarray, scratch: dict[str, Tensor]) -> Source:
         """Turn stored observations [batch, *stack] into the input of `forward`."""
         network, spaces, size = self._agent.network, self._spaces, math.prod(self._spaces.unpacked.stack)
-        places, standardizes = np.arange(size)[None], False
+        source = x = Features(Tape({}, {}, scratch).tensor("inputs", len(stacks), size).values)
+        places = np.arange(size)[None]
         if isinstance(network, ImageNetwork):
             places = patch_places(self._convolutions[0], input_image(network, spaces), spaces.history)
-            standardizes = network.standardize
-        x = Features(Tape({}, {}, scratch).tensor("inputs", len(stacks), size).values)
-        source = Windows(x, places, self._convolutions[0].kernel) if self._convolutions else x
+            source = Windows(x, places, self._convolutions[0].kernel)
+            if network.standardize or network.frame_differences:
+                frames = x.values.reshape(len(stacks), spaces.history, -1)
+                calls += prepare(network, self.units, stacks, spaces.scale, frames)
+                return source
         conversion = self.units.converting(stacks, x.values)
-        if standardizes:
-            conversion.append(Call(layers.standardize, x.values, aligned((len(stacks),))))
-        elif stacks.dtype == bool:
+        if stacks.dtype == bool:
             return Booleans.read(
                 calls, stacks.reshape(len(stacks), size), places, self.units, source, conversion
             )

@@ -49,7 +49,10 @@ def random_case(rng):
         **{key: pick(False, True) for key in ("double", "dueling", "noisy")},
     }
     scale = 1 / 255 if dtype == "uint8" else 1.0
-    return Spaces(shape, dtype, size(10), pick(False, True), size(3), scale), agent, size(35)
+    spaces, batch_size = Spaces(shape, dtype, size(10), pick(False, True), size(3), scale), size(35)
+    if "layers" in network and spaces.history > 1:
+        network["frame_differences"] = pick(False, True)
+    return spaces, agent, batch_size
 
 
 def sparse_batch(rng, spaces, size):

@@ -108,6 +108,34 @@ def test_standardizing_removes_brightness_and_contrast(standardize):
     assert np.allclose(network.q_values(stacks), network.q_values(2 * stacks + 50), atol=1e-3) == standardize
 
 
+@pytest.mark.parametrize("shape", [(9, 8), (9, 8, 3), (3, 9, 8)])
+@pytest.mark.parametrize("is_fitted", [False, True])
+@pytest.mark.parametrize("backend", ["torch", "compiled"])
+def test_frame_differences_equal_a_plain_network_given_the_changes(shape, is_fitted, backend):
+    spaces = Spaces(shape, "uint8", 3, False, 3, 1 / 255)
+    floats = Spaces(shape, "float32", 3, False, 3)
+    network = {"kind": "conv", "standardize": True, "frame_differences": True}
+    ours = make_learner(spaces, network=network, backend=backend).online
+    plain = make_learner(floats, network={"kind": "conv"}, backend=backend).online
+    stacks = random_batch(np.random.default_rng(0), spaces, 4).observations
+    x = stacks.reshape(4, 3, -1) / 255
+    ours.q_values(stacks)  # Units that come after this must still count.
+    if is_fitted:
+        centre, gain = np.random.default_rng(1).random((2, x.shape[2]))
+        ours.load_weights(ours.weights() | {"units.centre": centre, "units.gain": gain / 255})
+        x = (x - centre / 255) * gain
+    x = (x - x.mean((1, 2), keepdims=True)) / np.sqrt(x.var((1, 2), keepdims=True) + 1e-5)
+    changes = np.concatenate([4 * np.diff(x, axis=1), x[:, -1:]], 1).reshape(stacks.shape)
+    np.testing.assert_allclose(ours.q_values(stacks), plain.q_values(changes.astype("f4")), atol=1e-5)
+
+
+def test_frame_differences_of_one_frame_are_refused():
+    with pytest.raises(ConfigError, match=r"frame_differences: needs several frames"):
+        make_learner(
+            Spaces((9, 8), "uint8", 3, False, 1), network={"kind": "conv", "frame_differences": True}
+        )
+
+
 @pytest.mark.parametrize(("shape", "axes"), [((9, 8), (1, 2)), ((9, 8, 3), (1, 2)), ((3, 9, 8), (2, 3))])
 def test_a_shift_moves_a_whole_stack_and_repeats_its_edge(shape, axes):
     spaces, rng = Spaces(shape, "uint8", 3, history=2), np.random.default_rng(0)
