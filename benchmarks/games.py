@@ -1,5 +1,6 @@
 """Self-play with the defaults of `env.kind: game`, held against exhaustive search or against random play."""
 
+import argparse
 import logging
 from collections.abc import Iterator
 from copy import deepcopy
@@ -9,7 +10,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from trials import in_processes, parser
 
 from rlrun.envs.pettingzoo.make import make_game
 from rlrun.training import GamePlayer, load_player, train
@@ -60,15 +60,22 @@ def score(name: str, run: Path) -> str:
     return f"{found}; its values are off by {np.mean(errors):.3f}, and at most by {max(errors):.3f}"
 
 
-def report(name: str, seed: int) -> None:
-    logging.getLogger("rlrun").setLevel(logging.ERROR)
+def report(name: str, seed: int, overrides: list[str]) -> None:
     with TemporaryDirectory() as folder:
-        seconds = train(CONFIGS[name], {"seed": seed, "train.threads": 1}, folder).train_seconds
+        seconds = train(CONFIGS[name], [f"seed={seed}", "train.threads=1", *overrides], folder).train_seconds
         print(f"{name}, seed {seed}, {seconds:.0f} s: {score(name, Path(folder))}", flush=True)
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--games", nargs="+", choices=CONFIGS, default=list(CONFIGS))
+    parser.add_argument("--seeds", type=int, default=3, help="seeds 0 to N-1")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    options = parser.parse_args()
+    logging.getLogger("rlrun").setLevel(logging.ERROR)
+    for name, seed in product(options.games, range(options.seeds)):
+        report(name, seed, options.overrides)
+
+
 if __name__ == "__main__":
-    arguments = parser(__doc__, seeds=3)
-    arguments.add_argument("--games", nargs="+", choices=CONFIGS, default=list(CONFIGS))
-    options = arguments.parse_args()
-    list(in_processes(report, product(options.games, options.seeds), options.jobs))
+    main()

@@ -3,6 +3,8 @@
 The recording policy is its preset's, from a seed of its own. `make bench-env` installs d3rlpy.
 """
 
+import argparse
+import logging
 import sys
 from contextlib import redirect_stdout
 from io import StringIO
@@ -10,13 +12,14 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from trials import in_processes, parser, trial
 
+from rlrun.core.config.loader import GivenConfig
 from rlrun.core.seeds import Purpose, episode_seed
-from rlrun.training import collect, train
+from rlrun.training import collect, evaluate, train
 
 TASKS = {"cartpole": "CartPole-v1", "lunarlander": "LunarLander-v3"}
 RECORDING_SEED, UPDATES, EPISODES = 1_000, 10_000, 50
@@ -31,6 +34,13 @@ def record(preset: str, folder: Path, episodes: int, epsilon: float) -> Path:
     return done.path
 
 
+def steps_and_score(config: GivenConfig, keys: dict[str, Any], episodes: int) -> tuple[int, float]:
+    """Train a config, and score its last policy on episodes that it has not seen."""
+    with TemporaryDirectory() as folder:
+        result = train(config, {"train.threads": 1, "train.device": "cpu"} | keys, folder)
+        return result.steps, evaluate(folder, "last", episodes).mean_return
+
+
 def ours(task: str, data: Path, seed: int) -> float:
     keys = {
         "seed": seed,
@@ -40,7 +50,7 @@ def ours(task: str, data: Path, seed: int) -> float:
         "train.steps": UPDATES,
         "eval.every": None,
     }
-    return trial({"env": {"id": task}}, keys, EPISODES).scores.mean_return
+    return steps_and_score({"env": {"id": task}}, keys, EPISODES)[1]
 
 
 def d3rlpy_cql(task: str, data: Path, seed: int) -> float:
@@ -81,36 +91,36 @@ def d3rlpy_cql(task: str, data: Path, seed: int) -> float:
     return fmean(map(play, range(EPISODES)))
 
 
-def offline(side: str, preset: str, data: Path, seed: int) -> None:
-    score = (ours if side == "rlrun" else d3rlpy_cql)(TASKS[preset], data, seed)
-    print(f"{preset}, {side}, seed {seed}: {score:.1f}", flush=True)
+SIDES = {"rlrun": ours, "d3rlpy": d3rlpy_cql}
 
 
 def steps_to_solve(data: Path | None, seed: int) -> int:
     """Return the step of the first evaluation that reaches -110. The run's length stands for never."""
     keys = {"seed": seed, "buffer.dataset": data, "train.stop_at": -110, "eval.every": 2_500}
-    done = trial("mountaincar", keys)
+    steps, score = steps_and_score("mountaincar", keys, 100)
     label = "with demonstrations" if data else "without"
-    print(
-        f"{label}, seed {seed}: {done.result.steps:,} steps, then {done.scores.mean_return:.1f}", flush=True
-    )
-    return done.result.steps
+    print(f"{label}, seed {seed}: {steps:,} steps, then {score:.1f}", flush=True)
+    return steps
 
 
 def main() -> None:
-    arguments = parser(__doc__, seeds=3)
-    arguments.add_argument("work", choices=["offline", "demonstrations"])
-    options = arguments.parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", choices=["offline", "demonstrations"])
+    parser.add_argument("--seeds", type=int, nargs="+", help="default: 3 to 5 offline, and otherwise 0 to 4")
+    parser.add_argument("--presets", nargs="+", choices=TASKS, default=list(TASKS), help="for offline")
+    parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES), help="for offline")
+    options = parser.parse_args()
+    logging.getLogger("rlrun").setLevel(logging.ERROR)
     with TemporaryDirectory() as folder:
         if options.work == "offline":
-            for preset in TASKS:
-                cases = product(
-                    ("rlrun", "d3rlpy"), [preset], [record(preset, Path(folder), 300, 0.3)], options.seeds
-                )
-                list(in_processes(offline, cases, options.jobs))
+            for preset in options.presets:
+                data = record(preset, Path(folder), 300, 0.3)
+                for side, seed in product(options.sides, options.seeds or range(3, 6)):
+                    score = SIDES[side](TASKS[preset], data, seed)
+                    print(f"{preset}, {side}, seed {seed}: {score:.1f}", flush=True)
         else:
             for data in (record("mountaincar", Path(folder), 10, 0.0), None):
-                steps = in_processes(steps_to_solve, product([data], options.seeds), options.jobs)
+                steps = [steps_to_solve(data, seed) for seed in options.seeds or range(5)]
                 print(f"median: {median(steps):,.0f} steps")
 
 

@@ -79,7 +79,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tuned", action="store_true", help="use the tasks that it was tuned on")
     parser.add_argument("--gp", action="store_true", help="add Optuna's GPSampler, which is slow")
-    parser.add_argument("--seeds", type=int, default=12, help="seeds 0 to N-1")
+    parser.add_argument("--seeds", type=int, default=10, help="seeds 0 to N-1")
     parser.add_argument("--scores", type=Path, default=Path("runs/search.csv"))
     options = parser.parse_args()
     logging.getLogger("rlrun").setLevel(logging.ERROR)
