@@ -1,4 +1,4 @@
-"""The configs that are killed. They are tiny, and save often, so that many kills fall within a save."""
+"""The configs that are killed. They are short and save often, but most overwrite their buffer."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ CONFIG = """
 env: {id: CartPole-v1}
 buffer: {capacity: 500, n_step: 3}
 agent: {network: {hidden: [32]}, lr: {start: 3e-3, end: 3e-4}, epsilon: {steps: 800}, target: {every: 51}}
-train: {steps: 3000, warmup: 100, batch_size: 16, log_every: 90, checkpoint_every: 170, device: cpu,
+train: {steps: 1500, warmup: 100, batch_size: 16, log_every: 90, checkpoint_every: 170, device: cpu,
   threads: 1}
 eval: {every: 250, episodes: 2, max_steps: 100}
 """
@@ -23,7 +23,7 @@ train: {checkpoint_every: 10}
 """
 TASKS = Path(__file__).parents[1] / "tasks"
 EXAMPLES = Path(__file__).parents[2] / "examples"
-TORCH = ["agent.backend=torch", "train.every=5", "train.steps=1000"]
+TORCH = ["agent.backend=torch", "train.every=5", "train.steps=700"]
 MELLOWMAX = f"agent.backup.kind={EXAMPLES}/own_backup/mellowmax.py:Mellowmax"
 EXPECTILE = f"agent.head.kind={EXAMPLES}/own_head/expectile.py:Expectile"
 TEAM = f"env={{kind: team, id: '{EXAMPLES}/team/carry.py:Carry', count: 2}}"
@@ -60,12 +60,12 @@ _VARIANTS = {
     "compiled, workers": [
         "env.workers=1",
         "env.count=2",
-        "train.steps=10_000",  # Starting the workers would fill most of a shorter run.
+        "train.steps=3000",  # Starting the workers would fill most of a shorter run.
         "eval.count=1",
-        "eval.every=4000",
+        "eval.every=1200",
     ],
     "torch, demonstrations": [*TORCH, "buffer.dataset={scratch}/data", "train.steps=600"],
-    "torch, offline": [
+    "compiled, offline": [
         "buffer.dataset={scratch}/data",
         "train.offline=true",
         "train.warmup=0",
@@ -81,7 +81,7 @@ _VARIANTS = {
         f"agent.losses={EXAMPLES}/own_loss/reward_prediction.py:RewardPrediction",
     ],
     "compiled, a user's sampler, exploration and callback": [
-        *("env.id=FrozenLake-v1", "train.steps=1000"),
+        *("env.id=FrozenLake-v1", "train.steps=700"),
         f"buffer.kind={EXAMPLES}/own_sampler/recent.py:Recent",
         f"agent.exploration.kind={EXAMPLES}/own_exploration/count_bonus.py:CountBonus",
         f"train.callbacks={EXAMPLES}/own_callback/patience.py:Patience",
@@ -99,11 +99,11 @@ _VARIANTS = {
             "env={kind: connect4, count: 8, opponent: pool, pool_size: 2, pool_every: 300}",
             "agent.kind=minimax",
         ),
-        *("agent.network.kind=lines", "train.steps=1000", "train.every=16"),
+        *("agent.network.kind=lines", "train.steps=700", "train.every=16"),
     ],
     "compiled, a game in self-play": [
         f"env={{kind: game, id: '{EXAMPLES}/own_game/boxes.py:Boxes', count: 4}}",
-        "train.steps=1500",
+        "train.steps=800",
     ],
     "compiled, a game against the pool": [
         *(
@@ -111,19 +111,17 @@ _VARIANTS = {
             "train.steps=700",
         ),
     ],
-    "compiled, a user's backup and head": [
-        *(MELLOWMAX, EXPECTILE, "train.every=5", "train.steps=1000"),
-    ],
+    "compiled, a user's backup and head": [MELLOWMAX, EXPECTILE, "train.every=5", "train.steps=700"],
     "compiled, a user's loss, prioritized, noisy": [
         f"agent.losses={Path(__file__).parent}/parts.py:NoisyPenalty",
-        *("buffer.kind=prioritized", "agent.noisy=true", "train.every=5", "train.steps=1000"),
+        *("buffer.kind=prioritized", "agent.noisy=true", "train.every=5", "train.steps=700"),
     ],
     "compiled, factored switches, prioritized": [
         f"env={{id: '{TASKS}/choices.py:Switches', kwargs: {{count: 8}}}}",
-        *("agent.actions=factored", "buffer.kind=prioritized", "train.steps=1000"),
+        *("agent.actions=factored", "buffer.kind=prioritized", "train.steps=700"),
     ],
     "torch, factored bins": [*TORCH, "env.id=Pendulum-v1", "agent.actions=factored", "train.steps=600"],
-    "compiled, a team with QMIX": [TEAM, "agent.mixer.kind=qmix", "train.steps=1000"],
+    "compiled, a team with QMIX": [TEAM, "agent.mixer.kind=qmix", "train.every=3", "train.steps=700"],
     "torch, a team with a user's mixer": [
         *(*TORCH, TEAM, "train.steps=600"),
         f"agent.mixer.kind={EXAMPLES}/team/mixer.py:WeightedMean",
