@@ -110,7 +110,7 @@ class DqnSection(Section):
         default_factory=GreedyBackup
     )
     memory: Annotated[Annotated[GruMemory, by_kind(GruMemory)] | None, Mark.SETTING, Mark.TORCH] = None
-    """A [recurrent network](memory.md) that is trained on sequences, with the keys below."""
+    """A [recurrent network](agents.md#memory) that is trained on sequences, with the keys below."""
     mixer: Annotated[Annotated[MixerConfig, by_kind(MixerConfig)] | None, Mark.SETTING, Mark.COMPILED] = None
     """How the values of a [team](team.md#mixers)'s agents make one. A team's default is `qmix`."""
     losses: Annotated[
@@ -145,14 +145,14 @@ class DqnSection(Section):
     normalize_observations: Annotated[Flag, Mark.SETTING, Mark.ANY_LEARNER, Follows("agent.network.kind")] = (
         False
     )
-    """[Centre and scale](defaults.md#units) each observed value. Off by default for your own network."""
+    """[Centre and scale](config.md#units) each observed value. Off by default for your own network."""
     normalize_rewards: Annotated[
         Flag,
         Mark.SETTING,
         Mark.ANY_LEARNER,
         Follows("agent.head.kind", "agent.head.v_min", "agent.head.v_max"),
     ] = False
-    """[Scale the rewards](defaults.md#units) in training, unless their size is about 0.1 to 10."""
+    """[Scale the rewards](config.md#units) in training, unless their size is about 0.1 to 10."""
     standardize_rewards: Annotated[
         Flag, Mark.SETTING, Mark.ANY_LEARNER, OnlyWith("agent.normalize_rewards")
     ] = False

@@ -32,13 +32,13 @@ class _Buffer(Section):
     replacement: Annotated[Flag, Mark.SETTING] = True
     """With `false`, no row appears twice in a batch."""
     hindsight: Annotated[Fraction, Mark.SETTING] = 0.0
-    """The share of each batch whose goal is [relabelled](goals.md) as one that its episode reached later."""
+    """The share of each batch whose goal is [relabelled](agents.md#goals) as one that was reached later."""
     dataset: Annotated[str | None, Mark.SETTING, Mark.PATH, Mark.CHANGEABLE] = None
-    """The folder of a Minari data set. Its [recorded episodes](recorded-data.md) are never overwritten."""
+    """The folder of a Minari data set. Its [episodes](logs.md#recorded-episodes) are never overwritten."""
     dataset_share: Annotated[Fraction, Mark.SETTING, Mark.RETUNABLE, OnlyWith("buffer.dataset")] = 0.25
     """The share of each batch that comes from the data set, beside live play and after the warm-up."""
     held_out: Annotated[Fraction | None, Mark.SETTING, OnlyWith("train.offline")] = None
-    """The share of its episodes kept for [an estimate](recorded-data.md#offline). `null` chooses."""
+    """The share of its episodes kept for [an estimate](logs.md#recorded-episodes). `null` chooses."""
     accept_jpeg: Annotated[Flag, Mark.INCIDENTAL] = False
     """Learn from a data set whose pictures are JPEG, though they differ from the task's own."""
 

@@ -61,13 +61,13 @@ class MlflowOptions(Section):
 
 class WandbCallback(Section):
     kind: Literal["wandb"] = "wandb"
-    """Sends the config and the log to [Weights & Biases](trackers.md)."""
+    """Sends the config and the log to [Weights & Biases](runs.md#wb-and-mlflow)."""
     kwargs: Annotated[WandbOptions, NullIsNoKeys] = Field(default_factory=WandbOptions)
 
 
 class MlflowCallback(Section):
     kind: Literal["mlflow"] = "mlflow"
-    """Sends the config and the log to [MLflow](trackers.md)."""
+    """Sends the config and the log to [MLflow](runs.md#wb-and-mlflow)."""
     kwargs: Annotated[MlflowOptions, NullIsNoKeys] = Field(default_factory=MlflowOptions)
 
 

@@ -1,4 +1,4 @@
-"""The defaults that binned or factored actions change. docs/actions.md says what each is for."""
+"""The defaults that binned or factored actions change."""
 
 import math
 

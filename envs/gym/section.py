@@ -73,7 +73,7 @@ class GymEnv(WithWorkers):
     count: Annotated[Copies, Mark.SETTING] = 1
     """How many copies of the environment are stepped together. With `workers`, the default is one each."""
     vector: Annotated[Flag, Mark.SETTING] = False
-    """Take a registered id's own [vector environment](vector.md). One that `id` itself gives needs no key."""
+    """Take a registered id's own [vector environment](workers.md#vector-environments)."""
     workers: Annotated[Workers, Mark.INCIDENTAL] = 0
     """How many processes the copies run in. With 0 they run in the one that trains."""
     timeout: Annotated[Timeout, Mark.INCIDENTAL] = 60.0
