@@ -3,6 +3,7 @@ Precipice". Scores come as one array for each task, with an entry for each run.
 """
 
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ ENOUGH_SEEDS = 5
 """The fewest seeds for a verdict. With three a side, luck alone separates two groups one time in ten."""
 RESAMPLES = 10_000
 FEWER_RESAMPLES = 2_000
-"""The resamples where there are many intervals: one for each pair of groups, or each point of a curve."""
+"""The resamples where there are many intervals: one for each point of a curve."""
 _VALUES_AT_ONCE = 1_000_000
+_DEVIATIONS = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 Tasks = Sequence[np.ndarray]
 Statistic = Callable[[Tasks], np.ndarray]
@@ -86,10 +88,10 @@ def interval(statistic: Statistic, tasks: Tasks, resamples: int = RESAMPLES, see
 
 def _widening(runs: int, tasks: int) -> float:
     """Return how much wider Student's interval is than the bootstrap's, which takes its spread as known."""
-    from scipy.special import ndtri, stdtrit  # It is slow to import.
+    from scipy.special import stdtrit  # It is slow to import.
 
     freedom, tail = runs - tasks, (1 + CONFIDENCE) / 2
-    return float(np.sqrt(runs / freedom) * stdtrit(freedom, tail) / ndtri(tail))
+    return float(np.sqrt(runs / freedom) * stdtrit(freedom, tail) / _DEVIATIONS)
 
 
 def estimate(statistic: Statistic, tasks: Tasks, seed: int = 0) -> Estimate:
@@ -102,33 +104,30 @@ def estimate_iqm(tasks: Tasks, seed: int = 0) -> Estimate:
     return estimate(iqm, tasks, seed)
 
 
-def estimate_improvement(
-    tasks: Tasks, others: Tasks, resamples: int = FEWER_RESAMPLES, seed: int = 0
-) -> Estimate:
+def estimate_improvement(tasks: Tasks, others: Tasks) -> Estimate:
     """Estimate the probability that a run of `tasks` scores above a run of `others`, on a random task.
 
-    A tie counts half, as in the Mann-Whitney U. The two sides are resampled independently.
+    A tie counts half, as in the Mann-Whitney U. The interval is the score interval of Newcombe 2006. A
+    bootstrap's would shrink to a point as soon as a few runs of one side all beat those of the other.
     """
-    tables = [wins(np.sort(own), np.sort(other)) for own, other in zip(tasks, others, strict=True)]
+    tables = [wins(own, other) for own, other in zip(tasks, others, strict=True)]
     value = float(np.mean([table.mean() for table in tables]))
     if min(map(len, [*tasks, *others])) < ENOUGH_SEEDS:
         return Estimate(value, None, None)
-    rng, found = np.random.default_rng(seed), np.zeros(resamples)
-    for table in tables:
-        own, other = (_times_drawn(runs, resamples, rng) for runs in table.shape)
-        found += (own @ table * other).sum(1) / table.size
-    return Estimate(value, *_percentiles(found / len(tables)).tolist())
+    truths = np.linspace(0, 1, 10_001)
+    variance = sum(_variance_of_wins(truths, *table.shape) for table in tables) / len(tables) ** 2
+    plausible = truths[np.abs(truths - value) <= _DEVIATIONS * np.sqrt(variance)]
+    return Estimate(value, float(plausible.min(initial=value)), float(plausible.max(initial=value)))
+
+
+def _variance_of_wins(p: np.ndarray, own: int, other: int) -> np.ndarray:
+    """Return the variance of the share of wins between so many runs, if its true value is p."""
+    return p * (1 - p) * (1 + ((own + other) / 2 - 1) * ((1 - p) / (2 - p) + p / (1 + p))) / (own * other)
 
 
 def wins(own: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Return [own runs, other runs]: 1 where the first run scores higher, and 0.5 for a tie."""
     return (own[:, None] > other) + 0.5 * (own[:, None] == other)
-
-
-def _times_drawn(runs: int, resamples: int, rng: np.random.Generator) -> np.ndarray:
-    """Return [resamples, runs]: how often each bootstrap resample draws each run."""
-    drawn = rng.integers(runs, size=(resamples, runs)) + runs * np.arange(resamples)[:, None]
-    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
 
 
 def _has_repeats(tasks: Tasks) -> bool:

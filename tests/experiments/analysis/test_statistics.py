@@ -83,16 +83,19 @@ def test_improvement_counts_ties_half_and_averages_over_tasks():
     assert estimate_improvement(other, own).value == pytest.approx((1.5 / 6 + 1) / 2)
 
 
-def test_the_interval_of_improvement_is_scipys():
-    rng = np.random.default_rng(0)
-    own, other = rng.normal(0.5, size=14), rng.normal(size=9)
+@pytest.mark.parametrize(("tasks", "runs"), [(1, 5), (1, 10), (3, 5)])
+@pytest.mark.parametrize("truth", [0.5, 0.75, 0.97])
+def test_the_interval_of_improvement_covers_the_true_probability(tasks, runs, truth):
+    own, other = np.random.default_rng(0).normal(size=(2, 300, tasks, runs))
+    shift = np.sqrt(2) * stats.norm.ppf(truth)
+    found = [estimate_improvement(list(x + shift), list(y)) for x, y in zip(own, other, strict=True)]
+    assert 0.92 < np.mean([each.low <= truth <= each.high for each in found]) < 0.995
 
-    def share(x, y, axis):
-        return (x[..., :, None] > y[..., None, :]).mean((-1, -2))
 
-    peer = stats.bootstrap((own, other), share, n_resamples=20_000, method="percentile", random_state=1)
-    found = estimate_improvement([own], [other], 20_000)
-    assert found[1:] == pytest.approx(tuple(peer.confidence_interval), abs=0.012)
+def test_five_runs_that_all_win_leave_doubt():
+    value, low, high = estimate_improvement([np.arange(5.0) + 10], [np.arange(5.0)])
+    assert (value, high) == (1, 1)
+    assert 0.6 < low < 0.7
 
 
 @pytest.mark.parametrize(("tasks", "runs"), [(1, 2), (1, 3), (1, 4), (5, 3)])
