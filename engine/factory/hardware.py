@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import NewType
 
+from llvmlite import binding
+
 from ...agents.learners.compiled.support import has_kernels, why_not_compiled
 from ...agents.networks.images import looks_like_image
 from ...core.config.agent import DqnSection
@@ -24,7 +26,10 @@ log = logging.getLogger(__name__)
 LARGE = 12_000_000
 """The multiply-adds in a batch's forward pass above which more threads, or a GPU, repay their overhead."""
 SMALL_CONVOLUTIONS = 50_000_000
-"""Up to this many, the compiled learner's one thread takes an image network faster than torch's two."""
+"""Up to this many, the compiled learner's one thread takes an image network faster than torch's two.
+
+Above it, torch is faster only with more threads or with bfloat16.
+"""
 _MOST_THREADS = 8
 
 ResolvedConfig = NewType("ResolvedConfig", Config)
@@ -121,16 +126,18 @@ def _resolved_on(
         raise ConfigError("train.device", f"{problem} Use cpu or auto.")
     if device != "cpu":
         devices.select(device)
+    most_threads = min(cores(), _MOST_THREADS) if threads == "auto" else threads
+    torch_gains = most_threads > 1 or (config.train.precision == "auto" and has_bfloat16(device))
     if backend != "auto":
         reason = "set by agent.backend"
     elif obstacle:
         backend, reason = "torch", f"needed for {obstacle}"
-    elif is_image and work > SMALL_CONVOLUTIONS:
+    elif is_image and work > SMALL_CONVOLUTIONS and torch_gains:
         backend, reason = "torch", "the faster one for large convolutions"
     else:
         backend, reason = "compiled", "the faster one for this network on the CPU"
     if threads == "auto":
-        threads = min(cores(), _MOST_THREADS) if large and not (is_image and backend == "compiled") else 1
+        threads = most_threads if large and not (is_image and backend == "compiled") else 1
     precision = _precision(config.train.precision, device, worthwhile=large and backend == "torch")
     train = config.train.model_copy(update={"device": device, "threads": threads, "precision": precision})
     return with_value(with_value(config, "agent.backend", backend), "train", train), reason
@@ -146,8 +153,8 @@ def _precision(wanted: str, device: str, worthwhile: bool) -> str:
 
 
 def has_bfloat16(device: str) -> bool:
+    if device == "cpu":
+        return binding.get_host_cpu_features().get("avx512bf16", False)
     import torch
 
-    if device == "cpu":
-        return torch.cpu._is_avx512_bf16_supported()  # pyright: ignore[reportPrivateUsage]
     return device != "mps" and torch.cuda.get_device_capability(device) >= (8, 0)

@@ -1,4 +1,4 @@
-"""The choice of a device, among GPUs that torch lists but may not be able to use."""
+"""The choice of a learner, and of a device among GPUs that torch lists but may not be able to use."""
 
 from types import SimpleNamespace
 
@@ -104,3 +104,15 @@ def test_a_numpy_that_hides_its_generators_gets_the_torch_learner(tmp_path, monk
     monkeypatch.setattr(program, "_numpy_fills", program._numpy_fills.__wrapped__)
     found = check(write_config(tmp_path), ["agent.backend=auto"])
     assert found.backend == "torch" and "NumPy" in found.backend_reason
+
+
+@pytest.mark.parametrize(
+    ("threads", "precision", "backend"),
+    [(1, "float32", "compiled"), (2, "float32", "torch"), (1, "auto", "torch")],
+)
+def test_large_convolutions_go_to_torch_only_for_its_threads_or_bfloat16(
+    monkeypatch, threads, precision, backend
+):
+    monkeypatch.setattr(hardware, "has_bfloat16", lambda device: True)
+    train = {"threads": threads, "precision": precision, "device": "cpu"}
+    assert check("atari-dqn", {"train": train, "buffer.capacity": 60_000}).backend == backend
