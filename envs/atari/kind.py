@@ -18,7 +18,7 @@ from .scores import RANDOM_AND_HUMAN, game_name
 from .section import AtariEnv
 
 if TYPE_CHECKING:
-    from ...engine.datasets.dataset import Recording
+    from ...engine.datasets.decoded import Recording
     from ...engine.datasets.recorder import EpisodeWriter
 
 _ROMS = {rom.replace("_", ""): rom for rom in RANDOM_AND_HUMAN}

@@ -128,8 +128,7 @@ def parameter_lines(params: State) -> list[str]:
 
 def conclusions_of(trials: list[Trial], config: SearchEnv) -> State:
     """Return the fields of `SearchResult` that are known only at the end, most from a model of the trials."""
-    unmeasured = {} if config.objective.builtin else {"best_return": None}
-    return _estimate(trials, config) | _importance(trials, config) | unmeasured
+    return _estimate(trials, config) | _importance(trials, config)
 
 
 def _data(trials: list[Trial], config: SearchEnv) -> tuple[np.ndarray, np.ndarray]:
