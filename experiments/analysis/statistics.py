@@ -70,7 +70,7 @@ def interval(statistic: Statistic, tasks: Tasks, resamples: int = RESAMPLES, see
     """Return a statistic's interval, [2, ...], by the stratified percentile bootstrap.
 
     Runs are drawn within their task. They are sorted first, so that their order does not move the result.
-    With few runs on a task the interval is widened, since it would cover the true value far too seldom.
+    The interval is widened, and most with few runs, where it would cover the true value far too seldom.
     """
     rng, tasks = np.random.default_rng(seed), [np.sort(task) for task in tasks]
     at_once = max(1, _VALUES_AT_ONCE // sum(task.size for task in tasks))
@@ -80,7 +80,7 @@ def interval(statistic: Statistic, tasks: Tasks, resamples: int = RESAMPLES, see
         drawn = [task[..., rng.integers(task.shape[-1], size=(size, task.shape[-1]))] for task in tasks]
         found.append(statistic(drawn))
     ends = _percentiles(np.concatenate(found, -1))
-    if min(task.shape[-1] for task in tasks) >= ENOUGH_SEEDS or not _has_repeats(tasks):
+    if not _has_repeats(tasks):
         return ends
     centre = statistic(tasks)
     return centre + (ends - centre) * _widening(sum(task.shape[-1] for task in tasks), len(tasks))

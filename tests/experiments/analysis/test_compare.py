@@ -28,7 +28,7 @@ def test_two_groups(tmp_path):
     fake_group(tmp_path / "deep/er/b", [10, 20, 30, 40, 50], DUELING)
     found = compare(tmp_path)
     assert [astuple(group)[:3] for group in found.groups] == [(DUELING, 5, 30), ("agent.dueling=false", 5, 3)]
-    assert 10 <= found.groups[0].ci_low < 30 < found.groups[0].ci_high <= 50
+    assert 0 < found.groups[0].ci_low < 30 < found.groups[0].ci_high < 60
     (gain,) = found.improvements
     assert (gain.group, gain.over, gain.probability) == (DUELING, "agent.dueling=false", 0.8)
     assert (gain.verdict, found.warnings) == ("unclear", [])

@@ -98,7 +98,7 @@ def test_five_runs_that_all_win_leave_doubt():
     assert 0.6 < low < 0.7
 
 
-@pytest.mark.parametrize(("tasks", "runs"), [(1, 2), (1, 3), (1, 4), (5, 3)])
+@pytest.mark.parametrize(("tasks", "runs"), [(1, 2), (1, 3), (1, 4), (1, 5), (5, 3)])
 def test_the_interval_of_few_seeds_covers_the_true_iqm(tasks, runs):
     low, high = interval(iqm, list(np.random.default_rng(0).normal(size=(tasks, 600, runs))), 300)
     assert 0.91 < np.mean((low < 0) & (high > 0)) < 0.99
