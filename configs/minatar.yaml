@@ -1,7 +1,7 @@
 # Learn any MinAtar game in a few minutes of one core. It needs the minatar extra. Choose the game with env.id.
 # It follows no paper. The network is the original's, with layer norm and its 128 units split in two streams.
 env: {id: MinAtar/Breakout-v1, count: 16}
-buffer: {capacity: 200_000, n_step: 3}
+buffer: {capacity: 200_000, n_step: 3}  # 1 is better on Breakout, but a quarter worse on Asterix
 agent:
   network: {kind: conv, layers: [{channels: 16}], hidden: [64], layer_norm: true}
   backup: {kind: soft}

@@ -2,6 +2,7 @@
 #
 # A score is the mean of 100 whole games at the end of training, without sticky actions. The references are
 # the random and human scores that every Atari run has, so none is given here.
+# `atari-fast` is tuned on Assault, BankHeist, Boxing, Breakout, Freeway, Pong, Qbert and RoadRunner alone.
 Alien: &task
   env: &game {kind: atari, id: Alien, sticky_actions: 0, frame_skip: 4, noop_max: 30, max_frames: 108_000}
   train: {steps: 100_000, stop_at: null}
