@@ -82,7 +82,7 @@ class SearchResult(TrainResult):
     failed_trials: int
     pruned_trials: int = field(default=0, kw_only=True)
     estimated_score: float | None = field(default=None, kw_only=True)
-    """What the other trials predict for `best_params`. None if there are too few."""
+    """What the other trials predict for `best_params`. None if they are too few, or share their seeds."""
     estimated_interval: list[float] | None = field(default=None, kw_only=True)
     """The ends of that estimate's 95% interval."""
     importance: dict[str, float] | None = field(default=None, kw_only=True)
@@ -108,7 +108,9 @@ class SearchResult(TrainResult):
         if self.estimated_interval == [score, score]:
             return [f"Best score {score:.6g}, with:", *params]
         estimate = "There are too few trials to estimate how much of that is luck."
-        if self.estimated_interval:
+        if (self.run_dir / BEST_CONFIG).exists():
+            estimate = "That owes something to the seeds that all trials shared. `rl eval` tries new ones."
+        elif self.estimated_interval:
             low, high = self.estimated_interval
             estimate = (
                 f"From the other trials, the model estimates {self.estimated_score:.6g} for it "
@@ -140,6 +142,8 @@ def _estimate(trials: list[Trial], config: SearchEnv) -> State:
         return {}
     if config.objective.builtin:  # It has no noise.
         return {"estimated_score": best.score, "estimated_interval": [best.score, best.score]}
+    if config.objective.config is not None:  # All trials train on the same seeds, and so share their luck.
+        return {}
     # Pruned trials count with their forecasts, since those that were left to complete are the luckier ones.
     others = [each for each in trials if each.score is not None and each is not best]
     found = estimate(np.array(best.point), *_data(others, config), Space(config.space).categories)

@@ -186,9 +186,10 @@ def test_a_tuned_config_scores_the_mean_of_its_seeds_and_is_ready_to_train(tmp_p
         "agent.lr": {"low": 1e-3, "high": 0.1, "log": True},
         "agent.network.hidden": {"choices": [[4], [6]]},
     }
-    result = train(tuning(tmp_path, space, seeds=2), out=tmp_path / "run")
+    result = train(tuning(tmp_path, space, seeds=2), ["env.trials=6"], tmp_path / "run")
     (tmp_path / "small.yaml").unlink()
     assert result.best_score == max(float(row["score"]) for row in table(result.run_dir))
+    assert result.estimated_score is None and "seeds that all trials shared" in "".join(result.describe())
     runs = [train(result.run_dir / "best_config.yaml", [f"seed={n}"], tmp_path / f"{n}") for n in (0, 1)]
     assert (runs[0].eval_return + runs[1].eval_return) / 2 == result.best_score
     assert yaml_text.read(result.run_dir / "best_config.yaml")["seed"] not in (0, 1)
