@@ -181,9 +181,12 @@ class Scoring:
         return np.array([self._score(run) for run in runs], float)
 
     def ranked(self, runs: Sequence[ScoredRun]) -> np.ndarray:
-        """Return [runs]: the scores turned so that higher is better, with failed runs below all others."""
+        """Return [runs]: the scores turned so that higher is better, with failed runs below all others.
+
+        They are cut to 12 digits, so that the same rewards tie in whatever order they were summed.
+        """
         scores = [-np.inf if run.has_failed else run.task.sign * self._score(run) for run in runs]
-        return np.array(scores, self.precision)
+        return np.array([float(f"{score:.12g}") for score in scores], self.precision)
 
     def scaled(self, task: Task, scores: np.ndarray) -> np.ndarray:
         return self.scales[task].normalized(scores) if self.scales else scores

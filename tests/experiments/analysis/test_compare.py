@@ -23,6 +23,13 @@ def warned(comparison, *words):
     return any(all(str(word) in warning for word in words) for warning in comparison.warnings)
 
 
+def test_scores_that_differ_only_by_rounding_tie(tmp_path):
+    fake_group(tmp_path / "a", [0.1 + 0.2 + 0.3] * 5)
+    fake_group(tmp_path / "b", [0.3 + 0.2 + 0.1] * 5, DUELING)
+    (found,) = compare(tmp_path).improvements
+    assert (found.probability, found.verdict) == (0.5, "unclear")
+
+
 def test_two_groups(tmp_path):
     fake_group(tmp_path / "a", [1, 2, 3, 4, 100])
     fake_group(tmp_path / "deep/er/b", [10, 20, 30, 40, 50], DUELING)
