@@ -38,8 +38,9 @@ class TrainResult:
         """Return the result as lines for people, with the commands to try next."""
         run = shlex.quote(str(self.run_dir))
         last = self.eval_return if self.final_return is None else self.final_return
-        best = "" if self.best_return is None else f", {self.best_return:.6g} for the best policy"
-        best += f" (step {self.best_step:,})" if best else f". The best policy is of step {self.best_step:,}"
+        best = f". The best policy is of step {self.best_step:,}"
+        if self.best_return is not None:
+            best = f", {self.best_return:.6g} for the best policy (step {self.best_step:,}) on new episodes"
         return [
             f"Trained {self.steps:,} steps and {self.updates:,} updates in {self.train_seconds:.1f} s.",
             f"Evaluation return: {last:.6g} at the end{best}.",

@@ -72,8 +72,9 @@ class Survey:
         if self.terminates_at in (None, 1):
             return []
         return [
-            f"Every episode terminated at step {self.terminates_at:,}. If the observation does not show the "
-            "time, return truncated instead: an end that cannot be foreseen is noise in the targets."
+            f"Every episode terminated at step {self.terminates_at:,}. If that is a time limit which the "
+            "observation does not show, return truncated instead: "
+            "an end that cannot be foreseen is noise in the targets."
         ]
 
     def _rewards(self) -> str:

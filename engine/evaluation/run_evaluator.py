@@ -90,7 +90,9 @@ class RunEvaluator(Evaluator):
             if self._repeats(traces[0], on_step):
                 return evaluation
             self._ignores_seeds = True
-            log.info("The task carries state between episodes, so one copy evaluates them in turn.")
+            log.info(
+                "The task may carry state between episodes, so to be safe, one copy evaluates them in turn."
+            )
         return self._play_some(numbers, q_values, on_step)
 
     def _play_some(self, numbers: range, q_values: Values, on_step: OnStep) -> Evaluation:

@@ -72,7 +72,7 @@ def finite_reward(reward: Any) -> float:
         number = math.nan
     if not abs(number) <= FLOAT32_MAX:
         if isinstance(reward, list | tuple | np.ndarray) and np.ndim(reward) == 1 and len(reward) > 1:
-            remedy = "Return one number. If they are those of several agents, set env.kind: team."
+            remedy = "Weigh them into one number, as with a wrapper. For several agents, set env.kind: team."
             raise RunError(f"the environment gave the rewards {_shown(reward)}. {remedy}")
         raise RunError(
             f"the environment gave the reward {reward}, which is non-finite or no float32. Fix it there."

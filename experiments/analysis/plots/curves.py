@@ -96,7 +96,9 @@ def curves_figure(groups: Sequence[Group], scoring: Scoring, width: float) -> Fi
             axes.set_ylabel(fitted(panel.y_label, high - 0.25))
         if number + columns >= len(panels) or panels[number + columns].x_label != panel.x_label:
             axes.set_xlabel(panel.x_label)
-    add_legend(figure, [group.name for group in groups], "Lines are IQMs, and bands their 95% intervals.")
+    has_repeats = any(len(group.all_runs) > 1 for group in groups)
+    note = "Lines are IQMs, and bands their 95% intervals." if has_repeats else "Each line is a single run."
+    add_legend(figure, [group.name for group in groups], note)
     return figure
 
 
