@@ -1,4 +1,7 @@
 # CartPole with an implicit quantile network.
 extends: cartpole-base
-agent: {head: {kind: iqn, quantiles: 8, embedding: 16}}
+agent:
+  head: {kind: iqn, embedding: 16}
+  lr: {start: 1e-3, end: 0}
+  normalize_observations: true
 train: {every: 4}
