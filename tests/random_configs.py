@@ -47,6 +47,8 @@ TASKS = {
         {"id": f"{EXAMPLES}/own_game/boxes.py:Boxes", "kwargs": {"columns": 2}},
     ],
 }
+_UNMASKED = {"Table": {"legal": None}, "Car": {"masks": None}, "Mdp": {"masked": False}}
+"""The keywords that allow every action in the tasks that would otherwise fail at an illegal one."""
 SMALL = {
     "env": {"count": 2},
     "train": {"steps": 60, "warmup": 20, "batch_size": 4, "every": 7, "checkpoint_every": 25, "threads": 1},
@@ -210,10 +212,8 @@ def random_config(seed, dataset):
     tree = draw.keys("", Config, share)
     own = {} if env.IS_OFFLINE else draw.keys("env", env, share)
     tree |= {"env": {"kind": kind_name(env)} | own}
-    if tree["env"].get("masks") is False and "legal" in task.get("kwargs", {}):
-        tree["env"]["kwargs"] = {"legal": None}  # The task itself would fail at an illegal action.
-    if tree["env"].get("masks") is False and "Car" in task.get("id", "").split(":"):
-        tree["env"]["kwargs"] = {"masks": None}
+    if tree["env"].get("masks") is False and (name := task.get("id", "").rpartition(":")[2]) in _UNMASKED:
+        tree["env"]["kwargs"] = _UNMASKED[name]
     if {"v_min", "v_max"} & tree["agent"].get("head", {}).keys():
         tree["agent"]["head"]["clip_returns"] = True  # The returns may leave a support that was drawn.
     buffer, small = tree["buffer"], dict(SMALL["train"])

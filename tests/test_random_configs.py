@@ -19,7 +19,7 @@ from rlrun.envs.logs.section import LogsEnv
 from rlrun.training import collect, evaluate, resume, train
 
 CONFIGS = os.environ.get("RLRUN_RANDOM_CONFIGS")
-DRAWS = 8
+DRAWS = 20
 """Of so many configs, one must train. Otherwise a fault that refused them all would pass."""
 
 
