@@ -127,12 +127,11 @@ def _resolved_on(
     if device != "cpu":
         devices.select(device)
     most_threads = min(cores(), _MOST_THREADS) if threads == "auto" else threads
-    torch_gains = most_threads > 1 or (config.train.precision == "auto" and has_bfloat16(device))
     if backend != "auto":
         reason = "set by agent.backend"
     elif obstacle:
         backend, reason = "torch", f"needed for {obstacle}"
-    elif is_image and work > SMALL_CONVOLUTIONS and torch_gains:
+    elif is_image and work > SMALL_CONVOLUTIONS and _suits_torch(most_threads, config.train.precision):
         backend, reason = "torch", "the faster one for large convolutions"
     else:
         backend, reason = "compiled", "the faster one for this network on the CPU"
@@ -141,6 +140,11 @@ def _resolved_on(
     precision = _precision(config.train.precision, device, worthwhile=large and backend == "torch")
     train = config.train.model_copy(update={"device": device, "threads": threads, "precision": precision})
     return with_value(with_value(config, "agent.backend", backend), "train", train), reason
+
+
+def _suits_torch(threads: int, precision: str) -> bool:
+    """Whether a run on the CPU has what makes torch's convolutions the faster ones."""
+    return threads > 1 or (precision == "auto" and has_bfloat16("cpu"))
 
 
 def _precision(wanted: str, device: str, worthwhile: bool) -> str:
