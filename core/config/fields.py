@@ -276,9 +276,19 @@ def with_value(section: S, key: str, value: Any) -> S:
     )
 
 
+def is_within(key: str, *sections: str) -> bool:
+    """Whether a dotted key is one of the sections, or lies within one."""
+    return any(f"{key}.".startswith(f"{section}.") for section in sections)
+
+
+def keys_overlap(key: str, other: str) -> bool:
+    """Whether two dotted keys are the same, or one lies within the other."""
+    return is_within(key, other) or is_within(other, key)
+
+
 def was_given(key: str, given: Collection[str]) -> bool:
     """Whether a dotted key, or one within it, is among those that the user wrote."""
-    return any(f"{each}.".startswith(f"{key}.") for each in given)
+    return any(is_within(each, key) for each in given)
 
 
 def kind_name(model: type[Section]) -> str | None:

@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Any
 
 from ...core.config import yaml_text
-from ...core.config.fields import Mark
+from ...core.config.fields import Mark, is_within
 from ...core.config.keys import marked_keys
 from ...core.config.loader import flatten
 from ...core.config.schema import Config
@@ -30,7 +30,7 @@ def changeable_keys(config: Config) -> list[str]:
     """List the entries of `CHANGEABLE` that this config has."""
     stored = flatten(config.model_dump()).keys() - config.env.UNSTORED
     keys = [key for key in stored if can_change(config, key)]
-    return [entry for entry in CHANGEABLE if any(f"{key}.".startswith(f"{entry}.") for key in keys)]
+    return [entry for entry in CHANGEABLE if any(is_within(key, entry) for key in keys)]
 
 
 def retuned(before: Config, after: Config) -> Differences:

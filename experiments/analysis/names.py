@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from os.path import commonprefix
 
-from ...core.config.fields import Follows
+from ...core.config.fields import Follows, is_within
 from ...core.config.keys import all_keys
 from ...core.config.schema import ENV_SECTIONS
 from .settings import CHANGES, NO_CHANGES, RESOLVED, Settings
@@ -136,7 +136,7 @@ def _changes(base: Settings, group: Settings) -> list[str]:
 
 def follows(key: str, changed: Collection[str]) -> bool:
     """Whether `key` may have changed only because another did."""
-    causes = (cause for start, cause in _causes() if f"{key}.".startswith(f"{start}.") and cause != key)
+    causes = (cause for start, cause in _causes() if is_within(key, start) and cause != key)
     section, is_keyword, _ = key.partition(".kwargs.")
     if is_keyword and section != "env" and f"{section}.kind" in changed:
         return True

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.config import yaml_text
-from ...core.config.fields import Mark
+from ...core.config.fields import Mark, is_within, keys_overlap
 from ...core.config.keys import marked_keys
 from ...core.config.loader import COMMAND_LINE, Overrides, given_values
 from ...core.config.schema import Config
@@ -46,7 +46,7 @@ def with_overrides(before: Manifest, overrides: Overrides, folder: Path) -> Mani
         return before
     for point in before.points:  # Tasks may be of different kinds, which allow different changes.
         _check_keys(before.config(point), point, list(given))
-    learning = {key: _text(value) for key, value in given.items() if _is_within(key, RETUNABLE)}
+    learning = {key: _text(value) for key, value in given.items() if is_within(key, *RETUNABLE)}
     others = {key: _text(value) for key, value in given.items() if key not in learning}
     after, furthest = replace(before, changes=before.changes | others), 0
     for point in before.points:
@@ -82,7 +82,7 @@ def _check_keys(config: Config, point: Point, keys: Sequence[str]) -> None:
             raise ConfigError(
                 key, f"cannot change when a sweep resumes. These can: {changeable}.", COMMAND_LINE
             )
-        if _is_within(key, list(point.values)) or any(_is_within(varied, [key]) for varied in point.values):
+        if any(keys_overlap(key, varied) for varied in point.values):
             problem = "is varied by this sweep, so it cannot have one value. Resume the runs one by one."
             raise ConfigError(key, problem, COMMAND_LINE)
 
@@ -118,10 +118,6 @@ def _staged(manifest: Manifest, point: Point, step: int, learning: Values) -> Po
     length = math.ceil(step / kind_class(new).steps_per_unit(new))
     stage = Stage(step, {new.env.LENGTH_KEY: str(length)}, point.retuned | values)
     return replace(point, stages=[*point.stages, stage])
-
-
-def _is_within(key: str, sections: Sequence[str]) -> bool:
-    return any(f"{key}.".startswith(f"{section}.") for section in sections)
 
 
 def _text(value: Any) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from ...core.config import yaml_text
-from ...core.config.fields import Mark, Tree, shown
+from ...core.config.fields import Mark, Tree, keys_overlap, shown
 from ...core.config.keys import marked_keys
 from ...core.config.loader import COMMAND_LINE, ConfigLayer, anchored, flatten
 from ...core.config.presets import suite_paths
@@ -104,7 +104,7 @@ class TaskFile:
         values = [flatten(layer.tree) for layer in self.layers.values()]
         keys = []
         for key in dict.fromkeys(key for own in values for key in own):
-            override = next((other for other in overridden if _overlap(key, other)), None)
+            override = next((other for other in overridden if keys_overlap(key, other)), None)
             differs = any(own.get(key) != values[0].get(key) for own in values)
             if override is None:
                 keys.append(key)
@@ -115,11 +115,6 @@ class TaskFile:
             name: NamedTask(name, self.references[name], self.suite, keys, place)
             for place, name in enumerate(self.layers)
         }
-
-
-def _overlap(key: str, other: str) -> bool:
-    """Whether two dotted keys are the same, or one lies within the other."""
-    return f"{key}.".startswith(f"{other}.") or other.startswith(f"{key}.")
 
 
 def _locate(name: str) -> tuple[Path, str | None]:
