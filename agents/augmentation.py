@@ -73,26 +73,44 @@ class RandomShift:
     def _shifted(self, stacks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         (channels, height, width, channels_last), reach = self._image, self._reach
         depth = channels if channels_last else 1
-        lines = np.ascontiguousarray(stacks).reshape(len(stacks), -1, height, width * depth)
-        shifted = np.empty_like(lines)
-        _shift(lines, rng.integers(2 * reach + 1, size=(len(stacks), 2)) - reach, depth, shifted)
+        planes = np.ascontiguousarray(stacks).reshape(len(stacks), -1, height * width * depth)
+        offsets, shifted = rng.integers(2 * reach + 1, size=(len(stacks), 2)) - reach, np.empty_like(planes)
+        _shift(planes, offsets, width * depth, depth, shifted)
         return shifted.reshape(stacks.shape)
 
 
 @lean_kernel
-def _shift(lines: np.ndarray, offsets: np.ndarray, depth: int, out: np.ndarray) -> None:
-    """Read images [batch, planes, height, width * depth] at `offsets` [batch, 2], repeating their edges."""
-    _, planes, height, width = lines.shape
-    for i in range(len(lines)):
-        down, right = offsets[i, 0], offsets[i, 1] * depth
+def _shift(planes: np.ndarray, offsets: np.ndarray, width: int, depth: int, out: np.ndarray) -> None:
+    """Read images [batch, planes, values] at `offsets` [batch, 2], repeating their edges.
+
+    A line has `width` values, and a pixel `depth`. Lines are short, so a plane moves in one piece, and then
+    the values that have wrapped around are replaced.
+    """
+    size = planes.shape[2]
+    for i in range(len(planes)):
+        down, right = offsets[i, 0] * width, offsets[i, 1] * depth
+        top, bottom = max(-down, 0), min(size - down, size)
         first, last = max(-right, 0), min(width - right, width)
-        for plane in range(planes):
-            for y in range(height):
-                source, line = lines[i, plane, min(max(y + down, 0), height - 1)], out[i, plane, y]
-                kept, inside = source[first + right : last + right], line[first:last]
-                for x in range(len(kept)):
-                    inside[x] = kept[x]
-                for x in range(first):
-                    line[x] = source[x % depth]
-                for x in range(last, width):
-                    line[x] = source[width - depth + x % depth]
+        for index in range(planes.shape[1]):
+            source, plane = planes[i, index], out[i, index]
+            _copy(source[top + first + down + right :], plane[top + first : bottom - width + last])
+            for x in range(first):
+                _copy_column(source[top + down + x % depth :], plane[top + x : bottom], width)
+            for x in range(last, width):
+                _copy_column(source[top + down + width - depth + x % depth :], plane[top + x : bottom], width)
+            for start in range(0, top, width):
+                _copy(plane[top:], plane[start : start + width])
+            for start in range(bottom, size, width):
+                _copy(plane[bottom - width :], plane[start : start + width])
+
+
+@lean_kernel
+def _copy(source: np.ndarray, out: np.ndarray) -> None:
+    for x in range(len(out)):
+        out[x] = source[x]
+
+
+@lean_kernel
+def _copy_column(source: np.ndarray, out: np.ndarray, width: int) -> None:
+    for x in range(0, len(out), width):
+        out[x] = source[x]

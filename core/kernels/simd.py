@@ -89,6 +89,13 @@ def emit_store(builder: ir.IRBuilder, start: ir.Value, value: ir.Value, count: A
     builder.position_at_end(done)
 
 
+def emit_prefetch(builder: ir.IRBuilder, start: ir.Value) -> None:
+    """Emit a request for the cache line after the one at `start`. It is harmless past an array's end."""
+    line = builder.bitcast(builder.gep(start, [_INT64(_LINE)]), ir.IntType(8).as_pointer())
+    for_reading, second_level, is_data = _INT32(0), _INT32(2), _INT32(1)
+    _emit_call(builder, "llvm.prefetch.p0", ir.VoidType(), line, for_reading, second_level, is_data)
+
+
 def _emit_call(builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
     signature = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)

@@ -167,6 +167,7 @@ def _tile(
             with cgutils.for_range(builder, stop, first) as (k, _):
                 column = builder.load(builder.gep(columns.data, [k]))
                 ys = [simd.emit_load(builder, address(right, k, j)) for j in lefts]
+                simd.emit_prefetch(builder, address(right, k, lefts[-1]))  # The next tile will read it.
                 for start, row in zip(starts, sums, strict=True):
                     x = simd.emit_broadcast(builder, builder.load(builder.gep(start, [column])))
                     for y, each in zip(ys, row, strict=True):
