@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 _STANDARD_ERRORS = 2.0
 """A difference of means is clear if it exceeds this many of its standard errors."""
 _BEST_ERRORS = 5.0
-"""The same for the best of many evaluations, which chance alone lifts further."""
+"""The same for the best of many evaluations, or for one look of several, which chance lifts further."""
 _FEW_EPISODES, _MOST_EPISODES = 10, 500
 _LEAST_STEPS = 1_000
 _FEW_UPDATES = 1_000
@@ -78,8 +78,9 @@ def _scores_if_alike(
 ) -> tuple[Evaluation, Evaluation] | None:
     """Return the scores of the last policy and of random play, unless the policy is clearly the better.
 
-    Random play takes the evaluation's episodes. Where those leave it open, both play as many as fit in
-    `spare_steps`, so that a noisy task raises no false alarm. A play that runs far over is abandoned.
+    Random play takes a few of the evaluation's episodes, and all unless those are far worse. Where it is
+    still open, both play as many as fit in `spare_steps`, so that a noisy task raises no false alarm. A play
+    that runs far over is abandoned.
     """
     if (last := evaluator.latest) is None:
         return None
@@ -97,6 +98,10 @@ def _scores_if_alike(
     def no_values(stacks: np.ndarray, states: np.ndarray | None = None) -> np.ndarray:
         return np.zeros((len(stacks), evaluator.actions))
 
+    if len(last.episodes) > 2 * _FEW_EPISODES and is_clearly_above(
+        last.returns, play(_FEW_EPISODES, at_random=True).returns, _BEST_ERRORS
+    ):
+        return None
     random = play(len(last.episodes), at_random=True)
     if len(last.episodes) >= _FEW_EPISODES and is_clearly_above(last.returns, random.returns):
         return None
@@ -106,11 +111,11 @@ def _scores_if_alike(
     return None if is_clearly_above(last.returns, random.returns) else (last, random)
 
 
-def is_clearly_above(these: list[float], those: list[float]) -> bool:
-    """Whether one mean exceeds another by more than chance explains."""
+def is_clearly_above(these: list[float], those: list[float], errors: float = _STANDARD_ERRORS) -> bool:
+    """Whether one mean exceeds another by more than chance explains, which is so many standard errors."""
     spread = variance(those) if len(those) > 1 else 0.0
     error = math.sqrt((variance(these) if len(these) > 1 else spread) / len(these) + spread / len(those))
-    return fmean(these) - fmean(those) > _STANDARD_ERRORS * error + 1e-9 * abs(fmean(those))
+    return fmean(these) - fmean(those) > errors * error + 1e-9 * abs(fmean(those))
 
 
 def _read_logs(run: Path) -> Logs:

@@ -1,5 +1,7 @@
 import json
 from pathlib import Path
+from threading import Event
+from types import SimpleNamespace
 
 import pytest
 from run_kit import assert_same_run, record, small_run, write_config
@@ -8,7 +10,7 @@ from typer.testing import CliRunner
 from rlrun.cli.main import app
 from rlrun.core.config.loader import load_config
 from rlrun.core.errors import RunError
-from rlrun.engine.evaluation.diagnosis import is_clearly_above, likely_cause
+from rlrun.engine.evaluation.diagnosis import _scores_if_alike, is_clearly_above, likely_cause
 from rlrun.envs.gym import kind as gym
 from rlrun.envs.gym import probe
 from rlrun.training import check
@@ -91,6 +93,30 @@ def test_a_run_without_rewards_says_so_and_is_otherwise_the_same(tmp_path, caplo
 def test_an_untrained_policy_is_compared_on_more_episodes_than_the_evaluation_has(tmp_path):
     diagnosis = small_run(tmp_path / "run", "agent.lr=1e-12").diagnosis
     assert 15 < diagnosis.random_return < 25 and "as far as 2 episodes" not in diagnosis.message
+
+
+class Scripted:
+    """An evaluator whose random episodes return 0 and 2 in turn."""
+
+    def __init__(self, score):
+        self.latest, self.played = self.evaluation([score] * 100), []
+
+    @staticmethod
+    def evaluation(returns):
+        return SimpleNamespace(returns=returns, episodes=returns, lengths=[100] * len(returns))
+
+    def variant(self, episodes, at_random):
+        self.played.append(episodes)
+        return lambda *_: self.evaluation([0.0, 2.0] * (episodes // 2))
+
+
+@pytest.mark.parametrize(
+    ("score", "played", "is_alike"), [(2.7, [10], False), (2.6, [10, 100], False), (1.1, [10, 100], True)]
+)
+def test_a_far_better_policy_needs_only_ten_random_episodes(score, played, is_alike):
+    evaluator = Scripted(score)  # Ten episodes have a standard error of 1/3, and a hundred of 1/10.
+    scores = _scores_if_alike(evaluator, None, 1000, Event())
+    assert (evaluator.played, scores is not None) == (played, is_alike)
 
 
 def test_a_difference_is_clear_beyond_two_standard_errors():
