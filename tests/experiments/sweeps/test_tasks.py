@@ -155,7 +155,7 @@ def test_a_suite_sets_its_protocol_and_has_scores_for_every_task(suite, preset):
         poor, good = references[name] or kind_class(config).task(config).random_and_human
         assert poor < good and config.train.stop_at is None and name in config.env.id
     for agent in published_agents(suite):
-        assert [*agent.scores] == [*configs]
+        assert agent.scores.keys() == configs.keys()
 
 
 def test_the_published_atari_scores_have_their_papers_medians():
