@@ -11,6 +11,7 @@ from typing import Any
 
 from ..core.config.loader import GivenConfig, Overrides, Sources
 from ..core.errors import Interrupted, RlrunError, RunError, StopRequested, WriteError
+from ..core.system.garbage import free_earlier_runs
 from ..core.system.processes import ending_with_this_process
 from ..core.types import State, Weights
 from ..core.usercode.errors import ran_user_code
@@ -99,6 +100,7 @@ def run_session(
     `rescore_best` is for code that has changed since the state, and so may score policies differently.
     A run with a `callback` from its `Host` is a part of another, and is neither diagnosed nor tracked.
     """
+    free_earlier_runs()
     stop, kind = stop or Event(), kind_of(spec)
     report = on_progress or (lambda progress: None)
     recorder = open_recorder(folder, kind, state)

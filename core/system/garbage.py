@@ -1,0 +1,24 @@
+"""Frees the memory of earlier runs in a process that trains one after another.
+
+A run's parts refer to each other, so only a search for cycles frees its buffer. Python starts one by the
+number of new objects and not by their size, so a sweep's worker would keep the buffers of many runs.
+"""
+
+import gc
+
+from .machine import used_memory
+
+_WORTH_A_SEARCH = 50_000_000
+"""The growth in bytes that repays a search, which can take as long as a small run."""
+
+_least_used: int | None = None
+
+
+def free_earlier_runs() -> None:
+    """Collect the garbage if the process has grown since the first call, or since the last collection."""
+    global _least_used
+    if _least_used is not None and used_memory() > _least_used + _WORTH_A_SEARCH:
+        gc.collect()
+        _least_used = None
+    used = used_memory()
+    _least_used = min(used, _least_used or used)
