@@ -1,4 +1,4 @@
-# Learn an Atari game from 100,000 steps, in about ten minutes of one core. Choose the game with env.id.
+# Learn an Atari game from 100,000 steps, in about twelve minutes of one core. Choose the game with env.id.
 # It needs the atari extra, and follows no paper. It is DrQ(epsilon) on smaller frames and a network of an
 # eighth of the work, with layer norm, priorities, ez-greedy, HL-Gauss, and BBF's horizon and weight decay.
 env: {kind: atari, id: Pong, sticky_actions: 0, size: 64, count: 4}
