@@ -1,6 +1,6 @@
 """Frees the memory of earlier runs in a process that trains one after another.
 
-A run's parts refer to each other, so only a search for cycles frees its buffer. Python starts one by the
+A run's parts refer to each other, so only the collector of cycles frees its buffer. Python starts it by the
 number of new objects and not by their size, so a sweep's worker would keep the buffers of many runs.
 """
 
@@ -8,8 +8,8 @@ import gc
 
 from .machine import used_memory
 
-_WORTH_A_SEARCH = 50_000_000
-"""The growth in bytes that repays a search, which can take as long as a small run."""
+_WORTH_COLLECTING = 50_000_000
+"""The growth in bytes that repays a collection, which can take as long as a small run."""
 
 _least_used: int | None = None
 
@@ -17,7 +17,7 @@ _least_used: int | None = None
 def free_earlier_runs() -> None:
     """Collect the garbage if the process has grown since the first call, or since the last collection."""
     global _least_used
-    if _least_used is not None and used_memory() > _least_used + _WORTH_A_SEARCH:
+    if _least_used is not None and used_memory() > _least_used + _WORTH_COLLECTING:
         gc.collect()
         _least_used = None
     used = used_memory()
