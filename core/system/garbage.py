@@ -15,10 +15,11 @@ _least_used: int | None = None
 
 
 def free_earlier_runs() -> None:
-    """Collect the garbage if the process has grown since the first call, or since the last collection."""
+    """Collect the garbage if the process has grown well beyond its least size since the last collection."""
     global _least_used
-    if _least_used is not None and used_memory() > _least_used + _WORTH_COLLECTING:
-        gc.collect()
-        _least_used = None
     used = used_memory()
-    _least_used = min(used, _least_used or used)
+    if _least_used is None or used < _least_used:
+        _least_used = used
+    elif used > _least_used + _WORTH_COLLECTING:
+        gc.collect()
+        _least_used = used_memory()
