@@ -293,7 +293,7 @@ class RmsPropOptimizer(PartSection):
     weight_decay: Annotated[NonNegative, Mark.SETTING] = 0.0
     """The factor of the weights that is added to their gradient (an L2 penalty)."""
 
-    CLASS = "torch.optim:RMSprop"
+    CLASS = "rlrun.agents.learners.rmsprop:RmsProp"
 
 
 class CustomOptimizer(UserPart):
