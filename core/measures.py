@@ -7,6 +7,7 @@ from .types import Metrics
 from .wording import clipped
 
 SUCCESS = "success_rate"
+HUMAN_NORMALIZED = "human_normalized"
 OUTCOME = "the game's outcome"
 """A measure that is 1 for a win, 0 for a draw and -1 for a loss. It is counted, and not averaged."""
 CUT_GAMES = "cut_games"

@@ -1,5 +1,6 @@
 """Published agents' scores on the shipped suites, and how a run's protocol differs from theirs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,6 +12,9 @@ from ..core.config.loader import Sources, flatten, override_layers
 from ..core.config.presets import suite_paths
 from ..core.config.schema import Config
 from .sweeps.tasks import TaskFile
+
+_EXPERIENCE = ("train.steps", "env.frame_skip", "env.full_action_space", "agent.init_from", "buffer.dataset")
+"""The keys that decide how much an agent has to learn from, and among which actions."""
 
 
 @dataclass(frozen=True)
@@ -25,19 +29,28 @@ class PublishedAgent:
     keys: dict[str, Any]
     """Its protocol as overrides of the suite's. A mapping has a value for each task."""
 
-    def differences(self, task: str, config: Config) -> list[str]:
-        """Say in which keys a run's protocol differs: its length, and all that changes what a score means."""
+    def differences(self, task: str, trained: Config, scored: Config, episodes: int) -> list[str]:
+        """Say how a run's protocol differs: in what it learned from, and in what its score means."""
         keys = {key: value[task] if isinstance(value, dict) else value for key, value in self.keys.items()}
         published = Sources(self.suite, [_suite(self.suite).layers[task], *override_layers(keys)]).validate()
-        theirs, ours = flatten(published.model_dump()), flatten(config.model_dump())
-        compared = ("train.steps", "env.frame_skip", *keys, *marked_keys(Mark.SCORING, type(config.env)))
-        starts = tuple(f"{key}." for key in compared)
-        values = {
-            key: (_shown(ours.get(key)), _shown(theirs.get(key)))
-            for key in ours | theirs
-            if f"{key}.".startswith(starts)
-        }
-        return [f"{key} is {own}, not {other}" for key, (own, other) in values.items() if own != other]
+        compared = (*_EXPERIENCE, *keys, *marked_keys(Mark.SCORING, type(scored.env)))
+        found = _differing(scored, published, compared)
+        of_training = _differing(trained, published, [key for key in compared if not key.startswith("eval.")])
+        found += [f"in training, {text}" for text in of_training if text not in found]
+        if episodes < published.eval.episodes:
+            found.append(f"a score is of {episodes:,} of the suite's {published.eval.episodes:,} episodes")
+        return found
+
+
+def _differing(config: Config, published: Config, keys: Sequence[str]) -> list[str]:
+    ours, theirs = flatten(config.model_dump()), flatten(published.model_dump())
+    starts = tuple(f"{key}." for key in keys)
+    values = {
+        key: (_shown(ours.get(key)), _shown(theirs.get(key)))
+        for key in ours | theirs
+        if f"{key}.".startswith(starts)
+    }
+    return [f"{key} is {own}, not {other}" for key, (own, other) in values.items() if own != other]
 
 
 def published_agents(suite: str) -> list[PublishedAgent]:

@@ -11,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from ...core.errors import ConfigError, needs_extra
+from ...core.measures import HUMAN_NORMALIZED
 from ...core.spaces.interface import Interface
 from ...core.spaces.observations import ObservationCodec
 from ...core.types import Metrics, Spaces, State
@@ -187,6 +188,6 @@ def summarizer(config: AtariEnv) -> Callable[[Sequence[float]], Metrics]:
 
     def summarize(scores: Sequence[float]) -> Metrics:
         normalized = human_normalized(rom, fmean(scores)) if config.is_default_game else None
-        return {} if normalized is None else {"human_normalized": normalized}
+        return {} if normalized is None else {HUMAN_NORMALIZED: normalized}
 
     return summarize

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...core.config.schema import Config
+from ...core.measures import HUMAN_NORMALIZED
 from ...core.protocols import Envs
 from ...core.spaces.interface import Interface
 from ...core.types import Metrics
@@ -80,5 +81,5 @@ class Atari(ControlKind):
         return Survey(**survey_game(self.env, self.spec.interface))
 
     def describe(self, summary: Metrics) -> list[str]:
-        score = summary.get("human_normalized")
+        score = summary.get(HUMAN_NORMALIZED)
         return [] if score is None else [f"Human-normalised score {score:.1%}."]

@@ -10,6 +10,9 @@ from ...core.config.env import Copies, Sections
 from ...core.config.fields import Count, Flag, Fraction, Mark, Tree, Whole
 from ...core.config.workers import Timeout, WithWorkers, Workers
 
+WHOLE_GAME = 108_000
+"""The frames of half an hour, after which published scores end a game."""
+
 
 class AtariEnv(WithWorkers):
     kind: Literal["atari"] = "atari"
@@ -44,7 +47,7 @@ class AtariEnv(WithWorkers):
     """Learn from a lost life as from the game's end. Play and scores are of whole games regardless."""
     clip_rewards: Annotated[Flag, Mark.SETTING] = True
     """Learn from rewards clipped to [-1, 1]. Scores are raw regardless."""
-    max_frames: Annotated[Count, Field(lt=2**31), Mark.SCORING] = 108_000
+    max_frames: Annotated[Count, Field(lt=2**31), Mark.SCORING] = WHOLE_GAME
     """Truncate a game after this many emulator frames."""
     full_action_space: Annotated[Flag, Mark.SETTING] = False
     """Offer all 18 actions, and not only those that the game uses."""
@@ -69,8 +72,8 @@ class AtariEnv(WithWorkers):
 
     @property
     def is_default_game(self) -> bool:
-        """Whether published scores apply, which are of each game's default mode and difficulty."""
-        return not self.mode and not self.difficulty
+        """Whether published scores apply, which are of whole games in the default mode and difficulty."""
+        return not self.mode and not self.difficulty and self.max_frames >= WHOLE_GAME
 
     @property
     def time_limit(self) -> int:

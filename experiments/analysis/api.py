@@ -95,6 +95,7 @@ def compare(
     summaries = {group.name: _summary(group, scoring, target) for group in groups}
     places = {name: (-scoring.sign * own.iqm, own.failed / own.runs, name) for name, own in summaries.items()}
     groups.sort(key=lambda group: places[group.name])
+    labelled = [run for group in groups for run in group.all_runs]
     comparison = Comparison(
         groups=[summaries[group.name] for group in groups],
         baseline=base.name,
@@ -109,10 +110,11 @@ def compare(
         auc={task.name: window for task, window in scoring.windows.items()} if auc else None,
         tasks=[task.name for task in tasks],
         scores=scores,
-        conditions=conditions_of([run for group in groups for run in group.all_runs]),
+        conditions=conditions_of(labelled),
         validation=scoring.is_validation,
         training=scoring.is_training,
         luckiest=any(run.is_luckiest for run in runs),
+        cut=sorted({run.task.name for run in labelled if run.is_cut}),
         published=beside_published(groups, scoring),
     )
     _draw(files, comparison, groups, scoring, references, width, warn)

@@ -25,6 +25,8 @@ def caveats(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
             f"Changed on resuming, and so not pooled with other runs: {listed(changed)}. If those runs were "
             "picked by how they were doing, that biases their groups and the ones that they left."
         )
+    if cut := [run.path for run in runs if run.is_cut]:
+        yield f"Evaluation cut off episodes that the task had not ended, in {listed(cut, 3)}."
     yield from _lengths(groups)
     yield from _gaps(groups, scoring.shared)
     if inexact := [
@@ -79,8 +81,8 @@ def _failures(groups: Sequence[Group], scoring: Scoring) -> Iterator[str]:
             if failed := [run.path for run in runs if run.has_failed]:
                 yield (
                     f"Failed: {len(failed):,} of the {_runs_of(group, len(runs))} on {task.name}, "
-                    f"namely {listed(failed, 3)}. Each ranks below every run that did not fail, and scores "
-                    f"{scoring.worst[task]:.6g}, the worst value seen here. `rl runs` gives the causes."
+                    f"namely {listed(failed, 3)}. Each ranks below every run that did not fail, and in an "
+                    f"aggregate counts as {scoring.worst[task]:.6g}. `rl runs` gives the causes."
                 )
 
 

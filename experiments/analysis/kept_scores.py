@@ -15,7 +15,7 @@ from ...core.wording import clipped, counted, did_you_mean, listed
 from ...engine.storage.status import config_and_seed
 from ..scores.saved import SavedScore, read_saved, saved_names
 from .comparability import scored_under
-from .metrics import Metric
+from .metrics import CUTS, Metric
 from .run import ScoredRun
 from .settings import KWARGS
 from .tasks import with_tasks
@@ -137,6 +137,7 @@ def _scored(run: ScoredRun, saved: SavedScore, metric: Metric) -> ScoredRun:
         unchosen={},
         is_selected=False,
         is_luckiest=False,
+        is_cut=bool(saved.metrics.get(CUTS)),
         is_validation=is_validation,
         is_training=is_training,
         kept=saved,

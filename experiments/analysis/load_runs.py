@@ -19,7 +19,17 @@ from ..sweeps.tasks import read_task
 from .comparability import environment_of, scored_under
 from .find_runs import Warn, find_runs
 from .kept_scores import kept_tags, with_kept_scores
-from .metrics import EPISODE, RETURN, Metric, binned, last_logged_step, logged_tags, read_curve, resolve_tag
+from .metrics import (
+    CUTS,
+    EPISODE,
+    RETURN,
+    Metric,
+    binned,
+    last_logged_step,
+    logged_tags,
+    read_curve,
+    resolve_tag,
+)
 from .other_tools import outside_runs, outside_tags, read_outside_groups
 from .run import ScoredRun
 from .settings import settings_of
@@ -165,8 +175,13 @@ def _read_run(path: Path, record: State, config: Config, seed: int, metric: Metr
         entry=read_task(path),
         is_validation=bool(config.eval.env) and metric.tag.startswith("eval/"),
         is_luckiest=is_luckiest,
+        is_cut=metric.tag.startswith("eval/") and status not in FAILURES and _was_cut(record),
     )
     return scored_under(run, config, record["setup"], metric)
+
+
+def _was_cut(record: State) -> bool:
+    return bool(record["cut_episodes"]) or any(CUTS in own for own in record["retests"].values())
 
 
 def _unchosen(record: State, metric: Metric) -> dict[str, float]:

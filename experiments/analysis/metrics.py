@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.errors import DamagedFileError, InputError
+from ...core.measures import HUMAN_NORMALIZED
 from ...core.wording import clipped, did_you_mean, size_text
 from ...engine.kind import Task
 from ...engine.storage.metrics import METRICS_FILE, SECONDS
 
 RETURN = "eval/return"
+CUTS = "eval/cut_episodes"
 EPISODE = "episode/"
 """The start of the tags that are logged for each training episode."""
 BINS = 20
@@ -33,10 +35,15 @@ class Metric(NamedTuple):
 
     def on(self, task: Task) -> Task:
         """Return the task as this metric scores it. Its own direction and scale hold only for returns."""
-        if self.tag in (RETURN, f"{EPISODE}return") and not self.lower_is_better:
+        if self.rises_with("return"):
             return task if self.tag == RETURN else task._replace(axes=(task.axes[0], self.tag))
         sign = -1 if self.lower_is_better else 1
-        return task._replace(sign=sign, axes=(task.axes[0], self.name), random_and_human=None)
+        human = (0.0, 1.0) if task.random_and_human and self.rises_with(HUMAN_NORMALIZED) else None
+        return task._replace(sign=sign, axes=(task.axes[0], self.name), random_and_human=human)
+
+    def rises_with(self, measure: str) -> bool:
+        """Whether this is that measure, of evaluation or of training, and more of it is better."""
+        return self.tag in (f"eval/{measure}", EPISODE + measure) and not self.lower_is_better
 
 
 def resolve_tag(name: str, tags: Collection[str]) -> str:

@@ -35,7 +35,8 @@ def beside_published(groups: Sequence[Group], scoring: Scoring) -> list[Publishe
 
 def _of_group(group: Group, tasks: Sequence[Task], scoring: Scoring) -> Standing:
     raw = {task: scoring.raw(group.runs[task]) for task in tasks}
-    means = {task.name: float(scores.mean()) for task, scores in raw.items()}
+    scored = [task for task in tasks if not all(run.has_failed for run in group.runs[task])]
+    means = {task.name: float(raw[task].mean()) for task in scored}
     return Standing(group.name, means, **_aggregates([scoring.scaled(*each) for each in raw.items()]))
 
 
@@ -70,10 +71,8 @@ def _differences(
     places = defaultdict(dict)
     for group in groups:
         for task, name in names.items():
-            runs = [run for run in group.runs[task] if not run.has_failed]
-            configs = {id(run.config): run.config for run in runs if run.config}  # Seeds share theirs.
-            texts = [text for config in configs.values() for text in agent.differences(name, config)]
-            for text in texts + _of_scores(runs, scoring):
+            runs = group.runs[task]
+            for text in _of_configs(agent, name, runs) + _of_scores(runs, scoring):
                 places[text][group.name, task.name] = None
     found = []
     for text, pairs in places.items():
@@ -84,12 +83,23 @@ def _differences(
     return found
 
 
+def _of_configs(agent: PublishedAgent, task: str, runs: Sequence[ScoredRun]) -> list[str]:
+    found = []
+    for run in {(id(run.config), id(run.trained)): run for run in runs}.values():  # Seeds share theirs.
+        if run.config and run.trained and not run.has_failed:
+            episodes = run.kept.episodes if run.kept else run.config.eval.episodes
+            found += agent.differences(task, run.trained, run.config, episodes)
+    return found
+
+
 def _of_scores(runs: Sequence[ScoredRun], scoring: Scoring) -> list[str]:
     """Return the differences from any paper's protocol that no key of a config tells."""
     policies = {run.kept.checkpoint if run.kept else scoring.method for run in runs}
     holds = {
         "the best policy is scored": "best" in policies,
-        "runs are unfinished": any(run.status != "finished" for run in runs),
+        "failed runs count as the worst": any(run.has_failed for run in runs),
+        "runs are unfinished": any(run.is_unfinished for run in runs),
+        "episodes are cut short": any(run.is_cut for run in runs),
         "runs stopped early": any(run.stopping_rule for run in runs),
         "runs are another tool's, whose protocol is unknown": any(run.outside_group for run in runs),
     }

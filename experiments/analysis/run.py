@@ -55,6 +55,8 @@ class ScoredRun:
     """Whether its score is from the task on which it trained, though it held another out."""
     is_luckiest: bool = False
     """Whether its score is the best of a search's noisy trials."""
+    is_cut: bool = False
+    """Whether its score counts episodes that evaluation ended before the task did."""
     kept: SavedScore | None = None
     """The result of `rl eval --save` that is its score, and its curve's only point."""
     logged: "ScoredRun | None" = None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.errors import InputError
+from ...core.measures import SUCCESS
 from ...core.wording import clipped, did_you_mean, listed
 from ...engine.kind import Task
 from ..sweeps.tasks import reference_measure
@@ -27,24 +28,32 @@ class Scale:
     zero: float
     one: float
     source: str
-    """`given`, `task`, `human`, `observed`, or `constant` where all evaluations are equal."""
+    """`given`, `task`, `human`, `success`, `observed`, or `constant` where all evaluations are equal."""
 
     def normalized(self, scores: np.ndarray) -> np.ndarray:
         return (scores - self.zero) / (self.one - self.zero)
 
 
-def scale_of(task: Task, evaluations: np.ndarray, references: References, own: References) -> Scale:
-    """Take the user's reference, the task's `own`, random and human play, or the extreme evaluations."""
+def scale_of(runs: Sequence[ScoredRun], metric: Metric, references: References, own: References) -> Scale:
+    """Return the scale of some runs' task: the first there is of those that `Scale.source` lists."""
+    task = runs[0].task
     if task.name in references:
         return Scale(*references[task.name], "given")
     if task.name in own:
         return Scale(*own[task.name], "task")
-    if task.random_and_human:
+    if task.random_and_human and not any(run.is_cut for run in runs):
         return Scale(*task.random_and_human, "human")
-    worst, best = [float(evaluations.min()), float(evaluations.max())][:: task.sign]
+    if metric.rises_with(SUCCESS):
+        return Scale(0.0, 1.0, "success")
+    values = _values(runs)
+    worst, best = [min(values, default=0.0), max(values, default=0.0)][:: task.sign]
     if best == worst:
         return Scale(worst, worst + task.sign * max(1, abs(worst)), "constant")
     return Scale(worst, best, "observed")
+
+
+def _values(runs: Sequence[ScoredRun]) -> list[float]:
+    return np.concatenate([run.values for run in runs]).tolist()
 
 
 def _own_references(runs: Sequence[ScoredRun], metric: Metric, given: References) -> References:
@@ -110,7 +119,7 @@ class Scoring:
     scales: dict[Task, Scale]
     """The scale of each task. It is empty where scores stay in their own units."""
     worst: dict[Task, float]
-    """The worst value that any run has logged on each task, which is the score of a failed run."""
+    """A failed run's score on each task: the worst of all logged values and the 0 of its scale."""
     windows: dict[Task, tuple[float, float]]
     """The steps between which areas are taken."""
     precision: type[np.floating]
@@ -137,16 +146,16 @@ class Scoring:
         tasks, own = tasks_of(groups), _own_references(everyone, metric, references)
         shared = [task for task in tasks if all(task in group.runs for group in groups)]
         runs = {task: [run for group in groups for run in group.runs.get(task, [])] for task in tasks}
-        values = {task: np.concatenate([run.values for run in runs[task]]) for task in tasks}
-        values = {task: each if each.size else np.zeros(1) for task, each in values.items()}  # All failed.
+        scales = {task: scale_of(runs[task], metric, references, own) for task in tasks}
+        known = {task: [scales[task].zero, *_values(runs[task])] for task in tasks}
         is_raw = len(shared) == 1 and shared[0].name not in references
         scaled = [] if is_raw else shared or tasks
         return cls(
             metric,
             method,
             shared,
-            scales={task: scale_of(task, values[task], references, own) for task in scaled},
-            worst={task: float(each.min() if task.sign > 0 else each.max()) for task, each in values.items()},
+            scales={task: scales[task] for task in scaled},
+            worst={task: float(min(each) if task.sign > 0 else max(each)) for task, each in known.items()},
             windows={task: window for task in tasks if method == AREA and (window := _window(runs[task]))},
             precision=np.float32 if any(group.all_runs[0].outside_group for group in groups) else np.float64,
             is_validation=any(run.is_validation for run in everyone),

@@ -75,7 +75,7 @@ class Standing:
 
     name: str
     scores: dict[str, float]
-    """The mean score on each task, in its own units."""
+    """The mean score on each task, in its own units. A task on which every run failed has none."""
     mean: float | None = None
     """The mean over tasks, on the comparison's scale. An agent that lacks a task has none."""
     mean_ci: tuple[float, float] | None = None
@@ -127,6 +127,8 @@ class Comparison:
     """Whether kept results are from the task of training, in runs that have an `eval.env`."""
     luckiest: bool = False
     """Whether scores are those of searches' luckiest trials."""
+    cut: list[str] = field(default_factory=list)
+    """The tasks whose scores count episodes that evaluation cut off."""
     published: list[Published] = field(default_factory=list)
 
     def over_baseline(self, group: GroupSummary) -> Improvement | None:

@@ -15,6 +15,10 @@ _SOURCES = {
     "observed": "the worst and best evaluation here",
     "constant": "though all evaluations here are equal",
 }
+_SHARED_SCALES = {
+    "human": "0 is random play and 1 is the human tester.",
+    "success": "0 is no success and 1 is success in every episode.",
+}
 _IQM = "The IQM is the interquartile mean over runs, with its 95% stratified bootstrap interval."
 _VERDICT = (
     " P is the probability that a run outscores one of the baseline. The verdict is that of a Mann-Whitney "
@@ -40,7 +44,7 @@ def _by_group(comparison: Comparison) -> Table:
     columns = {"Group": [group.name for group in groups], "Runs": [f"{group.runs:,}" for group in groups]}
     if any(group.failed for group in groups):
         columns["Failed"] = [f"{group.failed:,}" for group in groups]
-    columns["IQM [95%]"] = figure_cells([(group.iqm, group.ci_low, group.ci_high) for group in groups])
+    columns["IQM [95%]"] = figure_cells(list(map(_iqm, groups)))
     if len(groups) > 1:
         found = [comparison.over_baseline(group) for group in groups]
         chances = [(each.probability, each.ci_low, each.ci_high) if each else _NOTHING for each in found]
@@ -51,6 +55,11 @@ def _by_group(comparison: Comparison) -> Table:
             columns.setdefault(title, []).append(cell)
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     return Table(_caption(comparison), list(columns), rows, _IQM + _VERDICT * (len(groups) > 1))
+
+
+def _iqm(own: GroupSummary | OnEnvironment | None) -> Figure:
+    """Return the IQM to show. Failed runs alone have none, since theirs would be another group's score."""
+    return (own.iqm, own.ci_low, own.ci_high) if own and own.failed < own.runs else _NOTHING
 
 
 def _times(group: GroupSummary, target: float | None) -> dict[str, str]:
@@ -75,18 +84,20 @@ def _caption(comparison: Comparison) -> list[str]:
         caption.append("These are no test scores: each policy trained on this task.")
     if comparison.luckiest:
         caption.append("A search's score is that of its luckiest trial, which noise flatters.")
+    if comparison.cut:
+        caption.append(f"On {_where(comparison.cut)}, evaluation cut episodes short.")
     caption += [
         f"{name}: from step {start:,.0f} to {end:,.0f}."
         for name, (start, end) in (comparison.auc or {}).items()
     ]
     scales = comparison.normalization
-    if games := [name for name, scale in scales.items() if scale.source == "human"]:
-        on = "" if len(games) == len(scales) else f"{_where(games)}: "
-        caption.append(f"{on}0 is random play and 1 is the human tester.")
+    for source, text in _SHARED_SCALES.items():
+        if tasks := [name for name, scale in scales.items() if scale.source == source]:
+            caption.append(text if len(tasks) == len(scales) else f"{_where(tasks)}: {text}")
     return caption + [
         f"{name}: 0 is {scale.zero:.6g} and 1 is {scale.one:.6g}, {_SOURCES[scale.source]}."
         for name, scale in scales.items()
-        if name not in games
+        if scale.source in _SOURCES
     ]
 
 
@@ -126,7 +137,7 @@ def _by_task(comparison: Comparison) -> Table:
     rows = []
     for task in comparison.tasks:
         found = [group.environments.get(task) for group in comparison.groups]
-        cells = figure_cells([(own.iqm, own.ci_low, own.ci_high) if own else _NOTHING for own in found])
+        cells = figure_cells(list(map(_iqm, found)))
         rows.append([task, *(cell + remark(own) for cell, own in zip(cells, found, strict=True))])
     score = _score(comparison, False)
     score += "" if comparison.scores is None else f" on {comparison.scores}"

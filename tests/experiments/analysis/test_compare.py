@@ -132,7 +132,7 @@ def test_failed_and_dead_seeds_count_against_their_group(tmp_path, status, retur
     assert (rows, found.groups[1].name) == ([(16, 0, 6.25, 9), (16, 7, 6.25, 9)], DUELING)
     (gain,) = found.improvements
     assert (gain.probability, gain.verdict) == ((9 * 9 / 2 + 9 * 7) / 256, "unclear")
-    assert warned(found, f"Failed: 7 of the 16 runs of {DUELING}", "scores 0,")
+    assert warned(found, f"Failed: 7 of the 16 runs of {DUELING}", "counts as 0.")
     assert as_lines(found)[-3].split()[:3] == ["Group", "Runs", "Failed"]
 
 

@@ -65,6 +65,14 @@ def test_a_method_that_never_logs_the_measure_is_left_out_with_its_failures(tmp_
     assert (scores(found), "Left out for want of own/x" in found.warnings[0]) == ([("all runs", 4)], True)
 
 
+@pytest.mark.parametrize("tag", ["eval/human_normalized", "episode/human_normalized", "eval/success_rate"])
+def test_a_measure_that_runs_from_0_to_1_is_not_normalised_again(tmp_path, tag):
+    for game, value in (("Pong", 0.125), ("Boxing", 0.25)):
+        for overrides, own in (([], 0), (["agent.lr=1"], value)):
+            logging(fake_run(tmp_path, 1, f"env.id={game}", *overrides, preset="pong"), tag, [(100, own)])
+    assert [group.iqm for group in compare(tmp_path, metric=tag).groups] == [0.1875, 0]
+
+
 def test_a_name_that_fits_two_tags_is_refused(tmp_path):
     logging(logging(fake_run(tmp_path, 1), "a/x", [(100, 4)]), "b/x", [(100, 4)])
     with pytest.raises(InputError, match="could be a/x or b/x"):

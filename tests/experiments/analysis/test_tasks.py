@@ -106,6 +106,48 @@ def test_published_agents_are_aggregated_over_just_the_tasks_that_every_group_ha
     assert compare(tmp_path, metric="episode/return").published == []
 
 
+def test_a_crash_never_scores_above_random_play(tmp_path):
+    """On Pong a raw 0 would beat published agents, and on Boxing the only score is the rival's."""
+    options = {"suite": "atari-26", "preset": "atari-100k"}
+    for variant in ("agent.lr=1", "agent.lr=2"):
+        on_task(tmp_path, "Pong", [[]], "env.id=Pong", variant, status="failed", **options)
+    on_task(tmp_path, "Boxing", [12.1], "env.id=Boxing", "agent.lr=1", **options)
+    on_task(tmp_path, "Boxing", [[]], "env.id=Boxing", "agent.lr=2", status="failed", **options)
+    found = compare(tmp_path)
+    (published,) = found.published
+    assert [group.iqm for group in found.groups] == [0.5, 0]
+    assert [(each.scores, each.mean) for each in published.groups] == [({"Boxing": 12.1}, 0.5), ({}, 0)]
+    assert "failed runs count as the worst" in published.agents[0].differences
+
+
+def test_a_crash_scores_its_tasks_reference_and_without_one_shows_no_score(tmp_path):
+    for folder, reference in (("with", (20, 500)), ("without", None)):
+        on_task(tmp_path / folder, "pole", [400], reference=reference)
+        on_task(tmp_path / folder, "pole", [[]], DUELING, status="failed", reference=reference)
+    assert [group.iqm for group in compare(tmp_path / "with").groups] == [400, 20]
+    healthy, crashed = as_lines(compare(tmp_path / "without"))[-2:]
+    assert "400" in healthy and "400" not in crashed
+
+
+@pytest.mark.parametrize(
+    ("overrides", "record"),
+    [
+        ([], {"cut_episodes": 1}),
+        ([], {"retests": {"last": {"eval/return": -3000, "eval/cut_episodes": 1}}}),
+        (["env.max_frames=2000"], {}),
+    ],
+)
+def test_a_game_that_is_cut_short_is_not_held_against_a_human(tmp_path, overrides, record):
+    """Skiing costs points for each second, so a cut game would beat the human's -4,337."""
+    options = {"suite": "atari-26", "preset": "atari-100k"}
+    on_task(tmp_path, "Pong", [-20.7], "env.id=Pong", **options)
+    on_task(tmp_path, "Skiing", [-3000], "env.id=Skiing", *overrides, preset="atari-100k", **record)
+    found = compare(tmp_path)
+    assert (found.groups[0].iqm, found.normalization["Pong"].source) == (0, "human")
+    assert found.cut == ["Skiing"] * bool(record)
+    assert ("cut episodes short" in " ".join(as_lines(found))) == bool(record)
+
+
 def test_a_reference_is_in_the_units_of_the_runs_own_metric(tmp_path):
     for name in ("small", "large"):
         on_task(tmp_path, name, [7], "eval.metric=-cost", f"env.kwargs.map={name}", reference=(60, 20))

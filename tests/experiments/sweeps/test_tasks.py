@@ -11,6 +11,7 @@ from sweep_kit import unstarted
 from typer.testing import CliRunner
 
 from rlrun.cli.main import app
+from rlrun.core.config.evaluation import evaluated
 from rlrun.core.config.loader import Sources, load_sources, override_layers
 from rlrun.core.errors import InputError
 from rlrun.engine.kind import kind_class
@@ -170,12 +171,31 @@ def test_the_published_atari_scores_have_their_papers_medians():
     assert medians == pytest.approx(expected, abs=0.001)
 
 
+def differences(preset, suite, task, *overrides, episodes=100):
+    trained = on_suite(preset, suite, *overrides)[task]
+    return published_agents(suite)[0].differences(task, trained, evaluated(trained), episodes)
+
+
 def test_each_difference_from_a_published_protocol_is_named():
-    zoo, der = published_agents("classic")[0], published_agents("atari-26")[0]
-    assert zoo.differences("Acrobot", on_suite("cartpole", "classic", "train.steps=1e5")["Acrobot"]) == []
-    assert zoo.differences("CartPole", on_suite("cartpole", "classic", "env.max_steps=50")["CartPole"]) == [
+    assert differences("cartpole", "classic", "Acrobot", "train.steps=1e5") == []
+    assert differences("cartpole", "classic", "CartPole", "env.max_steps=50") == [
         "env.max_steps is 50, not unset",
         "train.steps is 25,000, not 50,000",
     ]
-    sticky = on_suite("atari-fast", "atari-26", "env.sticky_actions=0.25")["Pong"]
-    assert der.differences("Pong", sticky) == ["env.sticky_actions is 0.25, not 0"]
+    assert differences("atari-fast", "atari-26", "Pong", episodes=1) == [
+        "a score is of 1 of the suite's 100 episodes"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "named"),
+    [
+        (["env.sticky_actions=0.25"], "env.sticky_actions is 0.25, not 0"),
+        (["env.frame_skip=16", "eval.env.frame_skip=4"], "in training, env.frame_skip is 16, not 4"),
+        (["env.full_action_space=true"], "env.full_action_space is true, not false"),
+        (["agent.init_from=/earlier"], "agent.init_from is /earlier, not unset"),
+        (["buffer.dataset=/expert"], "buffer.dataset is /expert, not unset"),
+    ],
+)
+def test_other_experience_is_a_difference_however_the_run_is_scored(overrides, named):
+    assert differences("atari-fast", "atari-26", "Pong", *overrides) == [named]
