@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import PurePath
 from typing import Any
 
 from ..core.config import yaml_text
@@ -73,4 +74,6 @@ def _suite(name: str) -> TaskFile:
 def _shown(value: Any) -> str:
     if type(value) in (int, float):
         return f"{value:,.10g}"
+    if isinstance(value, str) and PurePath(value).is_absolute():  # A paper's table needs no folders.
+        return PurePath(value).name
     return "unset" if value in (None, {}, []) else yaml_text.dump(value, inline=True).strip()

@@ -84,9 +84,9 @@ def _differences(
 
 
 def _of_configs(agent: PublishedAgent, task: str, runs: Sequence[ScoredRun]) -> list[str]:
-    found = []
-    for run in {(id(run.config), id(run.trained)): run for run in runs}.values():  # Seeds share theirs.
-        if run.config and run.trained and not run.has_failed:
+    found, scored = [], [run for run in runs if not run.has_failed] or runs
+    for run in {(id(run.config), id(run.trained)): run for run in scored}.values():  # Seeds share theirs.
+        if run.config and run.trained:
             episodes = run.kept.episodes if run.kept else run.config.eval.episodes
             found += agent.differences(task, run.trained, run.config, episodes)
     return found

@@ -193,8 +193,8 @@ def test_each_difference_from_a_published_protocol_is_named():
         (["env.sticky_actions=0.25"], "env.sticky_actions is 0.25, not 0"),
         (["env.frame_skip=16", "eval.env.frame_skip=4"], "in training, env.frame_skip is 16, not 4"),
         (["env.full_action_space=true"], "env.full_action_space is true, not false"),
-        (["agent.init_from=/earlier"], "agent.init_from is /earlier, not unset"),
-        (["buffer.dataset=/expert"], "buffer.dataset is /expert, not unset"),
+        (["agent.init_from=/earlier"], "agent.init_from is earlier, not unset"),
+        (["buffer.dataset=/expert"], "buffer.dataset is expert, not unset"),
     ],
 )
 def test_other_experience_is_a_difference_however_the_run_is_scored(overrides, named):
