@@ -6,12 +6,13 @@ import shutil
 import sys
 import time
 import weakref
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import pytest
 
 import rlrun
 from rlrun.core.errors import ConfigError, InputError
+from rlrun.core.usercode import importer
 from rlrun.core.usercode import project as project_module
 from rlrun.core.usercode.code import UserCode
 from rlrun.core.usercode.edits import edited_files, require_same_data
@@ -411,9 +412,17 @@ def test_another_process_hands_on_what_it_has_read(tmp_path):
     assert code.stored == worker.stored and code.stored["code"]["data"] and worker.additions() is None
 
 
-def test_the_modules_of_finished_runs_are_freed(tmp_path):
-    project(tmp_path, main="import numpy\nBIG = numpy.ones(4_000_000)\ndef f():\n    return BIG")
+def test_the_modules_of_finished_runs_are_freed(tmp_path, monkeypatch):
+    """Each array counts as 32 MB of the process, whose real size depends on what earlier tests have freed."""
+    project(tmp_path, main="import numpy\nBIG = numpy.ones(1)\ndef f():\n    return BIG")
     arrays = []
+
+    def alive():
+        return sum(array() is not None for array in arrays)
+
+    process = SimpleNamespace(memory_info=lambda: SimpleNamespace(rss=32_000_000 * alive()))
+    monkeypatch.setattr(importer, "psutil", SimpleNamespace(Process=lambda: process))
+    monkeypatch.setattr(importer, "_smallest_size", 0)
     gc.disable()
     try:
         for _ in range(12):
@@ -421,7 +430,7 @@ def test_the_modules_of_finished_runs_are_freed(tmp_path):
             arrays.append(weakref.ref(code.load("key", code.adopt("key", f"{tmp_path}/main.py:f"))()))
     finally:
         gc.enable()
-    assert sum(array() is not None for array in arrays) <= 5
+    assert alive() <= 5
 
 
 def test_a_copy_from_before_data_was_stored_finds_it_beside_the_original(tmp_path):
