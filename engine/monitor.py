@@ -146,6 +146,7 @@ class Monitor:
             evaluation = self._evaluator(agent.q_function.q_values, self.poll)
         metrics, is_first = self._metrics_of(evaluation), counters.best_step is None
         counters.evaluated_at, counters.eval_return = counters.steps, evaluation.mean_return
+        self._reports_success |= f"eval/{SUCCESS}" in metrics
         counters.cut_episodes = int(metrics.get(f"eval/{CUT_EPISODES}", 0))
         agent.check_returns(*evaluation.discounted_range())
         if evaluation.beats(counters.best_merit):

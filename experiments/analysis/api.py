@@ -80,7 +80,8 @@ def compare(
         log.warning("%s", text)
 
     paths = list(map(Path, [folders] if isinstance(folders, str | Path) else folders))
-    runs, measure = gather_runs(paths, metric, lower_is_better, warn, scores)
+    part = "curve" if auc or target is not None else checkpoint or "last"
+    runs, measure = gather_runs(paths, metric, lower_is_better, warn, scores, part)
     groups = group_runs(runs, warn)
     labels = checked_labels(labels or {}, [group.name for group in groups], {run.task.name for run in runs})
     place = _baseline(groups, baseline, labels)

@@ -15,6 +15,7 @@ from ...core.wording import clipped, counted, did_you_mean, listed
 from ...engine.storage.status import config_and_seed
 from ..scores.saved import SavedScore, read_saved, saved_names
 from .comparability import scored_under
+from .gaps import value_in
 from .metrics import CUTS, Metric
 from .run import ScoredRun
 from .settings import KWARGS
@@ -86,7 +87,7 @@ def _conditions(saved: SavedScore) -> str:
 
 
 def _value(saved: SavedScore, metric: Metric) -> float:
-    value = saved.metrics.get(metric.tag)
+    value = value_in(saved.metrics, metric.tag)
     return np.nan if value is None else value
 
 
@@ -138,6 +139,7 @@ def _scored(run: ScoredRun, saved: SavedScore, metric: Metric) -> ScoredRun:
         is_selected=False,
         is_luckiest=False,
         is_cut=bool(saved.metrics.get(CUTS)),
+        is_unreported=False,
         is_validation=is_validation,
         is_training=is_training,
         kept=saved,

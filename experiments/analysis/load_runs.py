@@ -18,6 +18,7 @@ from ..sweeps.job import is_done, jobs_of
 from ..sweeps.tasks import read_task
 from .comparability import environment_of, scored_under
 from .find_runs import Warn, find_runs
+from .gaps import check_reported, is_unreported, value_in, whole_curve
 from .kept_scores import kept_tags, with_kept_scores
 from .metrics import (
     CUTS,
@@ -27,7 +28,6 @@ from .metrics import (
     binned,
     last_logged_step,
     logged_tags,
-    read_curve,
     resolve_tag,
 )
 from .other_tools import outside_runs, outside_tags, read_outside_groups
@@ -42,10 +42,12 @@ def gather_runs(
     lower_is_better: bool,
     warn: Warn,
     scores: str | None = None,
+    part: str = "last",
 ) -> tuple[list[ScoredRun], Metric]:
     """Return the runs that have a score or have failed, and the metric that `metric_name` stands for.
 
-    With `scores`, a run's score is its kept result of that name.
+    With `scores`, a run's score is its kept result of that name. Otherwise `part` tells what will count of
+    its log: the `last` policy, the `best` or the whole `curve`.
     """
     found = find_runs(folders, warn)
     if found.empty:
@@ -68,10 +70,11 @@ def gather_runs(
     runs = []
     for path, own in stored.items():
         with _skipping(path, warn):
-            runs.append(_read_run(path, *own, metric))
+            runs.append(_read_run(path, *own, metric, part))
     runs = with_tasks(runs)
     if scores is not None:
         runs = with_kept_scores(runs, scores, metric)
+    check_reported(runs, metric)
     runs += on_own_tasks(outside_runs(outside, metric, {run.task for run in runs}, warn), runs)
     return _with_scores(runs, metric, warn), metric
 
@@ -138,7 +141,7 @@ def warn_if_incomplete(sweep: Path, manifest: Manifest, warn: Warn) -> None:
             warn(f"The sweep {sweep} has yet to extend {short:,} of its runs. `rl resume` does that.")
 
 
-def _read_run(path: Path, record: State, config: Config, seed: int, metric: Metric) -> ScoredRun:
+def _read_run(path: Path, record: State, config: Config, seed: int, metric: Metric, part: str) -> ScoredRun:
     """Read a run as it stood at its newest checkpoint, or a failed one as far as its log goes."""
     kind, status, steps = kind_class(config), record["status"], record["steps"]
     if status in FAILURES:
@@ -175,18 +178,23 @@ def _read_run(path: Path, record: State, config: Config, seed: int, metric: Metr
         entry=read_task(path),
         is_validation=bool(config.eval.env) and metric.tag.startswith("eval/"),
         is_luckiest=is_luckiest,
-        is_cut=metric.tag.startswith("eval/") and status not in FAILURES and _was_cut(record),
+        is_cut=status not in FAILURES and metric.tag.startswith("eval/") and _is_cut(path, record, part),
+        is_unreported=status not in FAILURES and is_unreported(path, record, config, metric.tag, part),
     )
     return scored_under(run, config, record["setup"], metric)
 
 
-def _was_cut(record: State) -> bool:
-    return bool(record["cut_episodes"]) or any(CUTS in own for own in record["retests"].values())
+def _is_cut(path: Path, record: State, part: str) -> bool:
+    if part in record["retests"]:
+        return CUTS in record["retests"][part]
+    is_last_cut = bool(record["cut_episodes"]) or CUTS in record["retests"].get("last", ())
+    return is_last_cut or (part == "curve" and _curve(path, record, CUTS, record["steps"])[2].any().item())
 
 
 def _unchosen(record: State, metric: Metric) -> dict[str, float]:
     """Return the metric of each policy that has been scored on episodes that chose nothing."""
-    found = {name: own[metric.tag] for name, own in record["retests"].items() if metric.tag in own}
+    values = {name: value_in(own, metric.tag) for name, own in record["retests"].items()}
+    found = {name: value for name, value in values.items() if value is not None}
     best = record.get("best_score", record["best_return"])
     return found | ({"best": best} if metric.tag == RETURN and best is not None else {})
 
@@ -194,7 +202,7 @@ def _unchosen(record: State, metric: Metric) -> dict[str, float]:
 def _curve(path: Path, record: State, tag: str, steps: int) -> np.ndarray:
     if not steps:  # The run is only starting. A search may have a burn-in, which is not its own result.
         return np.empty((3, 0))
-    curve = read_curve(path, tag)
+    curve = whole_curve(path, tag)
     curve = curve[:, curve[0] <= steps]
     last = record["eval_return"] if record["status"] not in FAILURES else None
     if tag == RETURN and last is not None and last not in curve[2]:

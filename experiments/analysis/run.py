@@ -57,6 +57,8 @@ class ScoredRun:
     """Whether its score is the best of a search's noisy trials."""
     is_cut: bool = False
     """Whether its score counts episodes that evaluation ended before the task did."""
+    is_unreported: bool = False
+    """Whether episodes that its score should count did not report the metric."""
     kept: SavedScore | None = None
     """The result of `rl eval --save` that is its score, and its curve's only point."""
     logged: "ScoredRun | None" = None

@@ -19,6 +19,7 @@ from ...core.wording import counted
 from ...engine.storage.policy_file import check_checkpoint, check_episodes, policy_path
 from ...engine.storage.status import config_and_seed, read_record
 from ..analysis.find_runs import find_runs
+from ..analysis.metrics import CUTS
 from ..sweeps.grid import as_text
 from ..sweeps.plan import check_jobs, jobs_that_fit
 from .saved import SavedScore, check_name, read_saved, write_saved
@@ -141,7 +142,9 @@ def _means(saved: SavedScore) -> str:
     found = {
         tag.removeprefix("eval/"): value for tag in tags if (value := saved.metrics.get(tag)) is not None
     }
-    return ", ".join(f"mean {name} {value:.6g}" for name, value in found.items())
+    cut = int(saved.metrics.get(CUTS, 0))
+    means = ", ".join(f"mean {name} {value:.6g}" for name, value in found.items())
+    return f"{means}, with {counted(cut, 'episode')} cut short" if cut else means
 
 
 def _result(run: Path, answer: State) -> RunScore:

@@ -31,10 +31,20 @@ def draw(
     apart = {
         each.group for each in comparison.improvements if each.reason and each.over == comparison.baseline
     }
-    shown = [
-        replace(group, name=f"{group.name} ({NOT_COMPARABLE})") if group.name in apart else group
-        for group in sorted(groups, key=lambda group: group.name != comparison.baseline)[:MOST_GROUPS]
-    ]
+    first = sorted(groups, key=lambda group: group.name != comparison.baseline)[:MOST_GROUPS]
+    shown = [_with_remarks(group, group.name in apart) for group in first]
     if len(shown) < len(groups):
         warn(f"{path} has the baseline and the best {MOST_GROUPS - 1} of {len(groups) - 1:,} other groups.")
     write_figure(lambda: _FIGURES[flag](shown, scoring, width), path, warn)
+
+
+def _with_remarks(group: Group, is_apart: bool) -> Group:
+    """Put in a group's name what a figure could not otherwise show."""
+    failed = sum(run.has_failed for run in group.all_runs)
+    holds = {
+        NOT_COMPARABLE: is_apart,
+        f"{failed:,} failed": failed,
+        "episodes cut": any(run.is_cut for run in group.all_runs),
+    }
+    remarks = ", ".join(text for text, is_so in holds.items() if is_so)
+    return replace(group, name=f"{group.name} ({remarks})") if remarks else group

@@ -29,4 +29,4 @@ def _cells(comparison: Comparison, group: GroupSummary, environments: Sequence[s
     cells |= fields(group, "failed", "stopped_early")
     cells |= fields(improvement, "p_adjusted", prefix="improvement_")
     cells |= fields(comparison, "metric", "scores")
-    return cells | {"validation": int(comparison.validation), "training": int(comparison.training)}
+    return cells | {name: int(bool(getattr(comparison, name))) for name in ("validation", "training", "cut")}

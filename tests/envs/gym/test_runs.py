@@ -76,6 +76,12 @@ def test_success_and_info_are_logged_and_resume_exactly(tmp_path, caplog, log_ep
     assert_same_run(resume(tmp_path / "stopped").run_dir, run)
 
 
+def test_once_an_evaluation_reports_success_the_later_ones_log_their_failure(tmp_path, monkeypatch):
+    plain, reports = Evaluation.metrics, iter([{"eval/success_rate": 1.0}])
+    monkeypatch.setattr(Evaluation, "metrics", lambda self: plain(self) | next(reports, {}))
+    assert logged(small_run(tmp_path / "run").run_dir, "eval/success_rate") == [1, 0, 0, 0]
+
+
 def test_eval_gives_the_success_rate_even_of_episodes_that_it_cuts_off(tmp_path):
     run = small_run(tmp_path / "run", task("Reporting"), "env.info=total", "train.steps=41").run_dir
     arguments = ["eval", str(run), "eval.epsilon=1", "eval.max_steps=4", "--episodes", "40"]

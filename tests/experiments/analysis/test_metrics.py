@@ -73,6 +73,47 @@ def test_a_measure_that_runs_from_0_to_1_is_not_normalised_again(tmp_path, tag):
     assert [group.iqm for group in compare(tmp_path, metric=tag).groups] == [0.1875, 0]
 
 
+@pytest.mark.parametrize("tag", ["eval/success_rate", "eval/cut_episodes"])
+def test_a_count_that_an_evaluation_leaves_out_is_0(tmp_path, tag):
+    logging(fake_run(tmp_path, [1] * 5, "train.steps=500"), tag, [(100, 1), (400, 1)])
+    fake_run(tmp_path, [1] * 5, "train.steps=500", seed=1)
+    last, area = (compare(tmp_path, metric=tag, auc=auc) for auc in (False, True))
+    assert last.groups[0].environments["CartPole-v1"].scores == [0, 0]
+    assert area.groups[0].environments["CartPole-v1"].scores == [(0.5 + 0 + 0.5 + 0.5) / 4, 0]
+
+
+def test_a_run_that_never_succeeds_in_training_still_counts(tmp_path):
+    logging(fake_run(tmp_path, [1, 1]), "episode/success_rate", [(200, 1)])
+    fake_run(tmp_path, [1, 1], seed=1, retests={"last": {"eval/return": 1}})
+    assert compare(tmp_path, metric="success_rate").groups[0].environments["CartPole-v1"].scores == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("steps", "retests", "options"),
+    [
+        ([100], {}, {}),
+        ([], {}, {}),
+        ([100, 200], {"last": {"eval/return": 1}}, {}),
+        ([200], {}, {"auc": True}),
+        ([200], {}, {"target": 5}),
+    ],
+)
+def test_a_measure_that_counted_episodes_did_not_report_is_refused(tmp_path, steps, retests, options):
+    keys = ("env.info=[fuel]", "train.steps=200")
+    logging(fake_run(tmp_path, [1, 1], *keys), "eval/fuel", [(100, 9), (200, 9)])
+    run = fake_run(tmp_path, [1, 1], *keys, seed=1, retests=retests)
+    logging(run, "eval/fuel", [(step, 3) for step in steps])
+    with pytest.raises(InputError, match=f"{run} did not report fuel"):
+        compare(tmp_path, metric="fuel", **options)
+    if options:
+        assert compare(tmp_path, metric="fuel").groups[0].iqm == 6
+
+
+def test_an_early_cut_counts_only_for_the_whole_curve(tmp_path):
+    logging(fake_run(tmp_path, [1, 2], "train.steps=200"), "eval/cut_episodes", [(100, 9)])
+    assert (compare(tmp_path).cut, compare(tmp_path, auc=True).cut) == ([], ["CartPole-v1"])
+
+
 def test_a_name_that_fits_two_tags_is_refused(tmp_path):
     logging(logging(fake_run(tmp_path, 1), "a/x", [(100, 4)]), "b/x", [(100, 4)])
     with pytest.raises(InputError, match="could be a/x or b/x"):

@@ -46,6 +46,13 @@ def test_a_failed_run_falls_to_the_worst_value_and_stays_in_the_curve(tmp_path):
     assert axes.lines[0].get_xydata().tolist() == [[100, 4], [200, 4], [300, 4], [400, 4]]
 
 
+def test_a_figure_names_failures_and_cuts(tmp_path):
+    fake_run(tmp_path, [1, 2], cut_episodes=3)
+    fake_run(tmp_path, [], seed=1, status="failed")
+    compare(tmp_path, intervals=(path := tmp_path / "a.svg"))
+    assert "(1 failed, episodes cut)" in " ".join(texts(path))
+
+
 def test_several_environments_get_a_panel_each_and_one_for_their_aggregate(tmp_path):
     fake_run(tmp_path, [0, 500])
     fake_run(tmp_path, [-500, -400, -300, -100], preset="acrobot", every=1000)
