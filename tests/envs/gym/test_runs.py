@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from rlrun.cli.main import app
 from rlrun.core.errors import ConfigError
+from rlrun.engine.evaluation.episodes import Evaluation
 from rlrun.training import check, evaluate, load_policy, resume
 
 TASKS = Path(__file__).with_name("own_tasks.py")
