@@ -20,16 +20,7 @@ from .comparability import environment_of, scored_under
 from .find_runs import Warn, find_runs
 from .gaps import check_reported, is_unreported, value_in, whole_curve
 from .kept_scores import kept_tags, with_kept_scores
-from .metrics import (
-    CUTS,
-    EPISODE,
-    RETURN,
-    Metric,
-    binned,
-    last_logged_step,
-    logged_tags,
-    resolve_tag,
-)
+from .metrics import CUTS, EPISODE, RETURN, Metric, binned, last_logged_step, logged_tags, resolve_tag
 from .other_tools import outside_runs, outside_tags, read_outside_groups
 from .run import ScoredRun
 from .settings import settings_of
