@@ -8,6 +8,7 @@ from .wording import clipped
 
 SUCCESS = "success_rate"
 HUMAN_NORMALIZED = "human_normalized"
+CUT_EPISODES = "cut_episodes"
 OUTCOME = "the game's outcome"
 """A measure that is 1 for a win, 0 for a draw and -1 for a loss. It is counted, and not averaged."""
 CUT_GAMES = "cut_games"

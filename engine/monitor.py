@@ -14,11 +14,10 @@ from ..agents.parts import method_of
 from ..core.config.schedule import periods_crossed
 from ..core.config.schema import Config
 from ..core.errors import StopRequested
-from ..core.measures import SUCCESS, mean_measures
+from ..core.measures import CUT_EPISODES, SUCCESS, mean_measures
 from ..core.protocols import Envs
 from ..core.types import Episode, Metrics, State
 from .callbacks import Callbacks
-from .evaluation.episodes import CUT_EPISODES
 from .lending import is_occupied, lending
 from .loop_state import Progress
 from .protocols import Checkpointed, EvalResult, Evaluate, Recorder, Retests

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from ..core.config import yaml_text
-from ..core.config.fields import Mark
+from ..core.config.fields import Mark, is_within
 from ..core.config.keys import marked_keys
 from ..core.config.loader import Sources, flatten, override_layers
 from ..core.config.presets import suite_paths
@@ -45,11 +45,10 @@ class PublishedAgent:
 
 def _differing(config: Config, published: Config, keys: Sequence[str]) -> list[str]:
     ours, theirs = flatten(config.model_dump()), flatten(published.model_dump())
-    starts = tuple(f"{key}." for key in keys)
     values = {
         key: (_shown(ours.get(key)), _shown(theirs.get(key)))
         for key in ours | theirs
-        if f"{key}.".startswith(starts)
+        if is_within(key, *keys)
     }
     return [f"{key} is {own}, not {other}" for key, (own, other) in values.items() if own != other]
 

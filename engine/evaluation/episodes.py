@@ -19,7 +19,7 @@ from ...core.config.schedule import final
 from ...core.config.schema import Config
 from ...core.config.train import RETURN
 from ...core.errors import RunError
-from ...core.measures import SUCCESS, mean_measures
+from ...core.measures import CUT_EPISODES, SUCCESS, mean_measures
 from ...core.protocols import Envs
 from ...core.seeds import Purpose, episode_seed, generator
 from ...core.spaces.interface import Interface
@@ -32,7 +32,6 @@ log = logging.getLogger(__name__)
 
 DEFAULT_CUT = 10_000
 """The steps after which an episode is cut off, if neither `eval.max_steps` nor the task has a limit."""
-CUT_EPISODES = "cut_episodes"
 
 OnStep = Callable[[], None]
 """Is called before each step of an evaluation, and may raise to abandon it."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from ...core.config.evaluation import evaluated
-from ...core.config.fields import Mark, is_user_code, split_code
+from ...core.config.fields import Mark, is_user_code, is_within, split_code
 from ...core.config.keys import marked_keys
 from ...core.config.loader import map_code
 from ...core.config.schema import Config
@@ -49,8 +49,8 @@ def environment_of(config: Config) -> str:
 
 def _scoring_settings(config: Config, spec: State, settings: Settings) -> Settings:
     """Return the settings that decide what a run's evaluations measure, with the task's code and data."""
-    marked = tuple(f"{key}." for key in marked_keys(Mark.SCORING, type(config.env)) if key != _WRAPPERS)
-    found = {key: value for key, value in settings.items() if f"{key}.".startswith(marked)}
+    marked = [key for key in marked_keys(Mark.SCORING, type(config.env)) if key != _WRAPPERS]
+    found = {key: value for key, value in settings.items() if is_within(key, *marked)}
     env = map_code(config.env.model_dump(), unlabelled, "env")
     wrappers = [each for each in env.get("wrappers", ()) if _may_change_returns(each)]
     names = [env.get("id"), *(each["name"] for each in wrappers), *map(_as_code, found.values())]

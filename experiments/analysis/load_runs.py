@@ -20,7 +20,17 @@ from .comparability import environment_of, scored_under
 from .find_runs import Warn, find_runs
 from .gaps import check_reported, is_unreported, value_in, whole_curve
 from .kept_scores import kept_tags, with_kept_scores
-from .metrics import CUTS, EPISODE, RETURN, Metric, binned, last_logged_step, logged_tags, resolve_tag
+from .metrics import (
+    CUTS,
+    EPISODE,
+    RETURN,
+    Metric,
+    binned,
+    last_logged_step,
+    logged_tags,
+    read_curve,
+    resolve_tag,
+)
 from .other_tools import outside_runs, outside_tags, read_outside_groups
 from .run import ScoredRun
 from .settings import settings_of
@@ -178,8 +188,12 @@ def _read_run(path: Path, record: State, config: Config, seed: int, metric: Metr
 def _is_cut(path: Path, record: State, part: str) -> bool:
     if part in record["retests"]:
         return CUTS in record["retests"][part]
-    is_last_cut = bool(record["cut_episodes"]) or CUTS in record["retests"].get("last", ())
-    return is_last_cut or (part == "curve" and _curve(path, record, CUTS, record["steps"])[2].any().item())
+    if record["cut_episodes"] or CUTS in record["retests"].get("last", ()):
+        return True
+    if part != "curve" or not record["steps"]:
+        return False
+    steps, _, cuts = read_curve(path, CUTS)
+    return bool(cuts[steps <= record["steps"]].any())
 
 
 def _unchosen(record: State, metric: Metric) -> dict[str, float]:

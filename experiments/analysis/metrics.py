@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.errors import DamagedFileError, InputError
-from ...core.measures import HUMAN_NORMALIZED
+from ...core.measures import CUT_EPISODES, HUMAN_NORMALIZED
 from ...core.wording import clipped, did_you_mean, size_text
 from ...engine.kind import Task
 from ...engine.storage.metrics import METRICS_FILE, SECONDS
 
 RETURN = "eval/return"
-CUTS = "eval/cut_episodes"
+CUTS = f"eval/{CUT_EPISODES}"
 EPISODE = "episode/"
 """The start of the tags that are logged for each training episode."""
 BINS = 20
@@ -34,7 +34,7 @@ class Metric(NamedTuple):
         return self.tag.removeprefix("eval/")
 
     def on(self, task: Task) -> Task:
-        """Return the task as this metric scores it. Its own direction and scale hold only for returns."""
+        """Return the task as this metric scores it. Its own direction holds only for returns."""
         if self.rises_with("return"):
             return task if self.tag == RETURN else task._replace(axes=(task.axes[0], self.tag))
         sign = -1 if self.lower_is_better else 1
